@@ -1,0 +1,12 @@
+export default {
+  testEnvironment: 'node',
+  roots: ['test'],
+  extensionsToTreatAsEsm: ['.ts'],
+  transform: { '\\.ts$': ['@swc/jest', { jsc: { parser: { syntax: 'typescript' }, target: 'es2024' } }] },
+  setupFilesAfterEnv: ['./test/support/after-each.ts'],
+  // A bound on hangs, never an assertion about speed.
+  testTimeout: 420_000,
+  // The lab's tests share one cluster and its few cores.
+  maxWorkers: 1,
+  verbose: true,
+};
