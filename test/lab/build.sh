@@ -1,0 +1,68 @@
+#!/usr/bin/env bash
+# Builds the lab's programs and image layers under $PAWL_LAB. A part is built again when its recipe changes.
+set -euo pipefail
+shopt -s inherit_errexit
+here=$(dirname "$(realpath "$0")")
+. "$here/../../scripts/lib.sh"
+
+debian() {
+  dpkg -s "$@" >/dev/null 2>&1 && return
+  say "installing $*"
+  quietly apt-get update
+  quietly env DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends "$@"
+}
+
+# part NAME INPUT...: runs build_NAME in an empty $PAWL_LAB/NAME.
+part() {
+  local name=$1 dir=$PAWL_LAB/$1 recipe; shift
+  recipe=$({ declare -f "build_$name"; cat "$@" </dev/null; } | cksum)
+  [ "$(cat "$dir/.recipe" 2>/dev/null)" = "$recipe" ] && return
+  say "building the lab's $name"
+  rm -rf "$dir"
+  mkdir -p "$dir"
+  (cd "$dir"; "build_$name")
+  echo "$recipe" >"$dir/.recipe"
+}
+
+# OLM and opm come from source, pinned in olm/go.mod. This takes minutes.
+build_olm() {
+  local go=go out=$PWD
+  if ! (cd "$here/olm" && go list -m >/dev/null 2>&1); then
+    conda_env "$PAWL_LAB/go" 'go-nocgo>=1.26.3'
+    go=$PAWL_LAB/go/bin/go
+  fi
+  cd "$here/olm"
+  quietly env GOBIN="$out/bin" CGO_ENABLED=0 "$go" install -ldflags='-s -w' -tags json1,containers_image_openpgp tool
+  cp -r --no-preserve=mode \
+    "$("$go" list -m -f '{{.Dir}}' github.com/operator-framework/operator-lifecycle-manager)/deploy/chart/crds" "$out"
+}
+
+build_shell() {
+  mkdir -p root/{bin,etc,tmp}
+  chmod 1777 root/tmp
+  cp /bin/busybox root/bin/
+  /bin/busybox --list | grep -vx busybox | xargs -I{} ln -s busybox root/bin/{}
+}
+
+# Kafka's jars on a Java runtime, with the few host libraries that the runtime links against.
+build_kafka() {
+  debian maven default-jdk-headless
+  local jlink library
+  jlink=$(for candidate in /usr/lib/jvm/*/bin/jlink; do echo "$("$candidate" --version) $candidate"; done |
+    sort -V | tail -n 1 | cut -d' ' -f2)
+  quietly "$jlink" --strip-debug --no-man-pages --no-header-files --output root/opt/java --add-modules \
+    java.se,jdk.crypto.ec,jdk.httpserver,jdk.management,jdk.naming.dns,jdk.net,jdk.security.auth,jdk.security.jgss,jdk.unsupported,jdk.zipfs
+  for library in $(ldd root/opt/java/{bin/java,lib/server/libjvm.so,lib/lib{java,net,nio,zip}.so} | grep -oE '\s/(usr/)?lib\S+' | sort -u); do
+    install -D "$library" "root$library"
+  done
+  quietly mvn --batch-mode --file "$here/kafka/pom.xml" dependency:copy-dependencies \
+    -DoutputDirectory="$PWD/root/opt/kafka/libs" -DmarkersDirectory="$PWD/markers"
+  install -D -t root/opt/kafka/bin "$here"/kafka/*.sh
+  quietly root/opt/java/bin/java -Xshare:dump
+}
+
+debian containerd runc containernetworking-plugins iptables iproute2 conntrack busybox-static docker-registry openssl procps
+conda_env "$PAWL_LAB/env" kubernetes-server=1.34 kubernetes-client=1.34 etcd coredns crane grpcurl
+part olm "$here"/olm/go.{mod,sum}
+part shell
+part kafka "$here"/kafka/*
