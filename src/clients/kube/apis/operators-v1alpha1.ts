@@ -1,0 +1,64 @@
+import * as z from 'zod';
+import { Condition, listOf, part } from '../meta.ts';
+import { type DraftOf, defineKind, type ObjectOf, type Scheme } from '../scheme.ts';
+
+const apiVersion = 'operators.coreos.com/v1alpha1';
+const text = z.string().default('');
+
+export const CatalogSource = defineKind(
+  { apiVersion, kind: 'CatalogSource', plural: 'catalogsources' },
+  {
+    spec: part({ sourceType: text, address: text, publisher: text }),
+    status: part({ connectionState: part({ address: text, lastObservedState: text }) }),
+  },
+);
+
+export const Subscription = defineKind(
+  { apiVersion, kind: 'Subscription', plural: 'subscriptions' },
+  {
+    spec: z.looseObject({ name: z.string(), source: z.string(), sourceNamespace: z.string(), startingCSV: text }),
+    status: part({
+      installedCSV: text,
+      installPlanRef: z.looseObject({ name: z.string() }).nullish(),
+      conditions: listOf(Condition),
+    }),
+  },
+);
+
+export const InstallPlan = defineKind(
+  { apiVersion, kind: 'InstallPlan', plural: 'installplans' },
+  {
+    spec: part({ approved: z.boolean().default(false), clusterServiceVersionNames: listOf(z.string()) }),
+    status: part({
+      phase: text,
+      message: text,
+      conditions: listOf(z.looseObject({ type: text, status: text, reason: text, message: text })),
+      plan: listOf(
+        z.looseObject({ resolving: z.string(), resource: z.looseObject({ kind: z.string(), name: z.string() }) }),
+      ),
+    }),
+  },
+);
+
+export const ClusterServiceVersion = defineKind(
+  { apiVersion, kind: 'ClusterServiceVersion', plural: 'clusterserviceversions' },
+  {
+    status: part({
+      phase: text,
+      reason: text,
+      message: text,
+      requirementStatus: listOf(z.looseObject({ kind: text, name: text, status: text, message: text })),
+    }),
+  },
+);
+
+export type CatalogSource = ObjectOf<typeof CatalogSource>;
+export type CatalogSourceDraft = DraftOf<typeof CatalogSource>;
+export type Subscription = ObjectOf<typeof Subscription>;
+export type SubscriptionDraft = DraftOf<typeof Subscription>;
+export type InstallPlan = ObjectOf<typeof InstallPlan>;
+export type ClusterServiceVersion = ObjectOf<typeof ClusterServiceVersion>;
+
+export function addToScheme(scheme: Scheme): void {
+  scheme.add(CatalogSource, Subscription, InstallPlan, ClusterServiceVersion);
+}

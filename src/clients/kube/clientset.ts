@@ -1,0 +1,58 @@
+import type { KubeConfig } from '@kubernetes/client-node';
+import * as z from 'zod';
+import { createScheme } from './apis/index.ts';
+import { type KubeObject, listOf } from './meta.ts';
+import { openTunnel, type Tunnel } from './port-forward.ts';
+import { apiPath, Resource } from './resource.ts';
+import { hasStatus, RestClient, type RestOptions } from './rest.ts';
+import type { Kind } from './scheme.ts';
+
+const DEFAULTS: RestOptions = { requestsPerSecond: 50, burst: 100, timeoutMs: 5000 };
+const ResourceList = z.object({ resources: listOf(z.object({ name: z.string() })) });
+
+/** Typed access to one cluster, over one rate-limited REST client. */
+export class Clientset {
+  readonly scheme = createScheme();
+  readonly context: string;
+  readonly defaultNamespace: string;
+  readonly server: string;
+  readonly #config: KubeConfig;
+  readonly #rest: RestClient;
+
+  constructor(config: KubeConfig, options: Partial<RestOptions> = {}) {
+    this.#config = config;
+    this.#rest = new RestClient(config, { ...DEFAULTS, ...options });
+    this.context = config.currentContext;
+    this.defaultNamespace = config.getContextObject(this.context)?.namespace?.trim() || 'default';
+    this.server = this.#rest.server;
+  }
+
+  /** Without a namespace, list and watch span the cluster. */
+  resource<T extends KubeObject, Draft>(kind: Kind<T, Draft>, namespace?: string): Resource<T, Draft> {
+    // Refuses a kind whose API was never added to the scheme.
+    this.scheme.kindOf(kind);
+    return new Resource(this.#rest, kind, namespace);
+  }
+
+  /** The scheme's most preferred version of the kind that the cluster serves. Its versions must share one shape. */
+  async discover<K extends Kind>(kind: K): Promise<K | undefined> {
+    for (const version of this.scheme.versionsOf(kind)) {
+      try {
+        const { resources } = ResourceList.parse(
+          await this.#rest.json({ method: 'GET', path: apiPath(version.apiVersion) }),
+        );
+        if (resources.some(({ name }) => name === version.plural)) return version as K;
+      } catch (error) {
+        if (!hasStatus(error, 404)) throw error;
+      }
+    }
+    return undefined;
+  }
+
+  portForward(namespace: string, pod: string, port: number): Promise<Tunnel> {
+    return openTunnel(this.#config, { namespace, pod, port });
+  }
+}
+
+/** Finds a cluster's client by kubeconfig context; by default the current one. Throws a KubeconfigError. */
+export type Clusters = (context?: string) => Clientset;

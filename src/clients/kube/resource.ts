@@ -1,0 +1,138 @@
+import * as z from 'zod';
+import { type KubeObject, listOf } from './meta.ts';
+import { hasStatus, KubeError, type RestClient, type RestRequest } from './rest.ts';
+import type { Kind } from './scheme.ts';
+
+export interface ListOptions {
+  readonly labelSelector?: string;
+  readonly fieldSelector?: string;
+}
+
+export interface DeleteOptions extends Pick<RestRequest, 'beforeSend'> {
+  /** If either differs, the delete fails with status 409. */
+  readonly preconditions?: { readonly uid?: string; readonly resourceVersion?: string };
+}
+
+export type JsonPatch = readonly {
+  readonly op: 'test' | 'add' | 'replace' | 'remove';
+  readonly path: string;
+  readonly value?: unknown;
+}[];
+
+export interface WatchEvent<T> {
+  readonly type: 'ADDED' | 'MODIFIED' | 'DELETED';
+  readonly object: T;
+}
+
+const List = z.object({
+  metadata: z.object({ resourceVersion: z.string(), continue: z.string().optional() }),
+  items: listOf(z.unknown()),
+});
+const Event = z.object({ type: z.enum(['ADDED', 'MODIFIED', 'DELETED', 'ERROR']), object: z.unknown() });
+const Status = z.object({ code: z.number(), message: z.string() });
+const asPawl = { fieldManager: 'pawl' };
+
+export function apiPath(apiVersion: string): string {
+  return apiVersion.includes('/') ? `/apis/${apiVersion}` : `/api/${apiVersion}`;
+}
+
+/** The typed calls on one kind, in one namespace or across the cluster. */
+export class Resource<T extends KubeObject, Draft> {
+  readonly #rest: RestClient;
+  readonly #kind: Kind<T, Draft>;
+  readonly #path: string;
+
+  constructor(rest: RestClient, kind: Kind<T, Draft>, namespace?: string) {
+    this.#rest = rest;
+    this.#kind = kind;
+    const scope = kind.scope === 'Namespaced' && namespace ? `/namespaces/${encodeURIComponent(namespace)}` : '';
+    this.#path = `${apiPath(kind.apiVersion)}${scope}/${kind.plural}`;
+  }
+
+  /** Returns undefined if there is no such object. */
+  async get(name: string): Promise<T | undefined> {
+    try {
+      return await this.#call({ method: 'GET', path: this.#pathOf(name) });
+    } catch (error) {
+      if (hasStatus(error, 404)) return undefined;
+      throw error;
+    }
+  }
+
+  async list(options: ListOptions = {}): Promise<{ items: T[]; resourceVersion: string }> {
+    const items: T[] = [];
+    for (let next: string | undefined; ; ) {
+      const query = { ...options, limit: '500', continue: next };
+      const page = List.parse(await this.#rest.json({ method: 'GET', path: this.#path, query }));
+      items.push(...page.items.map((item) => this.#kind.schema.parse(item)));
+      next = page.metadata.continue;
+      if (!next) return { items, resourceVersion: page.metadata.resourceVersion };
+    }
+  }
+
+  /** Ends when the server closes the watch. Throws status 410 if `resourceVersion` is too old: list again. */
+  async *watch(
+    options: ListOptions & { resourceVersion?: string },
+    signal: AbortSignal,
+  ): AsyncGenerator<WatchEvent<T>> {
+    const query = { ...options, watch: 'true' };
+    for await (const line of this.#rest.stream({ method: 'GET', path: this.#path, query }, signal)) {
+      const { type, object } = Event.parse(line);
+      if (type === 'ERROR') {
+        const { code, message } = Status.parse(object);
+        throw new KubeError(code, message);
+      }
+      yield { type, object: this.#kind.schema.parse(object) };
+    }
+  }
+
+  create(draft: Draft): Promise<T> {
+    return this.#call({ method: 'POST', path: this.#path, query: asPawl, body: this.#typed(draft) });
+  }
+
+  /** Replaces the object. Fails with status 409 if it has changed since it was read. */
+  update(object: T): Promise<T> {
+    return this.#call({ method: 'PUT', path: this.#pathOf(object.metadata.name), query: asPawl, body: object });
+  }
+
+  /** Server-side apply. It takes fields from other managers. */
+  apply(draft: Draft & { metadata: { name: string } }): Promise<T> {
+    return this.#call({
+      method: 'PATCH',
+      path: this.#pathOf(draft.metadata.name),
+      query: { ...asPawl, force: 'true' },
+      contentType: 'application/apply-patch+yaml',
+      body: this.#typed(draft),
+    });
+  }
+
+  /** A list is a JSON patch, anything else a merge patch. A merge patch's resourceVersion is a precondition. */
+  patch(name: string, patch: JsonPatch | Readonly<Record<string, unknown>>): Promise<T> {
+    const contentType = Array.isArray(patch) ? 'application/json-patch+json' : 'application/merge-patch+json';
+    return this.#call({ method: 'PATCH', path: this.#pathOf(name), query: asPawl, contentType, body: patch });
+  }
+
+  /** Deletes with the object's own grace period, and its dependents in the background. False if it was gone. */
+  async delete(name: string, { preconditions, beforeSend }: DeleteOptions = {}): Promise<boolean> {
+    const body = { apiVersion: 'v1', kind: 'DeleteOptions', propagationPolicy: 'Background', preconditions };
+    try {
+      await this.#rest.json({ method: 'DELETE', path: this.#pathOf(name), body, beforeSend });
+      return true;
+    } catch (error) {
+      if (hasStatus(error, 404)) return false;
+      throw error;
+    }
+  }
+
+  async #call(request: RestRequest): Promise<T> {
+    return this.#kind.schema.parse(await this.#rest.json(request));
+  }
+
+  #typed(draft: Draft): unknown {
+    return { ...draft, apiVersion: this.#kind.apiVersion, kind: this.#kind.kind };
+  }
+
+  #pathOf(name: string): string {
+    return `${this.#path}/${encodeURIComponent(name)}`;
+  }
+}

@@ -1,0 +1,24 @@
+const PLAIN: Readonly<Record<string, string>> = {
+  ECONNREFUSED: 'connection refused',
+  ECONNRESET: 'connection reset',
+  EPIPE: 'connection closed',
+  UND_ERR_SOCKET: 'connection closed',
+  ENOTFOUND: 'no such host',
+  EAI_AGAIN: 'no such host',
+  ENETUNREACH: 'no route to the host',
+  EHOSTUNREACH: 'no route to the host',
+  ETIMEDOUT: 'timed out',
+  UND_ERR_CONNECT_TIMEOUT: 'timed out',
+  ERR_SSL_WRONG_VERSION_NUMBER: 'it does not speak TLS',
+  ERR_SSL_PACKET_LENGTH_TOO_LONG: 'it does not speak TLS',
+};
+
+/** The innermost cause in a few words, free of ports and timings so that it reads the same on every try. */
+export function describeNetworkError(error: unknown): string {
+  if (!(error instanceof Error)) return String(error);
+  if (error.name === 'TimeoutError') return 'timed out';
+  const plain = 'code' in error ? PLAIN[String(error.code)] : undefined;
+  return (
+    plain ?? (error.cause ? describeNetworkError(error.cause) : (error.message.trim().split('\n')[0] ?? error.name))
+  );
+}

@@ -1,0 +1,71 @@
+import { posix } from 'node:path';
+import { gunzipSync, zstdDecompressSync } from 'node:zlib';
+import { extract } from 'tar-stream';
+import { RegistryError } from './error.ts';
+
+/** An image's regular files by path, with no leading slash. Nothing is written to disk, so no path can escape. */
+export type Files = Map<string, Buffer>;
+
+const WHITEOUT = '.wh.';
+const OPAQUE = '.wh..wh..opq';
+
+/** Lays one layer over `files`, and returns its unpacked size. */
+export async function applyLayer(files: Files, layer: Buffer, maxBytes: number): Promise<number> {
+  const added: Files = new Map();
+  try {
+    const tar = decompress(layer, maxBytes);
+    const entries = extract();
+    entries.end(tar);
+    for await (const entry of entries) {
+      const chunks: Buffer[] = [];
+      for await (const chunk of entry) chunks.push(chunk as Buffer);
+      const path = normalise(entry.header.name);
+      const { dir, base } = posix.parse(path);
+      // Whiteouts hide only what lower layers hold.
+      if (base === OPAQUE) removeTree(files, dir);
+      else if (base.startsWith(WHITEOUT)) removeTree(files, posix.join(dir, base.slice(WHITEOUT.length)));
+      else if (entry.header.type === 'file') added.set(path, Buffer.concat(chunks));
+      else if (entry.header.type === 'link') {
+        const source = normalise(entry.header.linkname);
+        added.set(path, added.get(source) ?? files.get(source) ?? Buffer.alloc(0));
+      } else files.delete(path);
+    }
+    for (const [path, content] of added) files.set(path, content);
+    return tar.length;
+  } catch (error) {
+    const reason = error instanceof RangeError ? 'it is too large' : error instanceof Error ? error.message : error;
+    throw new RegistryError('malformed', `a layer cannot be unpacked: ${String(reason)}`);
+  }
+}
+
+function normalise(name: string): string {
+  return posix.normalize(`/${name}`).replace(/^\/|\/$/g, '');
+}
+
+function removeTree(files: Files, root: string): void {
+  for (const path of files.keys()) if (root === '' || path === root || path.startsWith(`${root}/`)) files.delete(path);
+}
+
+/** Goes by the content, as registries often carry the wrong media type. */
+function decompress(layer: Buffer, maxBytes: number): Buffer {
+  if (layer.length >= 2 && layer.readUInt16BE(0) === 0x1f8b) return gunzipSync(layer, { maxOutputLength: maxBytes });
+  if (layer.length < 4 || layer.readUInt32LE(0) !== 0xfd2fb528) return layer;
+
+  // Node's zstd stops without an error after one frame, and zstd:chunked layers have many.
+  const frames: Buffer[] = [];
+  for (let rest = layer, room = maxBytes; rest.length > 0; ) {
+    if (rest.readUInt32LE(0) >>> 4 === 0x184d2a5) {
+      rest = rest.subarray(8 + rest.readUInt32LE(4));
+      continue;
+    }
+    // With `info`, the result is not the Buffer that Node's types declare.
+    const { buffer, engine } = zstdDecompressSync(rest, { info: true, maxOutputLength: room }) as unknown as {
+      buffer: Buffer;
+      engine: { bytesWritten: number };
+    };
+    frames.push(buffer);
+    room -= buffer.length;
+    rest = rest.subarray(engine.bytesWritten);
+  }
+  return Buffer.concat(frames);
+}

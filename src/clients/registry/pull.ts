@@ -1,0 +1,72 @@
+import * as z from 'zod';
+import { RegistryError } from './error.ts';
+import { applyLayer, type Files } from './layers.ts';
+import { parseReference } from './reference.ts';
+import { type Access, Repository } from './repository.ts';
+
+export interface Image {
+  /** The reference by digest. */
+  readonly pinned: string;
+  readonly labels: Readonly<Record<string, string>>;
+  readonly files: Files;
+}
+
+const MAX_JSON_BYTES = 4 << 20;
+const MAX_IMAGE_BYTES = 64 << 20;
+
+const Descriptor = z.object({
+  digest: z.string().regex(/^sha(256|512):[0-9a-f]+$/),
+  platform: z.object({ os: z.string(), architecture: z.string() }).optional(),
+});
+const Manifest = z.object({ config: Descriptor, layers: z.array(Descriptor) });
+const Index = z.object({ manifests: z.array(Descriptor) });
+const Config = z.object({ config: z.object({ Labels: z.record(z.string(), z.string()).nullish() }).nullish() });
+
+/** Pulls a small image into memory. `accept` sees the labels first, and may throw to save fetching the layers. */
+export async function pullImage(
+  image: string,
+  access: Access,
+  accept: (labels: Image['labels']) => void,
+): Promise<Image> {
+  const reference = parseReference(image);
+  if (!reference) throw new RegistryError('malformed', `"${image}" is not an image reference`);
+  const repository = new Repository(reference, access);
+  try {
+    const top = await repository.read('manifests', reference.version, MAX_JSON_BYTES);
+    let manifest = decode(z.union([Manifest, Index]), top.bytes);
+    if ('manifests' in manifest) {
+      const { bytes } = await repository.read('manifests', choosePlatform(manifest.manifests), MAX_JSON_BYTES);
+      manifest = decode(Manifest, bytes);
+    }
+    const config = await repository.read('blobs', manifest.config.digest, MAX_JSON_BYTES);
+    const labels = decode(Config, config.bytes).config?.Labels ?? {};
+    accept(labels);
+
+    const files: Files = new Map();
+    let room = MAX_IMAGE_BYTES;
+    for (const { digest } of manifest.layers) {
+      room -= await applyLayer(files, (await repository.read('blobs', digest, room)).bytes, room);
+    }
+    return { pinned: `${reference.registry}/${reference.repository}@${top.digest}`, labels, files };
+  } finally {
+    await repository.close();
+  }
+}
+
+/** Not the worker's own platform: every worker must read the same content from one digest. */
+function choosePlatform(manifests: z.output<typeof Descriptor>[]): string {
+  const chosen =
+    manifests.find(({ platform }) => platform?.os === 'linux' && platform.architecture === 'amd64') ??
+    // Attestations are listed with the platform "unknown".
+    manifests.find(({ platform }) => platform?.os !== 'unknown');
+  if (!chosen) throw new RegistryError('malformed', 'its index lists no image');
+  return chosen.digest;
+}
+
+function decode<T>(schema: z.ZodType<T>, bytes: Buffer): T {
+  try {
+    return schema.parse(JSON.parse(bytes.toString()));
+  } catch {
+    throw new RegistryError('malformed', 'the registry did not send an OCI or Docker v2 image');
+  }
+}
