@@ -1,0 +1,200 @@
+import * as z from 'zod';
+import { listOf } from '../clients/kube/meta.ts';
+import { invalidBundle, Refusal } from './refusal.ts';
+import { readDocuments } from './yaml.ts';
+
+/** What steps need to know of a bundle. Unlike its manifests, this may enter history. */
+export interface BundleSummary {
+  /** By digest. */
+  readonly image: string;
+  readonly package: string;
+  readonly csv: string;
+  readonly version: string;
+  readonly installModes: readonly string[];
+  readonly hasDependencies: boolean;
+  readonly inline: boolean;
+}
+
+export interface Property {
+  readonly type: string;
+  readonly value: unknown;
+}
+
+export interface Bundle extends Omit<BundleSummary, 'inline'> {
+  /** What the bundle provides and requires, as OLM's resolver reads it. */
+  readonly properties: readonly Property[];
+  readonly objects: readonly unknown[];
+}
+
+const PACKAGE_KEY = 'operators.operatorframework.io.bundle.package.v1';
+const SEMVER = /^(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d*)(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$/;
+
+const Manifest = z.looseObject({
+  apiVersion: z.string(),
+  kind: z.string(),
+  metadata: z.looseObject({ name: z.string() }),
+});
+const Properties = listOf(z.object({ type: z.string(), value: z.unknown() }));
+const Gvk = z.object({ group: z.string().default(''), kind: z.string(), version: z.string() });
+const CrdUse = z.object({ name: z.string(), kind: z.string(), version: z.string() });
+const ownedAndRequired = <T extends z.ZodType>(item: T) =>
+  z.object({ owned: listOf(item), required: listOf(item) }).nullish();
+
+const Csv = z.object({
+  metadata: z.object({
+    name: z.string(),
+    annotations: z.object({ 'olm.properties': z.string().optional() }).nullish(),
+  }),
+  spec: z.object({
+    version: z.string().regex(SEMVER, 'must be a semantic version such as 1.2.3'),
+    installModes: listOf(z.object({ type: z.string(), supported: z.boolean().default(false) })),
+    customresourcedefinitions: ownedAndRequired(CrdUse),
+    apiservicedefinitions: ownedAndRequired(Gvk),
+  }),
+});
+
+const Crd = z.object({
+  metadata: z.object({ name: z.string() }),
+  spec: z.object({
+    group: z.string(),
+    names: z.object({ kind: z.string() }),
+    version: z.string().optional(),
+    versions: listOf(z.object({ name: z.string() })),
+  }),
+});
+
+const Metadata = z.object({
+  annotations: z.record(z.string(), z.unknown()).nullish(),
+  dependencies: Properties,
+  properties: Properties,
+});
+
+const PackageDependency = z.object({ packageName: z.string(), version: z.string() });
+
+/** Decides from the labels alone, so that a large image named by mistake is never downloaded. */
+export function expectBundleLabels(image: string, labels: Readonly<Record<string, string>>): void {
+  if (labels[PACKAGE_KEY]) return;
+  throw new Refusal('INVALID_BUNDLE', `${image} is not an operator bundle: it lacks the label ${PACKAGE_KEY}`, {
+    nextStep: "Name the bundle's image, not the operator's or a catalog's",
+  });
+}
+
+export function readBundle(image: string, files: ReadonlyMap<string, Buffer>): Bundle {
+  // Files in metadata/ are known by their content, not their name.
+  const metadata = documentsIn(files, 'metadata').map(({ path, document }) => check(Metadata, document, path));
+  const name = metadata.map(({ annotations }) => annotations?.[PACKAGE_KEY]).find(Boolean);
+  if (typeof name !== 'string') throw invalidBundle(`metadata/annotations.yaml does not set ${PACKAGE_KEY}`);
+  if (!/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(name))
+    throw invalidBundle(`the package name "${name}" is not a DNS label`);
+
+  const manifests = documentsIn(files, 'manifests').map(({ path, document }) => ({
+    path,
+    object: check(Manifest, document, path),
+  }));
+  const ofKind = (kind: string) => manifests.filter(({ object }) => object.kind === kind);
+  const csvs = ofKind('ClusterServiceVersion');
+  const [first] = csvs;
+  if (!first || csvs.length > 1) {
+    throw invalidBundle(
+      `manifests/ must hold one ClusterServiceVersion, but holds ${csvs.map(({ path }) => path).join(' and ') || 'none'}`,
+    );
+  }
+  const csv = check(Csv, first.object, first.path);
+  const crds = ofKind('CustomResourceDefinition').map(({ path, object }) => check(Crd, object, path));
+
+  const installModes = csv.spec.installModes.filter(({ supported }) => supported).map(({ type }) => type);
+  if (installModes.length === 0) throw invalidBundle(`${first.path} supports no install mode`);
+  const absent = csv.spec.customresourcedefinitions?.owned.find(
+    (owned) => !crds.some((crd) => crd.metadata.name === owned.name),
+  );
+  if (absent) throw invalidBundle(`${first.path} owns the CRD ${absent.name}, which manifests/ lacks`);
+
+  const properties = distinct([
+    { type: 'olm.package', value: { packageName: name, version: csv.spec.version } },
+    ...apiProperties(csv, crds),
+    ...metadata.flatMap(({ dependencies }) => dependencies.map(requirement)),
+    ...[...metadata.flatMap((file) => file.properties), ...annotatedProperties(csv, first.path)].filter(
+      ({ type }) => type !== 'olm.package',
+    ),
+  ]);
+  return {
+    image,
+    package: name,
+    csv: csv.metadata.name,
+    version: csv.spec.version,
+    installModes,
+    hasDependencies: properties.some(({ type }) => type.endsWith('.required') || type === 'olm.constraint'),
+    properties,
+    objects: manifests.map(({ object }) => object),
+  };
+}
+
+/**
+ * OLM's own unpacking reads only a file's first document and skips what it cannot decode. A bundle would then
+ * install with parts missing, so a broken file is refused here. Files that hold no object, such as a README, pass.
+ */
+function documentsIn(files: ReadonlyMap<string, Buffer>, directory: string): { path: string; document: object }[] {
+  const paths = [...files.keys()].filter((path) => new RegExp(`^${directory}/[^./][^/]*$`).test(path)).sort();
+  return paths.flatMap((path) => {
+    let documents: unknown[];
+    try {
+      documents = readDocuments(path, files.get(path) ?? Buffer.alloc(0));
+    } catch (error) {
+      if (/\.(ya?ml|json)$/i.test(path)) throw error;
+      return [];
+    }
+    if (documents.length > 1)
+      throw invalidBundle(`${path} holds ${documents.length} documents, of which OLM would read only the first`);
+    const [document] = documents;
+    const isObject = typeof document === 'object' && document !== null && !Array.isArray(document);
+    return isObject && (directory !== 'manifests' || 'kind' in document) ? [{ path, document }] : [];
+  });
+}
+
+function apiProperties({ spec }: z.output<typeof Csv>, crds: z.output<typeof Crd>[]): Property[] {
+  const provided = crds.flatMap(({ spec: { group, names, version, versions } }) =>
+    [...versions.map(({ name }) => name), ...(version ? [version] : [])].map((each) => ({
+      group,
+      kind: names.kind,
+      version: each,
+    })),
+  );
+  const required = (spec.customresourcedefinitions?.required ?? []).map(({ name, kind, version }) => ({
+    group: name.slice(name.indexOf('.') + 1),
+    kind,
+    version,
+  }));
+  return [
+    ...[...provided, ...(spec.apiservicedefinitions?.owned ?? [])].map((value) => ({ type: 'olm.gvk', value })),
+    ...[...required, ...(spec.apiservicedefinitions?.required ?? [])].map((value) => ({
+      type: 'olm.gvk.required',
+      value,
+    })),
+  ];
+}
+
+function requirement({ type, value }: Property): Property {
+  const where = `a dependency of type ${type} in metadata/`;
+  if (type === 'olm.gvk') return { type: 'olm.gvk.required', value: check(Gvk, value, where) };
+  if (type === 'olm.label') return { type: 'olm.label.required', value };
+  if (type !== 'olm.package') return { type, value };
+  const { packageName, version } = check(PackageDependency, value, where);
+  return { type: 'olm.package.required', value: { packageName, versionRange: version } };
+}
+
+function annotatedProperties({ metadata }: z.output<typeof Csv>, path: string): Property[] {
+  const where = `the annotation olm.properties in ${path}`;
+  const [document] = readDocuments(where, Buffer.from(metadata.annotations?.['olm.properties'] ?? ''));
+  return check(Properties, document, where);
+}
+
+function distinct(properties: Property[]): Property[] {
+  return [...new Map(properties.map((property) => [JSON.stringify(property), property])).values()];
+}
+
+function check<T>(schema: z.ZodType<T>, value: unknown, where: string): T {
+  const parsed = schema.safeParse(value);
+  if (parsed.success) return parsed.data;
+  const [issue] = parsed.error.issues;
+  throw invalidBundle(`${where} is not valid at ${issue?.path.join('.') || 'its top'}: ${issue?.message}`);
+}
