@@ -1,0 +1,72 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ApplicationFailure } from '@temporalio/activity';
+import { describeFailure, type Failure } from '../operation/failure.ts';
+import type { StepCall, StepReturn } from '../operation/protocol.ts';
+import type { Deps } from './deps.ts';
+import { classify } from './faults.ts';
+import { Step, Stop } from './step.ts';
+
+const RETRY_PAUSE_MS = 1000;
+
+/** Makes a Temporal activity of a step's body: the one place where errors become retries, stops or failures. */
+export function asActivity<Args, Result>(deps: Deps, name: string, body: (step: Step, args: Args) => Promise<Result>) {
+  return async (call: StepCall, args: Args): Promise<StepReturn<Result>> => {
+    const startedMs = performance.now();
+    const step = new Step(deps, call);
+    let ending: 'done' | 'stopped' | 'retried' | 'failed' = 'retried';
+    try {
+      const done = await body(step, args).catch((error: unknown) => handle(error, step, call));
+      ending = 'done';
+      step.log.info('done');
+      return { done, spentMs: step.spentMs };
+    } catch (error) {
+      if (error instanceof ApplicationFailure && error.nonRetryable) ending = 'failed';
+      if (!(error instanceof Stop)) throw error;
+      ending = 'stopped';
+      step.log.info({ reason: error.reason }, 'stopped');
+      return { stopped: error.reason, blocker: step.blocker, spentMs: step.spentMs };
+    } finally {
+      await step.close();
+      deps.meter.attemptEnded(call.operation, name, ending, (performance.now() - startedMs) / 1000);
+    }
+  };
+}
+
+async function handle(error: unknown, step: Step, call: StepCall): Promise<never> {
+  if (error instanceof Stop) throw error;
+  // Not Temporal's own cancellation failure, after which the step would not be tried again.
+  if (step.isAbandoned)
+    throw temporalFailure(
+      { type: 'UNREACHABLE', message: 'the worker gave up this attempt', nextStep: 'Another takes over' },
+      false,
+    );
+
+  const { failure, patienceMs } = classify(error, call.impatient);
+  const stack = failure.type === 'INTERNAL' ? { err: error } : {};
+  if (patienceMs === 0 || (await step.noteError(failure.message)) >= patienceMs) {
+    step.log.error({ failure, ...stack }, 'failed');
+    throw temporalFailure(failure, true);
+  }
+  step.log.warn({ failure, ...stack }, 'will retry');
+  // Pausing here, and not in Temporal's backoff, makes the time count towards the timeout and the patience.
+  await sleep(RETRY_PAUSE_MS);
+  step.checkTimeout();
+  if (step.mayStopBlind) {
+    await step.checkStop(0).catch((reason: unknown) => {
+      if (reason instanceof Stop) throw reason;
+    });
+  }
+  throw temporalFailure(failure, false);
+}
+
+/** On-call reads this in the history, so it is a cause and a next step, with no stack. */
+function temporalFailure(failure: Failure, nonRetryable: boolean): ApplicationFailure {
+  const error = ApplicationFailure.create({
+    message: describeFailure(failure),
+    type: failure.type,
+    nonRetryable,
+    details: [failure],
+  });
+  error.stack = '';
+  return error;
+}

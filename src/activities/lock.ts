@@ -1,0 +1,44 @@
+import { WorkflowNotFoundError } from '@temporalio/client';
+import { EMBEDDED_QUEUE_PREFIX, type Outcome } from '../operation/protocol.ts';
+import type { Step } from './step.ts';
+
+export async function acquireLock(step: Step, { lock }: { lock: string }): Promise<Outcome & { waited: boolean }> {
+  const hold = step.lock(lock);
+  // An earlier attempt may have waited.
+  let waited = step.isRetry;
+  await step.waitFor(async () => {
+    const attempt = await hold.tryAcquire(async (holder) => !(await stillRuns(step, holder)));
+    if (attempt.held) return { done: undefined };
+    waited = true;
+    const { installation, id } = parseHolder(attempt.holder);
+    const whose = installation === step.deps.installation ? '' : ' of another pawl installation';
+    return {
+      blocker: { reason: 'Locked', message: `the operation ${id}${whose} holds the lock`, object: `lease/${lock}` },
+    };
+  });
+  return { waited };
+}
+
+export async function releaseLock(step: Step, { lock }: { lock: string }): Promise<Outcome> {
+  // It runs because of a pause or a cancel, so neither may end it.
+  step.commit();
+  await step.lock(lock).remove();
+  return {};
+}
+
+/** A holder that stopped renewing only because every worker was down will be back, and should not lose its turn. */
+async function stillRuns({ deps }: Step, holder: string): Promise<boolean> {
+  const { installation, id } = parseHolder(holder);
+  if (!deps.lasting || installation !== deps.installation) return false;
+  try {
+    const { status, taskQueue } = await deps.temporal.workflow.getHandle(id).describe();
+    return status.name === 'RUNNING' && !taskQueue.startsWith(EMBEDDED_QUEUE_PREFIX);
+  } catch (error) {
+    return !(error instanceof WorkflowNotFoundError);
+  }
+}
+
+function parseHolder(holder: string): { installation: string; id: string } {
+  const slash = holder.indexOf('/');
+  return { installation: holder.slice(0, Math.max(slash, 0)), id: holder.slice(slash + 1) };
+}

@@ -1,0 +1,23 @@
+import { Namespace } from '../clients/kube/apis/core-v1.ts';
+import { hasStatus } from '../clients/kube/rest.ts';
+import { isTerminating } from '../clients/kube/status.ts';
+import { PawlError } from '../operation/failure.ts';
+import type { Step } from './step.ts';
+
+/** Passes if the worker may not read namespaces: a Role within one is enough for everything else. */
+export async function expectNamespace({ kube, operation }: Step, name = operation.namespace): Promise<void> {
+  try {
+    const namespace = await kube.resource(Namespace).get(name);
+    if (namespace && !isTerminating(namespace)) return;
+    throw new PawlError(
+      'NOT_FOUND',
+      `namespace ${name} ${namespace ? 'is being deleted' : 'does not exist'} in context ${kube.context}`,
+      {
+        object: `namespace/${name}`,
+        nextStep: 'Check the name, or create the namespace first',
+      },
+    );
+  } catch (error) {
+    if (!hasStatus(error, 403)) throw error;
+  }
+}

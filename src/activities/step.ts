@@ -1,0 +1,204 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Context } from '@temporalio/activity';
+import { TokenBucket } from 'limiter';
+import type { Logger } from 'pino';
+import type { Clientset } from '../clients/kube/clientset.ts';
+import { LeaseHold } from '../clients/kube/lease.ts';
+import type { Blocker, OperationContext } from '../operation/progress.ts';
+import type { StepCall, StopReason } from '../operation/protocol.ts';
+import type { Deps } from './deps.ts';
+import { WorkflowLink } from './workflow-link.ts';
+
+const LOCK_DURATION_MS = 20_000;
+const RENEW_EVERY_MS = 5000;
+const TICK_MS = 1000;
+const MAX_MESSAGE_LENGTH = 1000;
+
+export type Look<T> = { readonly done: T } | { readonly blocker: Blocker };
+
+/** Ends a step early. The workflow gets it as a result, not as a failure. */
+export class Stop extends Error {
+  readonly reason: StopReason;
+
+  constructor(reason: StopReason) {
+    super(reason);
+    this.reason = reason;
+  }
+}
+
+/** What one attempt hands to the next in its heartbeat. After a crash it is a second stale, so it is only a hint. */
+interface Carried {
+  spentMs: number;
+  /** The active time at which the present run of errors began. */
+  failingSinceMs?: number;
+  /** The last one reported. */
+  blocker?: Blocker;
+}
+
+/** One attempt at an activity. While it is open it heartbeats, renews the lock and counts active time. */
+export class Step {
+  readonly operation: OperationContext;
+  readonly deps: Deps;
+  readonly log: Logger;
+  readonly isRetry: boolean;
+  /** What the step waits for just now. */
+  blocker: Blocker | undefined;
+  /** Whether a pause or cancel may end the step although it cannot see the cluster. */
+  mayStopBlind = true;
+
+  readonly #call: StepCall;
+  readonly #context = Context.current();
+  readonly #workflow: WorkflowLink;
+  readonly #carried: Carried;
+  readonly #reports = new TokenBucket({ bucketSize: 20, tokensPerInterval: 4, interval: 'minute' });
+  readonly #ticker: NodeJS.Timeout;
+  #countedAtMs = performance.now();
+  #renewedAtMs = -Infinity;
+  #gateAskedAtMs = performance.now();
+  #renewal: Promise<unknown> = Promise.resolve();
+  #overtaken = false;
+  #committed = false;
+  #orphaned = false;
+
+  constructor(deps: Deps, call: StepCall) {
+    const { activityType, attempt, workflowExecution } = this.#context.info;
+    if (!workflowExecution) throw new Error('a step must belong to a workflow');
+    this.deps = deps;
+    this.operation = call.operation;
+    this.log = deps.log.child({ operation: call.operation, step: activityType, attempt });
+    this.isRetry = attempt > 1;
+    this.#call = call;
+    this.#workflow = new WorkflowLink(deps.temporal, workflowExecution, call.step);
+    this.#carried = { spentMs: 0, ...(this.#context.info.heartbeatDetails as Carried | undefined) };
+    this.#reports.content = this.#reports.bucketSize;
+    this.#ticker = setInterval(() => this.#tick(), TICK_MS);
+  }
+
+  get kube(): Clientset {
+    return this.deps.clusters(this.operation.context);
+  }
+
+  /** The step's active time over all attempts. Time without a worker, or with a frozen one, is left out. */
+  get spentMs(): number {
+    const nowMs = performance.now();
+    this.#carried.spentMs += Math.min(nowMs - this.#countedAtMs, 2 * TICK_MS);
+    this.#countedAtMs = nowMs;
+    return Math.round(this.#carried.spentMs);
+  }
+
+  /** Temporal has given up on this attempt, or the worker is shutting down. */
+  get isAbandoned(): boolean {
+    return this.#context.cancellationSignal.aborted;
+  }
+
+  lock(name: string): LeaseHold {
+    const { namespace, id } = this.operation;
+    return new LeaseHold(this.kube, {
+      namespace,
+      name,
+      identity: `${this.deps.installation}/${id}`,
+      durationMs: LOCK_DURATION_MS,
+    });
+  }
+
+  /** Looks until it is done, saying meanwhile what it waits for. Throws Stop when it should wait no longer. */
+  async waitFor<T>(look: () => Promise<Look<T>>): Promise<T> {
+    const startedMs = performance.now();
+    for (;;) {
+      const lookedMs = performance.now();
+      const seen = await look();
+      this.#carried.failingSinceMs = undefined;
+      if ('done' in seen) {
+        this.blocker = undefined;
+        return seen.done;
+      }
+      await this.explain(seen.blocker);
+      const isLong = performance.now() - startedMs > 30_000;
+      await this.checkStop(isLong ? 3000 : 1000);
+      await sleep(isLong ? 1000 : 200);
+      this.deps.meter.blocked(this.operation, seen.blocker.reason, (performance.now() - lookedMs) / 1000);
+    }
+  }
+
+  /** To be called just before a write: throws Stop unless the lock is held and the workflow still wants this step. */
+  async confirm(): Promise<void> {
+    await this.#renew();
+    await this.checkStop(0);
+  }
+
+  /** From here on the step must be seen through: only the timeout ends it, not a pause, a cancel or Terminate. */
+  commit(): void {
+    this.#committed = true;
+  }
+
+  /** Throws if the step should end. The workflow is asked if its last answer is older than `maxAgeMs`. */
+  async checkStop(maxAgeMs: number): Promise<void> {
+    if (this.isAbandoned) {
+      // After Terminate no other attempt will come, so a committed one stays.
+      this.#orphaned ||= (await this.#workflow.gate()) === 'closed';
+      if (!(this.#committed && this.#orphaned)) this.#context.cancellationSignal.throwIfAborted();
+    }
+    this.checkTimeout();
+    if (this.#committed) return;
+    if (this.#overtaken) throw new Stop('overtaken');
+    if (performance.now() - this.#gateAskedAtMs < maxAgeMs) return;
+    const gate = await this.#workflow.gate();
+    this.#gateAskedAtMs = performance.now();
+    this.#orphaned = gate === 'closed';
+    if (gate !== 'open') throw new Stop(gate === 'closed' ? 'superseded' : gate);
+  }
+
+  checkTimeout(): void {
+    if (this.spentMs >= (this.#call.budgetMs ?? Infinity)) throw new Stop('timed-out');
+  }
+
+  /** Tells the workflow of a changed blocker, at a bounded rate, since each report costs six history events. */
+  async explain({ reason, message, object }: Blocker): Promise<void> {
+    const blocker = { reason, message: message.slice(0, MAX_MESSAGE_LENGTH), object };
+    this.blocker = blocker;
+    if (this.#carried.blocker?.message === blocker.message || !this.#reports.tryRemoveTokens(1)) return;
+    this.log.info({ blocker }, 'waiting');
+    if (await this.#workflow.report(blocker)) this.#carried.blocker = blocker;
+  }
+
+  /** Notes an error, and returns how long errors have lasted. */
+  async noteError(message: string): Promise<number> {
+    this.#carried.failingSinceMs ??= this.spentMs;
+    const blocker = { reason: 'Retrying', message };
+    // Each attempt starts with a full allowance of reports, so errors whose text varies need their own bound.
+    if (this.#carried.blocker?.reason !== blocker.reason || this.#context.info.attempt % 30 === 0)
+      await this.explain(blocker);
+    this.blocker = blocker;
+    return this.spentMs - this.#carried.failingSinceMs;
+  }
+
+  async close(): Promise<void> {
+    clearInterval(this.#ticker);
+    this.#heartbeat();
+    await this.#renewal;
+    // A workflow that was terminated cannot release its lock.
+    const { lock } = this.#call;
+    if (this.#orphaned && lock)
+      await this.lock(lock)
+        .remove()
+        .catch(() => undefined);
+  }
+
+  #tick(): void {
+    this.#heartbeat();
+    if (performance.now() - this.#renewedAtMs < RENEW_EVERY_MS - TICK_MS / 2) return;
+    // A renewal that fails is not a loss. If the lock lapses meanwhile, the next one that gets through shows it.
+    this.#renewal = this.#renew().catch((error: unknown) => this.log.debug({ err: error }, 'cannot renew the lock'));
+  }
+
+  #heartbeat(): void {
+    this.#context.heartbeat({ ...this.#carried, spentMs: this.spentMs });
+  }
+
+  async #renew(): Promise<void> {
+    const { lock } = this.#call;
+    if (!lock || this.#overtaken) return;
+    this.#renewedAtMs = performance.now();
+    if (!(await this.lock(lock).renew())) this.#overtaken = true;
+  }
+}

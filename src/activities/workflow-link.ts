@@ -1,0 +1,43 @@
+import { type Client, QueryRejectedError, WorkflowNotFoundError } from '@temporalio/client';
+import { messageOf } from '../operation/failure.ts';
+import type { Blocker } from '../operation/progress.ts';
+import { type BlockerReport, GATE_QUERY, type Gate, SIGNALS } from '../operation/protocol.ts';
+import { TemporalUnavailable } from './faults.ts';
+
+const DEADLINE_MS = 10_000;
+
+/** A step's line to its own workflow. The client must reject queries to workflows that are not open. */
+export class WorkflowLink {
+  readonly #client: Client;
+  readonly #handle: ReturnType<Client['workflow']['getHandle']>;
+  readonly #step: number;
+
+  constructor(client: Client, execution: { workflowId: string; runId: string }, step: number) {
+    this.#client = client;
+    this.#handle = client.workflow.getHandle(execution.workflowId, execution.runId);
+    this.#step = step;
+  }
+
+  /** A query sees every signal sent before it, also those that came while no worker was up. */
+  async gate(): Promise<Gate | 'closed'> {
+    try {
+      return await this.#client.withDeadline(Date.now() + DEADLINE_MS, () =>
+        this.#handle.query<Gate, [number]>(GATE_QUERY, this.#step),
+      );
+    } catch (error) {
+      if (error instanceof QueryRejectedError || error instanceof WorkflowNotFoundError) return 'closed';
+      throw new TemporalUnavailable(`cannot ask Temporal whether to go on: ${messageOf(error)}`);
+    }
+  }
+
+  /** Returns whether the report arrived. A step must not fail for want of explaining itself. */
+  report(blocker: Blocker): Promise<boolean> {
+    const report: BlockerReport = { step: this.#step, blocker };
+    return this.#client
+      .withDeadline(Date.now() + 2000, () => this.#handle.signal(SIGNALS.blocker, report))
+      .then(
+        () => true,
+        () => false,
+      );
+  }
+}

@@ -1,0 +1,52 @@
+import { randomBytes } from 'node:crypto';
+import type * as z from 'zod';
+import type { CommonRequest } from './request.ts';
+import { rollKafkaPlan, rollKafkaRequest, rollKafkaResult } from './roll-kafka.ts';
+import { runBundlePlan, runBundleRequest, runBundleResult } from './run-bundle.ts';
+
+export interface Kind<Request extends CommonRequest = CommonRequest> {
+  /** The name of the gRPC method and of the workflow type. */
+  readonly name: string;
+  /** The name of the client's method, and of the kind's field in Plan and Result. */
+  readonly field: KindField;
+  readonly request: z.ZodType<Request>;
+  readonly plan: z.ZodType;
+  readonly result: z.ZodType;
+  target(request: Request): string;
+}
+
+export type KindField = 'runBundle' | 'rollKafka';
+
+const defineKind = <Request extends CommonRequest>(kind: Kind<Request>): Kind<Request> => kind;
+
+export const runBundle = defineKind({
+  name: 'RunBundle',
+  field: 'runBundle',
+  request: runBundleRequest,
+  plan: runBundlePlan,
+  result: runBundleResult,
+  target: ({ image }) => image,
+});
+
+export const rollKafka = defineKind({
+  name: 'RollKafka',
+  field: 'rollKafka',
+  request: rollKafkaRequest,
+  plan: rollKafkaPlan,
+  result: rollKafkaResult,
+  target: ({ name }) => name,
+});
+
+export const KINDS: readonly Kind[] = [runBundle, rollKafka];
+
+/** An id that reads well in a list, such as "roll-kafka-orders-20261225-0830-3fa9c1". */
+export function newOperationId(kind: Kind, request: CommonRequest): string {
+  const prefix = kind.field.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
+  const subject = kind
+    .target(request)
+    .replace(/^.*\//, '')
+    .replace(/[:@].*$/, '')
+    .slice(0, 40);
+  const time = new Date().toISOString().slice(0, 16).replace(/[-:]/g, '').replace('T', '-');
+  return `${prefix}-${subject}-${time}-${randomBytes(3).toString('hex')}`;
+}

@@ -1,0 +1,66 @@
+import type { Failure } from './failure.ts';
+
+export const STATES = [
+  'QUEUED',
+  'RUNNING',
+  'WAITING',
+  'PAUSED',
+  'AWAITING_APPROVAL',
+  'SUCCEEDED',
+  'FAILED',
+  'CANCELLED',
+] as const;
+
+export type State = (typeof STATES)[number];
+
+/** Says which operation this is and what it acts on. It keys logs, metrics, search attributes and the lock. */
+export interface OperationContext {
+  readonly id: string;
+  readonly kind: string;
+  readonly context: string;
+  readonly namespace: string;
+  readonly target: string;
+}
+
+export interface Blocker {
+  readonly reason: string;
+  /** Must hold no counter or time: each new text is a signal, and so costs history. */
+  readonly message: string;
+  readonly object?: string;
+}
+
+export interface FinishedStep {
+  readonly number: number;
+  readonly summary: string;
+  readonly outcome: string;
+}
+
+export interface Progress {
+  readonly state: State;
+  readonly step?: string;
+  readonly blocker?: Blocker;
+  readonly failure?: Failure;
+  readonly updateTime: string;
+}
+
+/** Where an embedded operation finds its cluster, so that another command can take it over. */
+export interface Origin {
+  readonly kubeconfigs: readonly string[];
+  readonly server: string;
+}
+
+/**
+ * The workflow's memo, which is readable with every worker down. This is a stored format: add fields, never
+ * change one. Parts that change at different times have their own keys, as an update stores a whole key again.
+ */
+export interface Memo {
+  readonly operation: OperationContext;
+  /** Tells a repeated request from another one with the same id. */
+  readonly fingerprint: string;
+  readonly dryRun: boolean;
+  readonly origin?: Origin;
+  readonly progress: Progress;
+  readonly steps?: readonly FinishedStep[];
+  readonly plan?: object;
+  readonly result?: object;
+}

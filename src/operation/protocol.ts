@@ -1,0 +1,68 @@
+// What the API, workflows and activities say to each other through Temporal. All of it is stored in histories.
+import type { Blocker, OperationContext } from './progress.ts';
+
+export interface OperationInput<Request> {
+  readonly operation: OperationContext;
+  readonly request: Request;
+}
+
+export const SIGNALS = {
+  pause: 'pause',
+  resume: 'resume',
+  cancel: 'cancel',
+  /** An embedded command is leaving. Unlike a pause, running the command again ends it. */
+  suspend: 'suspend',
+  wake: 'wake',
+  blocker: 'blocker',
+} as const;
+
+export interface Steering {
+  readonly reason?: string;
+}
+
+export interface BlockerReport {
+  readonly step: number;
+  readonly blocker: Blocker;
+}
+
+/** The query by which a step, giving its number, asks whether it may go on. */
+export const GATE_QUERY = 'gate';
+export type Gate = 'open' | 'paused' | 'cancelled' | 'superseded';
+
+/** Keyword search attributes. */
+export const SEARCH_ATTRIBUTES = {
+  kind: 'PawlKind',
+  context: 'PawlCluster',
+  namespace: 'PawlNamespace',
+  target: 'PawlTarget',
+  state: 'PawlState',
+  blocker: 'PawlBlocker',
+} as const;
+
+/** Each embedded operation has a task queue of its own, so that no other command revives it. */
+export const EMBEDDED_QUEUE_PREFIX = 'pawl-embedded/';
+
+/** The first argument of every activity. */
+export interface StepCall {
+  readonly operation: OperationContext;
+  readonly step: number;
+  /** The Lease that the operation holds. */
+  readonly lock?: string;
+  /** What is left of the timeout, if this step counts against one. */
+  readonly budgetMs?: number;
+  /** True until the first plan stands. A fault is then likely a mistake in the request, so it is reported soon. */
+  readonly impatient: boolean;
+}
+
+export type StopReason = Exclude<Gate, 'open'> | 'overtaken' | 'timed-out';
+
+/** What every activity returns. Stopping is a result, since Temporal does not retry a cancelled activity. */
+export type StepReturn<T> = { readonly spentMs: number } & (
+  | { readonly done: T }
+  | { readonly stopped: StopReason; readonly blocker?: Blocker }
+);
+
+/** A step's result. `outcome` is its line in the operation's list of steps; a step without one is not listed. */
+export interface Outcome {
+  readonly outcome?: string;
+}

@@ -1,0 +1,120 @@
+import { type ActivityOptions, defineQuery, defineSignal, scheduleActivity, setHandler } from '@temporalio/workflow';
+import type { StepArgs, StepName, StepResult } from '../activities/index.ts';
+import type { Blocker, OperationContext } from '../operation/progress.ts';
+import {
+  type BlockerReport,
+  GATE_QUERY,
+  type Gate,
+  type Outcome,
+  SIGNALS,
+  type StepCall,
+  type StepReturn,
+  type StopReason,
+} from '../operation/protocol.ts';
+import type { Controls } from './controls.ts';
+import type { Reporter } from './reporter.ts';
+
+const ACTIVITY_OPTIONS: ActivityOptions = {
+  // Steps end themselves; only a missed heartbeat means that the worker is gone.
+  startToCloseTimeout: '365 days',
+  heartbeatTimeout: '5s',
+  // Without the cap, recovery gets slower with every crash.
+  retry: { initialInterval: '200ms', maximumInterval: '1s' },
+};
+
+/** Unwinds an operation's steps to the shell, which holds, queues again or gives up. */
+export class Interruption extends Error {
+  readonly reason: StopReason;
+  readonly summary: string;
+  readonly blocker?: Blocker;
+
+  constructor(reason: StopReason, summary: string, blocker?: Blocker) {
+    super(`${reason} at "${summary}"`);
+    this.reason = reason;
+    this.summary = summary;
+    this.blocker = blocker;
+  }
+}
+
+/** Runs an operation's activities one at a time, and keeps count of its active time. */
+export class Steps {
+  lock: string | undefined;
+  impatient = true;
+  readonly #operation: OperationContext;
+  readonly #controls: Controls;
+  readonly #reporter: Reporter;
+  #budgetMs: number | undefined;
+  #count = 0;
+  #current?: { readonly step: number; readonly summary: string; readonly blockedState: 'WAITING' | 'QUEUED' };
+
+  constructor(operation: OperationContext, timeoutMs: number, controls: Controls, reporter: Reporter) {
+    this.#operation = operation;
+    this.#budgetMs = timeoutMs > 0 ? timeoutMs : undefined;
+    this.#controls = controls;
+    this.#reporter = reporter;
+
+    // A step that the workflow has moved past may still be running on a worker that was frozen.
+    setHandler(defineQuery<Gate, [number]>(GATE_QUERY), (step) =>
+      step === this.#current?.step ? controls.gate : 'superseded',
+    );
+    setHandler(defineSignal<[BlockerReport | undefined]>(SIGNALS.blocker), (report) => {
+      const current = this.#current;
+      if (!report || !current || report.step !== current.step) return;
+      reporter.show({ state: current.blockedState, step: current.summary, blocker: report.blocker });
+    });
+  }
+
+  /** Runs a step, unless the operation is paused, cancelled or out of time. */
+  async run<Name extends StepName>(name: Name, summary: string, args: StepArgs<Name>): Promise<StepResult<Name>> {
+    this.#passGate(summary);
+    if (this.#budgetMs !== undefined && this.#budgetMs <= 0) throw new Interruption('timed-out', summary);
+    const returned = await this.#schedule(name, summary, args, { budgetMs: this.#budgetMs, blockedState: 'WAITING' });
+    if (this.#budgetMs !== undefined) this.#budgetMs -= returned.spentMs;
+    return this.#unwrap(returned, summary);
+  }
+
+  /** Queues for a lock, which is not active time. Returns whether someone else had it meanwhile. */
+  async acquire(lock: string): Promise<boolean> {
+    const summary = 'take the lock';
+    this.#passGate(summary);
+    const returned = await this.#schedule('acquireLock', summary, { lock }, { blockedState: 'QUEUED' });
+    const { waited } = this.#unwrap(returned, summary);
+    this.lock = lock;
+    return waited;
+  }
+
+  /** Never fails: a lock that could not be released lapses by itself. */
+  async release(lock: string): Promise<void> {
+    this.lock = undefined;
+    const options = { budgetMs: 10_000, blockedState: 'WAITING' } as const;
+    await this.#schedule('releaseLock', 'release the lock', { lock }, options).catch(() => undefined);
+  }
+
+  #passGate(summary: string): void {
+    const gate = this.#controls.gate;
+    if (gate !== 'open') throw new Interruption(gate, summary);
+  }
+
+  async #schedule<Name extends StepName>(
+    name: Name,
+    summary: string,
+    args: StepArgs<Name>,
+    { budgetMs, blockedState }: { budgetMs?: number; blockedState: 'WAITING' | 'QUEUED' },
+  ): Promise<StepReturn<StepResult<Name>>> {
+    const step = ++this.#count;
+    const call: StepCall = { operation: this.#operation, step, lock: this.lock, budgetMs, impatient: this.impatient };
+    this.#current = { step, summary, blockedState };
+    this.#reporter.show({ state: 'RUNNING', step: summary });
+    try {
+      return await scheduleActivity(name, [call, args], { ...ACTIVITY_OPTIONS, summary });
+    } finally {
+      this.#current = undefined;
+    }
+  }
+
+  #unwrap<T extends Outcome>(returned: StepReturn<T>, summary: string): T {
+    if ('stopped' in returned) throw new Interruption(returned.stopped, summary, returned.blocker);
+    if (returned.done.outcome !== undefined) this.#reporter.finishStep(summary, returned.done.outcome);
+    return returned.done;
+  }
+}
