@@ -1,0 +1,78 @@
+import { create, fromJson, type JsonValue } from '@bufbuild/protobuf';
+import { timestampFromDate } from '@bufbuild/protobuf/wkt';
+import { optionalTsToMs } from '@temporalio/common';
+import type { WorkflowExecutionDescription, WorkflowExecutionInfo } from '@temporalio/client';
+import {
+  type Operation,
+  Operation_State,
+  OperationSchema,
+  PlanSchema,
+  ResultSchema,
+} from '../gen/pawl/v1/operations_pb.ts';
+import { failureToWire } from '../operation/api.ts';
+import { KINDS } from '../operation/kinds.ts';
+import type { Memo, Progress } from '../operation/progress.ts';
+
+const OVERDUE_MS = 7000;
+const FINAL_STATES: readonly Progress['state'][] = ['SUCCEEDED', 'FAILED', 'CANCELLED'];
+
+type Execution = WorkflowExecutionInfo | WorkflowExecutionDescription;
+
+/** Undefined for a workflow that pawl did not start. */
+export function memoOf({ memo }: Pick<WorkflowExecutionInfo, 'memo'>): Memo | undefined {
+  return memo?.operation && memo.progress ? (memo as unknown as Memo) : undefined;
+}
+
+/** Builds an operation from what Temporal itself stores, with no worker involved. */
+export function toOperation(execution: Execution, memo: Memo): Operation {
+  const { state, step, blocker, failure, updateTime } = progressOf(execution, memo.progress);
+  const field = KINDS.find(({ name }) => name === memo.operation.kind)?.field ?? 'unknown';
+  // A newer worker may have stored fields that this server does not know.
+  const options = { ignoreUnknownFields: true };
+  return create(OperationSchema, {
+    ...memo.operation,
+    dryRun: memo.dryRun,
+    state: Operation_State[state],
+    step,
+    blocker,
+    steps: [...(memo.steps ?? [])],
+    plan: memo.plan && fromJson(PlanSchema, { [field]: memo.plan as JsonValue }, options),
+    result:
+      state === 'SUCCEEDED' && memo.result
+        ? fromJson(ResultSchema, { [field]: memo.result as JsonValue }, options)
+        : undefined,
+    failure: failure && failureToWire(failure),
+    stalled: isStalled(execution),
+    createTime: timestampFromDate(execution.startTime),
+    updateTime: timestampFromDate(new Date(updateTime)),
+    endTime: execution.closeTime && timestampFromDate(execution.closeTime),
+  });
+}
+
+/** A workflow that was ended from outside had no chance to say so. */
+function progressOf({ status }: Execution, progress: Progress): Progress {
+  if (status.name === 'RUNNING' || FINAL_STATES.includes(progress.state)) return progress;
+  const { step, updateTime } = progress;
+  const message = `the workflow ended in Temporal as ${status.name}${step ? ` at "${step}"` : ''}`;
+  const nextStep = 'Check the steps that were finished before starting another operation';
+  const terminated = status.name === 'TERMINATED';
+  return {
+    state: terminated ? 'CANCELLED' : 'FAILED',
+    updateTime,
+    failure: { type: terminated ? 'CANCELLED' : 'INTERNAL', message, nextStep },
+  };
+}
+
+/** Dead workers stay in Temporal's list of pollers for minutes, so look for work that nobody takes. */
+function isStalled({ raw }: Execution): boolean {
+  if (!('pendingActivities' in raw)) return false;
+  const lastSigns = [
+    ...(raw.pendingWorkflowTask ? [[raw.pendingWorkflowTask.scheduledTime, raw.pendingWorkflowTask.startedTime]] : []),
+    ...(raw.pendingActivities ?? []).map((activity) => [
+      activity.scheduledTime,
+      activity.lastStartedTime,
+      activity.lastHeartbeatTime,
+    ]),
+  ].map((times) => Math.max(...times.map((time) => optionalTsToMs(time) ?? 0)));
+  return lastSigns.some((lastSignMs) => Date.now() - lastSignMs > OVERDUE_MS);
+}

@@ -1,0 +1,57 @@
+import type { OperationsApi } from '../operation/api.ts';
+import { PawlError } from '../operation/failure.ts';
+import type { Embedded, Host } from '../operation/host.ts';
+import type { Naming } from '../operation/request.ts';
+import { type ClientFlags, parseHostPort } from './flags.ts';
+import { INTERRUPTED } from './follow.ts';
+
+/** A server's API, or the embedded one. */
+export interface Backend {
+  readonly api: OperationsApi;
+  readonly embedded?: Embedded;
+  /** Aborts at the first Ctrl-C or SIGTERM. A second one ends the process at once. */
+  readonly interrupt: AbortSignal;
+}
+
+export async function withBackend(
+  host: Host,
+  {
+    server,
+    kubeconfig,
+    verbose = false,
+    startsOperations = false,
+  }: ClientFlags & { kubeconfig?: string; startsOperations?: boolean },
+  use: (backend: Backend) => Promise<number>,
+): Promise<number> {
+  if (server && !parseHostPort(server)) {
+    throw new PawlError('INVALID_REQUEST', `the server address must be HOST:PORT, not "${server}"`, {
+      nextStep: 'Correct --server or PAWL_SERVER',
+    });
+  }
+  const interruption = new AbortController();
+  let firstAtMs = 0;
+  const onSignal = () => {
+    // A wrapper such as npm passes on the same Ctrl-C that the terminal has already sent.
+    if (interruption.signal.aborted && performance.now() - firstAtMs > 100) process.exit(INTERRUPTED);
+    firstAtMs ||= performance.now();
+    interruption.abort();
+  };
+  process.on('SIGINT', onSignal).on('SIGTERM', onSignal);
+  const interrupt = interruption.signal;
+
+  if (server) return use({ api: (await import('./remote.ts')).connect(server), interrupt });
+  const embedded = await host.openEmbedded({ kubeconfig, verbose, startsOperations });
+  try {
+    return await use({ api: embedded.api, embedded, interrupt });
+  } finally {
+    await embedded.close();
+  }
+}
+
+/** Names request fields as flags, except those in `special`. */
+export function flagNames(special: Readonly<Record<string, string>>): Naming {
+  return {
+    field: (name) => special[name] ?? `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`,
+    help: 'See --help',
+  };
+}

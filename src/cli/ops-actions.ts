@@ -1,0 +1,74 @@
+import { toJson } from '@bufbuild/protobuf';
+import { ListOperationsResponseSchema } from '../gen/pawl/v1/operations_pb.ts';
+import { isFinished, stateOf } from '../operation/api.ts';
+import type { Host } from '../operation/host.ts';
+import { listRequest, parseInput, steerRequest } from '../operation/request.ts';
+import { flagNames, withBackend } from './backend.ts';
+import type { ClientFlags } from './flags.ts';
+import { follow, INTERRUPTED, runHere } from './follow.ts';
+import { note, print, printJson } from './output.ts';
+import { printEnding, printOperation, renderList } from './render.ts';
+
+const NAMES = flagNames({ id: 'ID', pageSize: '--limit' });
+
+export function list(host: Host, flags: ClientFlags & { limit?: number }): Promise<number> {
+  const request = parseInput(listRequest, { pageSize: flags.limit }, NAMES);
+  return withBackend(host, flags, async ({ api }) => {
+    const page = await api.listOperations(request);
+    if (flags.output === 'json')
+      printJson({ operations: [], ...(toJson(ListOperationsResponseSchema, page) as object) });
+    else print(renderList(page.operations));
+    if (page.nextPageToken) note('There may be more: raise --limit.');
+    return 0;
+  });
+}
+
+export function get(host: Host, id: string, flags: ClientFlags): Promise<number> {
+  parseInput(steerRequest, { id }, NAMES);
+  return withBackend(host, flags, async ({ api }) => {
+    printOperation(await api.getOperation({ id }), flags);
+    return 0;
+  });
+}
+
+export function watch(host: Host, id: string, flags: ClientFlags): Promise<number> {
+  parseInput(steerRequest, { id }, NAMES);
+  return withBackend(host, flags, async ({ api, embedded, interrupt }) => {
+    const operation = await api.getOperation({ id });
+    if (!isFinished(operation) && (await embedded?.isUnattended(id)))
+      note(`No command is running ${id}; "pawl ops resume ${id}" would.`);
+    const last = await follow(api, operation, interrupt);
+    return isFinished(last) ? printEnding(last, flags) : INTERRUPTED;
+  });
+}
+
+export function steer(
+  host: Host,
+  verb: 'pause' | 'resume' | 'cancel',
+  id: string,
+  flags: ClientFlags & { reason?: string },
+): Promise<number> {
+  const request = parseInput(steerRequest, { id, reason: flags.reason }, NAMES);
+  return withBackend(host, flags, async (backend) => {
+    const { api, embedded } = backend;
+    const before = await api.getOperation({ id });
+    let operation = await api[`${verb}Operation`](request);
+    // With no server, an operation whose command has gone moves only if this one takes it over.
+    if (verb !== 'pause' && !isFinished(operation) && embedded && (await embedded.isUnattended(id))) {
+      note(`No other command is running ${id}, so this one does.`);
+      operation = await runHere(backend, embedded, operation);
+      if (!isFinished(operation)) return INTERRUPTED;
+      if (verb === 'resume') return printEnding(operation, flags);
+    }
+
+    if (flags.output === 'json') printOperation(operation, flags);
+    else if (isFinished(operation))
+      print(`${id} ${isFinished(before) ? 'had already' : 'has'} ended as ${stateOf(operation)}`);
+    else if (verb === 'resume') print(`${id} goes on`);
+    else
+      print(
+        `${id} will ${verb === 'pause' ? 'pause' : 'end'} before its next step; a pod that is already deleted is waited for first`,
+      );
+    return 0;
+  });
+}

@@ -1,0 +1,42 @@
+import type { Command } from 'commander';
+import { type Cli, type ClientFlags, examples, wholeNumber, withClientFlags } from './flags.ts';
+
+const STEERING = {
+  pause: 'hold an operation before its next step; a deleted pod is still waited for',
+  resume: 'let a paused or interrupted operation go on',
+  cancel: 'end an operation before its next step; nothing is undone',
+} as const;
+
+export function addOpsCommands(parent: Command, cli: Cli): void {
+  const actions = () => import('./ops-actions.ts');
+  const add = (name: string, description: string, example: string) =>
+    withClientFlags(parent.command(name).description(description)).addHelpText(
+      'after',
+      examples(`pawl ops ${name} ${example}`),
+    );
+  const ID = ['<id>', 'the operation'] as const;
+
+  add('list', 'list operations, unfinished ones first', '--limit 10')
+    .option('--limit <count>', 'list at most this many (default: 50)', wholeNumber)
+    .action(async (flags: ClientFlags & { limit?: number }) => {
+      cli.exitCode = await (await actions()).list(cli.host, flags);
+    });
+  add('get', 'show an operation, with its steps and what it waits for', 'roll-42 -o json')
+    .argument(...ID)
+    .action(async (id: string, flags: ClientFlags) => {
+      cli.exitCode = await (await actions()).get(cli.host, id, flags);
+    });
+  add('watch', 'follow an operation to its end, and exit as it did', 'roll-42')
+    .argument(...ID)
+    .action(async (id: string, flags: ClientFlags) => {
+      cli.exitCode = await (await actions()).watch(cli.host, id, flags);
+    });
+  for (const verb of ['pause', 'resume', 'cancel'] as const) {
+    add(verb, STEERING[verb], 'roll-42 --reason "incident 7"')
+      .argument(...ID)
+      .option('--reason <text>', 'why; it is kept in the history')
+      .action(async (id: string, flags: ClientFlags & { reason?: string }) => {
+        cli.exitCode = await (await actions()).steer(cli.host, verb, id, flags);
+      });
+  }
+}

@@ -1,0 +1,101 @@
+import { toJson } from '@bufbuild/protobuf';
+import { type Timestamp, timestampDate } from '@bufbuild/protobuf/wkt';
+import { type Operation, OperationSchema } from '../gen/pawl/v1/operations_pb.ts';
+import { failureFromWire, stateOf } from '../operation/api.ts';
+import { describeFailure, FAILURES } from '../operation/failure.ts';
+import type { ClientFlags } from './flags.ts';
+import { note, print, printJson, table } from './output.ts';
+import { STALLED } from './progress.ts';
+import { describeRollPlan, describeRollResult } from './roll-kafka.ts';
+import { describeBundlePlan, describeBundleResult } from './run-bundle.ts';
+
+/** The first is operator-sdk's, which scripts match on. */
+const FAILURE_PREFIXES: Readonly<Record<string, string>> = {
+  RunBundle: 'Failed to run bundle',
+  RollKafka: 'Failed to roll Kafka',
+};
+
+/** Prints how an operation ended, and returns the exit code for that. */
+export function printEnding(operation: Operation, { output }: ClientFlags): number {
+  if (output === 'json') printJson(toJson(OperationSchema, operation));
+  if (!operation.failure) {
+    if (output === 'text') print(outcomeOf(operation).join('\n'));
+    return 0;
+  }
+  const failure = failureFromWire(operation.failure);
+  note(
+    `${FAILURE_PREFIXES[operation.kind] ?? 'Failed'}: ${describeFailure({ ...failure, message: withObject(failure) })}`,
+  );
+  return FAILURES[failure.type].exitCode;
+}
+
+export function printOperation(operation: Operation, { output }: ClientFlags): void {
+  if (output === 'json') return printJson(toJson(OperationSchema, operation));
+  const { blocker, failure, steps } = operation;
+  const rows = [
+    ['Operation:', operation.id],
+    ['Kind:', kindOf(operation)],
+    ['Target:', `${operation.target} in namespace ${operation.namespace} of context ${operation.context}`],
+    ['State:', stateOf(operation) + (operation.stalled ? ` (last known: ${STALLED})` : '')],
+    ['Step:', operation.step],
+    ['Waits for:', blocker ? withObject(blocker) : ''],
+    ['Cause:', failure ? withObject(failure) : ''],
+    ['Next step:', failure?.nextStep ?? ''],
+    ['Started:', timeOf(operation.createTime)],
+    [operation.endTime ? 'Ended:' : 'Changed:', timeOf(operation.endTime ?? operation.updateTime)],
+  ];
+  const done = steps.map(({ number, summary, outcome }) => `  ${number}. ${summary}: ${outcome}`);
+  print(
+    [
+      table(rows.filter(([, value]) => value)),
+      ...(done.length > 0 ? ['Done:', ...done] : []),
+      ...outcomeOf(operation),
+    ].join('\n'),
+  );
+}
+
+export function renderList(operations: readonly Operation[]): string {
+  const rows = operations.map((operation) => {
+    const detail = operation.stalled ? STALLED : ((operation.failure ?? operation.blocker)?.message ?? operation.step);
+    const { id, namespace, target, createTime } = operation;
+    return [
+      id,
+      kindOf(operation),
+      namespace,
+      shorten(target, 40),
+      stateOf(operation),
+      timeOf(createTime),
+      shorten(detail, 80),
+    ];
+  });
+  return table([['ID', 'KIND', 'NAMESPACE', 'TARGET', 'STATE', 'STARTED', 'DETAIL'], ...rows]);
+}
+
+function outcomeOf({ dryRun, plan, result }: Operation): string[] {
+  if (result?.kind.case === 'runBundle') return describeBundleResult(result.kind.value);
+  if (result?.kind.case === 'rollKafka') return describeRollResult(result.kind.value);
+  if (dryRun && plan?.kind.case === 'runBundle') return describeBundlePlan(plan.kind.value);
+  if (dryRun && plan?.kind.case === 'rollKafka') return describeRollPlan(plan.kind.value);
+  return [];
+}
+
+function kindOf({ kind, dryRun }: Operation): string {
+  return dryRun ? `${kind} (dry run)` : kind;
+}
+
+function withObject({ message, object }: { message: string; object?: string }): string {
+  return object ? `${message} [${object}]` : message;
+}
+
+function timeOf(timestamp: Timestamp | undefined): string {
+  return timestamp
+    ? timestampDate(timestamp)
+        .toISOString()
+        .replace(/\.\d+Z$/, 'Z')
+    : '';
+}
+
+function shorten(text: string, length: number): string {
+  const line = text.replace(/\s+/g, ' ');
+  return line.length > length ? `${line.slice(0, length - 3)}...` : line;
+}

@@ -1,0 +1,163 @@
+import { fromJson, type JsonValue, toJson } from '@bufbuild/protobuf';
+import { type Operation, Operations } from '../gen/pawl/v1/operations_pb.ts';
+import { isFinished, stateOf } from '../operation/api.ts';
+import { FAILURES, messageOf, PawlError } from '../operation/failure.ts';
+import type { Host } from '../operation/host.ts';
+import { type Kind, newOperationId } from '../operation/kinds.ts';
+import { type CommonRequest, parseInput } from '../operation/request.ts';
+import { type Backend, flagNames, withBackend } from './backend.ts';
+import type { OperationFlags } from './flags.ts';
+import { follow, INTERRUPTED, runHere } from './follow.ts';
+import { JournalEntry } from './journal.ts';
+import { note, print } from './output.ts';
+import { printEnding, printOperation } from './render.ts';
+
+const RESUME_WITHIN_MS = 3_600_000;
+
+/** Starts an operation, or finds the one that the same command started, and sees it through. Returns the exit code. */
+export async function submit(
+  host: Host,
+  kind: Kind,
+  flags: OperationFlags,
+  fields: Readonly<Record<string, unknown>>,
+  names: Readonly<Record<string, string>>,
+): Promise<number> {
+  refuseWrongMode(flags);
+  const { requestId, context, namespace, dryRun, timeout } = flags;
+  const given = Object.entries({ requestId, context, namespace, dryRun, timeout, ...fields }).filter(
+    ([, value]) => value !== undefined,
+  );
+  const request = parseInput(kind.request, Object.fromEntries(given), flagNames(names));
+  // Only what was given is sent: defaults are the server's to apply.
+  const normalised = Object.entries(request).filter(([name]) => given.some(([field]) => field === name));
+  const { input } = Operations.method[kind.field];
+  const message = fromJson(input, Object.fromEntries(normalised) as JsonValue);
+
+  return withBackend(host, { ...flags, startsOperations: true }, async (backend) => {
+    const { api, embedded, interrupt } = backend;
+    const place = embedded?.locate(context);
+    const where = place
+      ? { ...place, namespace: namespace ?? place.namespace }
+      : { server: flags.server, context, namespace };
+    const payload = { ...(toJson(input, message) as object), context: undefined, namespace: undefined };
+    const journal =
+      requestId === undefined && !dryRun
+        ? new JournalEntry(await host.stateDir(), [kind.name, where, payload])
+        : undefined;
+    const { id, isNew } = journal
+      ? await chooseId(backend, journal, kind, request)
+      : { id: requestId ?? newOperationId(kind, request), isNew: !requestId };
+    if (interrupt.aborted) return INTERRUPTED;
+
+    let operation = await api[kind.field]({ ...message, requestId: id } as never).catch((error: unknown) => {
+      // After any other error the operation may have started all the same.
+      if (error instanceof PawlError && FAILURES[error.failure.type].exitCode === 2) journal?.forget(id);
+      throw error;
+    });
+    journal?.keepFresh();
+    announce(operation, isNew, journal !== undefined);
+
+    if (flags.detach) {
+      if (flags.output === 'json') printOperation(operation, flags);
+      else print(id);
+      journal?.forget(id);
+      return 0;
+    }
+    if (!isFinished(operation))
+      operation = embedded ? await runHere(backend, embedded, operation) : await follow(api, operation, interrupt);
+    if (!isFinished(operation)) {
+      if (!embedded)
+        note(
+          `${id} goes on at the server. Follow it with the same command or "pawl ops watch ${id}"; "pawl ops cancel ${id}" ends it.`,
+        );
+      return INTERRUPTED;
+    }
+    // As late as can be: until the process has ended, its caller may yet see it killed and run it again.
+    process.once('exit', () => journal?.forget(id));
+    return printEnding(operation, flags);
+  });
+}
+
+function refuseWrongMode({ server, kubeconfig, detach }: OperationFlags): void {
+  if (server && kubeconfig !== undefined) {
+    throw new PawlError('INVALID_REQUEST', '--kubeconfig is for embedded use, as a server has its own credentials', {
+      nextStep: 'Name the cluster with --context, or unset --server and PAWL_SERVER',
+    });
+  }
+  if (!server && detach) {
+    throw new PawlError(
+      'INVALID_REQUEST',
+      '--detach needs a server, as an embedded operation runs only while its command does',
+      {
+        nextStep: 'Start "pawl server --dev" and pass --server',
+      },
+    );
+  }
+}
+
+async function chooseId(
+  { api, embedded }: Backend,
+  journal: JournalEntry,
+  kind: Kind,
+  request: CommonRequest,
+): Promise<{ id: string; isNew: boolean }> {
+  const earlier = orWithout(() => journal.read());
+  if (earlier) {
+    if (earlier.idleMs < RESUME_WITHIN_MS) return { id: earlier.id, isNew: false };
+    // A server has kept it active. An embedded one has lain still, and its plan may no longer be wanted.
+    if (!embedded && (await isRunning(api, earlier.id))) return { id: earlier.id, isNew: false };
+    journal.forget(earlier.id);
+  }
+
+  if (embedded) {
+    const { context, namespace } = embedded.locate(request.context);
+    const target = kind.target(request);
+    const abandoned = await embedded.findAbandoned({
+      kind: kind.name,
+      context,
+      namespace: request.namespace ?? namespace,
+      target,
+    });
+    if (abandoned) {
+      const { id } = abandoned;
+      throw new PawlError(
+        'INVALID_REQUEST',
+        `the operation ${id} on ${target} is unfinished, and a new one would repeat what it has done`,
+        {
+          nextStep: `Go on with it by repeating its command with --request-id ${id}, or with "pawl ops resume ${id}"; or end it with "pawl ops cancel ${id}"`,
+        },
+      );
+    }
+  }
+  const fresh = newOperationId(kind, request);
+  const id = orWithout(() => journal.record(fresh)) ?? fresh;
+  return { id, isNew: id === fresh };
+}
+
+async function isRunning(api: Backend['api'], id: string): Promise<boolean> {
+  try {
+    return !isFinished(await api.getOperation({ id }));
+  } catch (error) {
+    if (error instanceof PawlError && error.failure.type === 'NOT_FOUND') return false;
+    throw error;
+  }
+}
+
+/** A client of a server may have no directory to write to. */
+function orWithout<T>(useJournal: () => T): T | undefined {
+  try {
+    return useJournal();
+  } catch (error) {
+    note(`Warning: running this command again will not find its operation without --request-id (${messageOf(error)})`);
+    return undefined;
+  }
+}
+
+function announce(operation: Operation, isNew: boolean, fromJournal: boolean): void {
+  const { id } = operation;
+  if (!isNew && isFinished(operation)) {
+    note(
+      `Operation ${id} has already ended as ${stateOf(operation)}.${fromJournal ? ' Run the command once more to start a new one.' : ''}`,
+    );
+  } else note(`${!isNew && operation.steps.length > 0 ? 'Resuming operation' : 'Operation'} ${id}`);
+}

@@ -1,0 +1,89 @@
+// Wires cli, api and worker together. Imports are lazy, because the libraries take seconds to load.
+import { runCli } from './cli/program.ts';
+import type { Embedded, Host } from './operation/host.ts';
+import type { RunningWorker } from './worker/worker.ts';
+
+const host: Host = {
+  async stateDir() {
+    return (await import('./worker/config.ts')).readConfig().stateDir;
+  },
+
+  async runReplica(options) {
+    const { runReplica } = await import('./worker/replica.ts');
+    const { listen } = options;
+    if (!listen) return runReplica(options);
+
+    const [{ serve }, { createService }, { Store }] = await Promise.all([
+      import('./api/server.ts'),
+      import('./api/service.ts'),
+      import('./api/store.ts'),
+    ]);
+    return runReplica(options, async ({ temporal, taskQueue, cluster }) => {
+      const api = createService(new Store(temporal.client), {
+        taskQueue: () => taskQueue,
+        locate(name) {
+          const { context, defaultNamespace } = cluster(name);
+          return { context, namespace: defaultNamespace };
+        },
+      });
+      const server = await serve(api, `${listen.host}:${listen.port}`);
+      return { address: `${listen.host}:${server.port}`, close: () => server.close() };
+    });
+  },
+
+  async openEmbedded({ kubeconfig, verbose, startsOperations }): Promise<Embedded> {
+    const config = (await import('./worker/config.ts')).readConfig();
+    const [temporal, placeIn, { createService }, { Store }, { unfinishedOn }, embedded, { SIGNALS }] =
+      await Promise.all([
+        import('./worker/local-temporal.ts').then(({ openLocalTemporal }) => openLocalTemporal(config)),
+        startsOperations
+          ? import('./worker/clusters.ts').then(({ localPlacement }) => localPlacement(kubeconfig))
+          : undefined,
+        import('./api/service.ts'),
+        import('./api/store.ts'),
+        import('./api/local.ts'),
+        import('./worker/embedded.ts'),
+        import('./operation/protocol.ts'),
+      ]);
+    const store = new Store(temporal.client);
+    const locate = (context: string | undefined) => {
+      if (!placeIn) throw new Error('this command starts no operations');
+      return placeIn(context);
+    };
+    let worker: RunningWorker | undefined;
+
+    return {
+      api: createService(store, { locate, taskQueue: embedded.embeddedQueue }),
+      locate(name) {
+        const { context, namespace, origin } = locate(name);
+        return { context, namespace, server: origin.server };
+      },
+      async findAbandoned(subject) {
+        const unfinished = await unfinishedOn(store, subject, locate(subject.context).origin.server);
+        return unfinished.find(({ id }) => !embedded.isAttended(config, id));
+      },
+      async isUnattended(id) {
+        return (await store.get(id)).memo.origin !== undefined && !embedded.isAttended(config, id);
+      },
+      async attend(id) {
+        const { operation, origin } = (await store.get(id)).memo;
+        if (!origin) throw new Error(`${id} belongs to a lasting server`);
+        await store.signal(id, SIGNALS.wake);
+        worker = await embedded.attend(config, temporal, { operation, origin, verbose });
+        return worker;
+      },
+      suspend: (id) => store.signal(id, SIGNALS.suspend),
+      async close() {
+        await worker?.stop().catch(() => undefined);
+        await temporal.close();
+      },
+    };
+  },
+};
+
+const exitCode = await runCli(process.argv.slice(2), host);
+// Pooled connections would keep the process alive. Exiting would cut off output that a pipe has not taken yet.
+await Promise.all(
+  [process.stdout, process.stderr].map((stream) => new Promise((resolve) => stream.write('', resolve))),
+);
+process.exit(exitCode);

@@ -1,0 +1,51 @@
+import { Clientset, type Clusters } from '../clients/kube/clientset.ts';
+import { findKubeconfigs, KubeconfigError, loadContext } from '../clients/kube/kubeconfig.ts';
+import { PawlError } from '../operation/failure.ts';
+import type { Origin } from '../operation/progress.ts';
+
+/** Credentials that an admin or a sidecar rewrites in the kubeconfig are picked up within this time. */
+const RELOAD_AFTER_MS = 60_000;
+
+/** One client, and so one rate limit and connection pool, for each context. */
+export function createClusters(kubeconfigs: readonly string[]): Clusters {
+  const known = new Map<string | undefined, { kube: Clientset; text: string; loadedAtMs: number }>();
+  return (context) => {
+    const entry = known.get(context);
+    if (entry && performance.now() - entry.loadedAtMs < RELOAD_AFTER_MS) return entry.kube;
+    const config = loadContext(kubeconfigs, context);
+    const text = config.exportConfig();
+    const kube = entry?.text === text ? entry.kube : new Clientset(config);
+    // A context that now leads elsewhere must not take running operations with it.
+    if (entry && context !== undefined && kube.server !== entry.kube.server) {
+      throw new KubeconfigError(
+        `context "${context}" has moved from ${entry.kube.server} to ${kube.server} since this worker started`,
+      );
+    }
+    known.set(context, { kube, text, loadedAtMs: performance.now() });
+    return kube;
+  };
+}
+
+/** For a context that a person or a request has just named, where a wrong one is bad input. */
+export function expectCluster(clusters: Clusters, context: string | undefined): Clientset {
+  try {
+    return clusters(context);
+  } catch (error) {
+    if (!(error instanceof KubeconfigError)) throw error;
+    throw new PawlError('INVALID_REQUEST', error.message, {
+      nextStep: 'Check --kubeconfig or KUBECONFIG, and the context',
+    });
+  }
+}
+
+/** For embedded use: resolves contexts in the user's own kubeconfig, and says where they were found. */
+export function localPlacement(
+  kubeconfig: string | undefined,
+): (context: string | undefined) => { context: string; namespace: string; origin: Origin } {
+  const kubeconfigs = findKubeconfigs(kubeconfig);
+  const clusters = createClusters(kubeconfigs);
+  return (name) => {
+    const { context, defaultNamespace, server } = expectCluster(clusters, name);
+    return { context, namespace: defaultNamespace, origin: { kubeconfigs, server } };
+  };
+}

@@ -1,0 +1,38 @@
+import { homedir } from 'node:os';
+import { isAbsolute, join, resolve } from 'node:path';
+import * as z from 'zod';
+import { parseReference } from '../clients/registry/reference.ts';
+import { DEFAULT_OPM_IMAGE } from '../olm/catalog.ts';
+import { parseInput } from '../operation/request.ts';
+
+const Environment = z.object({
+  TEMPORAL_ADDRESS: z
+    .string()
+    .regex(/^[^/\s]+:\d+$/, 'must be HOST:PORT')
+    .default('127.0.0.1:7233'),
+  TEMPORAL_NAMESPACE: z.string().default('default'),
+  PAWL_TASK_QUEUE: z.string().default('pawl'),
+  PAWL_TEMPORAL_BIN: z.string().default('temporal'),
+  PAWL_STATE_DIR: z.string().optional(),
+  XDG_STATE_HOME: z.string().optional(),
+  PAWL_OPM_IMAGE: z.string().refine(parseReference, 'must be an image reference').default(DEFAULT_OPM_IMAGE),
+  PAWL_LOG_LEVEL: z.enum(['debug', 'info', 'warn', 'error'], 'must be debug, info, warn or error').default('info'),
+});
+
+export type Config = ReturnType<typeof readConfig>;
+
+/** An empty variable counts as unset. */
+export function readConfig() {
+  const set = Object.fromEntries(Object.entries(process.env).filter(([, value]) => value));
+  const env = parseInput(Environment, set, { field: (name) => name, help: 'Correct that environment variable' });
+  const stateHome =
+    env.XDG_STATE_HOME && isAbsolute(env.XDG_STATE_HOME) ? env.XDG_STATE_HOME : join(homedir(), '.local', 'state');
+  return {
+    temporal: { address: env.TEMPORAL_ADDRESS, namespace: env.TEMPORAL_NAMESPACE },
+    taskQueue: env.PAWL_TASK_QUEUE,
+    temporalBin: env.PAWL_TEMPORAL_BIN,
+    stateDir: resolve(env.PAWL_STATE_DIR ?? join(stateHome, 'pawl')),
+    opmImage: env.PAWL_OPM_IMAGE,
+    logLevel: env.PAWL_LOG_LEVEL,
+  };
+}

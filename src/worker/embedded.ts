@@ -1,0 +1,67 @@
+// The worker inside a command. It serves one operation, and a file lock tells other commands that it does.
+import { createHash } from 'node:crypto';
+import { mkdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { PawlError } from '../operation/failure.ts';
+import type { OperationContext, Origin } from '../operation/progress.ts';
+import { EMBEDDED_QUEUE_PREFIX } from '../operation/protocol.ts';
+import type { Config } from './config.ts';
+import { isLocked, lock } from './file-lock.ts';
+import type { Temporal } from './temporal.ts';
+import type { RunningWorker } from './worker.ts';
+
+export function embeddedQueue(id: string): string {
+  return EMBEDDED_QUEUE_PREFIX + id;
+}
+
+/** Whether some command on this machine is running the operation just now. */
+export function isAttended(config: Config, id: string): boolean {
+  return isLocked(attendancePath(config, id));
+}
+
+export async function attend(
+  config: Config,
+  temporal: Temporal,
+  { operation, origin, verbose }: { operation: OperationContext; origin: Origin; verbose: boolean },
+): Promise<RunningWorker> {
+  const path = attendancePath(config, operation.id);
+  const unlock = await lock(path, 'shared', 5000);
+  const [{ createClusters, expectCluster }, { createLogger }, { startWorker }] = await Promise.all([
+    import('./clusters.ts'),
+    import('./log.ts'),
+    import('./worker.ts'),
+  ]);
+
+  const clusters = createClusters(origin.kubeconfigs);
+  const { server } = expectCluster(clusters, operation.context);
+  if (server !== origin.server) {
+    throw new PawlError(
+      'CONFLICT',
+      `the operation began on ${origin.server}, but context ${operation.context} now leads to ${server}`,
+      {
+        nextStep: `Point that context at the same cluster again, in ${origin.kubeconfigs.join(', ')}`,
+      },
+    );
+  }
+  const worker = await startWorker(temporal, embeddedQueue(operation.id), {
+    clusters,
+    lasting: false,
+    opmImage: config.opmImage,
+    log: createLogger(verbose ? 'debug' : 'silent'),
+    meter: { attemptEnded() {}, blocked() {} },
+  });
+  return {
+    ended: worker.ended,
+    async stop() {
+      await worker.stop();
+      unlock?.();
+      if (!isLocked(path)) rmSync(path, { force: true });
+    },
+  };
+}
+
+function attendancePath({ stateDir }: Config, id: string): string {
+  const directory = join(stateDir, 'running');
+  mkdirSync(directory, { recursive: true });
+  return join(directory, `${createHash('sha256').update(id).digest('hex').slice(0, 32)}.lock`);
+}

@@ -1,0 +1,60 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { Counter, Gauge, Registry } from 'prom-client';
+import type { Meter } from '../activities/deps.ts';
+import { messageOf, PawlError } from '../operation/failure.ts';
+import type { OperationContext } from '../operation/progress.ts';
+
+const CONTEXT = ['kind', 'cluster', 'namespace', 'target'] as const;
+
+/** Without the id, or an image's tag and digest, each of which would make a new series for every operation. */
+function labelsOf({ kind, context, namespace, target }: OperationContext): Record<(typeof CONTEXT)[number], string> {
+  return { kind, cluster: context, namespace, target: target.replace(/@.*$/, '').replace(/:[^/]*$/, '') };
+}
+
+export class Metrics implements Meter {
+  readonly #registry = new Registry();
+  readonly #attempts = this.#counter('pawl_step_attempts_total', 'Attempts at a step, by how they ended', [
+    'step',
+    'ending',
+  ]);
+  readonly #stepSeconds = this.#counter('pawl_step_seconds_total', 'Time spent in steps', ['step']);
+  readonly #blockedSeconds = this.#counter('pawl_blocked_seconds_total', 'Time spent waiting, by blocker', ['reason']);
+  readonly leader = new Gauge({
+    name: 'pawl_leader',
+    help: '1 while this replica holds the leader Lease',
+    registers: [this.#registry],
+  });
+
+  attemptEnded(operation: OperationContext, step: string, ending: string, seconds: number): void {
+    this.#attempts.inc({ ...labelsOf(operation), step, ending });
+    this.#stepSeconds.inc({ ...labelsOf(operation), step }, seconds);
+  }
+
+  blocked(operation: OperationContext, reason: string, seconds: number): void {
+    this.#blockedSeconds.inc({ ...labelsOf(operation), reason }, seconds);
+  }
+
+  /** Serves /metrics and /healthz. Returns the port. */
+  async serve({ host, port }: { host: string; port: number }): Promise<number> {
+    const server = createServer((request, response) => {
+      if (request.url === '/healthz') response.end('ok\n');
+      else if (request.url !== '/metrics') response.writeHead(404).end();
+      else
+        void this.#registry
+          .metrics()
+          .then((text) => response.setHeader('content-type', this.#registry.contentType).end(text));
+    });
+    await once(server.listen(port, host.replace(/^\[|\]$/g, '')), 'listening').catch((error: unknown) => {
+      throw new PawlError('CONFLICT', `cannot serve metrics: ${messageOf(error)}`, {
+        nextStep: 'Choose another --metrics-listen address',
+      });
+    });
+    return (server.unref().address() as AddressInfo).port;
+  }
+
+  #counter(name: string, help: string, labels: string[]): Counter {
+    return new Counter({ name, help, labelNames: [...CONTEXT, ...labels], registers: [this.#registry] });
+  }
+}

@@ -1,0 +1,77 @@
+// A lasting process: `pawl worker`, or `pawl server` if it is given an API to serve.
+import { randomBytes } from 'node:crypto';
+import { hostname } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Logger } from 'pino';
+import { Clientset } from '../clients/kube/clientset.ts';
+import { findKubeconfigs, loadContext } from '../clients/kube/kubeconfig.ts';
+import { LeaseHold } from '../clients/kube/lease.ts';
+import type { ReplicaOptions } from '../operation/host.ts';
+import { createClusters, expectCluster } from './clusters.ts';
+import { readConfig } from './config.ts';
+import { Elector, TIMINGS } from './leader.ts';
+import { openLocalTemporal } from './local-temporal.ts';
+import { createLogger } from './log.ts';
+import { Metrics } from './metrics.ts';
+import { connectTemporal, type Temporal } from './temporal.ts';
+import { startWorker } from './worker.ts';
+
+export type StartApi = (parts: {
+  temporal: Temporal;
+  taskQueue: string;
+  cluster: (context: string | undefined) => Clientset;
+}) => Promise<{ address: string; close(): Promise<void> }>;
+
+const SHUTDOWN_PATIENCE_MS = 20_000;
+
+/** Runs until SIGTERM or SIGINT. On losing the leader Lease it ends the process with code 1. */
+export async function runReplica(options: ReplicaOptions, startApi?: StartApi): Promise<void> {
+  const config = readConfig();
+  const log = createLogger(options.verbose ? 'debug' : config.logLevel);
+  const kubeconfigs = findKubeconfigs(options.kubeconfig);
+  const clusters = createClusters(kubeconfigs);
+  if (options.leaderElection) expectCluster(clusters, options.context);
+  const metrics = new Metrics();
+  const metricsPort = options.metricsListen && (await metrics.serve(options.metricsListen));
+  const shutdown = new Promise<string>((resolve) => process.once('SIGTERM', resolve).once('SIGINT', resolve));
+
+  const local = options.dev ? await openLocalTemporal(config, { port: 7233, uiPort: 8233 }) : undefined;
+  const temporal = local ?? (await connectTemporal(config.temporal));
+  try {
+    const { taskQueue, opmImage } = config;
+    const cluster = (context: string | undefined) => expectCluster(clusters, context ?? options.context);
+    const api = await startApi?.({ temporal, taskQueue, cluster });
+    const worker = await startWorker(temporal, taskQueue, { clusters, lasting: true, opmImage, log, meter: metrics });
+    const elector = options.leaderElection ? standForLeader(kubeconfigs, options, log, metrics) : undefined;
+    log.info({ grpc: api?.address, temporal: temporal.address, ui: local?.uiUrl, taskQueue, metricsPort }, 'ready');
+
+    const signal = await Promise.race([shutdown, worker.ended]);
+    log.info({ signal }, 'shutting down');
+    await Promise.all([elector?.resign(), api?.close(), Promise.race([worker.stop(), sleep(SHUTDOWN_PATIENCE_MS)])]);
+  } finally {
+    await temporal.close();
+  }
+}
+
+function standForLeader(
+  kubeconfigs: readonly string[],
+  options: ReplicaOptions,
+  log: Logger,
+  metrics: Metrics,
+): Elector {
+  // A client of its own, so that busy operations cannot use up its rate limit.
+  const kube = new Clientset(loadContext(kubeconfigs, options.context));
+  const identity = `${hostname()}_${process.pid}_${randomBytes(3).toString('hex')}`;
+  const lease = { namespace: options.namespace ?? kube.defaultNamespace, name: options.leaderLease, identity };
+  const leaseLog = log.child({ lease });
+  return new Elector(new LeaseHold(kube, { ...lease, durationMs: TIMINGS.leaseDurationMs }), TIMINGS, leaseLog, {
+    elected() {
+      metrics.leader.set(1);
+      leaseLog.info('became the leader');
+    },
+    lost(reason) {
+      leaseLog.error(`lost the leader Lease: ${reason}`);
+      process.exit(1);
+    },
+  });
+}
