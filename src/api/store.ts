@@ -7,6 +7,7 @@ import { KINDS } from '../operation/kinds.ts';
 import type { Memo, OperationContext, Origin } from '../operation/progress.ts';
 import { type OperationInput, SEARCH_ATTRIBUTES, type Steering } from '../operation/protocol.ts';
 import type { CommonRequest } from '../operation/request.ts';
+import { decodePageToken, encodePageToken } from './page-token.ts';
 import { memoOf, toOperation } from './view.ts';
 
 const DEADLINE_MS = 8000;
@@ -104,13 +105,14 @@ export class Store {
     page: { pageSize: number; pageToken?: string },
     filter?: string,
   ): Promise<{ items: Stored[]; nextPageToken: string }> {
+    const cursor = page.pageToken === undefined ? undefined : decodePageToken(page.pageToken);
     const kinds = `${SEARCH_ATTRIBUTES.kind} IN (${KINDS.map(({ name }) => `'${name}'`).join(', ')})`;
     const { executions, nextPageToken } = await this.#call('', () =>
       this.#client.workflowService.listWorkflowExecutions({
         namespace: this.#client.options.namespace,
         query: filter ? `${kinds} AND ${filter}` : kinds,
         pageSize: page.pageSize,
-        nextPageToken: Buffer.from(page.pageToken ?? '', 'base64url'),
+        nextPageToken: cursor,
       }),
     );
     // The list lags behind, and cannot show overdue work.
@@ -121,7 +123,7 @@ export class Store {
         ...(await Promise.all(ids.slice(at, at + 10).map((id) => this.find(id)))).flatMap((found) => found ?? []),
       );
     }
-    return { items, nextPageToken: Buffer.from(nextPageToken).toString('base64url') };
+    return { items, nextPageToken: encodePageToken(nextPageToken) };
   }
 
   /** Does nothing to an operation that has finished. */

@@ -35,12 +35,22 @@ export function rejoinWait(snapshot: Snapshot, pod: string, sinceMs: number | un
   return undefined;
 }
 
-/** Partitions that `pod` sees led by another than their preferred replica, unless that one is about to restart. */
-export function misplacedLeaders(snapshot: Snapshot, pod: string, later: readonly string[]): Partition[] {
-  const waiting = nodeIdsOf(snapshot, later);
-  const partitions = snapshot.find((node) => node.pod === pod)?.answer?.metadata?.partitions ?? [];
-  return partitions.filter(
-    ({ replicas: [preferred], leader, isr }) =>
-      preferred !== undefined && preferred !== leader && isr.includes(preferred) && !waiting.includes(preferred),
+/**
+ * Partitions that `pod` sees led by another than their preferred replica, unless that one is silent or about to
+ * restart. Those whose preferred replica is still catching up are not `electable` yet.
+ */
+export function misplacedLeaders(
+  snapshot: Snapshot,
+  pod: string,
+  later: readonly string[],
+): { all: Partition[]; electable: Partition[] } {
+  const staying = nodeIdsOf(
+    snapshot,
+    snapshot.map((node) => node.pod).filter((other) => !later.includes(other)),
   );
+  const partitions = snapshot.find((node) => node.pod === pod)?.answer?.metadata?.partitions ?? [];
+  const all = partitions.filter(
+    ({ replicas: [preferred = -1], leader }) => preferred !== leader && staying.includes(preferred),
+  );
+  return { all, electable: all.filter(({ replicas: [preferred = -1], isr }) => isr.includes(preferred)) };
 }

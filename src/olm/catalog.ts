@@ -110,7 +110,8 @@ export function catalogAddress(bundle: BundleSummary, opmImage: string, namespac
 
 export function catalogSource(bundle: BundleSummary, opmImage: string, namespace: string): CatalogSourceDraft {
   const annotations = {
-    [INDEX_IMAGE]: opmImage,
+    // operator-sdk would take a pinned opm for a SQLite index. Without the annotation it uses its own default.
+    ...(opmImage !== DEFAULT_OPM_IMAGE && { [INDEX_IMAGE]: opmImage }),
     [INJECTED_BUNDLES]: JSON.stringify([{ imageTag: bundle.image, mode: 'semver' }]),
   };
   return {

@@ -15,7 +15,8 @@ export function parseDurationMs(text: string): number | undefined {
   if (text === '' || text.replace(PART, '') !== '') return undefined;
   let total = 0;
   for (const [, amount, unit = ''] of text.matchAll(PART)) total += Number(amount) * (UNIT_MS[unit] ?? 0);
-  return Math.ceil(total);
+  // Zero means "no limit", so nothing else may round to it.
+  return total > 0 ? Math.max(1, Math.round(total)) : 0;
 }
 
 /** For durations that a request schema has already checked. */

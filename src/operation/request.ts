@@ -45,7 +45,7 @@ export const steerRequest = z.object({ id: operationId, reason: z.string().max(5
 
 export const listRequest = z.object({
   pageSize: z.int().min(1, 'must be from 1 to 1000').max(1000, 'must be from 1 to 1000').default(50),
-  pageToken: z.base64url('is not one that an earlier page returned').optional(),
+  pageToken: z.string().optional(),
 });
 
 /** Validates input, calling each field what the caller calls it: `--dry-run` or `dry_run`. */

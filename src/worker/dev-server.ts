@@ -1,7 +1,7 @@
 // The Temporal server of embedded use and `pawl server --dev`: one for each state directory, shared by all who use it.
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { closeSync, mkdirSync, openSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { closeSync, mkdirSync, openSync, readFileSync, readlinkSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { type AddressInfo, connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -98,9 +98,9 @@ export class DevServer {
     this.#spawn();
     if (await this.#becomesReady(true)) return;
     await this.#stop();
-    const said = readText(this.#path('temporal.log')).trim().split('\n').at(-1)?.slice(0, 300) || 'it said nothing';
+    const said = readText(this.#path('temporal.log')).trim().split('\n').at(-1)?.slice(-200) || 'it said nothing';
     throw new PawlError('UNREACHABLE', `the embedded Temporal server did not start: ${said}`, {
-      nextStep: 'Run "npm run setup", or put the Temporal CLI on PATH or in PAWL_TEMPORAL_BIN',
+      nextStep: `See ${this.#path('temporal.log')}. If the Temporal CLI is missing, run "npm run setup" or set PAWL_TEMPORAL_BIN`,
     });
   }
 
@@ -156,16 +156,21 @@ export class DevServer {
 
   /** Everything that matters is in SQLite's hands, and an orderly stop would cost each command seconds. */
   async #stop(): Promise<void> {
-    const pid = this.#pid();
-    if (pid !== undefined) process.kill(pid, 'SIGKILL');
-    while (this.#pid() !== undefined) await sleep(10);
+    for (let pid = this.#pid(); pid !== undefined; pid = this.#pid()) {
+      try {
+        process.kill(pid, 'SIGKILL');
+      } catch (error) {
+        if ((error as NodeJS.ErrnoException).code !== 'ESRCH') throw error;
+      }
+      await sleep(10);
+    }
     rmSync(this.#path('temporal.pid'), { force: true });
   }
 
   /** The recorded pid, unless that is no longer the server on our file. */
   #pid(): number | undefined {
     const pid = Number(readText(this.#path('temporal.pid')));
-    return pid > 0 && commandLine(pid).includes(this.#path('temporal.db')) ? pid : undefined;
+    return pid > 0 && runsWith(pid, this.#path('temporal.db')) ? pid : undefined;
   }
 
   #path(name: string): string {
@@ -173,12 +178,16 @@ export class DevServer {
   }
 }
 
-function commandLine(pid: number): string {
-  if (process.platform === 'linux') return readText(`/proc/${pid}/cmdline`);
+function runsWith(pid: number, argument: string): boolean {
   try {
-    return execFileSync('ps', ['-ww', '-o', 'command=', '-p', String(pid)], { encoding: 'utf8' });
+    if (process.platform !== 'linux') {
+      return execFileSync('ps', ['-ww', '-o', 'command=', '-p', String(pid)], { encoding: 'utf8' }).includes(argument);
+    }
+    // The command line is empty during exec. So is a zombie's or a kernel thread's, but those have no executable.
+    const line = readFileSync(`/proc/${pid}/cmdline`, 'utf8');
+    return line === '' ? readlinkSync(`/proc/${pid}/exe`) !== '' : line.includes(argument);
   } catch {
-    return '';
+    return false;
   }
 }
 

@@ -59,8 +59,8 @@ function standForLeader(
   log: Logger,
   metrics: Metrics,
 ): Elector {
-  // A client of its own, so that busy operations cannot use up its rate limit.
-  const kube = new Clientset(loadContext(kubeconfigs, options.context));
+  // A client of its own: busy operations cannot use up its rate limit, and a hung renewal leaves time for another.
+  const kube = new Clientset(loadContext(kubeconfigs, options.context), { readTimeoutMs: 4000, writeTimeoutMs: 4000 });
   const identity = `${hostname()}_${process.pid}_${randomBytes(3).toString('hex')}`;
   const lease = { namespace: options.namespace ?? kube.defaultNamespace, name: options.leaderLease, identity };
   const leaseLog = log.child({ lease });

@@ -37,7 +37,7 @@ export const RunBundle = defineOperation<RunBundleRequest, RunBundlePlan, RunBun
       ({
         nothing: 'Nothing was written; run the command again to start over',
         catalog: `Nothing was approved. Run the command again to go on from the objects labelled pawl.dev/package=${loaded?.package}`,
-        approval: 'OLM goes on with an approved plan by itself; run the command again to wait for it',
+        approval: 'Nothing is undone, and OLM goes on with a plan once it is approved. Run the command again to finish',
       })[reached],
   };
 });

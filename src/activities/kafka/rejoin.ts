@@ -59,14 +59,15 @@ export function restoreLeaders(
     const member = members.find((other) => other.name === name);
     const snapshot = await cluster.glance(members, member);
     const answers = snapshot.some(({ pod, answer }) => pod === name && answer);
-    const misplaced = misplacedLeaders(snapshot, name, later);
-    if (answers && misplaced.length === 0) return { done: [] };
+    const { all, electable } = misplacedLeaders(snapshot, name, later);
+    if (answers && all.length === 0) return { done: [] };
     if (performance.now() > giveUpAtMs)
       return { done: [`after ${name}, some leaders are not on their preferred broker: ${problem}`] };
 
     try {
       if (!answers || !member?.pod) throw new KafkaError('silent', `${name} does not answer`);
-      await (await cluster.link(member.pod)).client.electPreferred(misplaced);
+      if (electable.length === 0) throw new KafkaError('rejected', 'the preferred broker is not in sync');
+      await (await cluster.link(member.pod)).client.electPreferred(electable);
     } catch (error) {
       if (!(error instanceof KafkaError)) throw error;
       problem = error.message;

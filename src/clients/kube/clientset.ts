@@ -7,7 +7,8 @@ import { apiPath, Resource } from './resource.ts';
 import { hasStatus, RestClient, type RestOptions } from './rest.ts';
 import type { Kind } from './scheme.ts';
 
-const DEFAULTS: RestOptions = { requestsPerSecond: 50, burst: 100, timeoutMs: 5000 };
+// A write may pass through an admission webhook, which by default has ten seconds.
+const DEFAULTS: RestOptions = { requestsPerSecond: 50, burst: 100, readTimeoutMs: 5000, writeTimeoutMs: 15_000 };
 const ResourceList = z.object({ resources: listOf(z.object({ name: z.string() })) });
 
 /** Typed access to one cluster, over one rate-limited REST client. */

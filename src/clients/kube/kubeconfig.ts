@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, join, resolve } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node';
@@ -38,12 +38,11 @@ function loadFile(path: string): KubeConfig {
   if (!existsSync(path)) throw new KubeconfigError(`the kubeconfig ${path} does not exist`);
   const config = new KubeConfig();
   try {
-    config.loadFromFile(path);
+    // An empty file is a valid kubeconfig to kubectl.
+    if (/^\s*[^#\s]/m.test(readFileSync(path, 'utf8'))) config.loadFromFile(path);
   } catch (error) {
     // A YAML error goes on to quote the file, credentials included.
-    const reason =
-      error instanceof Error && !(error instanceof TypeError) ? error.message.split('\n')[0] : 'it is empty';
-    throw new KubeconfigError(`the kubeconfig ${path} cannot be read: ${reason}`);
+    throw new KubeconfigError(`the kubeconfig ${path} cannot be read: ${(error as Error).message.split('\n')[0]}`);
   }
   return config;
 }

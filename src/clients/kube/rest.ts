@@ -32,7 +32,8 @@ export interface RestRequest {
 export interface RestOptions {
   readonly requestsPerSecond: number;
   readonly burst: number;
-  readonly timeoutMs: number;
+  readonly readTimeoutMs: number;
+  readonly writeTimeoutMs: number;
 }
 
 const THROTTLED_TRIES = 4;
@@ -44,20 +45,22 @@ const THROTTLED_TRIES = 4;
 export class RestClient {
   readonly server: string;
   readonly #config: KubeConfig;
-  readonly #timeoutMs: number;
+  readonly #options: RestOptions;
   readonly #bucket: TokenBucket;
   #pool?: { readonly identity: string; readonly dispatcher: Dispatcher | undefined };
 
-  constructor(config: KubeConfig, { requestsPerSecond, burst, timeoutMs }: RestOptions) {
+  constructor(config: KubeConfig, options: RestOptions) {
+    const { requestsPerSecond, burst } = options;
     this.server = (config.getCurrentCluster()?.server ?? '').replace(/\/$/, '');
     this.#config = config;
-    this.#timeoutMs = timeoutMs;
+    this.#options = options;
     this.#bucket = new TokenBucket({ bucketSize: burst, tokensPerInterval: requestsPerSecond, interval: 'second' });
     this.#bucket.content = burst;
   }
 
   async json(request: RestRequest): Promise<unknown> {
-    const { body } = await this.#open(request, () => AbortSignal.timeout(this.#timeoutMs));
+    const timeoutMs = request.method === 'GET' ? this.#options.readTimeoutMs : this.#options.writeTimeoutMs;
+    const { body } = await this.#open(request, () => AbortSignal.timeout(timeoutMs));
     return body.json().catch((error: unknown) => this.#unanswered(error));
   }
 

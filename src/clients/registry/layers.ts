@@ -33,8 +33,11 @@ export async function applyLayer(files: Files, layer: Buffer, maxBytes: number):
     for (const [path, content] of added) files.set(path, content);
     return tar.length;
   } catch (error) {
-    const reason = error instanceof RangeError ? 'it is too large' : error instanceof Error ? error.message : error;
-    throw new RegistryError('malformed', `a layer cannot be unpacked: ${String(reason)}`);
+    const { code, message } = error as NodeJS.ErrnoException;
+    throw new RegistryError(
+      'malformed',
+      `a layer cannot be unpacked: ${code === 'ERR_BUFFER_TOO_LARGE' ? 'it is too large' : message}`,
+    );
   }
 }
 

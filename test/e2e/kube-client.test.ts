@@ -1,0 +1,81 @@
+import { expect, test } from '@jest/globals';
+import { ConfigMap, Namespace, Service } from '../../src/clients/kube/apis/core-v1.ts';
+import { OperatorGroup } from '../../src/clients/kube/apis/operators-v1.ts';
+import { Clientset } from '../../src/clients/kube/clientset.ts';
+import { loadContext } from '../../src/clients/kube/kubeconfig.ts';
+import { createNamespace } from '../support/kube.ts';
+import { startProxy } from '../support/proxy.ts';
+
+const connect = (kubeconfig = process.env.KUBECONFIG, options = {}) =>
+  new Clientset(loadContext([kubeconfig]), options);
+
+test('creates, reads, patches, applies and deletes, and a watch sees each change', async () => {
+  const namespace = await createNamespace();
+  const maps = connect().resource(ConfigMap, namespace.name);
+  const labelSelector = 'watched';
+  const metadata = { name: 'one', labels: { watched: 'yes' } };
+  const { resourceVersion } = await maps.list({ labelSelector });
+
+  const created = await maps.create({ metadata, data: { a: '1' } });
+  await maps.patch('one', { data: { b: '2' } });
+  await maps.patch('one', [{ op: 'remove', path: '/data/a' }]);
+  await maps.apply({ metadata, data: { b: '3' } });
+  await expect(maps.update(created)).rejects.toMatchObject({ status: 409 });
+  await expect(maps.delete('one', { preconditions: { uid: 'another' } })).rejects.toMatchObject({ status: 409 });
+  expect((await maps.list({ labelSelector })).items).toMatchObject([
+    { apiVersion: 'v1', kind: 'ConfigMap', data: { b: '3' } },
+  ]);
+  expect([await maps.delete('one'), await maps.delete('one'), await maps.get('one')]).toEqual([true, false, undefined]);
+
+  const seen = [];
+  const stop = new AbortController();
+  for await (const { type, object } of maps.watch({ labelSelector, resourceVersion }, stop.signal)) {
+    seen.push([type, object.data]);
+    if (type === 'DELETED') stop.abort();
+  }
+  expect(seen).toEqual([
+    ['ADDED', { a: '1' }],
+    ['MODIFIED', { a: '1', b: '2' }],
+    ['MODIFIED', { b: '2' }],
+    ['MODIFIED', { b: '3' }],
+    ['DELETED', { b: '3' }],
+  ]);
+});
+
+test('fields that the schemas do not name survive a round trip', async () => {
+  const namespace = await createNamespace();
+  const spec = { ports: [{ port: 80, appProtocol: 'h2c' }], sessionAffinity: 'ClientIP' };
+  const original = await namespace.create('services', { metadata: { name: 'web', finalizers: [] }, spec });
+  const services = connect().resource(Service, namespace.name);
+
+  await services.update(await services.get('web'));
+
+  expect(await namespace.get('services', 'web')).toEqual(original);
+});
+
+test('discovery picks the preferred version that is served', async () => {
+  const hiding = async (pattern) =>
+    connect((await startProxy(({ path }) => (pattern.test(path) ? { status: 404, body: '' } : undefined))).kubeconfig);
+
+  expect((await connect().discover(OperatorGroup)).apiVersion).toBe('operators.coreos.com/v1');
+  expect((await (await hiding(/coreos.com\/v1$/)).discover(OperatorGroup)).apiVersion).toBe(
+    'operators.coreos.com/v1alpha2',
+  );
+  expect(await (await hiding(/coreos.com/)).discover(OperatorGroup)).toBeUndefined();
+});
+
+test('requests beyond the burst wait their turn, and a 429 is retried', async () => {
+  let requests = 0;
+  const proxy = await startProxy(() =>
+    ++requests === 1 ? { status: 429, body: '', headers: { 'retry-after': '1' } } : undefined,
+  );
+  const namespaces = connect(proxy.kubeconfig, { burst: 2, requestsPerSecond: 4 }).resource(Namespace);
+  expect(await namespaces.get('default')).toMatchObject({ metadata: { name: 'default' } });
+  expect(requests).toBe(2);
+
+  const started = performance.now();
+  await Promise.all(Array.from({ length: 10 }, () => namespaces.get('default')));
+
+  // A lower bound only, which a slow machine cannot break.
+  expect(performance.now() - started).toBeGreaterThan(1900);
+});

@@ -1,0 +1,113 @@
+import { randomUUID } from 'node:crypto';
+import { fetchV12, Producer, stringSerializers } from '@platformatic/kafka';
+import { MIN_ISR, PARTITIONS, PODS, podOf, TOPIC } from './kafka.ts';
+import { later, sleep } from './wait.ts';
+
+const WRITE_EVERY_MS = 20;
+const SAMPLE_EVERY_MS = 200;
+
+/** Writes 50 records a second with acks=all, and samples every broker's view of the ISR, until `stop`. */
+export function startLoad(kafka) {
+  const producer = new Producer({
+    clientId: 'load',
+    bootstrapBrokers: PODS.map((pod) => `${kafka.host(pod)}:9092`),
+    serializers: stringSerializers,
+    connectTimeout: 1000,
+    requestTimeout: 5000,
+    retries: 0,
+  });
+  const run = randomUUID();
+  const acknowledged = new Set();
+  const pending = new Set();
+  const measured = { samples: 0, samplesUnderMinIsr: 0, slowestWriteMs: 0, failedWrites: 0 };
+  let count = 0;
+  let abandoned = false;
+
+  async function write(number) {
+    const value = `${run} ${number}`;
+    const started = Date.now();
+    while (!abandoned && Date.now() - started < 60_000) {
+      try {
+        await producer.send({ messages: [{ topic: TOPIC, partition: number % PARTITIONS, value }], acks: -1 });
+        acknowledged.add(value);
+        measured.slowestWriteMs = Math.max(measured.slowestWriteMs, Date.now() - started);
+        return;
+      } catch {
+        producer.clearMetadata();
+        await sleep(200);
+      }
+    }
+    measured.failedWrites++;
+  }
+
+  const asking = new Set();
+  async function sample(pod) {
+    if (asking.has(pod)) return;
+    asking.add(pod);
+    const partitions = await kafka.partitions(pod).catch(() => []);
+    asking.delete(pod);
+    if (partitions.length > 0) measured.samples++;
+    if (partitions.some(({ isrNodes }) => isrNodes.length < MIN_ISR)) measured.samplesUnderMinIsr++;
+  }
+
+  const track = (work) => pending.add(work) && work.finally(() => pending.delete(work));
+  const timers = [
+    setInterval(() => void track(write(count++)), WRITE_EVERY_MS),
+    setInterval(() => PODS.forEach((pod) => void track(sample(pod))), SAMPLE_EVERY_MS),
+  ];
+  const halt = async () => {
+    timers.forEach(clearInterval);
+    await Promise.all(pending);
+    await producer.close();
+  };
+  later(() => {
+    abandoned = true;
+    return halt();
+  });
+
+  return {
+    /** Reads the topic back, and reports. */
+    async stop() {
+      await halt();
+      const stored = await readAll(kafka);
+      const lostWrites = [...acknowledged].filter((value) => !stored.has(value)).length;
+      return { ...measured, acknowledgedWrites: acknowledged.size, lostWrites };
+    },
+  };
+}
+
+async function readAll(kafka) {
+  const values = new Set();
+  for (const { partitionIndex, leaderId } of await kafka.partitions()) {
+    for (let offset = 0n, end = 1n; offset < end; ) {
+      const wanted = {
+        partition: partitionIndex,
+        currentLeaderEpoch: -1,
+        fetchOffset: offset,
+        lastFetchedEpoch: -1,
+        partitionMaxBytes: 1 << 24,
+      };
+      const { responses } = await kafka.ask(
+        podOf(leaderId),
+        fetchV12.api,
+        0,
+        0,
+        1 << 24,
+        0,
+        0,
+        -1,
+        [{ topicId: TOPIC, partitions: [wanted] }],
+        [],
+        '',
+      );
+      const [{ errorCode, highWatermark, records }] = responses[0].partitions;
+      if (errorCode !== 0) throw new Error(`cannot read partition ${partitionIndex}: error ${errorCode}`);
+      end = highWatermark;
+      for (const batch of records ?? []) {
+        for (const { value } of batch.records) values.add(value.toString());
+        offset = batch.firstOffset + BigInt(batch.lastOffsetDelta) + 1n;
+      }
+    }
+  }
+  return values;
+}

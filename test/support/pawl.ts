@@ -1,0 +1,58 @@
+// Runs the built command, as a user does.
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { start, tempDir } from './process.ts';
+import { later, until } from './wait.ts';
+
+export const PAWL = fileURLToPath(new URL('../../bin/pawl', import.meta.url));
+
+/** One user's pawl: a state directory, and so an embedded Temporal, of its own. */
+export function installation(env = {}, stateDir = tempDir()) {
+  const base = { PAWL_STATE_DIR: stateDir, PAWL_SERVER: '', ...env };
+  const temporalPid = () => Number(readFileSync(join(stateDir, 'temporal.pid'), 'utf8'));
+  // A command that was killed leaves its Temporal running.
+  later(() => {
+    try {
+      if (readFileSync(`/proc/${temporalPid()}/cmdline`, 'utf8').includes(stateDir))
+        process.kill(temporalPid(), 'SIGKILL');
+    } catch {}
+  });
+
+  const pawl = {
+    stateDir,
+    temporalPid,
+    start: (args, options = {}) => start(PAWL, args, { cwd: '/', ...options, env: { ...base, ...options.env } }),
+    run: (args, options = {}) => pawl.start(args, options).ended,
+    async json(args) {
+      const { stdout, stderr } = await pawl.run([...args, '-o', 'json']);
+      if (!stdout) throw new Error(`pawl ${args.join(' ')} printed no result:\n${stderr}`);
+      return JSON.parse(stdout);
+    },
+    /** Starts `pawl server` or `pawl worker`, and adds to its handle the fields of its "ready" line. */
+    async replica(args, options = {}) {
+      const handle = pawl.start(args, options);
+      const [line] = await handle.says(/^.*"msg":"ready".*$/m);
+      const { grpc, temporal, ui, metricsPort } = JSON.parse(line);
+      return Object.assign(handle, { grpc, temporal, ui, metricsPort });
+    },
+    /** A server on this state directory's Temporal. From then on, commands go to it. */
+    async serve(args = ['--no-leader-election'], options = {}) {
+      const server = await pawl.replica(
+        ['server', '--dev', '--listen', base.PAWL_SERVER || '127.0.0.1:0', ...args],
+        options,
+      );
+      Object.assign(base, { PAWL_SERVER: server.grpc, TEMPORAL_ADDRESS: server.temporal });
+      return server;
+    },
+    /** Waits until `ops get` shows an operation for which `wanted` holds. */
+    async until(id, wanted) {
+      let last;
+      const describe = () => `${String(wanted)} in ${JSON.stringify(last)}`;
+      return until(describe, async () => wanted((last = await pawl.json(['ops', 'get', id]))) && last, {
+        intervalMs: 300,
+      });
+    },
+  };
+  return pawl;
+}

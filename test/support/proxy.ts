@@ -1,0 +1,65 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { text } from 'node:stream/consumers';
+import { isDeepStrictEqual } from 'node:util';
+import { call, kubeconfigFor, send } from './kube.ts';
+import { later } from './wait.ts';
+
+/**
+ * Stands between a worker and the lab's API server, and records every write as `{ label, effective, status }`.
+ * `intercept(request)` may be async. It can `await request.forward()`, and returns "drop" to cut the connection
+ * with no reply, or `{ status, body }` to answer by itself. Otherwise the request takes its course.
+ */
+export async function startProxy(intercept) {
+  const writes = [];
+  const server = createServer((incoming, response) => {
+    relay(incoming, response, intercept, writes).catch(() => response.destroy());
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  later(() => {
+    server.close();
+    server.closeAllConnections();
+  });
+  return { writes, kubeconfig: kubeconfigFor(`http://127.0.0.1:${server.address().port}`) };
+}
+
+async function relay(incoming, response, intercept, writes) {
+  const { method, url } = incoming;
+  const body = await text(incoming);
+  const path = url.split('?')[0];
+  const [, plural, name] = /\/namespaces\/[^/]+\/([^/]+)(?:\/([^/]+))?/.exec(path) ?? [];
+  const isWrite = method !== 'GET';
+  // Pods are the only objects of which one operation writes several.
+  const label = plural === 'pods' && name ? `${method} pods/${name}` : `${method} ${plural ?? path}`;
+
+  async function forwardOnce() {
+    const before = isWrite && name ? await call('GET', path) : undefined;
+    const headers = { 'content-type': incoming.headers['content-type'] ?? 'application/json' };
+    const answer = await send(method, url, { body: body || undefined, headers });
+    const reply = { status: answer.statusCode, body: await answer.body.text() };
+    if (isWrite) writes.push({ label, status: reply.status, effective: isEffective(method, before, reply) });
+    return reply;
+  }
+  let forwarded;
+  const forward = () => (forwarded ??= forwardOnce());
+
+  const verdict = await intercept?.({ label, path, isWrite, forward });
+  if (verdict === 'drop') return response.destroy();
+  const reply = verdict ?? (await forward());
+  response.writeHead(reply.status, { 'content-type': 'application/json', ...reply.headers }).end(reply.body);
+}
+
+/** Whether a write changed anything. The resourceVersion cannot tell, as controllers write too. */
+function isEffective(method, before, { status, body }) {
+  if (status >= 300) return false;
+  if (!before) return true;
+  if (method === 'DELETE') return !before.metadata.deletionTimestamp;
+  const intent = ({ spec, data, metadata: { labels, annotations, ownerReferences } }) => ({
+    spec,
+    data,
+    labels,
+    annotations,
+    ownerReferences,
+  });
+  return !isDeepStrictEqual(intent(before), intent(JSON.parse(body)));
+}

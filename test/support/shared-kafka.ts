@@ -1,0 +1,28 @@
+import { afterAll, beforeAll, beforeEach } from '@jest/globals';
+import { createKafka } from './kafka.ts';
+import { watchDeletions } from './kube.ts';
+import { later } from './wait.ts';
+
+/** One cluster for a test file. Each test finds it healthy and unlocked, and `deleted()` lists its own deletions. */
+export function useKafka(options = {}) {
+  const kafka = {};
+  beforeAll(async () => {
+    Object.assign(kafka, await createKafka({ ...options, keep: true }));
+  });
+  beforeEach(async () => {
+    await kafka.namespace.delete('leases', '');
+    await kafka.healthy();
+    kafka.deleted = await watchDeletions(kafka.namespace);
+  });
+  afterAll(() => kafka.namespace?.remove());
+  return kafka;
+}
+
+/** Blocks every restart, through a disruption budget that allows none. Returns what lifts the block. */
+export async function forbidRestarts({ namespace }) {
+  const spec = { maxUnavailable: 0, selector: { matchLabels: { app: 'kafka' } } };
+  await namespace.create('poddisruptionbudgets', { metadata: { name: 'none' }, spec });
+  const lift = () => namespace.delete('poddisruptionbudgets', 'none');
+  later(lift);
+  return lift;
+}
