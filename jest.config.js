@@ -6,7 +6,7 @@ export default {
   setupFilesAfterEnv: ['./test/support/jest-setup.ts'],
   // A bound on hangs, never an assertion about speed.
   testTimeout: 420_000,
-  // The lab's tests share one cluster and its few cores.
-  maxWorkers: 1,
+  // The lab's tests mostly wait, each in a namespace of its own. More at once would starve the brokers.
+  maxWorkers: 2,
   reporters: ['./test/support/reporter.js'],
 };

@@ -15,11 +15,12 @@ const Ports = z.object({ port: z.int(), uiPort: z.int() });
 export type Ports = z.output<typeof Ports>;
 
 const START_TIMEOUT_MS = 30_000;
+const ANY_PORTS: Ports = { port: 0, uiPort: 0 };
 const HOST = '127.0.0.1';
 
 export class DevServer {
   readonly #config: Pick<Config, 'stateDir' | 'temporalBin'>;
-  #ports: Ports = { port: 0, uiPort: 0 };
+  #ports = ANY_PORTS;
   #leaveUsers?: () => void;
   #supervisor?: NodeJS.Timeout;
 
@@ -28,10 +29,7 @@ export class DevServer {
   }
 
   /** Starts the server or joins it. `wanted` ports are taken if it has to be started and they are free. */
-  static async join(
-    config: Pick<Config, 'stateDir' | 'temporalBin'>,
-    wanted: Ports = { port: 0, uiPort: 0 },
-  ): Promise<DevServer> {
+  static async join(config: Pick<Config, 'stateDir' | 'temporalBin'>, wanted = ANY_PORTS): Promise<DevServer> {
     const server = new DevServer(config);
     try {
       mkdirSync(config.stateDir, { recursive: true, mode: 0o700 });
@@ -94,10 +92,13 @@ export class DevServer {
       if (await this.#becomesReady()) return;
       await this.#stop();
     }
-    this.#ports = await freePorts(wanted);
-    this.#spawn();
-    if (await this.#becomesReady(true)) return;
-    await this.#stop();
+    // Someone may take a port between our look and the server's start, so the second try is on others.
+    for (const ports of [wanted, this.#leaveUsers ? wanted : ANY_PORTS]) {
+      this.#ports = await freePorts(ports);
+      this.#spawn();
+      if (await this.#becomesReady(true)) return;
+      await this.#stop();
+    }
     const said = readText(this.#path('temporal.log')).trim().split('\n').at(-1)?.slice(-200) || 'it said nothing';
     throw new PawlError('UNREACHABLE', `the embedded Temporal server did not start: ${said}`, {
       nextStep: `See ${this.#path('temporal.log')}. If the Temporal CLI is missing, run "npm run setup" or set PAWL_TEMPORAL_BIN`,
@@ -121,6 +122,7 @@ export class DevServer {
       '--dynamic-config-value=matching.numTaskqueueWritePartitions=1',
       ...Object.values(SEARCH_ATTRIBUTES).map((name) => `--search-attribute=${name}=Keyword`),
     ];
+    const inherited = Object.entries(process.env).filter(([name]) => !/^TEMPORAL_|_proxy$/i.test(name));
     const log = openSync(this.#path('temporal.log'), 'w');
     // The server records its own pid, so that it is found also if we are killed just now. It outlives us and Ctrl-C.
     spawn(
@@ -137,7 +139,8 @@ export class DevServer {
       {
         detached: true,
         stdio: ['ignore', log, log],
-        env: Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^TEMPORAL_|_proxy$/i.test(name))),
+        // Without USER, Temporal does not start for a user id that /etc/passwd lacks, as is common in containers.
+        env: { USER: 'pawl', ...Object.fromEntries(inherited) },
       },
     ).unref();
     closeSync(log);

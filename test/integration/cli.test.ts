@@ -82,7 +82,7 @@ test('commands that start together share one Temporal, which keeps 30 days, and 
   expect((await pawl.json(['ops', 'list'])).operations).toHaveLength(3);
   expect((await pawl.json(['ops', 'list', '--limit', '2'])).operations).toHaveLength(2);
   expect(await temporal(server, 'operator', 'namespace', 'describe', '-n', 'default')).toContain('720h');
-  expect(await (await fetch(server.ui)).text()).toContain('Temporal');
+  expect(await (await fetch(`${server.ui}/api/v1/namespaces/default/workflows`)).text()).toContain(operations[0].id);
 
   server.signal('SIGTERM');
   expect(await server.ended).toExitWith(0);
