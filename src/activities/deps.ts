@@ -11,7 +11,7 @@ export interface Deps {
   readonly installation: string;
   /** False for an embedded command, whose Temporal may list long-abandoned operations as running. */
   readonly lasting: boolean;
-  readonly opmImage: string;
+  readonly opmImage?: string;
   readonly log: Logger;
   readonly meter: Meter;
 }

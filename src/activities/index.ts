@@ -4,11 +4,25 @@ import type { Deps } from './deps.ts';
 import { chooseBroker, planRoll } from './kafka/plan.ts';
 import { restartBroker } from './kafka/restart.ts';
 import { acquireLock, releaseLock } from './lock.ts';
-import { createCatalog } from './olm/catalog.ts';
-import { approveInstallPlan, getInstalledCSV, waitForInstallPlan } from './olm/install-plan.ts';
+import { createCatalog, restoreCatalog } from './olm/catalog.ts';
+import {
+  deleteCatalogs,
+  deleteCRDs,
+  deleteCSVs,
+  deleteOperatorGroup,
+  deleteSubscription,
+  findLeftovers,
+  orphanCSVs,
+} from './olm/cleanup.ts';
+import { createIndexCatalog } from './olm/index-catalog.ts';
+import { approveInstallPlan, waitForInstallPlan } from './olm/install-plan.ts';
 import { loadBundle } from './olm/load.ts';
+import { getInstalledCSV, watchStability } from './olm/operator.ts';
+import { planCleanup } from './olm/plan-cleanup.ts';
 import { preflight } from './olm/preflight.ts';
-import { createSubscription, ensureOperatorGroup } from './olm/subscribe.ts';
+import { prune } from './olm/prune.ts';
+import { saveRollback, surveyRollback } from './olm/rollback.ts';
+import { createSubscription, discardPlans, ensureOperatorGroup, updateSubscription } from './olm/subscribe.ts';
 import type { Step } from './step.ts';
 
 /** The names are activity types in stored histories: never rename one. */
@@ -23,6 +37,22 @@ const STEPS = {
   waitForInstallPlan,
   approveInstallPlan,
   getInstalledCSV,
+  createIndexCatalog,
+  updateSubscription,
+  discardPlans,
+  orphanCSVs,
+  watchStability,
+  prune,
+  saveRollback,
+  surveyRollback,
+  restoreCatalog,
+  planCleanup,
+  deleteSubscription,
+  deleteCRDs,
+  deleteCSVs,
+  deleteCatalogs,
+  deleteOperatorGroup,
+  findLeftovers,
   planRoll,
   chooseBroker,
   restartBroker,

@@ -35,6 +35,11 @@ export function createService(store: Store, placement: Placement): OperationsApi
     const payload = jsonOf(method[kind.field].input, message);
     const request = parseInput(kind.request, payload, PROTO_NAMES);
     const { context, origin, ...located } = placement.locate(request.context);
+    const local = origin ? undefined : kind.localInput?.(request);
+    if (local)
+      throw new PawlError('INVALID_REQUEST', `a server cannot read ${local}`, {
+        nextStep: 'Push it as an image, or run without --server and PAWL_SERVER',
+      });
     const id = request.requestId ?? newOperationId(kind, request);
     const operation = {
       id,

@@ -2,12 +2,15 @@ import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
 import { describeFailure, FAILURES, failureOf } from '../operation/failure.ts';
 import type { Host } from '../operation/host.ts';
+import { addCleanupCommand } from './cleanup.ts';
 import type { Cli } from './flags.ts';
 import { addOpsCommands } from './ops.ts';
 import { note } from './output.ts';
 import { addReplicaCommands } from './replica.ts';
 import { addRollKafkaCommand } from './roll-kafka.ts';
 import { addRunBundleCommand } from './run-bundle.ts';
+import { fromGoSyntax } from './sdk-flags.ts';
+import { addUpgradeBundleCommand } from './upgrade-bundle.ts';
 
 /** Returns the exit code. Modules that this imports load their libraries only once a command runs. */
 export async function runCli(argv: readonly string[], host: Host): Promise<number> {
@@ -23,13 +26,16 @@ export async function runCli(argv: readonly string[], host: Host): Promise<numbe
     .version(version)
     .configureOutput({ outputError: (text, write) => write(text.replace(/^error: /, 'pawl: ')) })
     .exitOverride();
-  addRunBundleCommand(program.command('run').description('install an operator'), cli);
+  const run = program.command('run').description('install or upgrade an operator');
+  addRunBundleCommand(run, cli);
+  addUpgradeBundleCommand(run, cli);
+  addCleanupCommand(program, cli);
   addRollKafkaCommand(program.command('kafka').description('operate on a Kafka cluster'), cli);
   addOpsCommands(program.command('ops').description('see and steer operations'), cli);
   addReplicaCommands(program, cli);
 
   try {
-    await program.parseAsync(argv, { from: 'user' });
+    await program.parseAsync(fromGoSyntax(argv), { from: 'user' });
     return cli.exitCode;
   } catch (error) {
     if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : FAILURES.INVALID_REQUEST.exitCode;

@@ -3,15 +3,18 @@ import { type Timestamp, timestampDate } from '@bufbuild/protobuf/wkt';
 import { type Operation, OperationSchema } from '../gen/pawl/v1/operations_pb.ts';
 import { failureFromWire, stateOf } from '../operation/api.ts';
 import { describeFailure, FAILURES } from '../operation/failure.ts';
+import { describeCleanupPlan, describeCleanupResult } from './cleanup.ts';
 import type { ClientFlags } from './flags.ts';
 import { note, print, printJson, table } from './output.ts';
 import { STALLED } from './progress.ts';
 import { describeRollPlan, describeRollResult } from './roll-kafka.ts';
 import { describeBundlePlan, describeBundleResult } from './run-bundle.ts';
 
-/** The first is operator-sdk's, which scripts match on. */
+/** The first three are operator-sdk's, which scripts match on. */
 const FAILURE_PREFIXES: Readonly<Record<string, string>> = {
   RunBundle: 'Failed to run bundle',
+  UpgradeBundle: 'Failed to run bundle upgrade',
+  Cleanup: 'Cleanup operator',
   RollKafka: 'Failed to roll Kafka',
 };
 
@@ -73,9 +76,13 @@ export function renderList(operations: readonly Operation[]): string {
 
 function outcomeOf({ dryRun, plan, result }: Operation): string[] {
   if (result?.kind.case === 'runBundle') return describeBundleResult(result.kind.value);
+  if (result?.kind.case === 'upgradeBundle') return describeBundleResult(result.kind.value, 'Successfully upgraded to');
+  if (result?.kind.case === 'cleanup') return describeCleanupResult(result.kind.value);
   if (result?.kind.case === 'rollKafka') return describeRollResult(result.kind.value);
-  if (dryRun && plan?.kind.case === 'runBundle') return describeBundlePlan(plan.kind.value);
-  if (dryRun && plan?.kind.case === 'rollKafka') return describeRollPlan(plan.kind.value);
+  const planned = dryRun ? plan?.kind : undefined;
+  if (planned?.case === 'runBundle' || planned?.case === 'upgradeBundle') return describeBundlePlan(planned.value);
+  if (planned?.case === 'cleanup') return describeCleanupPlan(planned.value);
+  if (planned?.case === 'rollKafka') return describeRollPlan(planned.value);
   return [];
 }
 

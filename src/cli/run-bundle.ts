@@ -1,62 +1,51 @@
 import type { Command } from 'commander';
 import type { RunBundlePlan, RunBundleResult } from '../gen/pawl/v1/run_bundle_pb.ts';
-import { type Cli, examples, type OperationFlags, withOperationFlags } from './flags.ts';
-
-interface Flags extends OperationFlags {
-  readonly installMode?: string;
-  readonly opmImage?: string;
-  readonly indexImage?: string;
-  readonly useHttp?: boolean;
-  readonly skipTlsVerify?: boolean;
-}
+import { type Cli, examples } from './flags.ts';
+import { type BundleFlags, bundleFields, withBundleFlags, withObsoleteFlag } from './sdk-flags.ts';
 
 export function addRunBundleCommand(parent: Command, cli: Cli): void {
   const command = parent
     .command('bundle')
     .description('install an operator bundle through OLM')
-    .argument('<image>', 'the bundle image')
     .option('--install-mode <mode>', 'AllNamespaces, OwnNamespace, SingleNamespace=NAME or MultiNamespace=NAME,NAME')
-    .option('--opm-image <image>', 'the image that serves the catalog (default: PAWL_OPM_IMAGE, else a pinned opm)')
-    .option('--index-image <image>', "as --opm-image; the index's own packages are not served")
-    .option('--use-http', 'pull the bundle over plain HTTP')
-    .option('--skip-tls-verify', "pull the bundle without checking the registry's certificate");
-  withOperationFlags(command, '2m')
+    .option('--index-image <image>', 'a catalog image from which OLM may take dependencies');
+  withObsoleteFlag(withBundleFlags(command), '--decompression-image <image>', 'the catalog is not compressed')
     .addHelpText(
       'after',
       examples(
         'pawl run bundle example.com/etcd-bundle:v0.9.4 -n operators',
-        'pawl run bundle example.com/etcd-bundle:v0.9.4 --install-mode OwnNamespace --dry-run',
+        'pawl run bundle ./bundle --install-mode OwnNamespace --stable-for 30s --rollback-on-failure',
       ),
     )
-    .action(async (image: string, flags: Flags) => {
+    .action(async (image: string, flags: BundleFlags & { installMode?: string; indexImage?: string }) => {
       const [{ runBundle }, { submit }] = await Promise.all([import('../operation/kinds.ts'), import('./submit.ts')]);
-      const { installMode, useHttp, skipTlsVerify } = flags;
-      const opmImage = flags.opmImage ?? (process.env.PAWL_OPM_IMAGE || flags.indexImage);
-      const names = { image: 'IMAGE', ...(opmImage === flags.indexImage && { opmImage: '--index-image' }) };
-      cli.exitCode = await submit(
-        cli.host,
-        runBundle,
-        flags,
-        { image, installMode, opmImage, useHttp, skipTlsVerify },
-        names,
-      );
+      const fields = {
+        ...bundleFields(image, flags),
+        installMode: flags.installMode || undefined,
+        indexImage: flags.indexImage || undefined,
+      };
+      cli.exitCode = await submit(cli.host, runBundle, flags, fields, { image: 'IMAGE' });
     });
 }
 
+/** What it would do is a comment, so that the whole is YAML. */
 export function describeBundlePlan(plan: RunBundlePlan): string[] {
+  const verb =
+    { install: 'install', continue: 'keep or finish', upgrade: 'upgrade to', reinstall: 'reinstall as' }[
+      plan.approach
+    ] ?? plan.approach;
   return [
-    `Would install "${plan.csv}" from ${plan.image}`,
-    `Watching: ${plan.targetNamespaces.join(', ') || 'all namespaces'}`,
-    `Catalog: served ${plan.inline ? 'inline' : 'by digest'} with ${plan.opmImage}`,
-    'Objects, created unless they exist:',
-    ...plan.objects.map((object) => `  ${object}`),
+    `# Would ${verb} "${plan.csv}" from ${plan.image}${plan.replaces.length > 0 ? `, replacing ${plan.replaces.join(' and ')}` : ''}`,
+    `# Watching: ${plan.targetNamespaces.join(', ') || 'all namespaces'}`,
+    `# The bundle is served ${plan.inline ? 'inline' : 'by digest'}. Objects that exist are reused, and pointed at the new catalog.`,
+    plan.manifests.trimEnd(),
   ];
 }
 
 /** The last line is operator-sdk's, which scripts match on. */
-export function describeBundleResult({ csv, dependencies }: RunBundleResult): string[] {
-  return [
-    ...dependencies.map((name) => `Installed the dependency "${name}"`),
-    `OLM has successfully installed "${csv}"`,
-  ];
+export function describeBundleResult(
+  { csv, dependencies }: RunBundleResult,
+  ending = 'OLM has successfully installed',
+): string[] {
+  return [...dependencies.map((name) => `Installed the dependency "${name}"`), `${ending} "${csv}"`];
 }

@@ -23,7 +23,9 @@ export async function submit(
   names: Readonly<Record<string, string>>,
 ): Promise<number> {
   refuseWrongMode(flags);
-  const { requestId, context, namespace, dryRun, timeout } = flags;
+  const { requestId, context, dryRun, timeout } = flags;
+  // As for kubectl and operator-sdk, an empty namespace is the context's.
+  const namespace = flags.namespace || undefined;
   const given = Object.entries({ requestId, context, namespace, dryRun, timeout, ...fields }).filter(
     ([, value]) => value !== undefined,
   );

@@ -22,7 +22,7 @@ export function downReason({ pod }: Member): string | undefined {
   if (isTerminating(pod)) return 'is terminating';
   if (isReady(pod)) return undefined;
   const failure = startFailure(pod);
-  return failure ? `does not start (${failure})` : 'is not ready';
+  return failure ? `does not start (${failure.message})` : 'is not ready';
 }
 
 /** Failing to start for some time, and outdated. It is down already, and only a new pod can mend it. */

@@ -1,11 +1,11 @@
 import type { StatefulSet } from '../clients/kube/apis/apps-v1.ts';
 import type { Pod } from '../clients/kube/apis/core-v1.ts';
-import { type Finding, isReady, refOf } from '../clients/kube/status.ts';
+import { type Finding, isOwnedBy, isReady, refOf } from '../clients/kube/status.ts';
 import type { Member } from './members.ts';
 
 export function membersOf(set: StatefulSet, pods: readonly Pod[]): Member[] {
   const { metadata, spec, status } = set;
-  const owned = pods.filter((pod) => pod.metadata.ownerReferences.some(({ uid }) => uid === metadata.uid));
+  const owned = pods.filter((pod) => isOwnedBy(pod, set));
   const rollsItself = spec.updateStrategy.type === 'RollingUpdate';
 
   const members = Array.from({ length: spec.replicas }, (_, index) => {

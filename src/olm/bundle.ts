@@ -1,29 +1,24 @@
 import * as z from 'zod';
 import { listOf } from '../clients/kube/meta.ts';
+import { type Property, type Provenance, requirementsOf } from './properties.ts';
 import { invalidBundle, Refusal } from './refusal.ts';
 import { readDocuments } from './yaml.ts';
 
 /** What steps need to know of a bundle. Unlike its manifests, this may enter history. */
-export interface BundleSummary {
-  /** By digest. */
-  readonly image: string;
+export interface BundleSummary extends Provenance {
   readonly package: string;
   readonly csv: string;
   readonly version: string;
   readonly installModes: readonly string[];
-  readonly hasDependencies: boolean;
+  readonly crds: readonly { readonly name: string; readonly served: readonly string[] }[];
+  readonly requires: readonly { readonly key: string; readonly text: string }[];
   readonly inline: boolean;
-}
-
-export interface Property {
-  readonly type: string;
-  readonly value: unknown;
 }
 
 export interface Bundle extends Omit<BundleSummary, 'inline'> {
   /** What the bundle provides and requires, as OLM's resolver reads it. */
   readonly properties: readonly Property[];
-  readonly objects: readonly unknown[];
+  readonly objects: readonly z.output<typeof Manifest>[];
 }
 
 const PACKAGE_KEY = 'operators.operatorframework.io.bundle.package.v1';
@@ -59,7 +54,7 @@ const Crd = z.object({
     group: z.string(),
     names: z.object({ kind: z.string() }),
     version: z.string().optional(),
-    versions: listOf(z.object({ name: z.string() })),
+    versions: listOf(z.object({ name: z.string(), served: z.boolean().default(true) })),
   }),
 });
 
@@ -79,7 +74,7 @@ export function expectBundleLabels(image: string, labels: Readonly<Record<string
   });
 }
 
-export function readBundle(image: string, files: ReadonlyMap<string, Buffer>): Bundle {
+export function readBundle(provenance: Provenance, files: ReadonlyMap<string, Buffer>): Bundle {
   // Files in metadata/ are known by their content, not their name.
   const metadata = documentsIn(files, 'metadata').map(({ path, document }) => check(Metadata, document, path));
   const name = metadata.map(({ annotations }) => annotations?.[PACKAGE_KEY]).find(Boolean);
@@ -118,12 +113,16 @@ export function readBundle(image: string, files: ReadonlyMap<string, Buffer>): B
     ),
   ]);
   return {
-    image,
+    ...provenance,
     package: name,
     csv: csv.metadata.name,
     version: csv.spec.version,
     installModes,
-    hasDependencies: properties.some(({ type }) => type.endsWith('.required') || type === 'olm.constraint'),
+    crds: crds.map(({ metadata, spec }) => ({
+      name: metadata.name,
+      served: spec.versions.filter(({ served }) => served).map((each) => each.name),
+    })),
+    requires: requirementsOf(properties),
     properties,
     objects: manifests.map(({ object }) => object),
   };

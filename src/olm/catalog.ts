@@ -2,17 +2,18 @@
 import { createHash } from 'node:crypto';
 import type { DeploymentDraft } from '../clients/kube/apis/apps-v1.ts';
 import type { ConfigMapDraft, ServiceDraft } from '../clients/kube/apis/core-v1.ts';
-import type { CatalogSourceDraft, SubscriptionDraft } from '../clients/kube/apis/operators-v1alpha1.ts';
+import type { CatalogSource, CatalogSourceDraft, SubscriptionDraft } from '../clients/kube/apis/operators-v1alpha1.ts';
 import type { Bundle, BundleSummary } from './bundle.ts';
 import {
   CATALOG_LABEL,
-  CHANNEL,
-  catalogSourceName,
+  DIGEST_ANNOTATION,
   INDEX_IMAGE,
   INJECTED_BUNDLES,
   ownLabels,
-  subscriptionName,
+  REGISTRY_POD,
+  REPLACES_ANNOTATION,
 } from './names.ts';
+import { PROVENANCE } from './properties.ts';
 
 export const DEFAULT_OPM_IMAGE = 'quay.io/operator-framework/opm:v1.73.0';
 
@@ -21,52 +22,88 @@ const MAX_INLINE_BYTES = 950_000;
 /** The only port on which OLM's own NetworkPolicy lets it reach catalogs. */
 const PORT = 50051;
 
-export interface Catalog {
+/** How the catalog's pod runs. */
+export interface Serving {
+  readonly opmImage: string;
+  readonly serviceAccount?: string;
+  readonly pullSecret?: string;
+  readonly pullPolicy?: string;
+  /** Unset means yes, for the pods that pawl makes itself. */
+  readonly restricted?: boolean;
+}
+
+/** Everything that decides a catalog but the manifests. */
+export interface CatalogSpec {
+  readonly name: string;
   readonly bundle: BundleSummary;
-  /** File-based catalog blobs, as concatenated JSON. */
-  readonly content: string;
+  readonly channel: string;
+  readonly replaces?: string;
+  readonly serving: Serving;
+  /** Its content was put in its ConfigMap beforehand, and cannot be pulled again. */
+  readonly saved?: boolean;
 }
 
 /** Inline manifests spare OLM its unpack Job. A bundle that is too large for that is served by digest. */
-export function renderCatalog({ properties, objects, ...bundle }: Bundle): Catalog {
-  const render = (entry: object) =>
-    [
-      { schema: 'olm.package', name: bundle.package, defaultChannel: CHANNEL },
-      { schema: 'olm.channel', package: bundle.package, name: CHANNEL, entries: [{ name: bundle.csv }] },
-      { schema: 'olm.bundle', package: bundle.package, name: bundle.csv, ...entry },
-    ]
-      .map((blob) => JSON.stringify(blob))
-      .join('\n');
+export function summarise({ properties, objects, ...summary }: Bundle): BundleSummary {
+  const size = Buffer.byteLength(JSON.stringify([...properties, ...embed(objects)]));
+  return { ...summary, inline: size <= MAX_INLINE_BYTES };
+}
 
-  const embedded = objects.map((object) => ({
+/** One entry, whatever the upgrade history, as concatenated JSON. OLM reads the CSV that it replaces from the cluster. */
+export function renderCatalog({ properties, objects }: Bundle, { bundle, channel, replaces }: CatalogSpec): string {
+  const { digest, image, source, inline } = bundle;
+  const all = [
+    ...properties,
+    { type: PROVENANCE, value: { digest, image, source } },
+    ...(inline ? embed(objects) : []),
+  ];
+  return [
+    { schema: 'olm.package', name: bundle.package, defaultChannel: channel },
+    { schema: 'olm.channel', package: bundle.package, name: channel, entries: [{ name: bundle.csv, replaces }] },
+    { schema: 'olm.bundle', package: bundle.package, name: bundle.csv, image: inline ? '' : image, properties: all },
+  ]
+    .map((blob) => JSON.stringify(blob))
+    .join('\n');
+}
+
+function embed(objects: Bundle['objects']): Bundle['properties'] {
+  return objects.map((object) => ({
     type: 'olm.bundle.object',
     value: { data: Buffer.from(JSON.stringify(object)).toString('base64') },
   }));
-  const whole = render({ image: '', properties: [...properties, ...embedded] });
-  const inline = Buffer.byteLength(whole) <= MAX_INLINE_BYTES;
-  return { bundle: { ...bundle, inline }, content: inline ? whole : render({ image: bundle.image, properties }) };
 }
 
 /**
  * The name of the catalog's ConfigMap, Deployment and Service. It changes with the content, because OLM caches
  * what it read from an address for half an hour.
  */
-export function serverName(bundle: Pick<BundleSummary, 'package' | 'image'>, opmImage: string): string {
-  const hash = createHash('sha256').update(`${bundle.image}\n${opmImage}`).digest('hex').slice(0, 10);
-  return `pawl-${bundle.package.slice(0, 30).replace(/-+$/, '')}-${hash}`;
+export function serverName({ bundle, channel, replaces, saved, serving }: CatalogSpec): string {
+  const { opmImage, serviceAccount, pullSecret, pullPolicy, restricted } = serving;
+  const content = [bundle.inline ? bundle.digest : bundle.image, channel, replaces, saved];
+  const hash = createHash('sha256').update(
+    JSON.stringify([content, opmImage, serviceAccount, pullSecret, pullPolicy, restricted]),
+  );
+  return `pawl-${bundle.package.slice(0, 30).replace(/-+$/, '')}-${hash.digest('hex').slice(0, 10)}`;
 }
 
-export function catalogServer(
-  { bundle, content }: Catalog,
-  opmImage: string,
-): { configMap: ConfigMapDraft; service: ServiceDraft; deployment: DeploymentDraft } {
-  const name = serverName(bundle, opmImage);
+function serverMetadata(spec: CatalogSpec): { name: string; labels: Record<string, string> } {
+  const name = serverName(spec);
+  return { name, labels: { ...ownLabels(spec.bundle.package), [CATALOG_LABEL]: name } };
+}
+
+export function catalogConfigMap(spec: CatalogSpec, content: string): ConfigMapDraft {
+  return { metadata: serverMetadata(spec), data: { 'catalog.json': content } };
+}
+
+export function catalogServer(spec: CatalogSpec): { service: ServiceDraft; deployment: DeploymentDraft } {
+  const { opmImage, serviceAccount, pullSecret, pullPolicy = 'IfNotPresent', restricted = true } = spec.serving;
+  const metadata = serverMetadata(spec);
+  const { name } = metadata;
   const selector = { [CATALOG_LABEL]: name };
-  const metadata = { name, labels: { ...ownLabels(bundle.package), ...selector } };
   const container = {
     name: 'opm',
     image: opmImage,
-    imagePullPolicy: 'IfNotPresent',
+    imagePullPolicy: pullPolicy,
     command: ['opm', 'serve', '/catalog', '--port', String(PORT), '--termination-log', '/dev/termination-log'],
     ports: [{ name: 'grpc', containerPort: PORT }],
     readinessProbe: { grpc: { port: PORT }, periodSeconds: 1, timeoutSeconds: 5 },
@@ -79,9 +116,11 @@ export function catalogServer(
     ],
   };
   const pod = {
+    serviceAccountName: serviceAccount,
+    imagePullSecrets: pullSecret ? [{ name: pullSecret }] : undefined,
     automountServiceAccountToken: false,
     // No runAsUser: OpenShift assigns one, and the opm image names its own.
-    securityContext: { runAsNonRoot: true, seccompProfile: { type: 'RuntimeDefault' } },
+    securityContext: restricted ? { runAsNonRoot: true, seccompProfile: { type: 'RuntimeDefault' } } : undefined,
     nodeSelector: { 'kubernetes.io/os': 'linux' },
     terminationGracePeriodSeconds: 1,
     containers: [container],
@@ -91,7 +130,6 @@ export function catalogServer(
     ],
   };
   return {
-    configMap: { metadata, data: { 'catalog.json': content } },
     service: { metadata, spec: { selector, ports: [{ name: 'grpc', port: PORT }] } },
     deployment: {
       metadata,
@@ -104,38 +142,76 @@ export function catalogServer(
   };
 }
 
-export function catalogAddress(bundle: BundleSummary, opmImage: string, namespace: string): string {
-  return `${serverName(bundle, opmImage)}.${namespace}.svc:${PORT}`;
+export function catalogAddress(spec: CatalogSpec, namespace: string): string {
+  return `${serverName(spec)}.${namespace}.svc:${PORT}`;
 }
 
-export function catalogSource(bundle: BundleSummary, opmImage: string, namespace: string): CatalogSourceDraft {
-  const annotations = {
-    // operator-sdk would take a pinned opm for a SQLite index. Without the annotation it uses its own default.
-    ...(opmImage !== DEFAULT_OPM_IMAGE && { [INDEX_IMAGE]: opmImage }),
-    [INJECTED_BUNDLES]: JSON.stringify([{ imageTag: bundle.image, mode: 'semver' }]),
-  };
+/** Where a CatalogSource points, and what it says of that. An annotation that is null must be absent. */
+export interface Pointer {
+  readonly address: string;
+  readonly annotations: Readonly<Record<string, string | null>>;
+}
+
+export function pointerTo(spec: CatalogSpec, namespace: string): Pointer {
+  const { bundle, serving, replaces } = spec;
   return {
-    metadata: { name: catalogSourceName(bundle.package), labels: ownLabels(bundle.package), annotations },
+    address: catalogAddress(spec, namespace),
+    annotations: {
+      // operator-sdk would take a pinned opm for a SQLite index. Without the annotation it uses its own default.
+      [INDEX_IMAGE]: serving.opmImage === DEFAULT_OPM_IMAGE ? null : serving.opmImage,
+      [INJECTED_BUNDLES]: bundle.image ? JSON.stringify([{ imageTag: bundle.image, mode: 'semver' }]) : null,
+      // operator-sdk fails on the name of a pod that is gone.
+      [REGISTRY_POD]: null,
+      [DIGEST_ANNOTATION]: bundle.digest,
+      [REPLACES_ANNOTATION]: replaces ?? null,
+    },
+  };
+}
+
+export function pointerOf({ metadata, spec }: CatalogSource): Pointer {
+  const keys = [INDEX_IMAGE, INJECTED_BUNDLES, REGISTRY_POD, DIGEST_ANNOTATION, REPLACES_ANNOTATION];
+  return {
+    address: spec.address,
+    annotations: Object.fromEntries(keys.map((key) => [key, metadata.annotations[key] ?? null])),
+  };
+}
+
+export function catalogSource(spec: CatalogSpec, namespace: string): CatalogSourceDraft {
+  const { address, annotations } = pointerTo(spec, namespace);
+  const present = Object.entries(annotations).flatMap(([key, value]) =>
+    value === null ? [] : [[key, value] as const],
+  );
+  // OLM hands the secrets to its unpack Job.
+  const { pullSecret } = spec.serving;
+  return {
+    metadata: { name: spec.name, labels: ownLabels(spec.bundle.package), annotations: Object.fromEntries(present) },
     spec: {
-      displayName: bundle.package,
+      displayName: spec.bundle.package,
       publisher: 'pawl',
       sourceType: 'grpc',
-      address: catalogAddress(bundle, opmImage, namespace),
+      address,
+      secrets: pullSecret ? [pullSecret] : [],
     },
   };
 }
 
 /** Manual, so that pawl sees the plan before OLM acts on it. */
-export function subscription(bundle: BundleSummary, namespace: string): SubscriptionDraft {
+export function subscription(
+  name: string,
+  { bundle, channel, name: source }: CatalogSpec,
+  namespace: string,
+  config?: unknown,
+): SubscriptionDraft {
   return {
-    metadata: { name: subscriptionName(bundle.csv), labels: ownLabels(bundle.package) },
+    metadata: { name, labels: ownLabels(bundle.package) },
     spec: {
       name: bundle.package,
-      channel: CHANNEL,
+      channel,
       startingCSV: bundle.csv,
-      source: catalogSourceName(bundle.package),
+      source,
       sourceNamespace: namespace,
       installPlanApproval: 'Manual',
+      config,
     },
   };
 }

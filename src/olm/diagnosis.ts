@@ -1,99 +1,142 @@
 // Says what an install waits for, and when waiting is of no use.
-import type { Deployment } from '../clients/kube/apis/apps-v1.ts';
-import type { Pod } from '../clients/kube/apis/core-v1.ts';
 import type { ClusterServiceVersion, InstallPlan, Subscription } from '../clients/kube/apis/operators-v1alpha1.ts';
-import { type Finding, refOf, startFailure } from '../clients/kube/status.ts';
-import { Refusal } from './refusal.ts';
+import { type Finding, refOf } from '../clients/kube/status.ts';
+import type { BundleSummary } from './bundle.ts';
+import { propertiesOfCsv, provisionsOf } from './properties.ts';
 
-/** Other reasons for the phase Failed can heal. */
-const FINAL_CSV_REASONS = [
-  'InstallComponentFailedNoRetry',
-  'InvalidInstallModes',
-  'InvalidInstallStrategy',
-  'InvalidWebhookDescription',
-];
-
-/** What keeps a Deployment's pods from starting, if anything does. */
-export function deploymentTrouble(deployment: Deployment, pods: readonly Pod[]): Finding | undefined {
-  const { name } = deployment.metadata;
-  const refused = deployment.status.conditions.find(
-    ({ type, status }) => type === 'ReplicaFailure' && status === 'True',
-  );
-  if (refused)
-    return {
-      reason: 'PodRefused',
-      message: `${name} cannot create its pod: ${refused.message}`,
-      object: refOf(deployment),
-    };
-  for (const pod of pods) {
-    const failure = startFailure(pod);
-    if (failure)
-      return { reason: 'PodFailing', message: `the pod of ${name} does not start: ${failure}`, object: refOf(pod) };
-  }
-  return undefined;
+export interface Symptom extends Finding {
+  /** Set if the symptom is the cause of a failure once it has lasted this long. Most also pass through a healthy install. */
+  readonly final?: { readonly afterMs: number; readonly nextStep: string };
 }
 
-/** Why a Subscription has no plan yet. The resolver's complaints often pass, so none of them is final here. */
-export function subscriptionWait(subscription: Subscription): Finding {
+/** Why a Subscription has no plan yet. `installed` are the namespace's CSVs. */
+export function subscriptionWait(
+  subscription: Subscription,
+  bundle: BundleSummary,
+  installed: readonly ClusterServiceVersion[],
+): Symptom {
   const object = refOf(subscription);
   const active = (type: string) =>
     subscription.status.conditions.find((condition) => condition.type === type && condition.status === 'True');
 
   const unpackFailed = active('BundleUnpackFailed');
-  if (unpackFailed?.reason === 'ErrorPreventedUnpacking') {
-    throw new Refusal('INSTALL_FAILED', `OLM cannot unpack the bundle: ${unpackFailed.message}`, {
-      object,
-      nextStep: 'Correct the bundle',
-    });
-  }
-  if (unpackFailed)
-    return { reason: 'BundleUnpackFailed', message: `OLM cannot unpack the bundle: ${unpackFailed.message}`, object };
-  const unresolved = active('ResolutionFailed');
-  if (unresolved)
-    return {
-      reason: 'ResolutionFailed',
-      message: `OLM cannot resolve the Subscription: ${unresolved.message}`,
-      object,
+  if (unpackFailed) {
+    const final = {
+      afterMs: unpackFailed.reason === 'ErrorPreventedUnpacking' ? 0 : 30_000,
+      nextStep: "Check the bundle, and the log of OLM's unpack Job",
     };
-  const unpacking = active('BundleUnpacking');
-  if (unpacking)
-    return { reason: 'BundleUnpacking', message: sentence('OLM is unpacking the bundle', unpacking.message), object };
+    return {
+      reason: 'BundleUnpackFailed',
+      message: `OLM cannot unpack the bundle: ${unpackFailed.message}`,
+      object,
+      final,
+    };
+  }
+  if (active('BundleUnpacking')) return { reason: 'BundleUnpacking', message: 'OLM is unpacking the bundle', object };
+  const unresolved = active('ResolutionFailed');
+  if (unresolved) return resolutionFailure(unresolved, object, bundle, installed);
   return { reason: 'Resolving', message: 'OLM has not made an InstallPlan yet', object };
 }
 
+function resolutionFailure(
+  { reason, message }: { reason: string; message: string },
+  object: string,
+  bundle: BundleSummary,
+  installed: readonly ClusterServiceVersion[],
+): Symptom {
+  if (reason !== 'ConstraintsNotSatisfiable') {
+    // Older releases of OLM put the name first.
+    const [, namespace, name] = /catalogsource ([^/\s]+)\/([^:\s]+)/.exec(message) ?? [];
+    const [, oldName, oldNamespace] = /from source ([^/\s]+)\/([^:\s]+)/.exec(message) ?? [];
+    const catalog = name ?? oldName;
+    if (!catalog)
+      return { reason: 'ResolutionFailed', message: `OLM cannot resolve the Subscription: ${message}`, object };
+    return {
+      reason: 'CatalogUnreachable',
+      message: `OLM cannot reach the catalog ${catalog} in namespace ${namespace ?? oldNamespace}, and resolves nothing in this namespace without it`,
+      object: `catalogsource/${catalog}`,
+      final: { afterMs: 40_000, nextStep: 'Mend or delete that CatalogSource, and run the command again' },
+    };
+  }
+
+  // OLM names only one missing dependency, however many there are.
+  const provided = installed.flatMap((csv) => provisionsOf(propertiesOfCsv(csv)));
+  const absent = bundle.requires.filter(({ key }) => !provided.includes(key)).map(({ text }) => text);
+  const isOurs = absent.length > 0 && message.includes(`bundle ${bundle.csv} requires`);
+  return isOurs
+    ? {
+        reason: 'MissingDependency',
+        message: `${bundle.csv} needs ${absent.join(', ')}: none of that is installed here, and the catalogs lack some or all of it`,
+        object,
+        final: {
+          afterMs: 15_000,
+          nextStep: 'Install what it needs first, or name a catalog that has it with --index-image',
+        },
+      }
+    : {
+        reason: 'ResolutionFailed',
+        message: `OLM cannot resolve the Subscription: ${message}`,
+        object,
+        final: { afterMs: 30_000, nextStep: 'Remove the conflict that OLM names, and run the command again' },
+      };
+}
+
 /** What an approved plan waits for; undefined once it is complete. */
-export function planWait(plan: InstallPlan): Finding | undefined {
+export function planWait(plan: InstallPlan): Symptom | undefined {
   const { phase, message, conditions } = plan.status;
   if (phase === 'Complete') return undefined;
   const cause = conditions.find(({ type, status }) => type === 'Installed' && status === 'False')?.message || message;
-  if (phase === 'Failed') {
-    throw new Refusal('INSTALL_FAILED', sentence('the InstallPlan failed', cause), {
-      object: refOf(plan),
-      nextStep: 'Remove the cause, delete the Subscription and its CSV, and run the command again',
-    });
-  }
-  return {
-    reason: 'InstallPlanRunning',
-    message: sentence('OLM is applying the InstallPlan', cause),
-    object: refOf(plan),
-  };
+  const object = refOf(plan);
+  if (phase !== 'Failed')
+    return { reason: 'InstallPlanRunning', message: sentence('OLM is applying the InstallPlan', cause), object };
+  const final = { afterMs: 0, nextStep: 'Remove the cause and run the command again' };
+  return { reason: 'InstallPlanFailed', message: sentence('the InstallPlan failed', cause), object, final };
 }
 
+/** For the phase Failed, how long each reason may last. OLM retries the others. */
+const FAILED_FOR_MS: Readonly<Record<string, number>> = {
+  InstallComponentFailedNoRetry: 0,
+  InvalidInstallModes: 0,
+  InvalidInstallStrategy: 0,
+  InvalidWebhookDescription: 0,
+  UnsupportedOperatorGroup: 20_000,
+  NoOperatorGroup: 20_000,
+  TooManyOperatorGroups: 20_000,
+  NoTargetNamespaces: 20_000,
+  InterOperatorGroupOwnerConflict: 20_000,
+  CannotModifyStaticOperatorGroupProvidedAPIs: 20_000,
+  OwnerConflict: 20_000,
+};
+
 /** What a CSV waits for; undefined once it has succeeded. */
-export function csvWait(name: string, csv: ClusterServiceVersion | undefined): Finding | undefined {
+export function csvWait(name: string, csv: ClusterServiceVersion | undefined): Symptom | undefined {
   const object = `clusterserviceversion/${name}`;
   if (!csv?.status.phase) return { reason: 'CsvPending', message: `OLM has not started on ${name} yet`, object };
   const { phase, reason, message, requirementStatus } = csv.status;
   if (phase === 'Succeeded') return undefined;
-  if (phase === 'Failed' && FINAL_CSV_REASONS.includes(reason)) {
-    throw new Refusal('INSTALL_FAILED', sentence(`${name} failed`, message), {
-      object,
-      nextStep: 'Correct the bundle',
-    });
-  }
+
   const unmet = requirementStatus.find(({ status }) => status !== 'Present');
-  const detail = reason === 'RequirementsNotMet' && unmet ? `${unmet.kind} ${unmet.name} is ${unmet.status}` : message;
-  return { reason: `Csv${phase}`, message: sentence(`${name} is ${phase}`, detail), object };
+  if (reason === 'RequirementsNotMet' && unmet) {
+    const final = { afterMs: 45_000, nextStep: 'Provide that, or correct the bundle' };
+    return {
+      reason,
+      message: sentence(`${name} needs the ${unmet.kind} ${unmet.name}, which is ${unmet.status}`, unmet.message),
+      object,
+      final,
+    };
+  }
+  const afterMs = phase === 'Failed' ? FAILED_FOR_MS[reason] : undefined;
+  const final =
+    afterMs === undefined
+      ? undefined
+      : {
+          afterMs,
+          nextStep:
+            afterMs === 0
+              ? 'Correct the bundle'
+              : "Check the namespace's OperatorGroup, and other operators that own the same APIs",
+        };
+  return { reason: `Csv${phase}`, message: sentence(`${name} is ${phase}`, message), object, final };
 }
 
 function sentence(head: string, detail: string): string {

@@ -1,6 +1,7 @@
-import type { OperatorGroup } from '../clients/kube/apis/operators-v1.ts';
+import type { OperatorGroup, OperatorGroupDraft } from '../clients/kube/apis/operators-v1.ts';
 import { refOf } from '../clients/kube/status.ts';
 import type { BundleSummary } from './bundle.ts';
+import { MANAGED_BY, OPERATOR_GROUP } from './names.ts';
 import { Refusal } from './refusal.ts';
 
 export interface InstallMode {
@@ -31,18 +32,8 @@ export function chooseGroup(
   namespace: string,
   groups: readonly OperatorGroup[],
 ): GroupChoice {
+  expectOneGroup(namespace, groups);
   const [group] = groups;
-  if (group && groups.length > 1) {
-    const names = groups.map(({ metadata }) => metadata.name).join(', ');
-    throw new Refusal(
-      'CONFLICT',
-      `namespace ${namespace} has ${groups.length} OperatorGroups (${names}), and OLM works only with one`,
-      {
-        object: refOf(group),
-        nextStep: 'Delete all but one, or use another namespace',
-      },
-    );
-  }
   const lacking = (targets: readonly string[]) =>
     modesFor(targets, namespace).find((mode) => !bundle.installModes.includes(mode));
   const supported = `${bundle.csv} supports only ${bundle.installModes.join(', ')}`;
@@ -66,6 +57,28 @@ export function chooseGroup(
     throw new Refusal('CONFLICT', `${watches}, unlike the install mode`, advice);
   if (lacking(targets)) throw new Refusal('CONFLICT', `${watches}, but ${supported}`, advice);
   return { existing: group.metadata.name, targets };
+}
+
+export function expectOneGroup(namespace: string, groups: readonly OperatorGroup[]): void {
+  const [group] = groups;
+  if (group && groups.length > 1) {
+    const names = groups.map(({ metadata }) => metadata.name).join(', ');
+    throw new Refusal(
+      'CONFLICT',
+      `namespace ${namespace} has ${groups.length} OperatorGroups (${names}), and OLM works only with one`,
+      {
+        object: refOf(group),
+        nextStep: 'Delete all but one, or use another namespace',
+      },
+    );
+  }
+}
+
+export function operatorGroup({ targets }: GroupChoice): OperatorGroupDraft {
+  return {
+    metadata: { name: OPERATOR_GROUP, labels: { [MANAGED_BY]: 'pawl' } },
+    spec: targets.length > 0 ? { targetNamespaces: [...targets] } : {},
+  };
 }
 
 /** The modes that OLM requires of an operator that watches these namespaces. */

@@ -4,10 +4,21 @@ export const CHANNEL = 'operator-sdk-run-bundle';
 export const OPERATOR_GROUP = 'operator-sdk-og';
 export const INJECTED_BUNDLES = 'operators.operatorframework.io/injected-bundles';
 export const INDEX_IMAGE = 'operators.operatorframework.io/index-image';
+export const REGISTRY_POD = 'operators.operatorframework.io/registry-pod-name';
 
 export const MANAGED_BY = 'app.kubernetes.io/managed-by';
 export const PACKAGE_LABEL = 'pawl.dev/package';
 export const CATALOG_LABEL = 'pawl.dev/catalog';
+
+/** On the CatalogSource: what it serves, and a Subscription's config while a reinstall is without one. */
+export const DIGEST_ANNOTATION = 'pawl.dev/digest';
+export const REPLACES_ANNOTATION = 'pawl.dev/replaces';
+export const CONFIG_ANNOTATION = 'pawl.dev/subscription-config';
+
+export function indexSourceName(packageName: string): string {
+  // OLM puts the name in a label.
+  return `${packageName.slice(0, 57).replace(/-+$/, '')}-index`;
+}
 
 export function catalogSourceName(packageName: string): string {
   return `${packageName}-catalog`;

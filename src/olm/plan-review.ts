@@ -1,6 +1,6 @@
 import type { InstallPlan } from '../clients/kube/apis/operators-v1alpha1.ts';
 import { refOf } from '../clients/kube/status.ts';
-import type { BundleSummary } from './bundle.ts';
+import { dependenciesOf, propertiesInPlan } from './properties.ts';
 import { Refusal } from './refusal.ts';
 
 export function csvsOf({ spec, status }: InstallPlan): string[] {
@@ -8,15 +8,18 @@ export function csvsOf({ spec, status }: InstallPlan): string[] {
 }
 
 /**
- * A plan holds every pending change in its namespace, and approval is all or nothing. Returns the bundle's
- * dependencies: the extra CSVs for which OLM adds a Subscription. Any other extra CSV is someone else's.
+ * A plan holds every pending change in its namespace, and approval is all or nothing. Returns the dependencies of
+ * `csv`: the extra CSVs that follow from its requirements and get a new Subscription. Any other is someone else's.
  */
-export function reviewPlan(plan: InstallPlan, bundle: Pick<BundleSummary, 'csv' | 'hasDependencies'>): string[] {
-  const extra = csvsOf(plan).filter((csv) => csv !== bundle.csv);
-  const isDependency = (csv: string) =>
-    bundle.hasDependencies &&
-    plan.status.plan.some(({ resolving, resource }) => resolving === csv && resource.kind === 'Subscription');
-  const foreign = extra.filter((csv) => !isDependency(csv));
+export function reviewPlan(plan: InstallPlan, csv: string): string[] {
+  const properties = propertiesInPlan(plan);
+  const isSubscribed = (name: string) =>
+    plan.status.plan.some(({ resolving, resource }) => resolving === name && resource.kind === 'Subscription');
+  const dependencies = dependenciesOf(
+    properties.get(csv) ?? [],
+    new Map([...properties].filter(([name]) => name !== csv && isSubscribed(name))),
+  );
+  const foreign = csvsOf(plan).filter((name) => name !== csv && !dependencies.includes(name));
   if (foreign.length > 0 && !plan.spec.approved) {
     throw new Refusal(
       'UNSAFE',
@@ -27,5 +30,5 @@ export function reviewPlan(plan: InstallPlan, bundle: Pick<BundleSummary, 'csv' 
       },
     );
   }
-  return extra.filter(isDependency);
+  return dependencies;
 }

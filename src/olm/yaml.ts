@@ -2,6 +2,7 @@ import {
   boolYaml11Tag,
   CORE_SCHEMA,
   defineScalarTag,
+  FAILSAFE_SCHEMA,
   intYaml11Tag,
   loadAll,
   mergeTag,
@@ -25,14 +26,21 @@ const MAX_VALUES = 2_000_000;
 /** The documents of a YAML or JSON file, without the empty ones. */
 export function readDocuments(path: string, content: Buffer): unknown[] {
   try {
-    const documents = loadAll(decode(content), { schema: SCHEMA, json: true }).filter((document) => document != null);
+    const text = decode(content);
+    const all = loadAll(text, { schema: SCHEMA, json: true });
     // Aliases are shared in memory, so a tiny file can stand for gigabytes of JSON.
     let values = 0;
-    JSON.stringify(documents, (_, value: unknown) => {
+    JSON.stringify(all, (_, value: unknown) => {
       if (++values > MAX_VALUES) throw new Error('its aliases expand too far');
       return value;
     });
-    return documents;
+    // Kubernetes refuses `version: 4.10` as an annotation. It was meant as text, and "4.1" would not be that text.
+    const maps = all.flatMap(stringMapsIn);
+    if (maps.some((map) => Object.values(map).some((value) => typeof value !== 'string'))) {
+      const asWritten = loadAll(text, { schema: FAILSAFE_SCHEMA.withTags(mergeTag), json: true }).flatMap(stringMapsIn);
+      for (const [index, map] of maps.entries()) Object.assign(map, asWritten[index]);
+    }
+    return all.filter((document) => document != null);
   } catch (error) {
     if (!(error instanceof YAMLException))
       throw invalidBundle(`${path} cannot be read: ${(error as Error).message.split('\n')[0]}`);
@@ -40,6 +48,20 @@ export function readDocuments(path: string, content: Buffer): unknown[] {
       `${path}${error.mark ? ` line ${error.mark.line + 1}` : ''} is not valid YAML: ${error.reason}`,
     );
   }
+}
+
+/** The labels and annotations of a manifest, of metadata/annotations.yaml, and of whatever a manifest nests. */
+function stringMapsIn(value: unknown): Record<string, unknown>[] {
+  const isMap = (each: unknown): each is Record<string, unknown> => typeof each === 'object' && each !== null;
+  const walk = (each: unknown, isMetadata: boolean): Record<string, unknown>[] =>
+    Object.entries(isMap(each) ? each : {}).flatMap(([key, inner]) => {
+      // A CRD's schema only describes such maps.
+      if (key === 'openAPIV3Schema') return [];
+      return isMetadata && (key === 'labels' || key === 'annotations') && isMap(inner)
+        ? [inner]
+        : walk(inner, key === 'metadata');
+    });
+  return walk(value, true);
 }
 
 function decode(content: Buffer): string {

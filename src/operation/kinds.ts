@@ -1,8 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import type * as z from 'zod';
+import { cleanupPlan, cleanupRequest, cleanupResult } from './cleanup.ts';
 import type { CommonRequest } from './request.ts';
 import { rollKafkaPlan, rollKafkaRequest, rollKafkaResult } from './roll-kafka.ts';
-import { runBundlePlan, runBundleRequest, runBundleResult } from './run-bundle.ts';
+import { isDirectory, runBundlePlan, runBundleRequest, runBundleResult } from './run-bundle.ts';
+import { type UpgradeBundleRequest, upgradeBundleRequest } from './upgrade-bundle.ts';
 
 export interface Kind<Request extends CommonRequest = CommonRequest> {
   /** The name of the gRPC method and of the workflow type. */
@@ -13,9 +15,11 @@ export interface Kind<Request extends CommonRequest = CommonRequest> {
   readonly plan: z.ZodType;
   readonly result: z.ZodType;
   target(request: Request): string;
+  /** Something on the caller's machine that the request names, and that only an embedded worker can read. */
+  localInput?(request: Request): string | undefined;
 }
 
-export type KindField = 'runBundle' | 'rollKafka';
+export type KindField = 'runBundle' | 'upgradeBundle' | 'cleanup' | 'rollKafka';
 
 const defineKind = <Request extends CommonRequest>(kind: Kind<Request>): Kind<Request> => kind;
 
@@ -26,6 +30,23 @@ export const runBundle = defineKind({
   plan: runBundlePlan,
   result: runBundleResult,
   target: ({ image }) => image,
+  localInput: ({ image }) => (isDirectory(image) ? 'a bundle directory' : undefined),
+});
+
+export const upgradeBundle = defineKind<UpgradeBundleRequest>({
+  ...runBundle,
+  name: 'UpgradeBundle',
+  field: 'upgradeBundle',
+  request: upgradeBundleRequest,
+});
+
+export const cleanup = defineKind({
+  name: 'Cleanup',
+  field: 'cleanup',
+  request: cleanupRequest,
+  plan: cleanupPlan,
+  result: cleanupResult,
+  target: (request) => request.package,
 });
 
 export const rollKafka = defineKind({
@@ -37,7 +58,7 @@ export const rollKafka = defineKind({
   target: ({ name }) => name,
 });
 
-export const KINDS: readonly Kind[] = [runBundle, rollKafka];
+export const KINDS: readonly Kind[] = [runBundle, upgradeBundle, cleanup, rollKafka];
 
 /** An id that reads well in a list, such as "roll-kafka-orders-20261225-0830-3fa9c1". */
 export function newOperationId(kind: Kind, request: CommonRequest): string {
@@ -46,6 +67,7 @@ export function newOperationId(kind: Kind, request: CommonRequest): string {
     .target(request)
     .replace(/^.*\//, '')
     .replace(/[:@].*$/, '')
+    .replace(/[^\w.-]/g, '-')
     .slice(0, 40);
   const time = new Date().toISOString().slice(0, 16).replace(/[-:]/g, '').replace('T', '-');
   return `${prefix}-${subject}-${time}-${randomBytes(3).toString('hex')}`;

@@ -1,15 +1,34 @@
 import * as z from 'zod';
 import { parseReference } from '../clients/registry/reference.ts';
 import { parseInstallMode } from '../olm/install-mode.ts';
-import { commonFields } from './request.ts';
+import { commonFields, duration, objectName } from './request.ts';
 
-const image = z
-  .string({ error: 'is required' })
-  .refine((text) => parseReference(text) !== undefined, 'must be an image reference such as example.com/my-bundle:v1');
+const IMAGE = 'must be an image reference such as example.com/my-bundle:v1';
+const isImage = (text: string) => parseReference(text) !== undefined;
+
+/** Only an embedded command may name one, as an absolute path. */
+export function isDirectory(image: string): boolean {
+  return image.startsWith('/');
+}
+
+/** What an install and an upgrade share. */
+export const bundleFields = {
+  ...commonFields({ timeout: '2m' }),
+  image: z.string({ error: 'is required' }).refine((text) => isDirectory(text) || isImage(text), IMAGE),
+  opmImage: z.string().refine(isImage, IMAGE).optional(),
+  useHttp: z.boolean().default(false),
+  skipTlsVerify: z.boolean().default(false),
+  pullSecretName: objectName.optional(),
+  caSecretName: objectName.optional(),
+  serviceAccount: objectName.optional(),
+  imagePullPolicy: z.enum(['Always', 'IfNotPresent', 'Never'], 'must be Always, IfNotPresent or Never').optional(),
+  securityContextConfig: z.enum(['restricted', 'legacy'], 'must be restricted or legacy').optional(),
+  stableFor: duration.prefault('0'),
+  rollbackOnFailure: z.boolean().default(false),
+};
 
 export const runBundleRequest = z.object({
-  ...commonFields({ timeout: '2m' }),
-  image,
+  ...bundleFields,
   installMode: z
     .string()
     .refine(
@@ -17,9 +36,7 @@ export const runBundleRequest = z.object({
       'must be AllNamespaces, OwnNamespace, SingleNamespace=NAME or MultiNamespace=NAME,NAME',
     )
     .optional(),
-  opmImage: image.optional(),
-  useHttp: z.boolean().default(false),
-  skipTlsVerify: z.boolean().default(false),
+  indexImage: z.string().refine(isImage, IMAGE).optional(),
 });
 
 export const runBundlePlan = z.object({
@@ -32,6 +49,9 @@ export const runBundlePlan = z.object({
   targetNamespaces: z.array(z.string()),
   objects: z.array(z.string()),
   warnings: z.array(z.string()),
+  approach: z.string(),
+  replaces: z.array(z.string()),
+  manifests: z.string().optional(),
 });
 
 export const runBundleResult = z.object({

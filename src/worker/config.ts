@@ -2,7 +2,6 @@ import { homedir } from 'node:os';
 import { isAbsolute, join, resolve } from 'node:path';
 import * as z from 'zod';
 import { parseReference } from '../clients/registry/reference.ts';
-import { DEFAULT_OPM_IMAGE } from '../olm/catalog.ts';
 import { parseInput } from '../operation/request.ts';
 
 const Environment = z.object({
@@ -15,7 +14,7 @@ const Environment = z.object({
   PAWL_TEMPORAL_BIN: z.string().default('temporal'),
   PAWL_STATE_DIR: z.string().optional(),
   XDG_STATE_HOME: z.string().optional(),
-  PAWL_OPM_IMAGE: z.string().refine(parseReference, 'must be an image reference').default(DEFAULT_OPM_IMAGE),
+  PAWL_OPM_IMAGE: z.string().refine(parseReference, 'must be an image reference').optional(),
   PAWL_LOG_LEVEL: z.enum(['debug', 'info', 'warn', 'error'], 'must be debug, info, warn or error').default('info'),
 });
 

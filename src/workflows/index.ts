@@ -1,3 +1,5 @@
 // Every export is a workflow type, named as in operation/kinds.ts.
+export { Cleanup } from './cleanup.ts';
 export { RollKafka } from './roll-kafka.ts';
 export { RunBundle } from './run-bundle.ts';
+export { UpgradeBundle } from './upgrade-bundle.ts';

@@ -14,6 +14,8 @@ export interface Procedure<Plan, Result> {
   /** Reads only. `lock` names the Lease, in the operation's namespace, to hold while running. */
   plan(): Promise<{ plan: Plan; lock: string }>;
   run(plan: Plan): Promise<Result>;
+  /** Asked after a failure or a timeout. What it returns runs under the lock, and says what it has undone. */
+  undo?(): (() => Promise<string>) | undefined;
   /** What a person should know and do when the operation is cancelled or times out just now. */
   adviceOnStopping(blocker: Blocker | undefined): string;
 }
@@ -45,6 +47,9 @@ export function defineOperation<Request extends CommonRequest, Plan extends obje
   };
 }
 
+/** A short timeout is often what made the operation fail. */
+const MIN_UNDO_MS = 120_000;
+
 interface Shell {
   readonly request: CommonRequest;
   readonly steps: Steps;
@@ -52,56 +57,96 @@ interface Shell {
   readonly reporter: Reporter;
 }
 
+/** Holds the lock no longer than it works, so that every hold and every end is without it. */
 async function drive<Plan extends object, Result extends object>(
   procedure: Procedure<Plan, Result>,
   shell: Shell,
 ): Promise<Plan | Result> {
-  const { request, controls, reporter } = shell;
-  for (;;) {
-    try {
-      return await planAndRun(procedure, shell);
-    } catch (error) {
-      if (!(error instanceof Interruption)) throw error;
-      const { reason, summary, blocker } = error;
-      if (reason === 'cancelled') {
-        throw new PawlError('CANCELLED', controls.cancelMessage, { nextStep: procedure.adviceOnStopping(blocker) });
-      }
-      if (reason === 'timed-out') {
-        const where = blocker ? `at "${summary}": ${blocker.message}` : `before "${summary}"`;
-        throw new PawlError('TIMED_OUT', `the timeout of ${request.timeout} passed ${where}`, {
-          object: blocker?.object,
-          nextStep: procedure.adviceOnStopping(blocker),
-        });
-      }
-      if (reason === 'overtaken') reporter.finishStep(summary, 'the lock was lost, so the operation queues again');
-      await controls.hold((held) => reporter.show({ state: 'PAUSED', step: summary, blocker: held }));
-    }
-  }
-}
-
-/** Holds the lock no longer than it runs, so every hold and every end is without it. */
-async function planAndRun<Plan extends object, Result extends object>(
-  procedure: Procedure<Plan, Result>,
-  { request, steps, reporter }: Shell,
-): Promise<Plan | Result> {
+  const { request, steps, controls, reporter } = shell;
   const makePlan = async () => {
     const planned = await procedure.plan();
     steps.impatient = false;
     reporter.note({ plan: planned.plan });
     return planned;
   };
+  let undoing: { failure: Failure; undo: () => Promise<string> } | undefined;
 
-  const { plan, lock } = await makePlan();
-  if (request.dryRun) return plan;
-  try {
-    const waited = await steps.acquire(lock);
-    // Whoever had the lock may have changed what the plan saw.
-    const result = await procedure.run(waited ? (await makePlan()).plan : plan);
-    reporter.note({ result });
-    return result;
-  } finally {
-    await steps.release(lock);
+  const runOrUndo = async (plan: Plan): Promise<Result> => {
+    try {
+      if (!undoing) return await procedure.run(plan);
+    } catch (error) {
+      const failure = endingOf(error, procedure, shell);
+      const undo = failure && failure.type !== 'CANCELLED' ? procedure.undo?.() : undefined;
+      if (!failure || !undo) throw error;
+      undoing = {
+        failure:
+          error instanceof Interruption
+            ? { ...failure, nextStep: 'Remove the cause, or allow more time with --timeout' }
+            : failure,
+        undo,
+      };
+      reporter.finishStep('give up', failure.message);
+      steps.allow(Math.max(durationMs(request.timeout), MIN_UNDO_MS));
+    }
+    const { type, message, object, nextStep } = undoing.failure;
+    throw new Undone({ type, message, object, nextStep: `${await undoing.undo()}. ${nextStep}` });
+  };
+
+  for (;;) {
+    try {
+      const { plan, lock } = await makePlan();
+      if (request.dryRun) return plan;
+      try {
+        // Whoever had the lock may have changed what the plan saw.
+        const result = await runOrUndo((await steps.acquire(lock)) ? (await makePlan()).plan : plan);
+        reporter.note({ result });
+        return result;
+      } finally {
+        await steps.release(lock);
+      }
+    } catch (error) {
+      if (error instanceof Undone) throw error;
+      const ending = endingOf(error, procedure, shell);
+      if (ending && undoing) {
+        const nextStep = `The rollback did not finish either: ${ending.message}. ${ending.nextStep}`;
+        throw new PawlError(undoing.failure.type, undoing.failure.message, {
+          object: undoing.failure.object,
+          nextStep,
+        });
+      }
+      if (ending) throw new PawlError(ending.type, ending.message, ending);
+      const { reason, summary } = error as Interruption;
+      if (reason === 'overtaken') reporter.finishStep(summary, 'the lock was lost, so the operation queues again');
+      await controls.hold((held) => reporter.show({ state: 'PAUSED', step: summary, blocker: held }));
+    }
   }
+}
+
+/** The original failure, once its rollback is through. */
+class Undone extends PawlError {
+  constructor(failure: Failure) {
+    super(failure.type, failure.message, failure);
+  }
+}
+
+/** The failure with which an error ends the operation. Undefined if it only makes it hold or queue. */
+function endingOf(
+  error: unknown,
+  procedure: Procedure<unknown, unknown>,
+  { request, controls }: Shell,
+): Failure | undefined {
+  if (!(error instanceof Interruption)) return failureIn(error);
+  const { reason, summary, blocker } = error;
+  const nextStep = procedure.adviceOnStopping(blocker);
+  if (reason === 'cancelled') return { type: 'CANCELLED', message: controls.cancelMessage, nextStep };
+  if (reason !== 'timed-out') return undefined;
+  const where = blocker ? `at "${summary}": ${blocker.message}` : `before "${summary}"`;
+  return {
+    type: 'TIMED_OUT',
+    message: `the timeout of ${request.timeout} passed ${where}`,
+    object: blocker?.object,
+    nextStep,
+  };
 }
 
 function failureIn(error: unknown): Failure {

@@ -65,12 +65,23 @@ export class Steps {
   }
 
   /** Runs a step, unless the operation is paused, cancelled or out of time. */
-  async run<Name extends StepName>(name: Name, summary: string, args: StepArgs<Name>): Promise<StepResult<Name>> {
+  async run<Name extends StepName>(
+    name: Name,
+    summary: string,
+    args: StepArgs<Name>,
+    { timed = true } = {},
+  ): Promise<StepResult<Name>> {
     this.#passGate(summary);
-    if (this.#budgetMs !== undefined && this.#budgetMs <= 0) throw new Interruption('timed-out', summary);
-    const returned = await this.#schedule(name, summary, args, { budgetMs: this.#budgetMs, blockedState: 'WAITING' });
-    if (this.#budgetMs !== undefined) this.#budgetMs -= returned.spentMs;
+    const budgetMs = timed ? this.#budgetMs : undefined;
+    if (budgetMs !== undefined && budgetMs <= 0) throw new Interruption('timed-out', summary);
+    const returned = await this.#schedule(name, summary, args, { budgetMs, blockedState: 'WAITING' });
+    if (budgetMs !== undefined) this.#budgetMs = budgetMs - returned.spentMs;
     return this.#unwrap(returned, summary);
+  }
+
+  /** Gives what follows this much active time, unless the operation has no limit. */
+  allow(ms: number): void {
+    if (this.#budgetMs !== undefined) this.#budgetMs = ms;
   }
 
   /** Queues for a lock, which is not active time. Returns whether someone else had it meanwhile. */

@@ -4,102 +4,152 @@ import { CatalogSource } from '../../clients/kube/apis/operators-v1alpha1.ts';
 import type { KubeObject } from '../../clients/kube/meta.ts';
 import type { Resource } from '../../clients/kube/resource.ts';
 import type { Kind } from '../../clients/kube/scheme.ts';
-import { isTerminating, refOf } from '../../clients/kube/status.ts';
-import type { BundleSummary } from '../../olm/bundle.ts';
-import { type Catalog, catalogAddress, catalogServer, catalogSource, serverName } from '../../olm/catalog.ts';
-import { catalogSourceName, MANAGED_BY, PACKAGE_LABEL } from '../../olm/names.ts';
-import type { Blocker } from '../../operation/progress.ts';
-import type { Look, Step } from '../step.ts';
-import { type BundleSource, pullCatalog } from './load.ts';
-import { findPodTrouble } from './pods.ts';
-import { expectRoom } from './preflight.ts';
+import { isOwnedBy, isTerminating, refOf } from '../../clients/kube/status.ts';
+import {
+  type CatalogSpec,
+  catalogConfigMap,
+  catalogServer,
+  catalogSource,
+  type Pointer,
+  pointerTo,
+  renderCatalog,
+  serverName,
+} from '../../olm/catalog.ts';
+import type { Symptom } from '../../olm/diagnosis.ts';
+import { isDedicated } from '../../olm/installed.ts';
+import { workloadTrouble } from '../../olm/workload.ts';
+import { PawlError } from '../../operation/failure.ts';
+import type { Step } from '../step.ts';
+import type { AccessRefs } from './access.ts';
+import { waitOrFail } from './diagnose.ts';
+import { readWorkload } from './inventory.ts';
+import { reloadBundle } from './load.ts';
 
-const HELPERS: readonly Kind[] = [ConfigMap, Service, Deployment];
+/** The kinds that make up a catalog's server. */
+export const HELPERS: readonly Kind[] = [ConfigMap, Service, Deployment];
 
 /**
- * Serves the bundle and registers it with OLM. The CatalogSource comes only once its server listens: OLM backs off
- * from a dead address, and meanwhile resolves nothing in the namespace.
+ * Serves the bundle and registers it with OLM. The CatalogSource points at the server only once that listens: OLM
+ * backs off from a dead address, and meanwhile resolves nothing in the namespace. An earlier server stays.
  */
 export async function createCatalog(
   step: Step,
-  { opmImage, ...source }: BundleSource & { opmImage: string },
+  { catalog, access }: { catalog: CatalogSpec; access: AccessRefs },
 ): Promise<{ outcome: string }> {
-  const catalog = await pullCatalog(source);
-  const { bundle } = catalog;
-  const address = catalogAddress(bundle, opmImage, step.operation.namespace);
-
-  await step.waitFor(async (): Promise<Look<undefined>> => {
-    const blocker = (await runServer(step, catalog, opmImage)) ?? (await register(step, bundle, opmImage));
+  const pointer = pointerTo(catalog, step.operation.namespace);
+  await waitOrFail(step, async () => {
+    const blocker = (await runServer(step, catalog, access)) ?? (await register(step, catalog, pointer));
     return blocker ? { blocker } : { done: undefined };
   });
   return {
-    outcome: `${catalogSourceName(bundle.package)} serves the bundle ${bundle.inline ? 'inline' : 'by digest'} at ${address}`,
+    outcome: `${catalog.name} serves the bundle ${catalog.bundle.inline ? 'inline' : 'by digest'} at ${pointer.address}`,
   };
 }
 
-async function runServer(step: Step, catalog: Catalog, opmImage: string): Promise<Blocker | undefined> {
-  const { kube, operation } = step;
-  const name = serverName(catalog.bundle, opmImage);
-  const drafts = catalogServer(catalog, opmImage);
-  const ensure = async <T extends KubeObject, Draft>(resource: Resource<T, Draft>, draft: Draft): Promise<T> => {
-    const found = await resource.get(name);
-    if (found) return found;
-    await step.confirm();
-    return resource.create(draft);
-  };
+/** Points the CatalogSource back at a server that is still there. */
+export async function restoreCatalog(
+  step: Step,
+  { catalog, pointer }: { catalog: string; pointer: Pointer },
+): Promise<{ outcome: string }> {
+  const sources = step.kube.resource(CatalogSource, step.operation.namespace);
+  await step.waitFor(async () => {
+    const source = await sources.get(catalog);
+    const blocker = source && connectionWait(await point(step, source, pointer), pointer.address);
+    return blocker ? { blocker } : { done: undefined };
+  });
+  return { outcome: `${catalog} points at ${pointer.address}` };
+}
 
-  await ensure(kube.resource(ConfigMap, operation.namespace), drafts.configMap);
-  await ensure(kube.resource(Service, operation.namespace), drafts.service);
-  const deployment = await ensure(kube.resource(Deployment, operation.namespace), drafts.deployment);
+export async function ensure<T extends KubeObject, Draft>(
+  step: Step,
+  resource: Resource<T, Draft>,
+  name: string,
+  draft: () => Draft | Promise<Draft>,
+): Promise<T> {
+  const found = await resource.get(name);
+  if (found) return found;
+  const object = await draft();
+  await step.confirm();
+  return resource.create(object);
+}
+
+/** Makes deleting `owner` delete the object. */
+export async function adopt(resource: Resource<KubeObject, unknown>, name: string, owner: KubeObject): Promise<void> {
+  const object = await resource.get(name);
+  if (!object || isOwnedBy(object, owner)) return;
+  const { apiVersion, kind, metadata } = owner;
+  await resource.patch(name, {
+    metadata: { ownerReferences: [{ apiVersion, kind, name: metadata.name, uid: metadata.uid }] },
+  });
+}
+
+async function runServer(step: Step, catalog: CatalogSpec, access: AccessRefs): Promise<Symptom | undefined> {
+  const {
+    kube,
+    operation: { namespace },
+  } = step;
+  const name = serverName(catalog);
+  const drafts = catalogServer(catalog);
+  await ensure(step, kube.resource(ConfigMap, namespace), name, async () => {
+    if (!catalog.saved)
+      return catalogConfigMap(catalog, renderCatalog(await reloadBundle(step, catalog.bundle, access), catalog));
+    throw new PawlError(
+      'NOT_FOUND',
+      `someone deleted the ConfigMap ${name}, in which ${catalog.bundle.csv} was saved`,
+      {
+        nextStep: 'Go back with "pawl run bundle-upgrade" and the previous image',
+      },
+    );
+  });
+  await ensure(step, kube.resource(Service, namespace), name, () => drafts.service);
+  const deployment = await ensure(step, kube.resource(Deployment, namespace), name, () => drafts.deployment);
   if (deployment.status.availableReplicas > 0 && !isTerminating(deployment)) return undefined;
   const starting = {
     reason: 'CatalogStarting',
     message: "the catalog's pod is not ready yet",
     object: refOf(deployment),
   };
-  return (await findPodTrouble(step, [deployment])) ?? starting;
+  return workloadTrouble(await readWorkload(step, deployment)) ?? starting;
 }
 
-async function register(step: Step, bundle: BundleSummary, opmImage: string): Promise<Blocker | undefined> {
+async function register(step: Step, catalog: CatalogSpec, pointer: Pointer): Promise<Symptom | undefined> {
   const { namespace } = step.operation;
-  const sources = step.kube.resource(CatalogSource, namespace);
-  const draft = catalogSource(bundle, opmImage, namespace);
-  const address = catalogAddress(bundle, opmImage, namespace);
-
-  let source = await sources.get(draft.metadata.name);
-  if (source?.spec.address !== address) {
-    // Only one that an unfinished run of ours left may be pointed elsewhere.
-    if (source) await expectRoom(step, bundle);
-    await step.confirm();
-    source = await (source ? sources.apply(draft) : sources.create(draft));
+  const found = await ensure(step, step.kube.resource(CatalogSource, namespace), catalog.name, () =>
+    catalogSource(catalog, namespace),
+  );
+  // Other tools do not respect our lock.
+  if (!isDedicated(found)) {
+    throw new PawlError('CONFLICT', `someone else has created the CatalogSource ${catalog.name}`, {
+      object: refOf(found),
+      nextStep: 'Run the command again',
+    });
   }
-  await adoptHelpers(step, source, bundle, serverName(bundle, opmImage));
-
-  const { connectionState } = source.status;
-  if (connectionState.address === address && connectionState.lastObservedState === 'READY') return undefined;
-  const failing = connectionState.lastObservedState === 'TRANSIENT_FAILURE';
-  const message = failing
-    ? `OLM cannot connect to the catalog at ${address}`
-    : 'OLM has not connected to the catalog yet';
-  return { reason: 'CatalogConnecting', message, object: refOf(source) };
+  const source = await point(step, found, pointer, catalog.serving.pullSecret);
+  for (const helper of HELPERS) await adopt(step.kube.resource(helper, namespace), serverName(catalog), source);
+  return connectionWait(source, pointer.address);
 }
 
-/** Makes deleting the CatalogSource delete its server, and removes servers that unfinished runs left. */
-async function adoptHelpers(step: Step, source: CatalogSource, bundle: BundleSummary, current: string): Promise<void> {
-  const {
-    apiVersion,
-    kind,
-    metadata: { name, uid },
-  } = source;
-  const labelSelector = `${MANAGED_BY}=pawl,${PACKAGE_LABEL}=${bundle.package}`;
-  for (const helper of HELPERS) {
-    const resource = step.kube.resource(helper, step.operation.namespace);
-    for (const { metadata } of (await resource.list({ labelSelector })).items) {
-      if (metadata.name !== current) {
-        await resource.delete(metadata.name, { preconditions: { uid: metadata.uid } });
-      } else if (!metadata.ownerReferences.some((owner) => owner.uid === uid)) {
-        await resource.patch(metadata.name, { metadata: { ownerReferences: [{ apiVersion, kind, name, uid }] } });
-      }
-    }
-  }
+async function point(
+  step: Step,
+  source: CatalogSource,
+  { address, annotations }: Pointer,
+  pullSecret?: string,
+): Promise<CatalogSource> {
+  const secrets = [...new Set([...source.spec.secrets, pullSecret ?? ''])].filter(Boolean);
+  if (source.spec.address === address && (!pullSecret || source.spec.secrets.includes(pullSecret))) return source;
+  await step.confirm();
+  // One that operator-sdk left half made has no type.
+  const spec = { sourceType: 'grpc', address, image: null, secrets };
+  return step.kube
+    .resource(CatalogSource, step.operation.namespace)
+    .patch(source.metadata.name, { metadata: { annotations }, spec });
+}
+
+export function connectionWait(source: CatalogSource, address?: string): Symptom | undefined {
+  const { connectionState } = source.status;
+  const isCurrent = address === undefined || connectionState.address === address;
+  if (isCurrent && connectionState.lastObservedState === 'READY') return undefined;
+  const failing = isCurrent && connectionState.lastObservedState === 'TRANSIENT_FAILURE';
+  const message = `OLM ${failing ? 'cannot connect' : 'has not yet connected'} to the catalog ${source.metadata.name}`;
+  return { reason: 'CatalogConnecting', message, object: refOf(source) };
 }

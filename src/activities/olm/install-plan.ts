@@ -1,14 +1,22 @@
-import { Deployment } from '../../clients/kube/apis/apps-v1.ts';
+import { Pod } from '../../clients/kube/apis/core-v1.ts';
 import { ClusterServiceVersion, InstallPlan, Subscription } from '../../clients/kube/apis/operators-v1alpha1.ts';
 import { hasStatus } from '../../clients/kube/rest.ts';
 import { refOf } from '../../clients/kube/status.ts';
 import type { BundleSummary } from '../../olm/bundle.ts';
-import { csvWait, planWait, subscriptionWait } from '../../olm/diagnosis.ts';
-import { subscriptionName } from '../../olm/names.ts';
+import { type Symptom, subscriptionWait } from '../../olm/diagnosis.ts';
+import { expectOneGroup } from '../../olm/install-mode.ts';
+import { installs, isFrom } from '../../olm/installed.ts';
 import { csvsOf, reviewPlan } from '../../olm/plan-review.ts';
+import { podTrouble } from '../../olm/workload.ts';
 import { PawlError } from '../../operation/failure.ts';
-import type { Look, Step } from '../step.ts';
-import { findPodTrouble } from './pods.ts';
+import type { Step } from '../step.ts';
+import { type Examined, waitOrFail } from './diagnose.ts';
+import { ORIGINALS, readGroups } from './inventory.ts';
+
+interface Subject {
+  readonly bundle: BundleSummary;
+  readonly subscription: string;
+}
 
 interface Approval {
   /** Absent if an earlier run installed the bundle and OLM has moved on to other plans. */
@@ -17,24 +25,24 @@ interface Approval {
   readonly outcome: string;
 }
 
-export async function waitForInstallPlan(
-  step: Step,
-  { bundle }: { bundle: BundleSummary },
-): Promise<{ outcome: string }> {
-  const plan = await step.waitFor(() => lookForPlan(step, bundle));
+/** A healthy resolution is over by then, so only a longer wait is looked into. */
+const USUAL_WAIT_MS = 3000;
+
+export async function waitForInstallPlan(step: Step, subject: Subject): Promise<{ outcome: string }> {
+  const plan = await waitOrFail(step, () => lookForPlan(step, subject));
   return { outcome: plan ? `${plan.metadata.name} installs ${csvsOf(plan).join(', ')}` : 'none is needed' };
 }
 
 /** Follows the Subscription again, since OLM replaces a plan when anything in the namespace changes. */
-export function approveInstallPlan(step: Step, { bundle }: { bundle: BundleSummary }): Promise<Approval> {
-  return step.waitFor(async (): Promise<Look<Approval>> => {
-    const seen = await lookForPlan(step, bundle);
+export function approveInstallPlan(step: Step, subject: Subject): Promise<Approval> {
+  return waitOrFail(step, async (): Promise<Examined<Approval>> => {
+    const seen = await lookForPlan(step, subject);
     if ('blocker' in seen) return seen;
     const plan = seen.done;
     if (!plan) return { done: { dependencies: [], outcome: 'none is needed' } };
 
     const { name, resourceVersion } = plan.metadata;
-    const approval = { installPlan: name, dependencies: reviewPlan(plan, bundle) };
+    const approval = { installPlan: name, dependencies: reviewPlan(plan, subject.bundle.csv) };
     if (plan.spec.approved) return { done: { ...approval, outcome: `${name} was already approved` } };
     await step.confirm();
     try {
@@ -56,39 +64,15 @@ export function approveInstallPlan(step: Step, { bundle }: { bundle: BundleSumma
   });
 }
 
-/** A CSV can succeed while its plan still creates things, and before its dependencies have started. */
-export async function getInstalledCSV(
+/** Done with the plan that installs the bundle, or with nothing if it is installed and that plan is history. */
+async function lookForPlan(
   step: Step,
-  { csvs, installPlan }: { csvs: string[]; installPlan?: string },
-): Promise<{ outcome: string }> {
+  { bundle, subscription: name }: Subject,
+): Promise<Examined<InstallPlan | undefined>> {
   const {
     kube,
     operation: { namespace },
   } = step;
-  await step.waitFor(async (): Promise<Look<undefined>> => {
-    // OLM keeps only a namespace's newest plans.
-    const plan = installPlan === undefined ? undefined : await kube.resource(InstallPlan, namespace).get(installPlan);
-    const applying = plan && planWait(plan);
-    if (applying) return { blocker: applying };
-
-    for (const name of csvs) {
-      const waiting = csvWait(name, await kube.resource(ClusterServiceVersion, namespace).get(name));
-      if (!waiting) continue;
-      const { items } = await kube.resource(Deployment, namespace).list({ labelSelector: 'olm.owner' });
-      const owned = items.filter(({ metadata }) => metadata.labels['olm.owner'] === name);
-      return { blocker: (await findPodTrouble(step, owned)) ?? waiting };
-    }
-    return { done: undefined };
-  });
-  return { outcome: `${csvs.join(', ')} succeeded` };
-}
-
-/** Done with the plan that installs the bundle, or with nothing if it is installed and that plan is history. */
-async function lookForPlan(
-  { kube, operation: { namespace } }: Step,
-  bundle: BundleSummary,
-): Promise<Look<InstallPlan | undefined>> {
-  const name = subscriptionName(bundle.csv);
   const subscription = await kube.resource(Subscription, namespace).get(name);
   if (!subscription) {
     throw new PawlError('CONFLICT', `someone deleted the Subscription ${name} during the install`, {
@@ -96,9 +80,25 @@ async function lookForPlan(
       nextStep: 'Run the command again if the operator is still wanted',
     });
   }
-  const { installPlanRef, installedCSV } = subscription.status;
+  const { installPlanRef } = subscription.status;
   const plan = installPlanRef && (await kube.resource(InstallPlan, namespace).get(installPlanRef.name));
-  // A plan's steps are written after the plan itself, and the review needs them.
-  if (plan && csvsOf(plan).includes(bundle.csv) && plan.status.plan.length > 0) return { done: plan };
-  return installedCSV === bundle.csv ? { done: undefined } : { blocker: subscriptionWait(subscription) };
+  if (plan && installs(plan, bundle)) return { done: plan };
+  const csv = await kube.resource(ClusterServiceVersion, namespace).get(bundle.csv);
+  if (csv && isFrom(csv, bundle)) return { done: undefined };
+
+  if (step.spentMs < USUAL_WAIT_MS)
+    return {
+      blocker: { reason: 'Resolving', message: 'OLM has not made an InstallPlan yet', object: refOf(subscription) },
+    };
+  // With two groups, OLM stops without a word.
+  expectOneGroup(namespace, (await readGroups(step)).groups);
+  const { items: installed } = await kube.resource(ClusterServiceVersion, namespace).list(ORIGINALS);
+  return { blocker: (await unpackTrouble(step, bundle)) ?? subscriptionWait(subscription, bundle, installed) };
+}
+
+async function unpackTrouble({ kube, operation }: Step, bundle: BundleSummary): Promise<Symptom | undefined> {
+  if (bundle.inline) return undefined;
+  const { items } = await kube.resource(Pod, operation.namespace).list({ labelSelector: 'job-name' });
+  const unpacking = items.filter(({ spec }) => spec.initContainers.some(({ image }) => image === bundle.image));
+  return unpacking.map((pod) => podTrouble(pod, "the pod of OLM's unpack Job")).find(Boolean);
 }

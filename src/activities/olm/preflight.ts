@@ -1,83 +1,139 @@
-import { OperatorGroup } from '../../clients/kube/apis/operators-v1.ts';
-import { CatalogSource, ClusterServiceVersion, Subscription } from '../../clients/kube/apis/operators-v1alpha1.ts';
+import { CustomResourceDefinition } from '../../clients/kube/apis/apiextensions-v1.ts';
+import { InstallPlan, type Subscription } from '../../clients/kube/apis/operators-v1alpha1.ts';
+import { type Approach, chooseApproach, neighbourWarnings } from '../../olm/approach.ts';
 import type { BundleSummary } from '../../olm/bundle.ts';
-import { serverName } from '../../olm/catalog.ts';
-import { chooseGroup, type GroupChoice, parseInstallMode } from '../../olm/install-mode.ts';
-import { catalogSourceName, OPERATOR_GROUP, subscriptionName } from '../../olm/names.ts';
-import { checkNeighbours } from '../../olm/neighbours.ts';
-import { PawlError } from '../../operation/failure.ts';
-import type { RunBundlePlan } from '../../operation/run-bundle.ts';
+import { type CatalogSpec, DEFAULT_OPM_IMAGE, type Pointer, pointerOf } from '../../olm/catalog.ts';
+import { EMPTY_INDEX, type Index, indexWarnings } from '../../olm/index-image.ts';
+import { chooseGroup, parseInstallMode } from '../../olm/install-mode.ts';
+import { findInstalled, type Installed, isFrom, isPending, type Ref, refTo } from '../../olm/installed.ts';
+import { INDEX_IMAGE } from '../../olm/names.ts';
+import { previewObjects } from '../../olm/preview.ts';
+import { expectReversible, imagesOf } from '../../olm/rollback.ts';
+import type { RunBundlePlan, RunBundleRequest } from '../../operation/run-bundle.ts';
 import { expectNamespace } from '../namespace.ts';
 import type { Step } from '../step.ts';
+import { readGroups, readInventory } from './inventory.ts';
 
-export interface Install {
-  readonly bundle: BundleSummary;
-  readonly installMode?: string;
+/** What the steps will do, and what a rollback needs to know of the time before. */
+export interface Survey {
+  readonly catalog: CatalogSpec;
+  readonly approach: Approach;
+  readonly index?: Index;
+  /** The version that works now. */
+  readonly previous?: { readonly csv: Ref; readonly images: readonly string[] };
+  readonly before: {
+    readonly csvs: readonly Ref[];
+    /** Those of the bundle's CRDs that exist. Looked up only for a rollback. */
+    readonly crds: readonly string[];
+    readonly group: boolean;
+    readonly catalogs: readonly string[];
+    readonly pointer?: Pointer;
+    readonly subscription?: Ref & { readonly spec: SubscriptionChange };
+  };
 }
+
+export type SubscriptionChange = Partial<
+  Pick<Subscription['spec'], 'source' | 'sourceNamespace' | 'installPlanApproval'>
+>;
 
 /** Reads only, and finds every refusal that can be known before the first write. */
-export async function preflight(step: Step, args: Install & { opmImage?: string }): Promise<{ plan: RunBundlePlan }> {
-  const { bundle, opmImage = step.deps.opmImage } = args;
+export async function preflight(
+  step: Step,
+  {
+    bundle,
+    index,
+    request,
+    isUpgrade,
+  }: { bundle: BundleSummary; index?: Index; request: RunBundleRequest; isUpgrade: boolean },
+): Promise<{ plan: RunBundlePlan; survey: Survey }> {
+  const {
+    kube,
+    operation: { namespace },
+  } = step;
   await expectNamespace(step);
-  const { choice } = await readGroups(step, args);
-  if (!choice.existing) for (const target of choice.targets) await expectNamespace(step, target);
-  const warnings = await expectRoom(step, bundle);
+  const { groups } = await readGroups(step);
+  const inventory = await readInventory(step);
+  const installed = findInstalled(inventory, bundle.package);
+  const { subscription, csvs } = installed;
 
-  const server = serverName(bundle, opmImage);
-  const objects = [
-    ...['configmap', 'service', 'deployment'].map((kind) => `${kind}/${server}`),
-    `catalogsource/${catalogSourceName(bundle.package)}`,
-    `operatorgroup/${choice.existing ?? OPERATOR_GROUP}`,
-    `subscription/${subscriptionName(bundle.csv)}`,
-  ];
-  const { image, csv, version, inline } = bundle;
-  return {
-    plan: {
-      image,
-      package: bundle.package,
-      csv,
-      version,
-      inline,
-      opmImage,
-      targetNamespaces: [...choice.targets],
-      objects,
-      warnings,
+  const planName = subscription && isPending(subscription) ? subscription.status.installPlanRef?.name : undefined;
+  const pendingPlan = planName === undefined ? undefined : await kube.resource(InstallPlan, namespace).get(planName);
+  const lastPlan =
+    subscription?.status.installPlanRef &&
+    (pendingPlan ?? (await kube.resource(InstallPlan, namespace).get(subscription.status.installPlanRef.name)));
+  const approach = chooseApproach(bundle, inventory, {
+    isUpgrade,
+    pendingPlan,
+    hasFailed: lastPlan?.status.phase === 'Failed',
+  });
+  const group = chooseGroup(
+    bundle,
+    request.installMode === undefined ? undefined : parseInstallMode(request.installMode),
+    namespace,
+    groups,
+  );
+  if (!group.existing) for (const target of group.targets) await expectNamespace(step, target);
+
+  const working = csvs.find((csv) => ['Succeeded', 'Replacing'].includes(csv.status.phase) && !isFrom(csv, bundle));
+  if (working && request.rollbackOnFailure) expectReversible(working, bundle);
+  const crds = await Promise.all(
+    (request.rollbackOnFailure ? bundle.crds : []).map(({ name }) => kube.resource(CustomResourceDefinition).get(name)),
+  );
+
+  const serving = {
+    opmImage: request.opmImage ?? step.deps.opmImage ?? fallbackOpmImage(index, installed),
+    serviceAccount: request.serviceAccount,
+    pullSecret: request.pullSecretName,
+    pullPolicy: request.imagePullPolicy,
+    restricted: request.securityContextConfig && request.securityContextConfig === 'restricted',
+  };
+  const catalog = { name: approach.catalog, bundle, channel: approach.channel, replaces: approach.replaces, serving };
+  const survey: Survey = {
+    catalog,
+    approach,
+    index,
+    previous: working && { csv: refTo(working), images: imagesOf(working, installed) },
+    before: {
+      csvs: csvs.map(refTo),
+      crds: crds.flatMap((crd) => crd?.metadata.name ?? []),
+      group: group.existing !== undefined,
+      catalogs: inventory.catalogs.map(({ metadata }) => metadata.name),
+      pointer: installed.catalog?.spec.address ? pointerOf(installed.catalog) : undefined,
+      subscription: subscription && { ...refTo(subscription), spec: changeableParts(subscription) },
     },
   };
-}
 
-/** Refuses if another install of the package is in the way. Returns warnings. */
-export async function expectRoom({ kube, operation: { namespace } }: Step, bundle: BundleSummary): Promise<string[]> {
-  const [{ items: subscriptions }, catalog, csv] = await Promise.all([
-    kube.resource(Subscription, namespace).list(),
-    kube.resource(CatalogSource, namespace).get(catalogSourceName(bundle.package)),
-    kube.resource(ClusterServiceVersion, namespace).get(bundle.csv),
-  ]);
-  return checkNeighbours(bundle, { subscriptions, catalog, csv });
-}
-
-export async function readGroups(
-  { kube, operation: { namespace } }: Step,
-  { bundle, installMode }: Install,
-): Promise<{ kind: typeof OperatorGroup; choice: GroupChoice }> {
-  const [kind, subscriptions] = await Promise.all([kube.discover(OperatorGroup), kube.discover(Subscription)]);
-  if (!kind || !subscriptions) {
-    throw new PawlError(
-      'UNSUPPORTED',
-      `OLM is not installed in context ${kube.context}: the cluster does not serve operators.coreos.com`,
-      {
-        nextStep: 'Install OLM (v0) first, for instance with "operator-sdk olm install"',
-      },
-    );
-  }
-  const { items } = await kube.resource(kind, namespace).list();
-  return {
-    kind,
-    choice: chooseGroup(
-      bundle,
-      installMode === undefined ? undefined : parseInstallMode(installMode),
-      namespace,
-      items,
-    ),
+  const { objects, manifests } = previewObjects({
+    namespace,
+    catalog,
+    index,
+    group,
+    subscription: approach.subscription,
+  });
+  const plan = {
+    image: bundle.image || bundle.source,
+    package: bundle.package,
+    csv: bundle.csv,
+    version: bundle.version,
+    inline: bundle.inline,
+    opmImage: serving.opmImage,
+    targetNamespaces: [...group.targets],
+    objects,
+    warnings: [...indexWarnings(index), ...neighbourWarnings(bundle, inventory)],
+    approach: approach.kind,
+    replaces: approach.kind === 'continue' ? [] : csvs.map(({ metadata }) => metadata.name),
+    manifests: request.dryRun ? manifests : undefined,
   };
+  return { plan, survey };
+}
+
+/** An image that this cluster is known to pull is better than our default, which it may not reach. */
+function fallbackOpmImage(index: Index | undefined, { catalog }: Installed): string {
+  if (index) return index.format === 'sqlite' ? DEFAULT_OPM_IMAGE : index.image;
+  const serving = catalog?.metadata.annotations[INDEX_IMAGE];
+  return serving && serving !== EMPTY_INDEX ? serving : DEFAULT_OPM_IMAGE;
+}
+
+function changeableParts({ spec: { source, sourceNamespace, installPlanApproval } }: Subscription): SubscriptionChange {
+  return { source, sourceNamespace, installPlanApproval: installPlanApproval || 'Automatic' };
 }

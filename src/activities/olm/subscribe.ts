@@ -1,35 +1,90 @@
-import { Subscription } from '../../clients/kube/apis/operators-v1alpha1.ts';
+import { CatalogSource, InstallPlan, Subscription } from '../../clients/kube/apis/operators-v1alpha1.ts';
+import { refOf } from '../../clients/kube/status.ts';
 import type { BundleSummary } from '../../olm/bundle.ts';
-import { subscription } from '../../olm/catalog.ts';
-import { MANAGED_BY, OPERATOR_GROUP } from '../../olm/names.ts';
+import { type CatalogSpec, subscription as draftSubscription } from '../../olm/catalog.ts';
+import { chooseGroup, operatorGroup, parseInstallMode } from '../../olm/install-mode.ts';
+import { installs, type Ref } from '../../olm/installed.ts';
+import { CONFIG_ANNOTATION, OPERATOR_GROUP } from '../../olm/names.ts';
+import { PawlError } from '../../operation/failure.ts';
+import type { Outcome } from '../../operation/protocol.ts';
 import type { Step } from '../step.ts';
-import { expectRoom, type Install, readGroups } from './preflight.ts';
+import { readGroups } from './inventory.ts';
+import type { SubscriptionChange } from './preflight.ts';
+import { deleteIfSame } from './remove.ts';
 
-export async function ensureOperatorGroup(step: Step, install: Install): Promise<{ outcome: string }> {
-  const { kind, choice } = await readGroups(step, install);
+export async function ensureOperatorGroup(
+  step: Step,
+  { bundle, installMode }: { bundle: BundleSummary; installMode?: string },
+): Promise<{ outcome: string }> {
+  const { namespace } = step.operation;
+  const { kind, groups } = await readGroups(step);
+  const choice = chooseGroup(
+    bundle,
+    installMode === undefined ? undefined : parseInstallMode(installMode),
+    namespace,
+    groups,
+  );
   const watching = `for ${choice.targets.join(', ') || 'all namespaces'}`;
   if (choice.existing) return { outcome: `found ${choice.existing}, ${watching}` };
 
   await step.confirm();
-  await step.kube.resource(kind, step.operation.namespace).create({
-    metadata: { name: OPERATOR_GROUP, labels: { [MANAGED_BY]: 'pawl' } },
-    spec: choice.targets.length > 0 ? { targetNamespaces: [...choice.targets] } : {},
-  });
+  await step.kube.resource(kind, namespace).create(operatorGroup(choice));
   return { outcome: `created ${OPERATOR_GROUP}, ${watching}` };
 }
 
+/** Creates the Subscription, or makes the one of that name draw on our catalog. */
 export async function createSubscription(
   step: Step,
-  { bundle }: { bundle: BundleSummary },
-): Promise<{ outcome: string }> {
+  { catalog, subscription: name }: { catalog: CatalogSpec; subscription: string },
+): Promise<Outcome> {
   const { namespace } = step.operation;
   const subscriptions = step.kube.resource(Subscription, namespace);
-  const draft = subscription(bundle, namespace);
+  const existing = (await subscriptions.list()).items.find(({ spec }) => spec.name === catalog.bundle.package);
+  if (existing?.metadata.name === name) {
+    const { outcome = `found ${name}` } = await updateSubscription(step, {
+      subscription: name,
+      spec: { source: catalog.name, sourceNamespace: namespace },
+    });
+    return { outcome };
+  }
   // Other tools do not respect our lock.
-  await expectRoom(step, bundle);
-  if (await subscriptions.get(draft.metadata.name)) return { outcome: `found ${draft.metadata.name}` };
+  if (existing) {
+    throw new PawlError('CONFLICT', `someone else has subscribed to ${catalog.bundle.package}`, {
+      object: refOf(existing),
+      nextStep: 'Run the command again',
+    });
+  }
 
+  const stashed = (await step.kube.resource(CatalogSource, namespace).get(catalog.name))?.metadata.annotations[
+    CONFIG_ANNOTATION
+  ];
   await step.confirm();
-  await subscriptions.create(draft);
-  return { outcome: `created ${draft.metadata.name}` };
+  await subscriptions.create(draftSubscription(name, catalog, namespace, stashed && (JSON.parse(stashed) as unknown)));
+  return { outcome: `created ${name}` };
+}
+
+export async function updateSubscription(
+  step: Step,
+  { subscription: name, spec }: { subscription: string; spec: SubscriptionChange },
+): Promise<Outcome> {
+  const subscriptions = step.kube.resource(Subscription, step.operation.namespace);
+  const present = (await subscriptions.get(name))?.spec;
+  const changes = Object.entries(spec).filter(([field, value]) => present && present[field] !== value);
+  if (changes.length === 0) return {};
+  await step.confirm();
+  await subscriptions.patch(name, { spec });
+  return { outcome: `${name} now has ${changes.map((change) => change.join(' ')).join(', ')}` };
+}
+
+/** Deletes one unapproved plan, or those that install a bundle. OLM then resolves afresh. */
+export async function discardPlans(
+  step: Step,
+  { plan, bundle }: { plan?: Ref; bundle?: BundleSummary },
+): Promise<Outcome> {
+  const plans = step.kube.resource(InstallPlan, step.operation.namespace);
+  const unwanted = (await plans.list()).items.filter(
+    (each) => !each.spec.approved && (each.metadata.uid === plan?.uid || (bundle && installs(each, bundle))),
+  );
+  for (const { metadata } of unwanted) await deleteIfSame(step, plans, metadata);
+  return unwanted.length > 0 ? { outcome: `deleted ${unwanted.map(refOf).join(', ')}` } : {};
 }

@@ -1,11 +1,12 @@
 import type { KubeConfig } from '@kubernetes/client-node';
 import * as z from 'zod';
+import type { CustomResourceDefinition } from './apis/apiextensions-v1.ts';
 import { createScheme } from './apis/index.ts';
 import { type KubeObject, listOf } from './meta.ts';
 import { openTunnel, type Tunnel } from './port-forward.ts';
 import { apiPath, Resource } from './resource.ts';
 import { hasStatus, RestClient, type RestOptions } from './rest.ts';
-import type { Kind } from './scheme.ts';
+import { defineKind, type Kind } from './scheme.ts';
 
 // A write may pass through an admission webhook, which by default has ten seconds.
 const DEFAULTS: RestOptions = { requestsPerSecond: 50, burst: 100, readTimeoutMs: 5000, writeTimeoutMs: 15_000 };
@@ -33,6 +34,13 @@ export class Clientset {
     // Refuses a kind whose API was never added to the scheme.
     this.scheme.kindOf(kind);
     return new Resource(this.#rest, kind, namespace);
+  }
+
+  /** The objects of a CRD across the cluster, in its storage version, which needs no conversion webhook. */
+  customResources({ spec }: CustomResourceDefinition): Resource<KubeObject, unknown> {
+    const served = spec.versions.filter((version) => version.served);
+    const version = served.find(({ storage }) => storage) ?? served[0];
+    return new Resource(this.#rest, defineKind({ apiVersion: `${spec.group}/${version?.name}`, ...spec.names }, {}));
   }
 
   /** The scheme's most preferred version of the kind that the cluster serves. Its versions must share one shape. */

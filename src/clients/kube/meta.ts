@@ -38,6 +38,7 @@ export const ObjectMeta = z.looseObject({
   labels: stringMap,
   annotations: stringMap,
   ownerReferences: listOf(OwnerReference),
+  finalizers: listOf(z.string()),
 });
 export type ObjectMeta = z.output<typeof ObjectMeta>;
 

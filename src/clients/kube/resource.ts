@@ -9,6 +9,8 @@ export interface ListOptions {
 }
 
 export interface DeleteOptions extends Pick<RestRequest, 'beforeSend'> {
+  /** By default dependents are deleted in the background. */
+  readonly orphanDependents?: boolean;
   /** If either differs, the delete fails with status 409. */
   readonly preconditions?: { readonly uid?: string; readonly resourceVersion?: string };
 }
@@ -25,7 +27,11 @@ export interface WatchEvent<T> {
 }
 
 const List = z.object({
-  metadata: z.object({ resourceVersion: z.string(), continue: z.string().optional() }),
+  metadata: z.object({
+    resourceVersion: z.string(),
+    continue: z.string().optional(),
+    remainingItemCount: z.number().default(0),
+  }),
   items: listOf(z.unknown()),
 });
 const Event = z.object({ type: z.enum(['ADDED', 'MODIFIED', 'DELETED', 'ERROR']), object: z.unknown() });
@@ -70,6 +76,15 @@ export class Resource<T extends KubeObject, Draft> {
     }
   }
 
+  /** The first few objects and how many there are in all, without reading the rest. */
+  async sample(limit: number): Promise<{ items: T[]; total: number }> {
+    const page = List.parse(
+      await this.#rest.json({ method: 'GET', path: this.#path, query: { limit: String(limit) } }),
+    );
+    const items = page.items.map((item) => this.#kind.schema.parse(item));
+    return { items, total: items.length + page.metadata.remainingItemCount };
+  }
+
   /** Ends when the server closes the watch. Throws status 410 if `resourceVersion` is too old: list again. */
   async *watch(
     options: ListOptions & { resourceVersion?: string },
@@ -112,9 +127,14 @@ export class Resource<T extends KubeObject, Draft> {
     return this.#call({ method: 'PATCH', path: this.#pathOf(name), query: asPawl, contentType, body: patch });
   }
 
-  /** Deletes with the object's own grace period, and its dependents in the background. False if it was gone. */
-  async delete(name: string, { preconditions, beforeSend }: DeleteOptions = {}): Promise<boolean> {
-    const body = { apiVersion: 'v1', kind: 'DeleteOptions', propagationPolicy: 'Background', preconditions };
+  /** Deletes with the object's own grace period. False if it was gone. */
+  async delete(name: string, { preconditions, orphanDependents, beforeSend }: DeleteOptions = {}): Promise<boolean> {
+    const body = {
+      apiVersion: 'v1',
+      kind: 'DeleteOptions',
+      propagationPolicy: orphanDependents ? 'Orphan' : 'Background',
+      preconditions,
+    };
     try {
       await this.#rest.json({ method: 'DELETE', path: this.#pathOf(name), body, beforeSend });
       return true;

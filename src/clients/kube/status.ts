@@ -19,19 +19,30 @@ export function isReady(pod: Pod): boolean {
 const PULL_FAILURES = ['ErrImagePull', 'ImagePullBackOff', 'ErrImageNeverPull', 'InvalidImageName'];
 const SETUP_FAILURES = ['CreateContainerConfigError', 'CreateContainerError', 'RunContainerError'];
 
-/** Why the pod fails to start, if it does. The text stays the same while the kubelet backs off and retries. */
-export function startFailure({ status }: Pod): string | undefined {
+export interface StartFailure {
+  readonly kind: 'schedule' | 'pull' | 'setup' | 'crash';
+  /** Stays the same while the kubelet backs off and retries. */
+  readonly message: string;
+}
+
+/** Why the pod fails to start, if it does. */
+export function startFailure({ status }: Pod): StartFailure | undefined {
   const unscheduled = status.conditions.find(
     ({ type, reason }) => type === 'PodScheduled' && reason === 'Unschedulable',
   );
-  if (unscheduled) return `it cannot be scheduled: ${unscheduled.message}`;
+  if (unscheduled) return { kind: 'schedule', message: `it cannot be scheduled: ${unscheduled.message}` };
   for (const { name, image, state } of [...status.initContainerStatuses, ...status.containerStatuses]) {
     const { reason = '', message = '' } = state.waiting ?? {};
-    if (PULL_FAILURES.includes(reason)) return `its image ${String(image)} cannot be pulled`;
-    if (SETUP_FAILURES.includes(reason)) return `its container ${name} cannot be created: ${message}`;
-    if (reason === 'CrashLoopBackOff') return `its container ${name} keeps crashing`;
+    if (PULL_FAILURES.includes(reason)) return { kind: 'pull', message: `its image ${image} cannot be pulled` };
+    if (SETUP_FAILURES.includes(reason))
+      return { kind: 'setup', message: `its container ${name} cannot be created: ${message}` };
+    if (reason === 'CrashLoopBackOff') return { kind: 'crash', message: `its container ${name} keeps crashing` };
   }
   return undefined;
+}
+
+export function isOwnedBy({ metadata }: KubeObject, owner: KubeObject): boolean {
+  return metadata.ownerReferences.some(({ uid }) => uid === owner.metadata.uid);
 }
 
 /** Something true of the cluster just now, and the object that shows it. */

@@ -1,10 +1,15 @@
 import { posix } from 'node:path';
-import { gunzipSync, zstdDecompressSync } from 'node:zlib';
+import { PassThrough, Readable, type Writable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
+import { createGunzip, gunzipSync, zstdDecompressSync } from 'node:zlib';
 import { extract } from 'tar-stream';
 import { RegistryError } from './error.ts';
 
-/** An image's regular files by path, with no leading slash. Nothing is written to disk, so no path can escape. */
+/** An image's regular files by path, with no leading slash. Nothing is written to disk. */
 export type Files = Map<string, Buffer>;
+
+export const MAX_FILES = 10_000;
+export const MAX_BYTES = 64 << 20;
 
 const WHITEOUT = '.wh.';
 const OPAQUE = '.wh..wh..opq';
@@ -16,7 +21,9 @@ export async function applyLayer(files: Files, layer: Buffer, maxBytes: number):
     const tar = decompress(layer, maxBytes);
     const entries = extract();
     entries.end(tar);
+    let count = files.size;
     for await (const entry of entries) {
+      if (++count > MAX_FILES) throw new Error(`the image holds more than ${MAX_FILES} files`);
       const chunks: Buffer[] = [];
       for await (const chunk of entry) chunks.push(chunk as Buffer);
       const path = normalise(entry.header.name);
@@ -36,13 +43,46 @@ export async function applyLayer(files: Files, layer: Buffer, maxBytes: number):
     const { code, message } = error as NodeJS.ErrnoException;
     throw new RegistryError(
       'malformed',
-      `a layer cannot be unpacked: ${code === 'ERR_BUFFER_TOO_LARGE' ? 'it is too large' : message}`,
+      `a layer cannot be unpacked: ${code === 'ERR_BUFFER_TOO_LARGE' ? `the image is larger than ${MAX_BYTES >> 20} MiB` : message}`,
     );
   }
 }
 
+/** Whether a layer has a regular file under `directory`. It reads no further than the first, and keeps nothing. */
+export async function hasFileUnder(
+  layer: AsyncIterable<Uint8Array>,
+  mediaType: string,
+  directory: string,
+): Promise<boolean> {
+  // Node's zstd stream stops after one frame, so it cannot show that there is none.
+  if (mediaType.endsWith('zstd')) return true;
+  const entries = extract();
+  const unpack = mediaType.endsWith('gzip') ? createGunzip() : new PassThrough();
+  const source = Readable.from(layer);
+  pipeline(source, unpack, entries as unknown as Writable).catch(() => undefined);
+  try {
+    for await (const entry of entries) {
+      const { name, type } = entry.header;
+      const path = posix.normalize(`/${name}`);
+      if (type === 'file' && path.startsWith(posix.join('/', directory, '/')) && !posix.basename(path).startsWith('.'))
+        return true;
+      entry.resume();
+    }
+    return false;
+  } catch (error) {
+    throw error instanceof RegistryError
+      ? error
+      : new RegistryError('malformed', `a layer cannot be unpacked: ${(error as Error).message}`);
+  } finally {
+    source.destroy();
+  }
+}
+
 function normalise(name: string): string {
-  return posix.normalize(`/${name}`).replace(/^\/|\/$/g, '');
+  const path = posix.normalize(name.replace(/^\/+/, '') || '.').replace(/^\.$|\/$/, '');
+  if (path === '..' || path.startsWith('../'))
+    throw new Error(`the path ${JSON.stringify(name.slice(0, 200))} leads out of the image`);
+  return path === '.' ? '' : path;
 }
 
 function removeTree(files: Files, root: string): void {

@@ -8,8 +8,17 @@ export const Deployment = defineKind(
   { apiVersion, kind: 'Deployment', plural: 'deployments' },
   {
     spec: z.looseObject({ selector: LabelSelector }),
-    status: part({ availableReplicas: z.number().default(0), conditions: listOf(Condition) }),
+    status: part({
+      observedGeneration: z.number().default(0),
+      availableReplicas: z.number().default(0),
+      conditions: listOf(Condition),
+    }),
   },
+);
+
+export const ReplicaSet = defineKind(
+  { apiVersion, kind: 'ReplicaSet', plural: 'replicasets' },
+  { status: part({ conditions: listOf(Condition) }) },
 );
 
 export const StatefulSet = defineKind(
@@ -31,8 +40,9 @@ export const StatefulSet = defineKind(
 
 export type Deployment = ObjectOf<typeof Deployment>;
 export type DeploymentDraft = DraftOf<typeof Deployment>;
+export type ReplicaSet = ObjectOf<typeof ReplicaSet>;
 export type StatefulSet = ObjectOf<typeof StatefulSet>;
 
 export function addToScheme(scheme: Scheme): void {
-  scheme.add(Deployment, StatefulSet);
+  scheme.add(Deployment, ReplicaSet, StatefulSet);
 }

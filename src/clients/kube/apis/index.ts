@@ -1,4 +1,5 @@
 import { Scheme } from '../scheme.ts';
+import * as apiextensionsV1 from './apiextensions-v1.ts';
 import * as appsV1 from './apps-v1.ts';
 import * as coordinationV1 from './coordination-v1.ts';
 import * as coreV1 from './core-v1.ts';
@@ -6,11 +7,22 @@ import * as operatorsV1 from './operators-v1.ts';
 import * as operatorsV1alpha1 from './operators-v1alpha1.ts';
 import * as operatorsV1alpha2 from './operators-v1alpha2.ts';
 import * as policyV1 from './policy-v1.ts';
+import * as rbacV1 from './rbac-v1.ts';
 
 /** Every kind that pawl uses, with the preferred version of each first. */
 export function createScheme(): Scheme {
   const scheme = new Scheme();
-  for (const api of [coreV1, appsV1, coordinationV1, policyV1, operatorsV1, operatorsV1alpha2, operatorsV1alpha1]) {
+  for (const api of [
+    coreV1,
+    appsV1,
+    coordinationV1,
+    policyV1,
+    rbacV1,
+    apiextensionsV1,
+    operatorsV1,
+    operatorsV1alpha2,
+    operatorsV1alpha1,
+  ]) {
     api.addToScheme(scheme);
   }
   return scheme;

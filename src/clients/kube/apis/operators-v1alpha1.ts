@@ -8,7 +8,7 @@ const text = z.string().default('');
 export const CatalogSource = defineKind(
   { apiVersion, kind: 'CatalogSource', plural: 'catalogsources' },
   {
-    spec: part({ sourceType: text, address: text, publisher: text }),
+    spec: part({ sourceType: text, address: text, image: text, publisher: text, secrets: listOf(z.string()) }),
     status: part({ connectionState: part({ address: text, lastObservedState: text }) }),
   },
 );
@@ -16,9 +16,17 @@ export const CatalogSource = defineKind(
 export const Subscription = defineKind(
   { apiVersion, kind: 'Subscription', plural: 'subscriptions' },
   {
-    spec: z.looseObject({ name: z.string(), source: z.string(), sourceNamespace: z.string(), startingCSV: text }),
+    spec: z.looseObject({
+      name: z.string(),
+      source: z.string(),
+      sourceNamespace: z.string(),
+      channel: text,
+      startingCSV: text,
+      installPlanApproval: text,
+    }),
     status: part({
       installedCSV: text,
+      currentCSV: text,
       installPlanRef: z.looseObject({ name: z.string() }).nullish(),
       conditions: listOf(Condition),
     }),
@@ -34,15 +42,25 @@ export const InstallPlan = defineKind(
       message: text,
       conditions: listOf(z.looseObject({ type: text, status: text, reason: text, message: text })),
       plan: listOf(
-        z.looseObject({ resolving: z.string(), resource: z.looseObject({ kind: z.string(), name: z.string() }) }),
+        z.looseObject({
+          resolving: z.string(),
+          resource: z.looseObject({ kind: z.string(), name: z.string(), manifest: text }),
+        }),
       ),
     }),
   },
 );
 
+const CrdUse = z.looseObject({ name: z.string(), version: text });
+
 export const ClusterServiceVersion = defineKind(
   { apiVersion, kind: 'ClusterServiceVersion', plural: 'clusterserviceversions' },
   {
+    spec: part({
+      version: text,
+      replaces: text,
+      customresourcedefinitions: part({ owned: listOf(CrdUse), required: listOf(CrdUse) }),
+    }),
     status: part({
       phase: text,
       reason: text,

@@ -1,20 +1,24 @@
 import * as z from 'zod';
 import { RegistryError } from './error.ts';
-import { applyLayer, type Files } from './layers.ts';
+import { applyLayer, type Files, hasFileUnder, MAX_BYTES } from './layers.ts';
 import { parseReference } from './reference.ts';
 import { type Access, Repository } from './repository.ts';
 
 export interface Image {
   /** The reference by digest. */
   readonly pinned: string;
+  readonly digest: string;
   readonly labels: Readonly<Record<string, string>>;
-  readonly files: Files;
+  /** Pulls a small image into memory. */
+  files(): Promise<Files>;
+  /** Suits an image of any size. */
+  hasFileUnder(directory: string): Promise<boolean>;
 }
 
 const MAX_JSON_BYTES = 4 << 20;
-const MAX_IMAGE_BYTES = 64 << 20;
 
 const Descriptor = z.object({
+  mediaType: z.string().default(''),
   digest: z.string().regex(/^sha(256|512):[0-9a-f]+$/),
   platform: z.object({ os: z.string(), architecture: z.string() }).optional(),
 });
@@ -22,12 +26,8 @@ const Manifest = z.object({ config: Descriptor, layers: z.array(Descriptor) });
 const Index = z.object({ manifests: z.array(Descriptor) });
 const Config = z.object({ config: z.object({ Labels: z.record(z.string(), z.string()).nullish() }).nullish() });
 
-/** Pulls a small image into memory. `accept` sees the labels first, and may throw to save fetching the layers. */
-export async function pullImage(
-  image: string,
-  access: Access,
-  accept: (labels: Image['labels']) => void,
-): Promise<Image> {
+/** Reads an image's manifest and labels. Its layers are fetched only if `use` asks for them. */
+export async function withImage<T>(image: string, access: Access, use: (image: Image) => Promise<T>): Promise<T> {
   const reference = parseReference(image);
   if (!reference) throw new RegistryError('malformed', `"${image}" is not an image reference`);
   const repository = new Repository(reference, access);
@@ -39,15 +39,26 @@ export async function pullImage(
       manifest = decode(Manifest, bytes);
     }
     const config = await repository.read('blobs', manifest.config.digest, MAX_JSON_BYTES);
-    const labels = decode(Config, config.bytes).config?.Labels ?? {};
-    accept(labels);
-
-    const files: Files = new Map();
-    let room = MAX_IMAGE_BYTES;
-    for (const { digest } of manifest.layers) {
-      room -= await applyLayer(files, (await repository.read('blobs', digest, room)).bytes, room);
-    }
-    return { pinned: `${reference.registry}/${reference.repository}@${top.digest}`, labels, files };
+    const { layers } = manifest;
+    return await use({
+      pinned: `${reference.registry}/${reference.repository}@${top.digest}`,
+      digest: top.digest,
+      labels: decode(Config, config.bytes).config?.Labels ?? {},
+      async files() {
+        const files: Files = new Map();
+        let room = MAX_BYTES;
+        for (const { digest } of layers)
+          room -= await applyLayer(files, (await repository.read('blobs', digest, room)).bytes, room);
+        return files;
+      },
+      async hasFileUnder(directory) {
+        // Content is usually added last.
+        for (const { digest, mediaType } of layers.toReversed()) {
+          if (await hasFileUnder(repository.stream('blobs', digest), mediaType, directory)) return true;
+        }
+        return false;
+      },
+    });
   } finally {
     await repository.close();
   }

@@ -1,0 +1,86 @@
+import { ClusterServiceVersion, InstallPlan } from '../../clients/kube/apis/operators-v1alpha1.ts';
+import { csvWait, planWait, type Symptom } from '../../olm/diagnosis.ts';
+import { crashSince, restartsOf, workloadTrouble } from '../../olm/workload.ts';
+import type { Step } from '../step.ts';
+import { type Examined, waitOrFail } from './diagnose.ts';
+import { readOperator } from './inventory.ts';
+
+type Restarts = Record<string, number>;
+
+/** A CSV can succeed while its plan still creates things, and before its dependencies have started. */
+export async function getInstalledCSV(
+  step: Step,
+  {
+    csv,
+    dependencies,
+    installPlan,
+    replaces,
+  }: { csv: string; dependencies: string[]; installPlan?: string; replaces?: string },
+): Promise<{ outcome: string; restarts: Restarts }> {
+  const {
+    kube,
+    operation: { namespace },
+  } = step;
+  const csvs = kube.resource(ClusterServiceVersion, namespace);
+  const restarts = await waitOrFail(step, async (): Promise<Examined<Restarts>> => {
+    // OLM keeps only a namespace's newest plans.
+    const plan = installPlan === undefined ? undefined : await kube.resource(InstallPlan, namespace).get(installPlan);
+    const applying = plan && planWait(plan);
+    // An operator often waits for its dependency, so a fault there is the nearer to the root.
+    const waits = await Promise.all([...dependencies, csv].map((name) => examineCsv(step, name)));
+    // What a CSV lacks while its plan runs may be just about to come.
+    const symptoms = applying
+      ? [...waits.filter((wait) => wait?.reason !== 'RequirementsNotMet' && wait?.final), applying]
+      : waits;
+    const blocker = applying?.final ? applying : (symptoms.find((symptom) => symptom?.final) ?? symptoms.find(Boolean));
+    if (blocker) return { blocker };
+    if (replaces !== undefined && (await csvs.get(replaces))) {
+      return {
+        blocker: {
+          reason: 'Replacing',
+          message: `OLM has not removed ${replaces} yet`,
+          object: `clusterserviceversion/${replaces}`,
+        },
+      };
+    }
+    const own = await csvs.get(csv);
+    return { done: restartsOf(own ? await readOperator(step, own) : []) };
+  });
+  return { outcome: `${[csv, ...dependencies].join(', ')} succeeded`, restarts };
+}
+
+/** `restarts` comes from history, so a crash while no worker was up counts too. */
+export async function watchStability(
+  step: Step,
+  { csv: name, restarts, stableMs }: { csv: string; restarts: Restarts; stableMs: number },
+): Promise<{ outcome: string }> {
+  await waitOrFail(step, async (): Promise<Examined<undefined>> => {
+    const csv = await step.kube.resource(ClusterServiceVersion, step.operation.namespace).get(name);
+    const crash = csv && crashSince(restarts, await readOperator(step, csv));
+    if (crash) return { blocker: crash };
+    const relapse = csvWait(name, csv);
+    if (relapse)
+      return {
+        blocker: {
+          ...relapse,
+          final: { afterMs: 20_000, nextStep: `It had succeeded before; see the operator's log` },
+        },
+      };
+    if (step.spentMs >= stableMs) return { done: undefined };
+    return {
+      blocker: {
+        reason: 'Stabilising',
+        message: `${name} must run for ${stableMs / 1000}s without a crash`,
+        object: `clusterserviceversion/${name}`,
+      },
+    };
+  });
+  return { outcome: `no crash in ${stableMs / 1000}s` };
+}
+
+async function examineCsv(step: Step, name: string): Promise<Symptom | undefined> {
+  const csv = await step.kube.resource(ClusterServiceVersion, step.operation.namespace).get(name);
+  const waiting = csvWait(name, csv);
+  if (!csv || !waiting || waiting.final) return waiting;
+  return (await readOperator(step, csv)).map(workloadTrouble).find(Boolean) ?? waiting;
+}

@@ -1,0 +1,97 @@
+import { Deployment } from '../../clients/kube/apis/apps-v1.ts';
+import { ConfigMap, Pod } from '../../clients/kube/apis/core-v1.ts';
+import { CatalogSource } from '../../clients/kube/apis/operators-v1alpha1.ts';
+import type { KubeObject } from '../../clients/kube/meta.ts';
+import type { Kind } from '../../clients/kube/scheme.ts';
+import { isOwnedBy, isTerminating, refOf } from '../../clients/kube/status.ts';
+import type { Ref } from '../../olm/installed.ts';
+import { CATALOG_LABEL, CONFIG_ANNOTATION, MANAGED_BY, PACKAGE_LABEL } from '../../olm/names.ts';
+import type { Outcome } from '../../operation/protocol.ts';
+import type { Step } from '../step.ts';
+import { HELPERS } from './catalog.ts';
+import { deleteIfSame } from './remove.ts';
+
+/**
+ * Removes catalog servers that the CatalogSource no longer points at, ours and operator-sdk's, and Deployments that
+ * a reinstall orphaned and the new CSV did not take over.
+ */
+export async function prune(
+  step: Step,
+  args: { package: string; catalog: string; orphansOf: readonly Ref[] },
+): Promise<Outcome> {
+  const {
+    kube,
+    operation: { namespace },
+  } = step;
+  const sources = kube.resource(CatalogSource, namespace);
+  const source = await sources.get(args.catalog);
+  const removed = await removeServers(
+    step,
+    args.package,
+    ({ metadata }) => !source?.spec.address.startsWith(`${metadata.name}.`),
+  );
+
+  if (source?.spec.address.startsWith('pawl-')) {
+    const isSdkPod = (pod: Pod) => pod.spec.containers.some(({ name }) => name === 'registry-grpc');
+    removed.push(
+      ...(await removeWhere(step, Pod, '!olm.catalogSource', (pod) => isOwnedBy(pod, source) && isSdkPod(pod))),
+    );
+    const isSdkContent = (map: KubeObject) => /-configmap-partition-\d+$/.test(map.metadata.name);
+    removed.push(
+      ...(await removeWhere(step, ConfigMap, '!olm.managed', (map) => isOwnedBy(map, source) && isSdkContent(map))),
+    );
+  }
+  if (args.orphansOf.length > 0) {
+    const wasTheirs = ({ metadata }: KubeObject) =>
+      args.orphansOf.some(({ name }) => name === metadata.labels['olm.owner']);
+    removed.push(
+      ...(await removeWhere(
+        step,
+        Deployment,
+        'olm.owner',
+        (each) => wasTheirs(each) && each.metadata.ownerReferences.length === 0,
+      )),
+    );
+  }
+  if (source?.metadata.annotations[CONFIG_ANNOTATION])
+    await sources.patch(args.catalog, { metadata: { annotations: { [CONFIG_ANNOTATION]: null } } });
+  return removed.length > 0 ? { outcome: `deleted ${removed.join(', ')}` } : {};
+}
+
+/** The objects of all our catalog servers for the package. */
+export async function findServers({ kube, operation }: Step, packageName: string): Promise<KubeObject[]> {
+  const labelSelector = `${MANAGED_BY}=pawl,${PACKAGE_LABEL}=${packageName},${CATALOG_LABEL}`;
+  const lists = await Promise.all(
+    HELPERS.map((helper) => kube.resource(helper, operation.namespace).list({ labelSelector })),
+  );
+  return lists.flatMap(({ items }) => items).filter((object) => !isTerminating(object));
+}
+
+export async function removeServers(
+  step: Step,
+  packageName: string,
+  isUnused: (object: KubeObject) => boolean,
+): Promise<string[]> {
+  const unused = (await findServers(step, packageName)).filter(isUnused);
+  for (const object of unused)
+    await deleteIfSame(
+      step,
+      step.kube.resource(step.kube.scheme.kindOf(object), step.operation.namespace),
+      object.metadata,
+    );
+  return unused.map(refOf);
+}
+
+async function removeWhere<T extends KubeObject>(
+  step: Step,
+  kind: Kind<T>,
+  labelSelector: string,
+  isUnused: (object: T) => boolean,
+): Promise<string[]> {
+  const resource = step.kube.resource(kind, step.operation.namespace);
+  const unused = (await resource.list({ labelSelector })).items.filter(
+    (object) => !isTerminating(object) && isUnused(object),
+  );
+  for (const { metadata } of unused) await deleteIfSame(step, resource, metadata);
+  return unused.map(refOf);
+}

@@ -1,0 +1,88 @@
+// operator-sdk's flags, so that a script may change only the name of the program.
+import { existsSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { type Command, Option } from 'commander';
+import { type OperationFlags, withOperationFlags } from './flags.ts';
+import { note } from './output.ts';
+
+export interface BundleFlags extends OperationFlags {
+  readonly opmImage?: string;
+  readonly useHttp?: boolean;
+  readonly skipTls?: boolean;
+  readonly skipTlsVerify?: boolean;
+  readonly pullSecretName?: string;
+  readonly caSecretName?: string;
+  readonly serviceAccount?: string;
+  readonly imagePullPolicy?: string;
+  readonly securityContextConfig?: string;
+  readonly stableFor?: string;
+  readonly rollbackOnFailure?: boolean;
+}
+
+const SWITCHES = [
+  'use-http',
+  'skip-tls',
+  'skip-tls-verify',
+  'delete-all',
+  'delete-crds',
+  'delete-operator-groups',
+  'verbose',
+];
+
+/** Rewrites what Go's flag parser allows and commander does not: `--switch=false`, `-n=name`, global flags first. */
+export function fromGoSyntax(argv: readonly string[]): string[] {
+  const words = argv.flatMap((word) => {
+    const [, name = '', value = ''] = /^--([a-z-]+)=(.*)$/.exec(word) ?? [];
+    if (!SWITCHES.includes(name)) return /^-[no]=/.test(word) ? [word.slice(0, 2), word.slice(3)] : [word];
+    if (/^(1|t|true)$/i.test(value)) return [`--${name}`];
+    if (!/^(0|f|false)$/i.test(value)) return [word];
+    return name === 'delete-all' ? ['--no-delete-all'] : [];
+  });
+  return words[0] === '--verbose' && words.length > 1 ? [...words.slice(1), '--verbose'] : words;
+}
+
+/** A flag that has no meaning here. It is accepted, with a note that says why. */
+export function withObsoleteFlag(command: Command, flag: string, why: string): Command {
+  const option = new Option(flag).hideHelp();
+  return command.addOption(option).hook('preAction', () => {
+    if (command.getOptionValue(option.attributeName()) !== undefined)
+      note(`Note: ${option.long} has no effect, as ${why}`);
+  });
+}
+
+export function withSdkFlags(command: Command): Command {
+  return withObsoleteFlag(withOperationFlags(command, '2m'), '--plugins <keys>', 'pawl has no plugins');
+}
+
+export function withBundleFlags(command: Command): Command {
+  command
+    .argument('<image>', 'the bundle image or, without a server, a bundle directory')
+    .option('--stable-for <duration>', 'fail if the operator crashes within this time of succeeding')
+    .option('--rollback-on-failure', 'after a failure, remove what was created or return to the previous version')
+    .option('--opm-image <image>', 'the image that serves the catalog (default: PAWL_OPM_IMAGE, else a pinned opm)')
+    .option('--pull-secret-name <name>', 'a Docker config Secret in the namespace, for pawl and the cluster')
+    .option('--ca-secret-name <name>', 'a Secret in the namespace whose cert.pem pawl trusts for the registry')
+    .option('--use-http', 'pull over plain HTTP')
+    .addOption(new Option('--skip-tls').hideHelp())
+    .option('--skip-tls-verify', "pull without checking the registry's certificate")
+    .option('--service-account <name>', "the service account of the catalog's pod")
+    .option('--image-pull-policy <policy>', "the pull policy of the catalog's pod (default: IfNotPresent)")
+    .option('--security-context-config <level>', 'legacy lets catalog pods run as root (default: restricted)');
+  withObsoleteFlag(command, '--mode <mode>', 'pawl never adds a bundle to a SQLite index');
+  return withSdkFlags(command);
+}
+
+/** The request fields of an install or upgrade. As in operator-sdk, an empty value is none. */
+export function bundleFields(image: string, flags: BundleFlags): Record<string, unknown> {
+  const { pullSecretName, caSecretName, serviceAccount, imagePullPolicy, securityContextConfig, stableFor } = flags;
+  const texts = { pullSecretName, caSecretName, serviceAccount, imagePullPolicy, securityContextConfig, stableFor };
+  const isPath = /^\.{0,2}(\/|$)/.test(image) || existsSync(join(image, 'manifests'));
+  return {
+    ...Object.fromEntries(Object.entries(texts).filter(([, value]) => value)),
+    image: isPath && image ? resolve(image) : image,
+    opmImage: flags.opmImage || process.env.PAWL_OPM_IMAGE || undefined,
+    useHttp: flags.useHttp ?? flags.skipTls,
+    skipTlsVerify: flags.skipTlsVerify,
+    rollbackOnFailure: flags.rollbackOnFailure,
+  };
+}

@@ -1,0 +1,18 @@
+import type { Command } from 'commander';
+import { type Cli, examples } from './flags.ts';
+import { type BundleFlags, bundleFields, withBundleFlags } from './sdk-flags.ts';
+
+export function addUpgradeBundleCommand(parent: Command, cli: Cli): void {
+  withBundleFlags(parent.command('bundle-upgrade').description('upgrade an installed operator to a bundle'))
+    .addHelpText(
+      'after',
+      examples('pawl run bundle-upgrade example.com/etcd-bundle:v0.9.5 -n operators --rollback-on-failure'),
+    )
+    .action(async (image: string, flags: BundleFlags) => {
+      const [{ upgradeBundle }, { submit }] = await Promise.all([
+        import('../operation/kinds.ts'),
+        import('./submit.ts'),
+      ]);
+      cli.exitCode = await submit(cli.host, upgradeBundle, flags, bundleFields(image, flags), { image: 'IMAGE' });
+    });
+}

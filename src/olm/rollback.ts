@@ -1,0 +1,73 @@
+import type { ClusterServiceVersion } from '../clients/kube/apis/operators-v1alpha1.ts';
+import { refOf } from '../clients/kube/status.ts';
+import type { Bundle, BundleSummary } from './bundle.ts';
+import type { Installed } from './installed.ts';
+import { INJECTED_BUNDLES } from './names.ts';
+import { PROPERTIES_ANNOTATION, PROVENANCE, propertiesOfCsv, provenanceOf } from './properties.ts';
+import { Refusal } from './refusal.ts';
+
+/** The images that `csv` may have come from, likeliest first. operator-sdk records tags, which may have moved. */
+export function imagesOf(csv: ClusterServiceVersion, { catalog }: Installed): string[] {
+  const provenance = provenanceOf(propertiesOfCsv(csv));
+  if (provenance) return provenance.image ? [provenance.image] : [];
+  const tags = catalog?.metadata.annotations[INJECTED_BUNDLES]?.matchAll(/"imageTag":\s*"([^"]+)"/g) ?? [];
+  return [...tags]
+    .map(([, image = '']) => image)
+    .reverse()
+    .slice(0, 2);
+}
+
+/**
+ * The bundle to return to, from its image or else from the live CSV alone. It holds no CRD: once a newer version
+ * has been stored, OLM refuses the older CRD, and an older schema would prune objects. The CRDs stay as they are.
+ */
+export function rollbackBundle(csv: ClusterServiceVersion, packageName: string, pulled: Bundle | undefined): Bundle {
+  if (pulled)
+    return { ...pulled, crds: [], objects: pulled.objects.filter(({ kind }) => kind !== 'CustomResourceDefinition') };
+
+  const { apiVersion, kind, metadata, spec } = csv;
+  const authored = (entries: Record<string, string>, added: RegExp) =>
+    Object.fromEntries(Object.entries(entries).filter(([key]) => !added.test(key) && key !== PROPERTIES_ANNOTATION));
+  const properties = propertiesOfCsv(csv).filter(({ type }) => type !== PROVENANCE && type !== 'olm.package');
+  return {
+    digest: `csv:${metadata.uid}`,
+    image: '',
+    source: '',
+    ...provenanceOf(propertiesOfCsv(csv)),
+    package: packageName,
+    csv: metadata.name,
+    version: spec.version,
+    installModes: [],
+    crds: [],
+    requires: [],
+    properties: [{ type: 'olm.package', value: { packageName, version: spec.version } }, ...properties],
+    objects: [
+      {
+        apiVersion,
+        kind,
+        metadata: {
+          name: metadata.name,
+          labels: authored(metadata.labels, /^(olm\.|operators\.coreos\.com\/)/),
+          annotations: authored(metadata.annotations, /^olm\.(operatorGroup|operatorNamespace|targetNamespaces)$/),
+        },
+        spec: { ...spec, replaces: undefined },
+      },
+    ],
+  };
+}
+
+/** The previous CSV will have to run on the new bundle's CRDs. */
+export function expectReversible(previous: ClusterServiceVersion, next: BundleSummary): void {
+  for (const { name, version } of previous.spec.customresourcedefinitions.owned) {
+    const crd = next.crds.find((other) => other.name === name);
+    if (!crd || crd.served.includes(version)) continue;
+    throw new Refusal(
+      'UNSAFE',
+      `a rollback would not work: ${previous.metadata.name} needs ${name} at ${version}, which ${next.csv} no longer serves`,
+      {
+        object: refOf(previous),
+        nextStep: 'Keep serving that version, or leave out --rollback-on-failure',
+      },
+    );
+  }
+}

@@ -1,0 +1,74 @@
+import type { StepResult } from '../../activities/index.ts';
+import type { AccessRefs } from '../../activities/olm/access.ts';
+import type { Survey } from '../../activities/olm/preflight.ts';
+import type { CatalogSpec } from '../../olm/catalog.ts';
+import type { Op } from '../shell.ts';
+import { awaitInstall, clearForReinstall, remove } from './sequences.ts';
+
+/** Returns what undoes a failed install or upgrade and says so. After a hold that is called again. */
+export function rollback(
+  op: Op,
+  survey: Survey,
+  saved: CatalogSpec | undefined,
+  access: AccessRefs,
+): () => Promise<string> {
+  const { catalog, approach, previous, before } = survey;
+  const { bundle } = catalog;
+  let planned: StepResult<'planCleanup'> | undefined;
+  let found: StepResult<'surveyRollback'> | undefined;
+
+  const removeWhatIsNew = async () => {
+    if (approach.kind === 'continue') return 'Nothing was rolled back, as an earlier run made what is there';
+    const keep = { crds: [...before.crds], group: before.group, catalogs: before.catalogs };
+    planned ??= await op.run('planCleanup', 'roll back: find what was created', { package: bundle.package, keep });
+    const left = await remove(op, planned.removal);
+    return `The install was rolled back${left.length > 0 ? `, leaving ${left.join('; ')}` : ''}`;
+  };
+
+  const returnTo = async (csv: string, rollbackCatalog: CatalogSpec) => {
+    found ??= await op.run('surveyRollback', 'roll back: see what has changed', { bundle, before, csv });
+    const { reinstall } = found;
+    const subscription = reinstall?.subscription ?? approach.subscription;
+    if (reinstall) {
+      await op.run('createCatalog', `roll back: serve ${csv}`, { catalog: rollbackCatalog, access });
+      await clearForReinstall(op, rollbackCatalog, reinstall.obsolete);
+      await op.run('createSubscription', 'roll back: create the Subscription', {
+        catalog: rollbackCatalog,
+        subscription,
+      });
+      await awaitInstall(op, rollbackCatalog, subscription);
+    } else if (before.pointer) {
+      await op.run('restoreCatalog', 'roll back: restore the catalog', {
+        catalog: catalog.name,
+        pointer: before.pointer,
+      });
+    }
+    if (before.subscription)
+      await op.run('updateSubscription', 'roll back: restore the Subscription', {
+        subscription,
+        spec: before.subscription.spec,
+      });
+    if (!reinstall) await op.run('discardPlans', 'roll back: discard the InstallPlan', { bundle });
+
+    // A Subscription that came from an ordinary catalog has gone back to it.
+    const isUnused =
+      !before.catalogs.includes(catalog.name) &&
+      before.subscription !== undefined &&
+      before.subscription.spec.source !== catalog.name;
+    const orphansOf = [...approach.obsolete.csvs, ...(reinstall?.obsolete.csvs ?? [])];
+    if (isUnused)
+      await op.run('deleteCatalogs', 'roll back: delete the catalog', {
+        package: bundle.package,
+        catalogs: [catalog.name],
+      });
+    await op.run('prune', 'roll back: remove what is no longer used', {
+      package: bundle.package,
+      catalog: catalog.name,
+      orphansOf,
+    });
+    return `It was rolled back to ${csv}`;
+  };
+
+  if (!previous) return removeWhatIsNew;
+  return saved ? () => returnTo(previous.csv.name, saved) : async () => 'Nothing had been changed';
+}

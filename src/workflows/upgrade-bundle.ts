@@ -1,0 +1,8 @@
+import type { RunBundlePlan, RunBundleResult } from '../operation/run-bundle.ts';
+import type { UpgradeBundleRequest } from '../operation/upgrade-bundle.ts';
+import { bundleProcedure } from './olm/procedure.ts';
+import { defineOperation } from './shell.ts';
+
+export const UpgradeBundle = defineOperation<UpgradeBundleRequest, RunBundlePlan, RunBundleResult>((request, op) =>
+  bundleProcedure(request, op, { isUpgrade: true }),
+);
