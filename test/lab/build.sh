@@ -24,18 +24,26 @@ part() {
   echo "$recipe" >"$dir/.recipe"
 }
 
-# OLM and opm come from source, pinned in olm/go.mod. This takes minutes.
-build_olm() {
-  local go=go out=$PWD
-  if ! (cd "$here/olm" && go list -m >/dev/null 2>&1); then
-    conda_env "$PAWL_LAB/go" 'go-nocgo>=1.26.3'
-    go=$PAWL_LAB/go/bin/go
-  fi
-  cd "$here/olm"
-  quietly env GOBIN="$out/bin" CGO_ENABLED=0 "$go" install -ldflags='-s -w' -tags json1,containers_image_openpgp tool
-  cp -r --no-preserve=mode \
-    "$("$go" list -m -f '{{.Dir}}' github.com/operator-framework/operator-lifecycle-manager)/deploy/chart/crds" "$out"
+# go_in MODULE ARGUMENT...: runs Go in one of the lab's modules, from conda-forge if the machine's is too old.
+go_in() (
+  cd "$here/$1"; shift
+  if go list -m >/dev/null 2>&1; then exec go "$@"; fi
+  conda_env "$PAWL_LAB/go" 'go-nocgo>=1.26.3'
+  exec "$PAWL_LAB/go/bin/go" "$@"
+)
+
+# go_tools MODULE: builds the tools that the module's go.mod pins into ./bin. This takes minutes.
+go_tools() {
+  GOBIN=$PWD/bin CGO_ENABLED=0 quietly go_in "$1" install -ldflags='-s -w' -tags json1,containers_image_openpgp tool
 }
+
+build_olm() {
+  go_tools olm
+  cp -r --no-preserve=mode \
+    "$(go_in olm list -m -f '{{.Dir}}' github.com/operator-framework/operator-lifecycle-manager)/deploy/chart/crds" .
+}
+
+build_sdk() { go_tools sdk; }
 
 build_shell() {
   mkdir -p root/{bin,etc,tmp}
@@ -64,5 +72,6 @@ build_kafka() {
 debian containerd runc containernetworking-plugins iptables iproute2 conntrack busybox-static docker-registry openssl procps
 conda_env "$PAWL_LAB/env" kubernetes-server=1.34 kubernetes-client=1.34 etcd coredns crane grpcurl
 part olm "$here"/olm/go.{mod,sum}
+part sdk "$here"/sdk/go.{mod,sum}
 part shell
 part kafka "$here"/kafka/*
