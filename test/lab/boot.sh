@@ -87,6 +87,12 @@ images() {
   image kafka:4.3.1 "-C $PAWL_LAB/kafka/root ."
 }
 
+# operator-sdk's upgrade always unpacks its catalog with this image. Any with a shell and gzip will do.
+decompression_image() {
+  await ctr --namespace k8s.io images pull registry.lab/busybox:1
+  ctr --namespace k8s.io images tag registry.lab/busybox:1 registry.access.redhat.com/ubi9/ubi:9.8
+}
+
 operator_lifecycle_manager() {
   kubectl create namespace olm
   kubectl create --filename "$PAWL_LAB/olm/crds"
@@ -101,6 +107,7 @@ isolate
 configure
 images
 kubernetes
+decompression_image
 operator_lifecycle_manager
 await kubectl wait node/lab --for condition=Ready
 await kubectl get serviceaccount default
