@@ -50,19 +50,24 @@ export function classify(error: unknown, impatient: boolean): Fault {
     return fault(status === 404 ? 'NOT_FOUND' : 'CONFLICT', 'Remove the cause and run the command again', doubtful);
   }
   if (error instanceof RegistryError) {
+    const { nextStep } = error;
     switch (error.problem) {
       case 'unreachable':
         return fault(
           'UNREACHABLE',
-          'Check the address; a registry without trusted TLS needs --use-http or --skip-tls-verify',
+          nextStep ?? 'Check the address; a registry without trusted TLS needs --use-http or --skip-tls-verify',
           passing,
         );
       case 'denied':
-        return fault('FORBIDDEN', 'Check the image name, or run "docker login" where the worker runs', doubtful);
+        return fault(
+          'FORBIDDEN',
+          nextStep ?? 'Check the image name; pass --pull-secret-name, or run "docker login" where the worker runs',
+          doubtful,
+        );
       case 'missing':
-        return fault('NOT_FOUND', 'Check the image name and tag', 0);
+        return fault('NOT_FOUND', nextStep ?? 'Check the image name and tag', 0);
       case 'malformed':
-        return fault('INVALID_BUNDLE', 'Build and push the bundle again', 0);
+        return fault('INVALID_BUNDLE', nextStep ?? 'Build and push the bundle again', 0);
     }
   }
   return { failure: failureOf(error), patienceMs: impatient ? SOON_MS : DOUBT_MS };

@@ -15,7 +15,7 @@ const PLAIN: Readonly<Record<string, string>> = {
 
 /** The innermost cause in a few words, free of ports and timings so that it reads the same on every try. */
 export function describeNetworkError(error: unknown): string {
-  if (!(error instanceof Error)) return String(error);
+  if (!Error.isError(error)) return String(error);
   if (error.name === 'TimeoutError') return 'timed out';
   const plain = 'code' in error ? PLAIN[String(error.code)] : undefined;
   return (

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { listOf } from '../clients/kube/meta.ts';
 import { type Property, type Provenance, requirementsOf } from './properties.ts';
 import { invalidBundle, Refusal } from './refusal.ts';
-import { readDocuments } from './yaml.ts';
+import { Allowance, readDocuments } from './yaml.ts';
 
 /** What steps need to know of a bundle. Unlike its manifests, this may enter history. */
 export interface BundleSummary extends Provenance {
@@ -75,14 +75,17 @@ export function expectBundleLabels(image: string, labels: Readonly<Record<string
 }
 
 export function readBundle(provenance: Provenance, files: ReadonlyMap<string, Buffer>): Bundle {
+  const allowance = new Allowance();
   // Files in metadata/ are known by their content, not their name.
-  const metadata = documentsIn(files, 'metadata').map(({ path, document }) => check(Metadata, document, path));
+  const metadata = documentsIn(files, 'metadata', allowance).map(({ path, document }) =>
+    check(Metadata, document, path),
+  );
   const name = metadata.map(({ annotations }) => annotations?.[PACKAGE_KEY]).find(Boolean);
   if (typeof name !== 'string') throw invalidBundle(`metadata/annotations.yaml does not set ${PACKAGE_KEY}`);
   if (!/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(name))
     throw invalidBundle(`the package name "${name}" is not a DNS label`);
 
-  const manifests = documentsIn(files, 'manifests').map(({ path, document }) => ({
+  const manifests = documentsIn(files, 'manifests', allowance).map(({ path, document }) => ({
     path,
     object: check(Manifest, document, path),
   }));
@@ -132,21 +135,30 @@ export function readBundle(provenance: Provenance, files: ReadonlyMap<string, Bu
  * OLM's own unpacking reads only a file's first document and skips what it cannot decode. A bundle would then
  * install with parts missing, so a broken file is refused here. Files that hold no object, such as a README, pass.
  */
-function documentsIn(files: ReadonlyMap<string, Buffer>, directory: string): { path: string; document: object }[] {
+function documentsIn(
+  files: ReadonlyMap<string, Buffer>,
+  directory: string,
+  allowance: Allowance,
+): { path: string; document: object }[] {
   const paths = [...files.keys()].filter((path) => new RegExp(`^${directory}/[^./][^/]*$`).test(path)).sort();
+  const isObject = (document: unknown): document is object =>
+    typeof document === 'object' &&
+    document !== null &&
+    !Array.isArray(document) &&
+    (directory !== 'manifests' || 'kind' in document || 'apiVersion' in document);
   return paths.flatMap((path) => {
     let documents: unknown[];
     try {
-      documents = readDocuments(path, files.get(path) ?? Buffer.alloc(0));
+      documents = readDocuments(path, files.get(path) ?? Buffer.alloc(0), allowance);
     } catch (error) {
-      if (/\.(ya?ml|json)$/i.test(path)) throw error;
+      if (/\.(ya?ml|json)$/i.test(path) || allowance.isSpent) throw error;
       return [];
     }
-    if (documents.length > 1)
+    // Prose with a rule in it reads as several documents.
+    if (documents.length > 1 && documents.some(isObject))
       throw invalidBundle(`${path} holds ${documents.length} documents, of which OLM would read only the first`);
     const [document] = documents;
-    const isObject = typeof document === 'object' && document !== null && !Array.isArray(document);
-    return isObject && (directory !== 'manifests' || 'kind' in document) ? [{ path, document }] : [];
+    return isObject(document) ? [{ path, document }] : [];
   });
 }
 

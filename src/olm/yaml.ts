@@ -21,24 +21,46 @@ const SCHEMA = CORE_SCHEMA.withTags(
   }),
 );
 
-const MAX_VALUES = 2_000_000;
+const TEXT_SCHEMA = FAILSAFE_SCHEMA.withTags(mergeTag);
+
+/** Parsing takes about 500 bytes a value. A CRD of the largest size that Kubernetes stores has a third as many. */
+const MAX_VALUES_IN_FILE = 300_000;
+const MAX_WEIGHT = 64 << 20;
+const WEIGHT_OF_VALUE = 32;
+
+/** Bounds the time and memory that the files of one bundle take together. */
+export class Allowance {
+  #left = MAX_WEIGHT;
+
+  get isSpent(): boolean {
+    return this.#left < 0;
+  }
+
+  spend(values: number, characters: number): void {
+    this.#left -= values * WEIGHT_OF_VALUE + characters;
+    if (this.isSpent) throw new Error('with it, the bundle holds far more than OLM can install');
+  }
+}
 
 /** The documents of a YAML or JSON file, without the empty ones. */
-export function readDocuments(path: string, content: Buffer): unknown[] {
+export function readDocuments(path: string, content: Buffer, allowance = new Allowance()): unknown[] {
   try {
+    allowance.spend(0, content.length);
     const text = decode(content);
+    const values = mostValuesIn(text);
+    allowance.spend(values, 0);
+    if (values > MAX_VALUES_IN_FILE) throw new Error('it is far larger than an object that Kubernetes can store');
     const all = loadAll(text, { schema: SCHEMA, json: true });
     // Aliases are shared in memory, so a tiny file can stand for gigabytes of JSON.
-    let values = 0;
-    JSON.stringify(all, (_, value: unknown) => {
-      if (++values > MAX_VALUES) throw new Error('its aliases expand too far');
-      return value;
-    });
+    if (text.includes('&') && text.includes('*')) weigh(all, allowance);
     // Kubernetes refuses `version: 4.10` as an annotation. It was meant as text, and "4.1" would not be that text.
     const maps = all.flatMap(stringMapsIn);
     if (maps.some((map) => Object.values(map).some((value) => typeof value !== 'string'))) {
-      const asWritten = loadAll(text, { schema: FAILSAFE_SCHEMA.withTags(mergeTag), json: true }).flatMap(stringMapsIn);
-      for (const [index, map] of maps.entries()) Object.assign(map, asWritten[index]);
+      const asWritten = loadAll(text, { schema: TEXT_SCHEMA, json: true }).flatMap(stringMapsIn);
+      for (const [index, map] of maps.entries()) {
+        for (const key of Object.keys(map)) delete map[key];
+        Object.assign(map, asWritten[index]);
+      }
     }
     return all.filter((document) => document != null);
   } catch (error) {
@@ -50,6 +72,23 @@ export function readDocuments(path: string, content: Buffer): unknown[] {
   }
 }
 
+/** Counts the marks at which a value can begin, which is known before parsing. */
+function mostValuesIn(text: string): number {
+  let count = 0;
+  for (const mark = /[,[{\n\r]\n?|[-?:][ \t]/g; count <= MAX_VALUES_IN_FILE && mark.test(text); ) count++;
+  return count;
+}
+
+function weigh(value: unknown, allowance: Allowance, depth = 0): void {
+  if (depth > 200) throw new Error('an alias in it refers to itself');
+  allowance.spend(1, typeof value === 'string' ? value.length : 0);
+  if (typeof value !== 'object' || value === null) return;
+  for (const [key, inner] of Object.entries(value)) {
+    allowance.spend(0, key.length);
+    weigh(inner, allowance, depth + 1);
+  }
+}
+
 /** The labels and annotations of a manifest, of metadata/annotations.yaml, and of whatever a manifest nests. */
 function stringMapsIn(value: unknown): Record<string, unknown>[] {
   const isMap = (each: unknown): each is Record<string, unknown> => typeof each === 'object' && each !== null;
@@ -57,9 +96,8 @@ function stringMapsIn(value: unknown): Record<string, unknown>[] {
     Object.entries(isMap(each) ? each : {}).flatMap(([key, inner]) => {
       // A CRD's schema only describes such maps.
       if (key === 'openAPIV3Schema') return [];
-      return isMetadata && (key === 'labels' || key === 'annotations') && isMap(inner)
-        ? [inner]
-        : walk(inner, key === 'metadata');
+      const holdsText = isMetadata ? key === 'labels' || key === 'annotations' : key === 'matchLabels';
+      return holdsText && isMap(inner) ? [inner] : walk(inner, key === 'metadata');
     });
   return walk(value, true);
 }
@@ -67,5 +105,11 @@ function stringMapsIn(value: unknown): Record<string, unknown>[] {
 function decode(content: Buffer): string {
   const mark = content.length >= 2 ? content.readUInt16BE(0) : 0;
   const encoding = mark === 0xfffe ? 'utf-16le' : mark === 0xfeff ? 'utf-16be' : 'utf-8';
-  return new TextDecoder(encoding, { fatal: true }).decode(content);
+  try {
+    return new TextDecoder(encoding, { fatal: true }).decode(content);
+  } catch {
+    const [readable = ''] = new TextDecoder(encoding).decode(content).split('\uFFFD', 1);
+    const line = readable.length - readable.replaceAll('\n', '').length + 1;
+    throw new Error(`line ${line} is not ${encoding.toUpperCase()} text`);
+  }
 }

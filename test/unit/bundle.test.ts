@@ -1,17 +1,18 @@
 import { describe, expect, test } from '@jest/globals';
 import { load } from 'js-yaml';
 import { readBundle } from '../../src/olm/bundle.ts';
-import { renderCatalog, serverName } from '../../src/olm/catalog.ts';
+import { renderCatalog, serverName, summarise } from '../../src/olm/catalog.ts';
 import { subscriptionName } from '../../src/olm/names.ts';
 import { readDocuments } from '../../src/olm/yaml.ts';
 import { bundleFiles } from '../support/bundle.ts';
 
-const IMAGE = `example.com/widgets@sha256:${'0'.repeat(64)}`;
+const DIGEST = `sha256:${'0'.repeat(64)}`;
+const IMAGE = `example.com/widgets@${DIGEST}`;
 const plain = bundleFiles();
 const csv = plain['manifests/csv.yaml'];
 const read = (files) =>
   readBundle(
-    IMAGE,
+    { digest: DIGEST, image: IMAGE, source: 'example.com/widgets:v1' },
     new Map(Object.entries(files).flatMap(([path, text]) => (text === undefined ? [] : [[path, Buffer.from(text)]]))),
   );
 
@@ -27,7 +28,12 @@ test('a bundle states what it provides and requires', () => {
 
   const bundle = read({ ...bundleFiles({ dependencies }), 'manifests/csv.yaml': required });
 
-  expect(bundle).toMatchObject({ package: 'widgets', csv: 'widgets.v1.0.0', hasDependencies: true });
+  expect(bundle).toMatchObject({ package: 'widgets', csv: 'widgets.v1.0.0' });
+  expect(bundle.requires.map(({ text }) => text)).toEqual([
+    'etcd >=0.9.0',
+    'the API parts.example.com/v1 Gear',
+    'the API a.example.com/v2 A',
+  ]);
   expect(bundle.properties).toEqual([
     { type: 'olm.package', value: { packageName: 'widgets', version: '1.0.0' } },
     { type: 'olm.gvk', value: { group: 'widgets.example.com', kind: 'Widget', version: 'v1' } },
@@ -37,15 +43,34 @@ test('a bundle states what it provides and requires', () => {
   ]);
 });
 
+const everyFile = (change) => Object.fromEntries(Object.entries(plain).map(([path, text]) => [path, change(text)]));
+const renamed = (extension, change = (text) => text) =>
+  Object.fromEntries(
+    Object.entries(plain).flatMap(([path, text]) => [
+      [path, undefined],
+      [path.replace('.yaml', extension), change(text)],
+    ]),
+  );
+
 test.each([
-  ['CRLF', { 'manifests/csv.yaml': csv.replaceAll('\n', '\r\n') }],
-  ['a byte order mark', { 'manifests/csv.yaml': `\uFEFF${csv}` }],
-  ['UTF-16', { 'manifests/csv.yaml': Buffer.from(`\uFEFF${csv}`, 'utf16le') }],
-  ['empty documents', { 'manifests/csv.yaml': `# licence\n---\n---\n${csv}---\n` }],
-  ['JSON', { 'manifests/csv.yaml': JSON.stringify(load(csv), undefined, '\t') }],
+  ['CRLF', everyFile((text) => text.replaceAll('\n', '\r\n'))],
+  ['a byte order mark', everyFile((text) => `\uFEFF${text}`)],
+  ['UTF-16', everyFile((text) => Buffer.from(`\uFEFF${text}`, 'utf16le'))],
+  ['a leading ---', everyFile((text) => `---\n${text}`)],
+  ['a byte order mark, --- and CRLF', everyFile((text) => `\uFEFF---\n${text}`.replaceAll('\n', '\r\n'))],
+  ['empty documents', everyFile((text) => `# licence\n---\n---\n${text}---\n`)],
+  ['JSON', renamed('.json', (text) => JSON.stringify(load(text), undefined, '\t'))],
+  ['JSON on one line', renamed('.yaml', (text) => JSON.stringify(load(text)))],
+  ['.yml', renamed('.yml')],
+  ['no extension', renamed('')],
   [
     'files that hold no object',
-    { 'manifests/README.md': '# Notes\n\n: [', 'manifests/.hidden.yaml': csv, 'manifests/old/csv.yaml': csv },
+    {
+      'manifests/README.md': '# Notes\n\n: [',
+      'manifests/NOTES': 'One\n---\nTwo: 2\n',
+      'manifests/.hidden.yaml': csv,
+      'manifests/old/csv.yaml': csv,
+    },
   ],
   [
     'annotations under another name',
@@ -54,6 +79,26 @@ test.each([
 ])('%s makes no difference', (_, change) => {
   expect(read({ ...plain, ...change })).toEqual(read(plain));
 });
+
+test.each(['4.10', '007', '0x1F', '1e3', 'true', 'no', '2024-01-02', '12345678901234567890', ''])(
+  'an unquoted "%s" in annotations and labels is that text',
+  (text) => {
+    const withValue = (value) => ({
+      ...plain,
+      'manifests/csv.yaml': csv
+        .replace('metadata:\n', `metadata:\n  annotations:\n    release: ${value}\n`)
+        .replace(/^( +)matchLabels:.*\n/m, `$&$1  release: ${value}\n`),
+      'metadata/annotations.yaml': `${plain['metadata/annotations.yaml']}  com.redhat.openshift.versions: ${value}\n`,
+    });
+
+    const bundle = read(withValue(text));
+
+    expect(bundle).toEqual(read(withValue(`"${text}"`)));
+    const { metadata, spec } = bundle.objects.find(({ kind }) => kind === 'ClusterServiceVersion');
+    expect(metadata.annotations.release).toBe(text);
+    expect(spec.install.spec.deployments[0].spec.selector.matchLabels.release).toBe(text);
+  },
+);
 
 describe('a broken bundle is refused by file', () => {
   const levels = Array.from({ length: 9 }, (_, n) => `l${n + 1}: &l${n + 1} [${Array(10).fill(`*l${n}`).join(', ')}]`);
@@ -71,8 +116,24 @@ describe('a broken bundle is refused by file', () => {
     [{ 'metadata/annotations.yaml': undefined }, 'metadata/annotations.yaml does not set'],
     [
       { 'manifests/bomb.yaml': ['l0: &l0 x', ...levels].join('\n') },
-      'manifests/bomb.yaml cannot be read: its aliases expand too far',
+      'manifests/bomb.yaml cannot be read: with it, the bundle holds far more than OLM can install',
     ],
+    [
+      { 'manifests/bomb': `a: &a ${'x'.repeat(1 << 20)}\nb: [${'*a,'.repeat(100)}]` },
+      'manifests/bomb cannot be read: with it, the bundle holds far more',
+    ],
+    [{ 'manifests/loop.yaml': 'a: &a [*a]' }, 'manifests/loop.yaml cannot be read: an alias in it refers to itself'],
+    [{ 'manifests/dense.json': `[${'0,'.repeat(400_000)}0]` }, 'manifests/dense.json cannot be read: it is far larger'],
+    [{ 'manifests/role.json': '{\r\n"kind": "Role"\r\n"rules": []}' }, 'manifests/role.json line 3 is not valid YAML'],
+    [
+      { 'metadata/dependencies.yml': 'dependencies:\n\t- type: a' },
+      'metadata/dependencies.yml line 2 is not valid YAML',
+    ],
+    [
+      { 'manifests/role.yaml': Buffer.from('kind: Role\n# caf\xe9\n', 'latin1') },
+      'manifests/role.yaml cannot be read: line 2 is not UTF-8 text',
+    ],
+    [{ 'manifests/role.yaml': 'apiVersion: v1\nKind: Role' }, 'manifests/role.yaml is not valid at kind'],
   ])('%#', (change, message) => {
     expect(() => read({ ...plain, ...change })).toThrow(message);
   });
@@ -87,7 +148,11 @@ test('scalars mean what they mean to Kubernetes', () => {
 });
 
 test('a catalog holds the manifests while they fit in a ConfigMap, and else the digest', () => {
-  const [small, large] = [690_000, 720_000].map((paddingBytes) => renderCatalog(read(bundleFiles({ paddingBytes }))));
+  const [small, large] = [690_000, 720_000].map((paddingBytes) => {
+    const whole = read(bundleFiles({ paddingBytes }));
+    const bundle = summarise(whole);
+    return { bundle, content: renderCatalog(whole, { bundle, channel: 'stable' }) };
+  });
   const entry = ({ content }) => JSON.parse(content.split('\n')[2]);
 
   expect([small.bundle.inline, entry(small).image]).toEqual([true, '']);
@@ -96,8 +161,8 @@ test('a catalog holds the manifests while they fit in a ConfigMap, and else the 
 });
 
 test("names are valid for any package, and the Subscription's is operator-sdk's", () => {
-  expect(serverName({ package: `3${'a'.repeat(28)}-${'b'.repeat(33)}`, image: IMAGE }, 'opm')).toMatch(
-    /^pawl-3a{28}-[0-9a-f]{10}$/,
-  );
+  expect(
+    serverName({ bundle: { package: `3${'a'.repeat(28)}-${'b'.repeat(33)}`, image: IMAGE }, serving: {} }),
+  ).toMatch(/^pawl-3a{28}-[0-9a-f]{10}$/);
   expect(subscriptionName('Foo.v1.2.3+build')).toBe('foo-v1-2-3-build-sub');
 });

@@ -1,90 +1,127 @@
-// Finds a registry login as Docker does. No error here may quote a config or a helper's output.
+// Finds a registry login as Docker does. Nothing that is said here may quote a config or a helper's output.
 import { execFile } from 'node:child_process';
 import { readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import * as z from 'zod';
-import { RegistryError } from './error.ts';
 import type { Reference } from './reference.ts';
 
 export type Login = { readonly username: string; readonly password: string } | { readonly refreshToken: string };
 
-const text = z.string().default('');
-const DockerConfig = z.object({
-  auths: z.record(z.string(), z.object({ auth: text, username: text, password: text, identitytoken: text })).nullish(),
-  credHelpers: z.record(z.string(), z.string()).nullish(),
-  credsStore: text,
-});
-type DockerConfig = z.output<typeof DockerConfig>;
-const HelperAnswer = z.object({ Username: z.string(), Secret: z.string() });
-const DOCKER_HUB = 'https://index.docker.io/v1/';
-
-/** `supplied` is a pull secret's content. It may name no helper, since a Secret must not choose programs to run. */
-export async function findLogin(reference: Reference, supplied: string | undefined): Promise<Login | undefined> {
-  const fromSecret = supplied === undefined ? undefined : stored(parse(supplied, 'the pull secret'), reference);
-  if (fromSecret) return fromSecret;
-
-  const { REGISTRY_AUTH_FILE, DOCKER_CONFIG } = process.env;
-  const path = REGISTRY_AUTH_FILE || join(DOCKER_CONFIG || join(homedir(), '.docker'), 'config.json');
-  const config = parse(await readFile(path, 'utf8').catch(() => ''), path);
-  const server = reference.registry === 'docker.io' ? DOCKER_HUB : reference.registry;
-  const helper = config.credHelpers?.[reference.registry] ?? config.credHelpers?.[server] ?? config.credsStore;
-  return (helper ? await askHelper(helper, server) : undefined) ?? stored(config, reference);
+interface Search {
+  readonly login?: Login;
+  /** Where it was looked for. */
+  readonly source: string;
+  /** Why a login that may be there could not be read. */
+  readonly trouble?: { readonly cause: string; readonly nextStep: string };
 }
 
-function parse(content: string, name: string): DockerConfig {
+/** Go reads JSON field names in any case, and `null` as empty. */
+const goStruct = <Shape extends z.ZodRawShape>(shape: Shape) =>
+  z
+    .record(z.string(), z.unknown())
+    .nullable()
+    .transform((fields): unknown =>
+      Object.fromEntries(Object.entries(fields ?? {}).map(([name, value]) => [name.toLowerCase(), value ?? undefined])),
+    )
+    .pipe(z.object(shape));
+const text = z.string().default('');
+const Entry = goStruct({ auth: text, username: text, password: text, identitytoken: text });
+const DockerConfig = goStruct({
+  auths: z.record(z.string(), Entry).default({}),
+  credhelpers: z.record(z.string(), z.string()).default({}),
+  credsstore: text,
+});
+type DockerConfig = z.output<typeof DockerConfig>;
+const HelperAnswer = goStruct({ username: text, secret: z.string() });
+const DOCKER_HUB = 'https://index.docker.io/v1/';
+const HELPER_TIMEOUT_MS = 30_000;
+
+/** `supplied` is a pull secret's content. Its helpers are ignored, since a Secret must not choose programs to run. */
+export async function findLogin(reference: Reference, supplied: string | undefined): Promise<Search> {
+  const secret = supplied === undefined ? undefined : parse(DockerConfig, supplied);
+  const login = secret && stored(secret, reference);
+  if (login) return { login, source: 'the pull secret' };
+  const own = await searchOwnConfig(reference);
+  if (own.login || supplied === undefined) return own;
+  const cause = `the pull secret ${secret ? 'has none for it' : 'is not a valid Docker config'}`;
+  return { ...own, trouble: { cause, nextStep: 'Make it again with "kubectl create secret docker-registry"' } };
+}
+
+async function searchOwnConfig(reference: Reference): Promise<Search> {
+  const { REGISTRY_AUTH_FILE, DOCKER_CONFIG } = process.env;
+  const source = REGISTRY_AUTH_FILE || join(DOCKER_CONFIG || join(homedir(), '.docker'), 'config.json');
+  const nextStep = 'Correct that file where the worker runs';
+  let content: Buffer;
+  try {
+    content = await readFile(source);
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    if (code === 'ENOENT' && !REGISTRY_AUTH_FILE) return { source };
+    return { source, trouble: { cause: `${source} cannot be read (${code})`, nextStep } };
+  }
+  // PowerShell's ">" writes UTF-16.
+  const config = parse(DockerConfig, content.toString(content[0] === 0xff ? 'utf16le' : 'utf8').trim() || '{}');
+  if (!config) return { source, trouble: { cause: `${source} is not a valid Docker config`, nextStep } };
+
+  const [, helper = config.credsstore] =
+    Object.entries(config.credhelpers).find(([key]) => scopeOf(key) === reference.registry.toLowerCase()) ?? [];
+  const asked = helper ? await askHelper(helper, reference) : undefined;
+  if (asked?.login) return asked;
+  return { login: stored(config, reference), source, trouble: asked?.trouble };
+}
+
+function parse<T>(schema: z.ZodType<T>, json: string): T | undefined {
   try {
     // trim() also drops a byte order mark.
-    return DockerConfig.parse(JSON.parse(content.trim() || '{}'));
+    return schema.parse(JSON.parse(json.trim()));
   } catch {
-    throw new RegistryError('denied', `the registry asks for a login, and ${name} is not a valid Docker config`);
+    return undefined;
   }
 }
 
-/** An entry may be for a whole registry or for a path in it, and the longest match wins. */
+/** An entry may be for a registry, a path in it or, as for the kubelet, `*.example.com`. The most specific wins. */
 function stored({ auths }: DockerConfig, { registry, repository }: Reference): Login | undefined {
-  const scopeOf = (key: string) =>
-    key
-      .replace(/^https?:\/\//, '')
-      .replace(/\/v[12]\/?$|\/$/, '')
-      .replace(/^index\.docker\.io/, 'docker.io');
-  const [, entry] =
-    Object.entries(auths ?? {})
-      .filter(([key]) => `${registry}/${repository}/`.startsWith(`${scopeOf(key)}/`))
-      .sort(([a], [b]) => scopeOf(b).length - scopeOf(a).length)[0] ?? [];
-  if (entry?.identitytoken) return { refreshToken: entry.identitytoken };
-  const [, username = entry?.username, password = entry?.password] =
-    /^([^:]*):(.*)$/s.exec(Buffer.from(entry?.auth ?? '', 'base64').toString()) ?? [];
-  return username && password ? { username, password } : undefined;
+  const image = `${registry.toLowerCase()}/${repository}/`;
+  const matches = (scope: string) => new RegExp(`^${RegExp.escape(scope).replaceAll('\\*', '[^./:]*')}/`).test(image);
+  const precision = (scope: string) => scope.replaceAll('*', '').length;
+  return Object.entries(auths)
+    .map(([key, entry]) => ({ scope: scopeOf(key), login: loginIn(entry) }))
+    .filter(({ scope, login }) => login && scope.split('*').length <= 4 && matches(scope))
+    .sort((a, b) => precision(b.scope) - precision(a.scope))[0]?.login;
 }
 
-/** Undefined if the helper has no login, which is how it treats public registries. */
-function askHelper(helper: string, server: string): Promise<Login | undefined> {
-  const program = `docker-credential-${helper}`;
-  return new Promise((resolve, reject) => {
-    const child = execFile(program, ['get'], { timeout: 30_000 }, (error, stdout) => {
+function scopeOf(key: string): string {
+  return key
+    .trim()
+    .toLowerCase()
+    .replace(/^https?:\/\//, '')
+    .replace(/\/v[12]\/?$|\/$/, '')
+    .replace(/^(index|registry-1)\.docker\.io/, 'docker.io');
+}
+
+function loginIn(entry: z.output<typeof Entry>): Login | undefined {
+  if (entry.identitytoken) return { refreshToken: entry.identitytoken };
+  // `echo user:password | base64` encodes a line end too.
+  const [, username = entry.username, password = entry.password] =
+    /^([^:]*):(.*?)\r?\n?$/s.exec(Buffer.from(entry.auth, 'base64').toString()) ?? [];
+  return password ? { username, password } : undefined;
+}
+
+function askHelper(helper: string, { registry }: Reference): Promise<Search> {
+  const source = `docker-credential-${helper}`;
+  const server = registry === 'docker.io' ? DOCKER_HUB : registry;
+  return new Promise((resolve) => {
+    const fail = (cause: string, nextStep: string) => resolve({ source, trouble: { cause, nextStep } });
+    const child = execFile(source, ['get'], { env: process.env, timeout: HELPER_TIMEOUT_MS }, (error, stdout) => {
       if (error?.code === 'ENOENT')
-        return reject(
-          new RegistryError('denied', `the Docker config names the helper ${program}, which is not on PATH`),
-        );
-      if (error && /credentials not found|no credentials/i.test(stdout)) return resolve(undefined);
-      try {
-        const { Username, Secret } = HelperAnswer.parse(JSON.parse(stdout));
-        resolve(
-          Username === '<token>'
-            ? { refreshToken: Secret }
-            : Secret
-              ? { username: Username, password: Secret }
-              : undefined,
-        );
-      } catch {
-        reject(
-          new RegistryError(
-            'denied',
-            `${program} gave no login for ${server}; run "echo ${server} | ${program} get" to see why`,
-          ),
-        );
-      }
+        return fail(`the helper ${source} is not on PATH`, 'Install it, or take it out of the Docker config');
+      if (error && /credentials not found|no credentials/i.test(stdout)) return resolve({ source });
+      const answer = error ? undefined : parse(HelperAnswer, stdout);
+      if (!answer) return fail(`the helper ${source} failed`, `Run "echo ${server} | ${source} get" to see why`);
+      const { username, secret } = answer;
+      const login = username === '<token>' ? { refreshToken: secret } : { username, password: secret };
+      resolve({ source, login: secret ? login : undefined });
     });
     child.stdin?.on('error', () => undefined).end(server);
   });

@@ -32,6 +32,7 @@ export async function readDirectory(
     throw new RegistryError(
       'malformed',
       `${root} cannot be read as a bundle: ${code === 'ENOENT' ? `${path} does not exist` : message}`,
+      'Name the directory that holds manifests/ and metadata/',
     );
   }
   return { files, digest: `sha256:${hash.digest('hex')}` };

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { RegistryError } from './error.ts';
-import { applyLayer, type Files, hasFileUnder, MAX_BYTES } from './layers.ts';
+import { type Files, flatten, hasFileUnder, MAX_BYTES, tooLarge } from './layers.ts';
 import { parseReference } from './reference.ts';
 import { type Access, Repository } from './repository.ts';
 
@@ -10,19 +10,21 @@ export interface Image {
   readonly digest: string;
   readonly labels: Readonly<Record<string, string>>;
   /** Pulls a small image into memory. */
-  files(): Promise<Files>;
+  readonly files: () => Promise<Files>;
   /** Suits an image of any size. */
-  hasFileUnder(directory: string): Promise<boolean>;
+  readonly hasFileUnder: (directory: string) => Promise<boolean>;
 }
 
 const MAX_JSON_BYTES = 4 << 20;
+/** Above what any container runtime can mount. */
+const MAX_LAYERS = 512;
 
 const Descriptor = z.object({
-  mediaType: z.string().default(''),
+  size: z.int().nonnegative(),
   digest: z.string().regex(/^sha(256|512):[0-9a-f]+$/),
   platform: z.object({ os: z.string(), architecture: z.string() }).optional(),
 });
-const Manifest = z.object({ config: Descriptor, layers: z.array(Descriptor) });
+const Manifest = z.object({ config: Descriptor, layers: z.array(Descriptor).max(MAX_LAYERS) });
 const Index = z.object({ manifests: z.array(Descriptor) });
 const Config = z.object({ config: z.object({ Labels: z.record(z.string(), z.string()).nullish() }).nullish() });
 
@@ -44,17 +46,11 @@ export async function withImage<T>(image: string, access: Access, use: (image: I
       pinned: `${reference.registry}/${reference.repository}@${top.digest}`,
       digest: top.digest,
       labels: decode(Config, config.bytes).config?.Labels ?? {},
-      async files() {
-        const files: Files = new Map();
-        let room = MAX_BYTES;
-        for (const { digest } of layers)
-          room -= await applyLayer(files, (await repository.read('blobs', digest, room)).bytes, room);
-        return files;
-      },
+      files: () => flatten(download(repository, layers)),
       async hasFileUnder(directory) {
         // Content is usually added last.
-        for (const { digest, mediaType } of layers.toReversed()) {
-          if (await hasFileUnder(repository.stream('blobs', digest), mediaType, directory)) return true;
+        for (const { digest } of layers.toReversed()) {
+          if (await hasFileUnder(repository.stream(digest), directory)) return true;
         }
         return false;
       },
@@ -62,6 +58,11 @@ export async function withImage<T>(image: string, access: Access, use: (image: I
   } finally {
     await repository.close();
   }
+}
+
+async function* download(repository: Repository, layers: z.output<typeof Descriptor>[]): AsyncGenerator<Buffer> {
+  if (layers.reduce((sum, { size }) => sum + size, 0) > MAX_BYTES) throw tooLarge();
+  for (const { digest, size } of layers) yield (await repository.read('blobs', digest, size)).bytes;
 }
 
 /** Not the worker's own platform: every worker must read the same content from one digest. */

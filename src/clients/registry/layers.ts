@@ -1,8 +1,9 @@
 import { posix } from 'node:path';
-import { PassThrough, Readable, type Writable } from 'node:stream';
+import { Readable, type Writable } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
-import { createGunzip, gunzipSync, zstdDecompressSync } from 'node:zlib';
-import { extract } from 'tar-stream';
+import { extract, type Header } from 'tar-stream';
+import { decompress } from './decompress.ts';
 import { RegistryError } from './error.ts';
 
 /** An image's regular files by path, with no leading slash. Nothing is written to disk. */
@@ -13,102 +14,107 @@ export const MAX_BYTES = 64 << 20;
 
 const WHITEOUT = '.wh.';
 const OPAQUE = '.wh..wh..opq';
+const MAX_PATH_LENGTH = 1024;
+const MAX_LINK_HOPS = 8;
 
-/** Lays one layer over `files`, and returns its unpacked size. */
-export async function applyLayer(files: Files, layer: Buffer, maxBytes: number): Promise<number> {
-  const added: Files = new Map();
-  try {
-    const tar = decompress(layer, maxBytes);
-    const entries = extract();
-    entries.end(tar);
-    let count = files.size;
-    for await (const entry of entries) {
-      if (++count > MAX_FILES) throw new Error(`the image holds more than ${MAX_FILES} files`);
-      const chunks: Buffer[] = [];
-      for await (const chunk of entry) chunks.push(chunk as Buffer);
-      const path = normalise(entry.header.name);
+/** A file's content, or the path that a symbolic link leads to. */
+type Tree = Map<string, Buffer | string>;
+
+export function tooLarge(): RegistryError {
+  return overLimit(`is larger than ${MAX_BYTES >> 20} MiB`);
+}
+
+/** Lays the layers over each other, lowest first. The limits are on all that they hold, hidden or not. */
+export async function flatten(layers: AsyncIterable<Buffer>): Promise<Files> {
+  const tree: Tree = new Map();
+  let room = MAX_BYTES;
+  let count = 0;
+  async function* counted(tar: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+    for await (const chunk of tar) {
+      room -= chunk.length;
+      if (room < 0) throw tooLarge();
+      yield chunk;
+    }
+  }
+
+  for await (const layer of layers) {
+    const added: Tree = new Map();
+    await readTar(counted(decompress(Readable.from([layer]))), async ({ name, type, size, linkname }, read) => {
+      if (++count > MAX_FILES) throw overLimit(`holds more than ${MAX_FILES} files`);
+      if (size > MAX_BYTES) throw tooLarge();
+      const path = normalise(name);
       const { dir, base } = posix.parse(path);
       // Whiteouts hide only what lower layers hold.
-      if (base === OPAQUE) removeTree(files, dir);
-      else if (base.startsWith(WHITEOUT)) removeTree(files, posix.join(dir, base.slice(WHITEOUT.length)));
-      else if (entry.header.type === 'file') added.set(path, Buffer.concat(chunks));
-      else if (entry.header.type === 'link') {
-        const source = normalise(entry.header.linkname);
-        added.set(path, added.get(source) ?? files.get(source) ?? Buffer.alloc(0));
-      } else files.delete(path);
-    }
-    for (const [path, content] of added) files.set(path, content);
-    return tar.length;
-  } catch (error) {
-    const { code, message } = error as NodeJS.ErrnoException;
-    throw new RegistryError(
-      'malformed',
-      `a layer cannot be unpacked: ${code === 'ERR_BUFFER_TOO_LARGE' ? `the image is larger than ${MAX_BYTES >> 20} MiB` : message}`,
-    );
+      if (base === OPAQUE) removeTree(tree, dir);
+      else if (base.startsWith(WHITEOUT)) removeTree(tree, posix.join(dir, base.slice(WHITEOUT.length)));
+      else if (type === 'file') added.set(path, await read());
+      else if (type === 'symlink') added.set(path, posix.resolve('/', dir, linkname ?? '').slice(1));
+      else if (type === 'link') {
+        const source = normalise(linkname ?? '');
+        added.set(path, added.get(source) ?? tree.get(source) ?? source);
+      } else tree.delete(path);
+      return false;
+    });
+    for (const [path, node] of added) tree.set(path, node);
   }
+  return followLinks(tree);
 }
 
 /** Whether a layer has a regular file under `directory`. It reads no further than the first, and keeps nothing. */
-export async function hasFileUnder(
-  layer: AsyncIterable<Uint8Array>,
-  mediaType: string,
-  directory: string,
+export function hasFileUnder(layer: AsyncIterable<Buffer>, directory: string): Promise<boolean> {
+  return readTar(decompress(layer), async ({ name, type }) => {
+    const path = posix.normalize(`/${name}`);
+    return type === 'file' && path.startsWith(posix.join('/', directory, '/')) && !posix.basename(path).startsWith('.');
+  });
+}
+
+/** Visits each entry until `visit` returns true, and returns whether it did. */
+async function readTar(
+  tar: AsyncIterable<Buffer>,
+  visit: (header: Header, read: () => Promise<Buffer>) => Promise<boolean>,
 ): Promise<boolean> {
-  // Node's zstd stream stops after one frame, so it cannot show that there is none.
-  if (mediaType.endsWith('zstd')) return true;
   const entries = extract();
-  const unpack = mediaType.endsWith('gzip') ? createGunzip() : new PassThrough();
-  const source = Readable.from(layer);
-  pipeline(source, unpack, entries as unknown as Writable).catch(() => undefined);
+  pipeline(tar, entries as unknown as Writable).catch((error: Error) => entries.destroy(error));
   try {
     for await (const entry of entries) {
-      const { name, type } = entry.header;
-      const path = posix.normalize(`/${name}`);
-      if (type === 'file' && path.startsWith(posix.join('/', directory, '/')) && !posix.basename(path).startsWith('.'))
-        return true;
+      if (await visit(entry.header, () => buffer(entry as AsyncIterable<Buffer>))) return true;
       entry.resume();
     }
     return false;
   } catch (error) {
-    throw error instanceof RegistryError
-      ? error
-      : new RegistryError('malformed', `a layer cannot be unpacked: ${(error as Error).message}`);
-  } finally {
-    source.destroy();
+    if (error instanceof RegistryError) throw error;
+    throw new RegistryError('malformed', `a layer cannot be unpacked: ${(error as Error).message}`);
   }
 }
 
+/** Links that lead to no file are left out. */
+function followLinks(tree: Tree): Files {
+  const files: Files = new Map();
+  for (const [path, start] of tree) {
+    let node: Buffer | string | undefined = start;
+    for (let hops = 0; typeof node === 'string' && hops < MAX_LINK_HOPS; hops++) node = tree.get(node);
+    if (node instanceof Buffer) files.set(path, node);
+  }
+  return files;
+}
+
 function normalise(name: string): string {
+  if (name.length > MAX_PATH_LENGTH) throw new Error(`a path is longer than ${MAX_PATH_LENGTH} characters`);
   const path = posix.normalize(name.replace(/^\/+/, '') || '.').replace(/^\.$|\/$/, '');
   if (path === '..' || path.startsWith('../'))
     throw new Error(`the path ${JSON.stringify(name.slice(0, 200))} leads out of the image`);
   return path === '.' ? '' : path;
 }
 
-function removeTree(files: Files, root: string): void {
-  for (const path of files.keys()) if (root === '' || path === root || path.startsWith(`${root}/`)) files.delete(path);
+function removeTree(tree: Tree, root: string): void {
+  const prefix = root && `${root}/`;
+  for (const path of tree.keys()) if (path === root || path.startsWith(prefix)) tree.delete(path);
 }
 
-/** Goes by the content, as registries often carry the wrong media type. */
-function decompress(layer: Buffer, maxBytes: number): Buffer {
-  if (layer.length >= 2 && layer.readUInt16BE(0) === 0x1f8b) return gunzipSync(layer, { maxOutputLength: maxBytes });
-  if (layer.length < 4 || layer.readUInt32LE(0) !== 0xfd2fb528) return layer;
-
-  // Node's zstd stops without an error after one frame, and zstd:chunked layers have many.
-  const frames: Buffer[] = [];
-  for (let rest = layer, room = maxBytes; rest.length > 0; ) {
-    if (rest.readUInt32LE(0) >>> 4 === 0x184d2a5) {
-      rest = rest.subarray(8 + rest.readUInt32LE(4));
-      continue;
-    }
-    // With `info`, the result is not the Buffer that Node's types declare.
-    const { buffer, engine } = zstdDecompressSync(rest, { info: true, maxOutputLength: room }) as unknown as {
-      buffer: Buffer;
-      engine: { bytesWritten: number };
-    };
-    frames.push(buffer);
-    room -= buffer.length;
-    rest = rest.subarray(engine.bytesWritten);
-  }
-  return Buffer.concat(frames);
+function overLimit(what: string): RegistryError {
+  return new RegistryError(
+    'malformed',
+    `the image ${what}`,
+    'Build the bundle FROM scratch, with only manifests/, metadata/ and tests/',
+  );
 }
