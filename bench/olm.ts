@@ -1,0 +1,61 @@
+// An install and an upgrade, from the start of the command to its exit, against the real operator-sdk.
+import { pushBundle } from '../test/support/bundle.ts';
+import { call, createNamespace } from '../test/support/kube.ts';
+import { installation } from '../test/support/pawl.ts';
+import { start, tempDir } from '../test/support/process.ts';
+import { until } from '../test/support/wait.ts';
+import { compare, interleave, secondsOf } from './measure.ts';
+
+/** The size of a small real operator's manifests. */
+const PADDING_BYTES = 100_000;
+
+export async function olm({ runs = 5 }) {
+  const served = installation();
+  await served.serve();
+  // operator-sdk's default index image is out of the lab's reach. It unpacks images into its working directory.
+  const sdk = (args) => {
+    const index = args[1] === 'bundle' ? ['--index-image', process.env.PAWL_OPM_IMAGE] : [];
+    return start('operator-sdk', [...args, ...index], { cwd: tempDir() }).ended;
+  };
+  const { baseline, server, embedded } = await interleave(runs, {
+    baseline: () => installAndUpgrade(sdk),
+    server: () => installAndUpgrade(served.run),
+    // With a new state directory, each command starts Temporal and creates its database.
+    embedded: () => installAndUpgrade((args) => installation().run(args)),
+  });
+
+  const row = (what, pawl, figure, target) =>
+    compare(what, { pawl: pawl[figure], baseline: baseline[figure], against: 'operator-sdk', target });
+  return [
+    row('install, running server', server, 'install', 0.75),
+    row('install, embedded from cold', embedded, 'install', 1),
+    row('upgrade, running server', server, 'upgrade', 0.7),
+    row('upgrade, embedded from cold', embedded, 'upgrade'),
+  ];
+}
+
+/** Each time with a new package in a new namespace, so that no run finds what another left. */
+async function installAndUpgrade(command) {
+  const first = await pushBundle({ paddingBytes: PADDING_BYTES });
+  const second = await pushBundle({ name: first.name, version: '1.1.0', paddingBytes: PADDING_BYTES });
+  const namespace = await createNamespace({ keep: true });
+  const time = async (verb, { image, csv }) => {
+    let ending;
+    const seconds = await secondsOf(async () => {
+      ending = await command(['run', verb, image, '--namespace', namespace.name]);
+    });
+    const phase = (await namespace.get('clusterserviceversions', csv))?.status?.phase;
+    if (ending.code === 0 && phase === 'Succeeded') return seconds;
+    throw new Error(
+      `run ${verb} exited with ${ending.code} and left ${csv} ${phase}:\n${ending.stdout}${ending.stderr}`,
+    );
+  };
+  try {
+    return { install: await time('bundle', first), upgrade: await time('bundle-upgrade', second) };
+  } finally {
+    await call('DELETE', namespace.path('catalogsources'));
+    await namespace.remove();
+    await call('DELETE', `/apis/apiextensions.k8s.io/v1/customresourcedefinitions/widgets.${first.name}.example.com`);
+    await until('the pods to go', async () => (await namespace.list('pods')).length === 0, { intervalMs: 300 });
+  }
+}
