@@ -23,8 +23,9 @@ function useConfig(config) {
 beforeEach(() => useConfig({}));
 
 const challenge = (response, value) => response.writeHead(401, { 'www-authenticate': value }).end();
-const basicRegistry = () =>
+const basicRegistry = (tls) =>
   serveImage({
+    tls,
     guard: ({ headers }, response) =>
       headers.authorization === `Basic ${AUTH}` ? undefined : challenge(response, 'Basic realm="r"'),
   });
@@ -49,14 +50,13 @@ async function tokenRegistry({
         .end('{"token":"t"}');
     });
   });
+  const realm = `http://${service.host}/token`;
   const registry = await serveImage({
     tls,
     guard: (request, response) =>
-      request.headers.authorization === 'Bearer t'
-        ? guard?.(request, response)
-        : challenge(response, header(`http://${service.host}/token`)),
+      request.headers.authorization === 'Bearer t' ? guard?.(request, response) : challenge(response, header(realm)),
   });
-  return { ...registry, logins };
+  return { ...registry, realm, logins };
 }
 
 async function expectDenied(pulling, message) {
@@ -109,13 +109,8 @@ test('a token that expires during the pull is renewed', async () => {
   let uses = 0;
   const registry = await tokenRegistry({
     isPublic: true,
-    guard: (request, response) => {
-      if (++uses !== 3) return undefined;
-      return challenge(response, realmHeader);
-    },
-    header: (realm) => (realmHeader = `Bearer realm="${realm}"`),
+    guard: (_, response) => (++uses === 3 ? challenge(response, `Bearer realm="${registry.realm}"`) : undefined),
   });
-  let realmHeader;
   expect(await registry.pull()).toEqual(CONTENT);
   expect(registry.logins).toHaveLength(2);
 });
@@ -140,6 +135,17 @@ test('an identity token is exchanged by OAuth', async () => {
 test.each(['{', '{"credsStore": "absent"}'])('the config %s does not stop a public pull', async (config) => {
   useConfig(config);
   expect(await (await tokenRegistry({ isPublic: true })).pull()).toEqual(CONTENT);
+});
+
+test('a registry that sends plain HTTP on to its own HTTPS gets the login there', async () => {
+  const { ca, tls } = await privateCa();
+  const secure = await basicRegistry(tls);
+  const plain = await listen(({ url }, response) =>
+    response.writeHead(301, { location: `https://${secure.host}${url}` }).end(),
+  );
+  useConfig({ auths: { [plain.host]: { auth: AUTH } } });
+
+  expect(await secure.pull({ useHttp: true, ca }, `${plain.host}/app:v1`)).toEqual(CONTENT);
 });
 
 describe('a login stays with the registry', () => {

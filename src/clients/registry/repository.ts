@@ -23,15 +23,15 @@ const MANIFEST_TYPES = [
 /** Reads from one repository of an OCI registry. Close it when done. */
 export class Repository {
   readonly #reference: Reference;
-  readonly #base: string;
   readonly #dockerConfig?: string;
   readonly #transport: Transport;
+  #origin: string;
   #authorization?: string;
 
   constructor(reference: Reference, access: Access) {
     const host = reference.registry === 'docker.io' ? 'registry-1.docker.io' : reference.registry;
     this.#reference = reference;
-    this.#base = `${access.useHttp ? 'http' : 'https'}://${host}/v2/${reference.repository}`;
+    this.#origin = `${access.useHttp ? 'http' : 'https'}://${host}`;
     this.#dockerConfig = access.dockerConfig;
     this.#transport = new Transport(reference.registry, access);
   }
@@ -58,10 +58,15 @@ export class Repository {
   }
 
   async #get(kind: Kind, version: string): Promise<Answer> {
-    const url = new URL(`${this.#base}/${kind}/${version}`);
+    const url = new URL(`${this.#origin}/v2/${this.#reference.repository}/${kind}/${version}`);
     const accept = kind === 'manifests' ? MANIFEST_TYPES : undefined;
     const send = () => this.#transport.send(url, { accept, authorization: this.#authorization });
     let answer = await send();
+    // --use-http is meant for one registry, but applies to the index image's too.
+    if (answer.status === 401 && isUpgrade(url, answer.url)) {
+      this.#origin = answer.url.origin;
+      return this.#get(kind, version);
+    }
     // A host that the registry redirects to must not choose where the login goes.
     if (answer.status === 401 && answer.url.origin === url.origin) answer = await this.#logIn(answer, send);
     if (answer.status === 200) return answer;
@@ -102,6 +107,10 @@ export class Repository {
       `the registry ${registry} denies access to ${repository}${how}, or has no such repository`,
     );
   }
+}
+
+function isUpgrade(from: URL, to: URL): boolean {
+  return from.protocol === 'http:' && to.protocol === 'https:' && from.hostname === to.hostname;
 }
 
 function isDenial({ status }: Answer): boolean {
