@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import type { RunBundlePlan, RunBundleResult } from '../gen/pawl/v1/run_bundle_pb.ts';
 import { type Cli, examples } from './flags.ts';
 import { type BundleFlags, bundleFields, withBundleFlags, withObsoleteFlag } from './sdk-flags.ts';
@@ -8,7 +8,8 @@ export function addRunBundleCommand(parent: Command, cli: Cli): void {
     .command('bundle')
     .description('install an operator bundle through OLM')
     .option('--install-mode <mode>', 'AllNamespaces, OwnNamespace, SingleNamespace=NAME or MultiNamespace=NAME,NAME')
-    .option('--index-image <image>', 'a catalog image from which OLM may take dependencies');
+    .option('--index-image <image>', 'a catalog image from which OLM may take dependencies')
+    .addOption(new Option('--skip-tls').hideHelp().implies({ useHttp: true }));
   withObsoleteFlag(withBundleFlags(command), '--decompression-image <image>', 'the catalog is not compressed')
     .addHelpText(
       'after',

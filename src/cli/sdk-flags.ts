@@ -8,7 +8,6 @@ import { note } from './output.ts';
 export interface BundleFlags extends OperationFlags {
   readonly opmImage?: string;
   readonly useHttp?: boolean;
-  readonly skipTls?: boolean;
   readonly skipTlsVerify?: boolean;
   readonly pullSecretName?: string;
   readonly caSecretName?: string;
@@ -28,17 +27,36 @@ const SWITCHES = [
   'delete-operator-groups',
   'verbose',
 ];
+const COMMANDS = [['run', 'bundle'], ['run', 'bundle-upgrade'], ['cleanup']];
 
-/** Rewrites what Go's flag parser allows and commander does not: `--switch=false`, `-n=name`, global flags first. */
+/** Rewrites what Go's flag parser allows and commander does not: `--switch=false`, `-n=name`, flags before the command. */
 export function fromGoSyntax(argv: readonly string[]): string[] {
-  const words = argv.flatMap((word) => {
-    const [, name = '', value = ''] = /^--([a-z-]+)=(.*)$/.exec(word) ?? [];
-    if (!SWITCHES.includes(name)) return /^-[no]=/.test(word) ? [word.slice(0, 2), word.slice(3)] : [word];
-    if (/^(1|t|true)$/i.test(value)) return [`--${name}`];
-    if (!/^(0|f|false)$/i.test(value)) return [word];
-    return name === 'delete-all' ? ['--no-delete-all'] : [];
-  });
-  return words[0] === '--verbose' && words.length > 1 ? [...words.slice(1), '--verbose'] : words;
+  const end = argv.includes('--') ? argv.indexOf('--') : argv.length;
+  let words: string[] = [];
+  for (const word of argv.slice(0, end)) {
+    const [, name = '', value = 'true'] = /^--([a-z-]+)(?:=(.*))?$/.exec(word) ?? [];
+    const isOn = /^(1|t|true)$/i.test(value);
+    if (SWITCHES.includes(name) && (isOn || /^(0|f|false)$/i.test(value))) {
+      // The last mention counts.
+      words = words.filter((earlier) => earlier !== `--${name}`);
+      if (isOn) words.push(`--${name}`);
+      else if (name === 'delete-all') words.push('--no-delete-all');
+    } else words.push(...(/^-[no]=/.test(word) ? [word.slice(0, 2), word.slice(3)] : [word]));
+  }
+  return [...commandFirst(words), ...argv.slice(end)];
+}
+
+/** As in cobra, a flag before the command takes the next word unless it is `--verbose` or has its value. */
+function commandFirst(words: readonly string[]): readonly string[] {
+  const places: number[] = [];
+  for (let at = 0; at < words.length; at++) {
+    const word = words[at] ?? '';
+    if (!word.startsWith('-')) places.push(at);
+    else if (/^(-[no]|--[a-z-]+)$/.test(word) && !['--verbose', '--help'].includes(word)) at++;
+  }
+  const command = COMMANDS.find((names) => names.every((name, index) => words[places[index] ?? -1] === name));
+  if (!command) return words;
+  return [...command, ...words.filter((_, at) => !places.slice(0, command.length).includes(at))];
 }
 
 /** A flag that has no meaning here. It is accepted, with a note that says why. */
@@ -51,7 +69,13 @@ export function withObsoleteFlag(command: Command, flag: string, why: string): C
 }
 
 export function withSdkFlags(command: Command): Command {
-  return withObsoleteFlag(withOperationFlags(command, '2m'), '--plugins <keys>', 'pawl has no plugins');
+  return withObsoleteFlag(withOperationFlags(command, '2m'), '--plugins <keys>', 'pawl has no plugins').hook(
+    'preAction',
+    () => {
+      // Scripts pass variables that may be empty.
+      if (command.getOptionValue('kubeconfig') === '') command.setOptionValue('kubeconfig', undefined);
+    },
+  );
 }
 
 export function withBundleFlags(command: Command): Command {
@@ -63,7 +87,6 @@ export function withBundleFlags(command: Command): Command {
     .option('--pull-secret-name <name>', 'a Docker config Secret in the namespace, for pawl and the cluster')
     .option('--ca-secret-name <name>', 'a Secret in the namespace whose cert.pem pawl trusts for the registry')
     .option('--use-http', 'pull over plain HTTP')
-    .addOption(new Option('--skip-tls').hideHelp())
     .option('--skip-tls-verify', "pull without checking the registry's certificate")
     .option('--service-account <name>', "the service account of the catalog's pod")
     .option('--image-pull-policy <policy>', "the pull policy of the catalog's pod (default: IfNotPresent)")
@@ -81,7 +104,7 @@ export function bundleFields(image: string, flags: BundleFlags): Record<string, 
     ...Object.fromEntries(Object.entries(texts).filter(([, value]) => value)),
     image: isPath && image ? resolve(image) : image,
     opmImage: flags.opmImage || process.env.PAWL_OPM_IMAGE || undefined,
-    useHttp: flags.useHttp ?? flags.skipTls,
+    useHttp: flags.useHttp,
     skipTlsVerify: flags.skipTlsVerify,
     rollbackOnFailure: flags.rollbackOnFailure,
   };

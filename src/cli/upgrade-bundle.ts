@@ -1,9 +1,14 @@
 import type { Command } from 'commander';
 import { type Cli, examples } from './flags.ts';
-import { type BundleFlags, bundleFields, withBundleFlags } from './sdk-flags.ts';
+import { type BundleFlags, bundleFields, withBundleFlags, withObsoleteFlag } from './sdk-flags.ts';
 
 export function addUpgradeBundleCommand(parent: Command, cli: Cli): void {
-  withBundleFlags(parent.command('bundle-upgrade').description('upgrade an installed operator to a bundle'))
+  const command = parent.command('bundle-upgrade').description('upgrade an installed operator to a bundle');
+  withObsoleteFlag(
+    withBundleFlags(command),
+    '--skip-tls',
+    "in operator-sdk's upgrade: pass --use-http or --skip-tls-verify",
+  )
     .addHelpText(
       'after',
       examples('pawl run bundle-upgrade example.com/etcd-bundle:v0.9.5 -n operators --rollback-on-failure'),
