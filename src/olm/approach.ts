@@ -93,7 +93,7 @@ export function chooseApproach(
     only &&
     csvs.length === 1 &&
     only.status.phase === 'Succeeded' &&
-    only.metadata.name === subscription?.status.installedCSV;
+    [subscription?.status.installedCSV, subscription?.status.currentCSV].includes(only.metadata.name);
   const waitsForOurs = pendingPlan && installs(pendingPlan, bundle) && !hasFailed;
   if (isHealthy && only.metadata.name !== bundle.csv && (waitsForOurs || !pendingPlan?.spec.approved)) {
     return {
@@ -110,9 +110,9 @@ export function chooseApproach(
 export function reinstallOver(
   { subscription, csvs }: Installed,
   bundle: Pick<BundleSummary, 'csv'>,
-  { subscriptions }: Inventory,
+  inventory: Inventory,
 ): Pick<Approach, 'kind' | 'subscription' | 'obsolete'> {
-  const waiting = subscriptions.find((other) => other !== subscription && isPending(other));
+  const waiting = inventory.subscriptions.find((other) => other !== subscription && isPending(other, inventory));
   if (waiting && csvs.length > 0) {
     throw new Refusal(
       'UNSAFE',

@@ -95,6 +95,10 @@ export function installs(plan: InstallPlan, bundle: { csv: string; digest: strin
   return provenanceOf(propertiesInPlan(plan).get(bundle.csv) ?? [])?.digest === bundle.digest;
 }
 
-export function isPending({ status }: Subscription): boolean {
-  return status.currentCSV !== '' && status.currentCSV !== status.installedCSV;
+/** Whether OLM has yet to create the CSV that it chose. `installedCSV` can lag that by many seconds. */
+export function isPending(
+  { status: { currentCSV, installedCSV } }: Subscription,
+  { csvs }: Pick<Inventory, 'csvs'>,
+): boolean {
+  return currentCSV !== '' && currentCSV !== installedCSV && !csvs.some(({ metadata }) => metadata.name === currentCSV);
 }

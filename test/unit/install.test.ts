@@ -1,19 +1,14 @@
 import { describe, expect, test } from '@jest/globals';
 import { OperatorGroup } from '../../src/clients/kube/apis/operators-v1.ts';
-import {
-  CatalogSource,
-  ClusterServiceVersion,
-  InstallPlan,
-  Subscription,
-} from '../../src/clients/kube/apis/operators-v1alpha1.ts';
-import { catalogSource, subscription } from '../../src/olm/catalog.ts';
-import { csvWait, planWait } from '../../src/olm/diagnosis.ts';
+import { chooseApproach, neighbourWarnings } from '../../src/olm/approach.ts';
+import { catalogSource, serverName } from '../../src/olm/catalog.ts';
+import { classifyIndex } from '../../src/olm/index-image.ts';
 import { chooseGroup, parseInstallMode } from '../../src/olm/install-mode.ts';
-import { checkNeighbours } from '../../src/olm/neighbours.ts';
+import { subscriptionName } from '../../src/olm/names.ts';
 import { reviewPlan } from '../../src/olm/plan-review.ts';
+import { bundleOf, catalogOf, csvOf, inventoryOf, make, planOf, subscriptionTo } from './olm-objects.ts';
 
-const bundle = { image: 'example.com/w@sha256:aa', package: 'w', csv: 'w.v1', hasDependencies: false };
-const make = (kind, fields) => kind.schema.parse({ metadata: { name: 'x' }, ...fields });
+const bundle = bundleOf('w.v1');
 
 describe('the OperatorGroup', () => {
   const choose = (installModes, mode, group) => () =>
@@ -60,54 +55,166 @@ describe('the OperatorGroup', () => {
   });
 });
 
-describe('neighbours', () => {
-  const ours = {
-    subscriptions: [make(Subscription, subscription(bundle, 'home'))],
-    catalog: make(CatalogSource, catalogSource(bundle, 'opm', 'home')),
+describe('the approach', () => {
+  const [v1, v2, v3, pushedAgain] = [bundle, bundleOf('w.v2'), bundleOf('w.v3'), { ...bundle, digest: 'sha256:other' }];
+  const installed = { subscriptions: [subscriptionTo(v1)], csvs: [csvOf(v1)], catalogs: [catalogOf(v1)] };
+  const stuck = {
+    subscriptions: [subscriptionTo(v2)],
+    csvs: [csvOf(v2, { phase: 'Installing', replaces: v1.csv }), csvOf(v1, { phase: 'Replacing' })],
+    catalogs: [catalogOf(v2)],
   };
-
-  test('what an earlier run of the same bundle left is no obstacle, even by another name of the image', () => {
-    expect(checkNeighbours({ ...bundle, image: 'mirror.example.com/w@sha256:aa' }, ours)).toEqual([]);
-  });
+  const ordinary = {
+    subscriptions: [subscriptionTo(v1, { source: 'community', channel: 'stable' })],
+    csvs: [csvOf(v1)],
+  };
+  const approach = (wanted, held, circumstances = {}) =>
+    chooseApproach(wanted, inventoryOf(held), { isUpgrade: true, hasFailed: false, ...circumstances });
+  const install = { isUpgrade: false };
 
   test.each([
-    [{ ...bundle, image: 'example.com/w@sha256:bb' }, ours, 'already subscribed'],
-    [bundle, { subscriptions: [], catalog: make(CatalogSource, {}) }, "is not pawl's"],
-    [bundle, { subscriptions: [], csv: make(ClusterServiceVersion, {}) }, 'exists without a Subscription'],
-  ])('anything else of that name is left alone (%#)', (wanted, neighbours, message) => {
-    expect(() => checkNeighbours(wanted, neighbours)).toThrow(message);
+    ['an empty namespace', v1, {}, install, { kind: 'install', catalog: 'w-catalog', subscription: 'w-v1-sub' }],
+    [
+      'the same digest by another name',
+      { ...v1, image: 'mirror', source: 'mirror' },
+      installed,
+      install,
+      { kind: 'continue' },
+    ],
+    ['the same digest after a failed plan', v1, installed, { hasFailed: true }, { kind: 'reinstall' }],
+    [
+      'new content under the same name',
+      pushedAgain,
+      installed,
+      install,
+      { kind: 'reinstall', subscription: 'w-v1-sub-uid-w' },
+    ],
+    ['another version', v2, installed, {}, { kind: 'upgrade', replaces: 'w.v1', subscription: 'w-v1-sub' }],
+    [
+      'a Subscription that does not show its CSV as installed yet',
+      v2,
+      { ...installed, subscriptions: [subscriptionTo(v1, {}, { installedCSV: '' })] },
+      {},
+      { kind: 'upgrade' },
+    ],
+    ['the version that is stuck', v2, stuck, {}, { kind: 'continue' }],
+    [
+      'a version past the stuck one',
+      v3,
+      stuck,
+      {},
+      { kind: 'reinstall', obsolete: { csvs: [{ name: 'w.v1' }, { name: 'w.v2' }] } },
+    ],
+    ['the version before the stuck one', v1, stuck, {}, { kind: 'reinstall' }],
+    [
+      'an operator from an ordinary catalog',
+      v2,
+      ordinary,
+      {},
+      { kind: 'upgrade', catalog: 'w-catalog', channel: 'stable' },
+    ],
+    [
+      'an ordinary catalog with our name',
+      v1,
+      { catalogs: [{ metadata: { name: 'w-catalog' } }] },
+      install,
+      { catalog: 'w-pawl-catalog' },
+    ],
+    [
+      'an unapproved plan for another version',
+      v3,
+      installed,
+      { pendingPlan: planOf([v2]) },
+      { kind: 'upgrade', stalePlan: { name: 'plan' } },
+    ],
+  ])('for %s', (_, wanted, held, circumstances, expected) => {
+    expect(approach(wanted, held, circumstances)).toMatchObject(expected);
   });
 
-  test('an Automatic neighbour gets a warning', () => {
-    const subscriptions = [make(Subscription, { spec: { name: 'etcd', source: 's', sourceNamespace: 'olm' } })];
-    expect(checkNeighbours(bundle, { subscriptions })).toEqual([
-      expect.stringContaining('automatic upgrades stop for: etcd'),
-    ]);
+  const pending = subscriptionTo(bundleOf('etcd.v1'), {}, { currentCSV: 'etcd.v2' });
+  test.each([
+    ['an upgrade of nothing', v1, {}, {}, 'no operator of the package w'],
+    ['an install over another version', v2, installed, install, 'already installed as w.v1'],
+    ['an install over an ordinary one', v1, ordinary, install, 'from the catalog community'],
+    [
+      "a reinstall beside a neighbour's pending upgrade",
+      v3,
+      { ...stuck, subscriptions: [...stuck.subscriptions, pending] },
+      {},
+      'would also install etcd.v2',
+    ],
+  ])('refuses %s', (_, wanted, held, circumstances, message) => {
+    expect(() => approach(wanted, held, circumstances)).toThrow(message);
   });
 });
 
-test('an extra CSV is a dependency only if the bundle has any, and OLM subscribes to it', () => {
-  const planWith = (kind) =>
-    make(InstallPlan, {
-      spec: { clusterServiceVersionNames: ['w.v1'] },
-      status: { plan: [{ resolving: 'etcd.v2', resource: { kind, name: 'n' } }] },
-    });
-  const dependent = { ...bundle, hasDependencies: true };
+test('only an Automatic neighbour gets a warning', () => {
+  const subscriptions = [
+    subscriptionTo(bundleOf('etcd.v1'), { installPlanApproval: '' }),
+    subscriptionTo(bundleOf('held.v1')),
+  ];
 
-  expect(reviewPlan(planWith('Subscription'), dependent)).toEqual(['etcd.v2']);
-  expect(() => reviewPlan(planWith('ClusterServiceVersion'), dependent)).toThrow(
-    'would also install or upgrade etcd.v2',
+  expect(neighbourWarnings(bundle, inventoryOf({ subscriptions }))).toEqual([
+    expect.stringMatching(/automatic upgrades stop for: etcd$/),
+  ]);
+});
+
+test('an extra CSV is a dependency only if it follows from our requirements, and OLM subscribes to it', () => {
+  const [dependent, direct, indirect] = [
+    bundleOf('w.v1', ['etcd']),
+    bundleOf('etcd.v2', ['certs']),
+    bundleOf('certs.v1'),
+  ];
+  const review = (bundles, subscribed) => () => reviewPlan(planOf(bundles, subscribed), 'w.v1');
+
+  expect(review([dependent, direct, indirect], [direct, indirect])()).toEqual(['etcd.v2', 'certs.v1']);
+  expect(review([dependent, direct], [])).toThrow('would also install or upgrade etcd.v2,');
+  expect(review([bundle, direct, indirect], [direct, indirect])).toThrow(
+    'would also install or upgrade etcd.v2, certs.v1,',
   );
-  expect(() => reviewPlan(planWith('Subscription'), bundle)).toThrow('would also install or upgrade etcd.v2');
 });
 
-test('only what OLM never retries ends an install', () => {
-  const csv = (reason) => make(ClusterServiceVersion, { status: { phase: 'Failed', reason, message: 'why' } });
-  const failed = make(InstallPlan, {
-    status: { phase: 'Failed', conditions: [{ type: 'Installed', status: 'False', message: 'bad kind' }] },
+describe('the catalog', () => {
+  const spec = { name: 'w-catalog', bundle, channel: 'stable', serving: { opmImage: 'opm' } };
+
+  test('has a new address whenever what it serves differs, as OLM caches by address', () => {
+    const changes = [
+      {},
+      { bundle: { ...bundle, digest: 'other' } },
+      { channel: 'beta' },
+      { replaces: 'w.v0' },
+      { saved: true },
+    ];
+
+    expect(new Set(changes.map((change) => serverName({ ...spec, ...change }))).size).toBe(changes.length);
   });
 
-  expect(csvWait('w.v1', csv('InstallCheckFailed'))).toMatchObject({ message: 'w.v1 is Failed: why' });
-  expect(() => csvWait('w.v1', csv('InvalidInstallStrategy'))).toThrow('w.v1 failed: why');
-  expect(() => planWait(failed)).toThrow('the InstallPlan failed: bad kind');
+  test('has a valid Service name for the longest package', () => {
+    expect(serverName({ ...spec, bundle: { ...bundle, package: `${'x'.repeat(29)}-${'y'.repeat(33)}` } })).toMatch(
+      /^pawl-x{29}-[0-9a-f]{10}$/,
+    );
+  });
+
+  test('tells operator-sdk the digest, and names no pod', () => {
+    expect(catalogSource(spec, 'home').metadata.annotations).toEqual({
+      'operators.operatorframework.io/index-image': 'opm',
+      'operators.operatorframework.io/injected-bundles': `[{"imageTag":"${bundle.image}","mode":"semver"}]`,
+      'pawl.dev/digest': bundle.digest,
+    });
+  });
+});
+
+test.each([
+  [{ 'operators.operatorframework.io.index.configs.v1': '/configs' }, { format: 'fbc', directory: '/configs' }],
+  [{ 'operators.operatorframework.io.index.database.v1': '/index.db' }, { format: 'sqlite' }],
+  [{}, { format: 'opm' }],
+])('an index with the labels %j', (labels, expected) => {
+  expect(classifyIndex(labels)).toEqual(expected);
+});
+
+test("a Subscription has operator-sdk's name", () => {
+  expect(['foo.v1.2.3', 'Foo.v1.0.0+build', 'a--b'].map(subscriptionName)).toEqual([
+    'foo-v1-2-3-sub',
+    'foo-v1-0-0-build-sub',
+    'a--b-sub',
+  ]);
 });

@@ -56,7 +56,8 @@ export async function preflight(
   const installed = findInstalled(inventory, bundle.package);
   const { subscription, csvs } = installed;
 
-  const planName = subscription && isPending(subscription) ? subscription.status.installPlanRef?.name : undefined;
+  const planName =
+    subscription && isPending(subscription, inventory) ? subscription.status.installPlanRef?.name : undefined;
   const pendingPlan = planName === undefined ? undefined : await kube.resource(InstallPlan, namespace).get(planName);
   const lastPlan =
     subscription?.status.installPlanRef &&
