@@ -44,6 +44,10 @@ function resolutionFailure(
   bundle: BundleSummary,
   installed: readonly ClusterServiceVersion[],
 ): Symptom {
+  if (message.includes('failed to turn bundle into steps')) {
+    const final = { afterMs: 5000, nextStep: 'Correct the bundle' };
+    return { reason: 'BundleRejected', message: `OLM cannot make a plan of the bundle: ${message}`, object, final };
+  }
   if (reason !== 'ConstraintsNotSatisfiable') {
     // Older releases of OLM put the name first.
     const [, namespace, name] = /catalogsource ([^/\s]+)\/([^:\s]+)/.exec(message) ?? [];
@@ -93,26 +97,27 @@ export function planWait(plan: InstallPlan): Symptom | undefined {
   return { reason: 'InstallPlanFailed', message: sentence('the InstallPlan failed', cause), object, final };
 }
 
-/** For the phase Failed, how long each reason may last. OLM retries the others. */
-const FAILED_FOR_MS: Readonly<Record<string, number>> = {
-  InstallComponentFailedNoRetry: 0,
-  InvalidInstallModes: 0,
-  InvalidInstallStrategy: 0,
-  InvalidWebhookDescription: 0,
-  UnsupportedOperatorGroup: 20_000,
-  NoOperatorGroup: 20_000,
-  TooManyOperatorGroups: 20_000,
-  NoTargetNamespaces: 20_000,
-  InterOperatorGroupOwnerConflict: 20_000,
-  CannotModifyStaticOperatorGroupProvidedAPIs: 20_000,
-  OwnerConflict: 20_000,
-};
+const BUNDLE_DEFECTS = [
+  'InstallComponentFailedNoRetry',
+  'InvalidInstallModes',
+  'InvalidInstallStrategy',
+  'InvalidWebhookDescription',
+];
+const GROUP_PROBLEMS = [
+  'UnsupportedOperatorGroup',
+  'NoOperatorGroup',
+  'TooManyOperatorGroups',
+  'NoTargetNamespaces',
+  'InterOperatorGroupOwnerConflict',
+  'CannotModifyStaticOperatorGroupProvidedAPIs',
+  'OwnerConflict',
+];
 
 /** What a CSV waits for; undefined once it has succeeded. */
 export function csvWait(name: string, csv: ClusterServiceVersion | undefined): Symptom | undefined {
   const object = `clusterserviceversion/${name}`;
   if (!csv?.status.phase) return { reason: 'CsvPending', message: `OLM has not started on ${name} yet`, object };
-  const { phase, reason, message, requirementStatus } = csv.status;
+  const { phase, reason, message, conditions, requirementStatus } = csv.status;
   if (phase === 'Succeeded') return undefined;
 
   const unmet = requirementStatus.find(({ status }) => status !== 'Present');
@@ -125,18 +130,23 @@ export function csvWait(name: string, csv: ClusterServiceVersion | undefined): S
       final,
     };
   }
-  const afterMs = phase === 'Failed' ? FAILED_FOR_MS[reason] : undefined;
-  const final =
-    afterMs === undefined
-      ? undefined
-      : {
-          afterMs,
-          nextStep:
-            afterMs === 0
-              ? 'Correct the bundle'
-              : "Check the namespace's OperatorGroup, and other operators that own the same APIs",
-        };
-  return { reason: `Csv${phase}`, message: sentence(`${name} is ${phase}`, message), object, final };
+  // OLM goes round Failed, Pending and InstallReady for ever, several times a second.
+  const isRetrying = phase === 'InstallReady' || reason === 'NeedsReinstall';
+  const failure = (isRetrying ? conditions.slice(-3) : [csv.status]).find((each) => each.phase === 'Failed');
+  const final = failure && patienceWith(failure);
+  return final
+    ? { reason: 'CsvFailed', message: sentence(`${name} is Failed`, failure.message), object, final }
+    : { reason: `Csv${phase}`, message: sentence(`${name} is ${phase}`, message), object };
+}
+
+/** Undefined for a failure that OLM's retries may mend. */
+function patienceWith({ reason, message }: { reason: string; message: string }): Symptom['final'] {
+  if (BUNDLE_DEFECTS.includes(reason) || (reason === 'InstallComponentFailed' && message.includes(' is invalid: ')))
+    return { afterMs: 0, nextStep: 'Correct the bundle' };
+  if (reason === 'InstallComponentFailed')
+    return { afterMs: 45_000, nextStep: 'Remove the cause and run the command again' };
+  const nextStep = "Check the namespace's OperatorGroup, and other operators that own the same APIs";
+  return GROUP_PROBLEMS.includes(reason) ? { afterMs: 20_000, nextStep } : undefined;
 }
 
 function sentence(head: string, detail: string): string {

@@ -65,6 +65,7 @@ export const ClusterServiceVersion = defineKind(
       phase: text,
       reason: text,
       message: text,
+      conditions: listOf(z.looseObject({ phase: text, reason: text, message: text })),
       requirementStatus: listOf(z.looseObject({ kind: text, name: text, status: text, message: text })),
     }),
   },
