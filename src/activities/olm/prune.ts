@@ -1,6 +1,7 @@
 import { Deployment } from '../../clients/kube/apis/apps-v1.ts';
 import { ConfigMap, Pod } from '../../clients/kube/apis/core-v1.ts';
 import { CatalogSource } from '../../clients/kube/apis/operators-v1alpha1.ts';
+import { Role, RoleBinding } from '../../clients/kube/apis/rbac-v1.ts';
 import type { KubeObject } from '../../clients/kube/meta.ts';
 import type { Kind } from '../../clients/kube/scheme.ts';
 import { isOwnedBy, isTerminating, refOf } from '../../clients/kube/status.ts';
@@ -11,8 +12,10 @@ import type { Step } from '../step.ts';
 import { HELPERS } from './catalog.ts';
 import { deleteIfSame } from './remove.ts';
 
+const MADE_FOR_A_CSV: readonly Kind[] = [Deployment, RoleBinding, Role];
+
 /**
- * Removes catalog servers that the CatalogSource no longer points at, ours and operator-sdk's, and Deployments that
+ * Removes catalog servers that the CatalogSource no longer points at, ours and operator-sdk's, and what
  * a reinstall orphaned and the new CSV did not take over.
  */
 export async function prune(
@@ -42,16 +45,11 @@ export async function prune(
     );
   }
   if (args.orphansOf.length > 0) {
-    const wasTheirs = ({ metadata }: KubeObject) =>
-      args.orphansOf.some(({ name }) => name === metadata.labels['olm.owner']);
-    removed.push(
-      ...(await removeWhere(
-        step,
-        Deployment,
-        'olm.owner',
-        (each) => wasTheirs(each) && each.metadata.ownerReferences.length === 0,
-      )),
-    );
+    const isOrphan = ({ metadata: { labels, ownerReferences } }: KubeObject) =>
+      ownerReferences.length === 0 && args.orphansOf.some(({ name }) => name === labels['olm.owner']);
+    // The roles that OLM copies here for another namespace's operator have no owner either.
+    const ownerIsHere = `olm.owner.namespace=${namespace}`;
+    for (const kind of MADE_FOR_A_CSV) removed.push(...(await removeWhere(step, kind, ownerIsHere, isOrphan)));
   }
   if (source?.metadata.annotations[CONFIG_ANNOTATION])
     await sources.patch(args.catalog, { metadata: { annotations: { [CONFIG_ANNOTATION]: null } } });

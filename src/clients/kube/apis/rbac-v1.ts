@@ -1,7 +1,10 @@
 import { defineKind, type Scheme } from '../scheme.ts';
 
-const cluster = { apiVersion: 'rbac.authorization.k8s.io/v1', scope: 'Cluster' } as const;
+const apiVersion = 'rbac.authorization.k8s.io/v1';
+const cluster = { apiVersion, scope: 'Cluster' } as const;
 
+export const Role = defineKind({ apiVersion, kind: 'Role', plural: 'roles' }, {});
+export const RoleBinding = defineKind({ apiVersion, kind: 'RoleBinding', plural: 'rolebindings' }, {});
 export const ClusterRole = defineKind({ ...cluster, kind: 'ClusterRole', plural: 'clusterroles' }, {});
 export const ClusterRoleBinding = defineKind(
   { ...cluster, kind: 'ClusterRoleBinding', plural: 'clusterrolebindings' },
@@ -9,5 +12,5 @@ export const ClusterRoleBinding = defineKind(
 );
 
 export function addToScheme(scheme: Scheme): void {
-  scheme.add(ClusterRole, ClusterRoleBinding);
+  scheme.add(Role, RoleBinding, ClusterRole, ClusterRoleBinding);
 }
