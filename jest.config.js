@@ -8,5 +8,7 @@ export default {
   testTimeout: 420_000,
   // The lab's tests mostly wait, each in a namespace of its own. More at once would starve the brokers.
   maxWorkers: 2,
+  // Installs side by side in one file. OLM works through them at five requests a second.
+  maxConcurrency: 4,
   reporters: ['./test/support/reporter.js'],
 };

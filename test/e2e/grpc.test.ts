@@ -1,6 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { pushBundle } from '../support/bundle.ts';
 import { createNamespace } from '../support/kube.ts';
+import { olmIn } from '../support/olm.ts';
 import { installation } from '../support/pawl.ts';
 import { start } from '../support/process.ts';
 import { until } from '../support/wait.ts';
@@ -64,4 +65,25 @@ test('reflection describes the service with its comments, health answers, and er
   for (const method of ['Get', 'Watch', 'Pause', 'Resume', 'Cancel']) {
     expect((await call(`${method}Operation`, { id: 'nobody' })).stderr).toMatch(/NotFound[^]*no operation nobody/);
   }
+});
+
+test('an operator is upgraded and cleaned up over gRPC', async () => {
+  const [{ call }, first, namespace] = await Promise.all([serve(), pushBundle(), createNamespace()]);
+  const second = await pushBundle({ name: first.name, version: '2.0.0' });
+  const resultOf = async (method, request) => {
+    const [{ id }] = (await call(method, { ...request, namespace: namespace.name, timeout: '300s' })).replies;
+    const { result, failure } = (await call('WatchOperation', { id })).replies.at(-1);
+    return result ?? failure;
+  };
+  const olm = olmIn(namespace);
+  await resultOf('RunBundle', { image: first.image });
+
+  const upgrade = { image: second.image, stable_for: '1s', rollback_on_failure: true };
+  expect(await resultOf('UpgradeBundle', upgrade)).toMatchObject({ upgradeBundle: { csv: second.csv } });
+  await olm.expectRunning(second);
+  expect(await olm.servers()).toHaveLength(3);
+
+  await olm.createWidget(first.name, { name: 'one' });
+  expect(await resultOf('Cleanup', { package: first.name })).toMatchObject({ cleanup: { customResources: 1 } });
+  await olm.emptied();
 });

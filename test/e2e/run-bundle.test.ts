@@ -1,195 +1,272 @@
-import { expect, test } from '@jest/globals';
-import { pushBundle } from '../support/bundle.ts';
+import { expect } from '@jest/globals';
+import { dump, loadAll } from 'js-yaml';
+import {
+  bundleFiles,
+  bundleLabels,
+  needs,
+  newPackageName,
+  pushIndex,
+  replaceLabels,
+  writeFiles,
+} from '../support/bundle.ts';
 import { call, createNamespace } from '../support/kube.ts';
+import { RESTRICTED, useScenarios } from '../support/olm.ts';
 import { installation } from '../support/pawl.ts';
-import { startProxy } from '../support/proxy.ts';
+import { startPrivateRegistry } from '../support/private-registry.ts';
 import { activitiesIn, historyOf, offerHistory } from '../support/temporal.ts';
 import { sleep, until } from '../support/wait.ts';
 
-async function setUp(options = {}, labels = {}) {
-  const [bundle, namespace] = await Promise.all([pushBundle(options), createNamespace({ labels })]);
-  const install = ['run', 'bundle', bundle.image, '-n', namespace.name];
-  const phase = async (csv = bundle.csv) => (await namespace.get('clusterserviceversions', csv))?.status.phase;
-  return { bundle, namespace, install, phase, pawl: installation() };
-}
+const scenario = useScenarios();
+const MODES = ['OwnNamespace', 'SingleNamespace', 'MultiNamespace', 'AllNamespaces'];
 
-test('installs in six activities under restricted Pod Security, and the same bundle again changes nothing', async () => {
-  const { bundle, namespace, install, phase, pawl } = await setUp(
-    {},
-    { 'pod-security.kubernetes.io/enforce': 'restricted' },
-  );
-  const proxy = await startProxy();
-  const server = await pawl.serve(['--no-leader-election', '--kubeconfig', proxy.kubeconfig]);
+scenario('a dependency comes from an FBC index, and a cleanup leaves it with its CRD and catalog', async (t) => {
+  const dependency = await t.push({ name: newPackageName() });
+  const bundle = await t.push({ dependencies: [needs(dependency.name)], requires: [dependency.name] });
 
-  expect(await pawl.run([...install, '--request-id', 'install'])).toMatchObject({
-    code: 0,
-    stdout: `OLM has successfully installed "${bundle.csv}"\n`,
-  });
+  const { stdout } = await t.ok(t.install(bundle, '--index-image', await pushIndex([dependency])));
 
-  expect(await phase()).toBe('Succeeded');
-  expect(await namespace.list('subscriptions')).toMatchObject([
-    { spec: { name: bundle.name, installPlanApproval: 'Manual' } },
+  expect(stdout).toBe(`Installed the dependency "${dependency.csv}"\nOLM has successfully installed "${bundle.csv}"\n`);
+  expect(await t.phases()).toEqual({ [bundle.csv]: 'Succeeded', [dependency.csv]: 'Succeeded' });
+
+  const { result } = await t.pawl.json(t.cleanup(t.name));
+
+  expect(result.cleanup.left).toEqual([
+    `clusterserviceversion/${dependency.csv}: a dependency, which others may use`,
+    `catalogsource/${t.name}-index: the catalog of ${dependency.name}`,
   ]);
-  expect(await namespace.list('operatorgroups')).toMatchObject([{ spec: { targetNamespaces: [namespace.name] } }]);
-  const history = await historyOf(server, 'install');
-  expect(activitiesIn(history).slice(3, -1)).toEqual([
-    'createCatalog',
-    'ensureOperatorGroup',
-    'createSubscription',
-    'waitForInstallPlan',
-    'approveInstallPlan',
-    'getInstalledCSV',
-  ]);
-  await offerHistory(server, 'install', 'run-bundle');
-
-  proxy.writes.length = 0;
-  expect(await pawl.run(install)).toExitWith(0);
-  expect(proxy.writes.filter(({ label }) => !label.endsWith(' leases'))).toEqual([]);
-
-  // This is how operator-sdk's cleanup removes a catalog.
-  await namespace.delete('catalogsources', `${bundle.name}-catalog`);
-  await until('the catalog server to go', async () => {
-    const names = await Promise.all(['configmaps', 'services', 'deployments'].map(namespace.names));
-    return !names.flat().some((name) => name.startsWith('pawl-'));
-  });
+  await until('the catalog server to go', async () => (await t.servers()).length === 0);
+  expect(await t.phases()).toEqual({ [dependency.csv]: 'Succeeded' });
+  expect(await t.namespace.names('catalogsources')).toEqual([`${t.name}-index`]);
+  expect(await t.namespace.names('operatorgroups')).toHaveLength(1);
+  expect(await call('GET', t.widgets(dependency.name))).toMatchObject({ items: [] });
+  expect(await call('GET', t.widgets(t.name))).toBeUndefined();
 });
 
-test('a bundle too large to go inline is served by digest, and its manifests stay out of history', async () => {
-  const { namespace, install, phase, pawl } = await setUp({ paddingBytes: 800_000, modes: ['SingleNamespace'] });
-  const watched = await createNamespace();
-  const server = await pawl.serve();
+scenario(
+  'installs in six activities under restricted Pod Security, outlives its catalog pod, and is not done twice',
+  async (t) => {
+    const annotations = {
+      ...bundleLabels(t.name),
+      'operators.operatorframework.io.bundle.channel.default.v1': 'absent',
+    };
+    const bundle = await t.push({
+      image: `registry.lab/a-team-with-a-long-name/and-a-project-with-a-longer-one/${t.name}-bundle:v1.0.0`,
+      files: { 'metadata/annotations.yaml': dump({ annotations }) },
+    });
 
-  const operation = await pawl.json([...install, '--install-mode', `SingleNamespace=${watched.name}`]);
+    const { stdout } = await t.ok(t.install(bundle, '--request-id', 'install'));
+
+    expect(stdout).toBe(`OLM has successfully installed "${bundle.csv}"\n`);
+    await t.expectRunning(bundle);
+    expect(await t.namespace.list('subscriptions')).toMatchObject([
+      { spec: { name: t.name, installPlanApproval: 'Manual' } },
+    ]);
+    expect(await t.namespace.list('operatorgroups')).toMatchObject([
+      { spec: { targetNamespaces: [t.namespace.name] } },
+    ]);
+    expect(activitiesIn(await historyOf(t.server, 'install')).slice(3, -2)).toEqual([
+      'createCatalog',
+      'ensureOperatorGroup',
+      'createSubscription',
+      'waitForInstallPlan',
+      'approveInstallPlan',
+      'getInstalledCSV',
+    ]);
+    await offerHistory(t.server, 'install', 'run-bundle');
+
+    const catalogPods = async () =>
+      (await t.namespace.list('pods')).filter(({ metadata }) => metadata.labels['pawl.dev/catalog']);
+    const [{ metadata: deleted }] = await catalogPods();
+    await t.namespace.delete('pods', deleted.name);
+    await until('the pod to go', async () => !(await t.namespace.get('pods', deleted.name)));
+
+    // It ends only once OLM is connected to the catalog.
+    expect(await t.writesOf(() => t.ok(t.install(bundle)))).toEqual([]);
+    expect(await catalogPods()).toMatchObject([{ status: { containerStatuses: [{ ready: true }] } }]);
+    await t.expectRunning(bundle);
+  },
+  { labels: RESTRICTED },
+);
+
+scenario('a bundle too large to go inline is served by digest, and its manifests stay out of history', async (t) => {
+  const [bundle, watched] = await Promise.all([t.push({ paddingBytes: 800_000, modes: MODES }), createNamespace()]);
+
+  const operation = await t.pawl.json(t.install(bundle, '--install-mode', `SingleNamespace=${watched.name}`));
 
   expect(operation).toMatchObject({
     state: 'SUCCEEDED',
     result: { runBundle: { image: expect.stringContaining('@sha256:') } },
   });
   expect(operation.plan.runBundle.inline).toBeFalsy();
-  expect(await phase()).toBe('Succeeded');
-  expect(await namespace.list('operatorgroups')).toMatchObject([{ spec: { targetNamespaces: [watched.name] } }]);
-  expect(JSON.stringify(await historyOf(server, operation.id)).length).toBeLessThan(400_000);
+  await t.expectRunning(bundle);
+  expect(await watchedBy(t)).toEqual([watched.name]);
+  expect(JSON.stringify(await historyOf(t.server, operation.id)).length).toBeLessThan(400_000);
 });
 
-test('a dry run names the objects and writes nothing', async () => {
-  const { bundle, install, pawl } = await setUp();
-  const proxy = await startProxy();
-  const server = await pawl.serve(['--no-leader-election', '--kubeconfig', proxy.kubeconfig]);
+scenario(
+  'a SQLite index gets a warning and a CatalogSource that may run as root; the mode is MultiNamespace',
+  async (t) => {
+    const [bundle, other] = await Promise.all([t.push({ modes: MODES }), createNamespace()]);
+    const targets = [t.namespace.name, other.name].sort();
+    // The lab's opm cannot read SQLite, so this image only has such a label.
+    const index = await pushIndex([await t.push({ name: newPackageName() })]);
+    await replaceLabels(index, { 'operators.operatorframework.io.index.database.v1': '/database/index.db' });
 
-  const { code, stdout } = await pawl.run([...install, '--dry-run', '--request-id', 'dry']);
+    const { stderr } = await t.ok(
+      t.install(bundle, '--index-image', index, '--install-mode', `MultiNamespace=${targets.join()}`),
+    );
 
-  expect(code).toBe(0);
-  expect(stdout).toContain(`Would install "${bundle.csv}"`);
-  expect(stdout).toContain(`catalogsource/${bundle.name}-catalog`);
-  expect(proxy.writes).toEqual([]);
-  await offerHistory(server, 'dry', 'run-bundle-dry-run');
+    expect(stderr).toContain('warning: the index image is a SQLite catalog');
+    expect((await t.namespace.get('catalogsources', `${t.name}-index`)).spec).toMatchObject({
+      image: expect.stringContaining('-index@sha256:'),
+      grpcPodConfig: { securityContextConfig: 'legacy' },
+    });
+    expect(await watchedBy(t)).toEqual(targets);
+
+    await t.ok(t.cleanup(t.name));
+    await t.emptied();
+  },
+);
+
+scenario('a directory installs without an image, here for all namespaces', async (t) => {
+  const directory = writeFiles(bundleFiles({ name: t.name, modes: MODES }));
+  const args = t.install(directory, '--install-mode', 'AllNamespaces');
+  expect(await t.pawl.run(args)).toExitWith(2);
+
+  expect(await installation().run(args)).toExitWith(0);
+
+  await t.expectRunning({ name: t.name, version: '1.0.0', csv: `${t.name}.v1.0.0` });
+  expect(await watchedBy(t)).toEqual(['']);
+  await t.ok(t.cleanup(t.name));
+  await t.emptied();
 });
 
-test('approval is retried when the plan changes under it, and when the API server stumbles', async () => {
-  const { install, phase, pawl } = await setUp();
-  let approvals = 0;
-  const proxy = await startProxy(async ({ label, path }) => {
-    if (label !== 'PATCH installplans') return;
-    approvals++;
-    if (approvals === 1) return { status: 500, body: 'oops' };
-    if (approvals === 2) await call('PATCH', path, { metadata: { annotations: { touched: 'yes' } } });
+scenario('a private registry is reached with a pull secret and a CA secret, which stay out of history', async (t) => {
+  const [bundle, registry] = await Promise.all([t.push({ modes: MODES }), startPrivateRegistry('robot:hunter2')]);
+  const install = (...flags) => t.install(bundle.image.replace('registry.lab', registry.host), ...flags);
+  const auth = btoa('robot:hunter2');
+  const stringData = { '.dockerconfigjson': JSON.stringify({ auths: { [registry.host]: { auth } } }) };
+  await t.namespace.create('secrets', {
+    metadata: { name: 'login' },
+    type: 'kubernetes.io/dockerconfigjson',
+    stringData,
+  });
+  await t.namespace.create('secrets', { metadata: { name: 'ca' }, stringData: { 'cert.pem': registry.certificate } });
+  const [login, ca] = [
+    ['--pull-secret-name', 'login'],
+    ['--ca-secret-name', 'ca'],
+  ];
+  expect(await t.failure(install(...login))).toMatchObject({
+    type: 'UNREACHABLE',
+    message: expect.stringContaining('certificate'),
+  });
+  expect(await t.failure(install(...ca))).toMatchObject({ type: 'FORBIDDEN' });
+  expect(await t.failure(install(...ca, '--pull-secret-name', 'typo'))).toMatchObject({
+    type: 'NOT_FOUND',
+    object: 'secret/typo',
   });
 
-  expect(await pawl.run([...install, '--kubeconfig', proxy.kubeconfig])).toExitWith(0);
+  await t.ok(install(...login, ...ca, '--install-mode', 'OwnNamespace', '--request-id', 'private'));
 
-  const statuses = proxy.writes.filter(({ label }) => label === 'PATCH installplans').map(({ status }) => status);
-  expect([statuses[0], statuses.at(-1)]).toEqual([409, 200]);
-  expect(await phase()).toBe('Succeeded');
+  await t.expectRunning(bundle);
+  expect(await watchedBy(t)).toEqual([t.namespace.name]);
+  expect(await t.namespace.list('catalogsources')).toMatchObject([{ spec: { secrets: ['login'] } }]);
+  expect((await t.servers()).at(-1).spec.template.spec.imagePullSecrets).toEqual([{ name: 'login' }]);
+  const payloads = JSON.stringify(await historyOf(t.server, 'private')).matchAll(/"data":"([^"]+)"/g);
+  const recorded = [...payloads].map(([, data]) => atob(data)).join();
+  expect(recorded).toContain('"pullSecretName":"login"');
+  expect(recorded + t.server.stderr).not.toMatch(new RegExp(`hunter2|${auth}|BEGIN CERTIFICATE`));
 });
 
-test("a plan that would also install a neighbour's operator is not approved", async () => {
-  const { bundle: neighbour, namespace, install, phase, pawl } = await setUp();
-  const unapproved = await startProxy(({ label }) =>
-    label === 'PATCH installplans' ? { status: 503, body: '' } : undefined,
+scenario(
+  'a dry run prints the objects that the install then writes, though the plan changes under its approval',
+  async (t) => {
+    const bundle = await t.push();
+    let printed;
+    const dryRun = async () => (printed = (await t.ok(t.install(bundle, '--dry-run', '--request-id', 'dry'))).stdout);
+    expect(await t.writesOf(dryRun)).toEqual([]);
+    expect(printed).toContain(`# Would install "${bundle.csv}"`);
+    await offerHistory(t.server, 'dry', 'run-bundle-dry-run');
+
+    let approvals = 0;
+    t.intercept(async ({ label, path }) => {
+      if (label !== 'PATCH installplans') return;
+      approvals++;
+      if (approvals === 1) return { status: 500, body: 'oops' };
+      if (approvals === 2) await call('PATCH', path, { metadata: { annotations: { touched: 'yes' } } });
+    });
+    const writes = await t.writesOf(() => t.ok(t.install(bundle)));
+
+    const statuses = writes.filter(({ label }) => label === 'PATCH installplans').map(({ status }) => status);
+    expect([statuses[0], statuses.at(-1)]).toEqual([409, 200]);
+    const objects = loadAll(printed);
+    const pluralOf = ({ kind }) => `${kind.toLowerCase()}s`;
+    expect(writes.map(({ label }) => label).filter((label) => label.startsWith('POST'))).toEqual(
+      objects.map((object) => `POST ${pluralOf(object)}`),
+    );
+    // The catalog's content is only named.
+    for (const { data: _, ...object } of objects)
+      expect(await t.namespace.get(pluralOf(object), object.metadata.name)).toMatchObject(object);
+  },
+);
+
+scenario('a timeout fails with the present blocker, and a corrected command goes on without leftovers', async (t) => {
+  const bundle = await t.push();
+
+  const failure = await t.failure(
+    t.install(bundle, '--opm-image', 'registry.lab/no-opm:1', '--timeout', '30s', '--request-id', 'late'),
   );
-  const first = pawl.start([...install, '--kubeconfig', unapproved.kubeconfig, '--request-id', 'neighbour']);
-  await first.says(/approve the InstallPlan: .*503/);
-  await pawl.run(['ops', 'cancel', 'neighbour']);
-  expect((await first.ended).stderr).toContain('Nothing is undone');
-  const ours = await pushBundle();
-
-  const { failure } = await pawl.json(['run', 'bundle', ours.image, '-n', namespace.name]);
-
-  expect(failure).toMatchObject({ type: 'UNSAFE', message: expect.stringContaining(neighbour.csv) });
-  expect((await namespace.list('installplans')).filter(({ spec }) => spec.approved)).toEqual([]);
-  expect([await phase(), await phase(ours.csv)]).toEqual([undefined, undefined]);
-});
-
-test('a dependency from another catalog is approved and waited for, and another version of a package is refused', async () => {
-  const { bundle: dependency, namespace, install, phase, pawl } = await setUp();
-  expect(await pawl.run(install)).toExitWith(0);
-  const newer = await pushBundle({ name: dependency.name, version: '2.0.0' });
-  expect(await pawl.json(['run', 'bundle', newer.image, '-n', namespace.name])).toMatchObject({
-    failure: { type: 'CONFLICT' },
-  });
-  // What remains is a catalog that offers the dependency.
-  await namespace.delete('subscriptions', '');
-  await namespace.delete('clusterserviceversions', dependency.csv);
-  await until('the CSV to go', async () => !(await phase()));
-  const ours = await pushBundle({
-    dependencies: [{ type: 'olm.package', value: { packageName: dependency.name, version: '>=1.0.0' } }],
-  });
-
-  const operation = await pawl.json(['run', 'bundle', ours.image, '-n', namespace.name]);
-
-  expect(operation).toMatchObject({ state: 'SUCCEEDED', result: { runBundle: { dependencies: [dependency.csv] } } });
-  expect([await phase(), await phase(ours.csv)]).toEqual(['Succeeded', 'Succeeded']);
-});
-
-test('a timeout fails with the present blocker, and a corrected command goes on without leftovers', async () => {
-  const { namespace, install, phase, pawl } = await setUp();
-  const server = await pawl.serve();
-
-  const { id, failure } = await pawl.json([...install, '--opm-image', 'registry.lab/no-opm:1', '--timeout', '12s']);
 
   expect(failure).toMatchObject({ type: 'TIMED_OUT', object: expect.stringMatching(/^pod\//) });
   expect(failure.message).toContain('registry.lab/no-opm:1 cannot be pulled');
-  expect(await namespace.names('catalogsources')).toEqual([]);
-  expect(await namespace.names('leases')).toEqual([]);
-  await offerHistory(server, id, 'run-bundle-timed-out');
+  expect(await t.namespace.names('catalogsources')).toEqual([]);
+  expect(await t.namespace.names('leases')).toEqual([]);
+  await offerHistory(t.server, 'late', 'run-bundle-timed-out');
 
-  expect(await pawl.run(install)).toExitWith(0);
-  expect(await phase()).toBe('Succeeded');
-  expect(await namespace.names('services')).toHaveLength(1);
+  await t.ok(t.install(bundle));
+  await t.expectRunning(bundle);
+  expect(await t.servers()).toHaveLength(3);
 });
 
-test('killed five times, and Temporal once, the same command finishes the same operation', async () => {
-  const { namespace, install, phase, pawl } = await setUp();
+scenario('killed five times, and Temporal once, the same command finishes the same operation', async (t) => {
+  const [bundle, pawl] = [await t.push(), installation()];
   for (const delayMs of [400, 1200, 2200, 4000, 8000]) {
-    const command = pawl.start(install);
+    const command = pawl.start(t.install(bundle));
     await sleep(delayMs);
     await command.kill();
   }
-  const last = pawl.start(install);
+  const last = pawl.start(t.install(bundle));
   await last.says(/peration /);
   process.kill(pawl.temporalPid(), 'SIGKILL');
 
   expect(await last.ended).toExitWith(0);
-  expect(await phase()).toBe('Succeeded');
+  await t.expectRunning(bundle);
   expect((await pawl.json(['ops', 'list'])).operations).toMatchObject([{ state: 'SUCCEEDED' }]);
   for (const plural of ['services', 'catalogsources', 'operatorgroups', 'subscriptions'])
-    expect(await namespace.names(plural)).toHaveLength(1);
+    expect(await t.namespace.names(plural)).toHaveLength(1);
 });
 
-test('a catalog that an earlier install left behind is pointed at the new bundle', async () => {
-  const { bundle, namespace, install, phase, pawl } = await setUp();
-  const unsubscribed = await startProxy(({ label }) =>
-    label === 'POST operatorgroups' ? { status: 503, body: '' } : undefined,
-  );
-  const first = pawl.start([...install, '--kubeconfig', unsubscribed.kubeconfig]);
-  await first.says(/ensure the OperatorGroup: .*503/);
-  first.signal('SIGINT');
-  expect(await first.ended).toExitWith(130);
-  expect(await namespace.names('catalogsources')).toHaveLength(1);
-  const newer = await pushBundle({ name: bundle.name, version: '2.0.0' });
+scenario(
+  'a cancelled install undoes nothing, and its unapproved plan does not stand in the way of another version',
+  async (t) => {
+    const [first, second] = await Promise.all([t.push(), t.push({ version: '2.0.0' })]);
+    t.intercept(({ label }) => (label === 'PATCH installplans' ? { status: 503, body: '' } : undefined));
+    const cancelled = t.pawl.start(t.install(first, '--request-id', 'cancelled'));
+    await cancelled.says(/approve the InstallPlan: .*503/);
+    await t.ok(['ops', 'cancel', 'cancelled']);
+    expect((await cancelled.ended).stderr).toContain('Nothing is undone');
+    await offerHistory(t.server, 'cancelled', 'run-bundle-cancelled');
+    t.intercept(undefined);
 
-  expect(await pawl.run(['run', 'bundle', newer.image, '-n', namespace.name])).toExitWith(0);
+    await t.ok(t.install(second));
 
-  expect(await phase(newer.csv)).toBe('Succeeded');
-  expect(await namespace.names('services')).toHaveLength(1);
-});
+    await t.expectRunning(second);
+    expect(await t.servers()).toHaveLength(3);
+  },
+);
+
+/** The namespaces that OLM tells the operator to watch. */
+async function watchedBy(t) {
+  const [pod] = await t.operatorPods(t.name);
+  return pod.metadata.annotations['olm.targetNamespaces'].split(',').sort();
+}

@@ -6,7 +6,7 @@ import { call, kubeconfigFor, send } from './kube.ts';
 import { later } from './wait.ts';
 
 /**
- * Stands between a worker and the lab's API server, and records every write as `{ label, effective, status }`.
+ * Stands between a worker and the lab's API server, and records every write as `{ label, namespace, effective, status }`.
  * `intercept(request)` may be async. It can `await request.forward()`, and returns "drop" to cut the connection
  * with no reply, or `{ status, body }` to answer by itself. Otherwise the request takes its course.
  */
@@ -27,9 +27,10 @@ async function relay(incoming, response, intercept, writes) {
   const { method, url } = incoming;
   const body = await text(incoming);
   const path = url.split('?')[0];
-  const [, plural, name] = /\/namespaces\/[^/]+\/([^/]+)(?:\/([^/]+))?/.exec(path) ?? [];
+  const [, namespace, plural, name] =
+    /^\/(?:api|apis\/[^/]+)\/[^/]+(?:\/namespaces\/([^/]+))?\/([^/]+)(?:\/([^/]+))?/.exec(path) ?? [];
   const isWrite = method !== 'GET';
-  // Pods are the only objects of which one operation writes several.
+  // A roll writes to several pods, and a test must tell them apart.
   const label = plural === 'pods' && name ? `${method} pods/${name}` : `${method} ${plural ?? path}`;
 
   async function forwardOnce() {
@@ -37,13 +38,13 @@ async function relay(incoming, response, intercept, writes) {
     const headers = { 'content-type': incoming.headers['content-type'] ?? 'application/json' };
     const answer = await send(method, url, { body: body || undefined, headers });
     const reply = { status: answer.statusCode, body: await answer.body.text() };
-    if (isWrite) writes.push({ label, status: reply.status, effective: isEffective(method, before, reply) });
+    if (isWrite) writes.push({ label, namespace, status: reply.status, effective: isEffective(method, before, reply) });
     return reply;
   }
   let forwarded;
   const forward = () => (forwarded ??= forwardOnce());
 
-  const verdict = await intercept?.({ label, path, isWrite, forward });
+  const verdict = await intercept?.({ label, namespace, path, isWrite, forward });
   if (verdict === 'drop') return response.destroy();
   const reply = verdict ?? (await forward());
   response.writeHead(reply.status, { 'content-type': 'application/json', ...reply.headers }).end(reply.body);
