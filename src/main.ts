@@ -33,18 +33,19 @@ const host: Host = {
 
   async openEmbedded({ kubeconfig, verbose, startsOperations }): Promise<Embedded> {
     const config = (await import('./worker/config.ts')).readConfig();
-    const [temporal, placeIn, { createService }, { Store }, { unfinishedOn }, embedded, { SIGNALS }] =
-      await Promise.all([
-        import('./worker/local-temporal.ts').then(({ openLocalTemporal }) => openLocalTemporal(config)),
-        startsOperations
-          ? import('./worker/clusters.ts').then(({ localPlacement }) => localPlacement(kubeconfig))
-          : undefined,
-        import('./api/service.ts'),
-        import('./api/store.ts'),
-        import('./api/local.ts'),
-        import('./worker/embedded.ts'),
-        import('./operation/protocol.ts'),
-      ]);
+    const preload = () => Promise.all([import('./worker/clusters.ts'), import('./worker/worker.ts')]);
+    const { openLocalTemporal } = await import('./worker/local-temporal.ts');
+    const temporal = await openLocalTemporal(config, undefined, startsOperations ? preload : undefined);
+    const [placeIn, { createService }, { Store }, { unfinishedOn }, embedded, { SIGNALS }] = await Promise.all([
+      startsOperations
+        ? import('./worker/clusters.ts').then(({ localPlacement }) => localPlacement(kubeconfig))
+        : undefined,
+      import('./api/service.ts'),
+      import('./api/store.ts'),
+      import('./api/local.ts'),
+      import('./worker/embedded.ts'),
+      import('./operation/protocol.ts'),
+    ]);
     const store = new Store(temporal.client);
     const locate = (context: string | undefined) => {
       if (!placeIn) throw new Error('this command starts no operations');

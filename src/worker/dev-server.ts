@@ -29,7 +29,11 @@ export class DevServer {
   }
 
   /** Starts the server or joins it. `wanted` ports are taken if it has to be started and they are free. */
-  static async join(config: Pick<Config, 'stateDir' | 'temporalBin'>, wanted = ANY_PORTS): Promise<DevServer> {
+  static async join(
+    config: Pick<Config, 'stateDir' | 'temporalBin'>,
+    wanted = ANY_PORTS,
+    onSpawn?: () => void,
+  ): Promise<DevServer> {
     const server = new DevServer(config);
     try {
       mkdirSync(config.stateDir, { recursive: true, mode: 0o700 });
@@ -40,7 +44,7 @@ export class DevServer {
       });
     }
     await server.#alone(async () => {
-      await server.#ensureRunning(wanted);
+      await server.#ensureRunning(wanted, onSpawn);
       server.#leaveUsers = tryLock(server.#path('users.lock'), 'shared');
     });
     // On the same ports, so that clients and workers find it again by themselves.
@@ -84,7 +88,7 @@ export class DevServer {
     await work().finally(unlock);
   }
 
-  async #ensureRunning(wanted: Ports): Promise<void> {
+  async #ensureRunning(wanted: Ports, onSpawn?: () => void): Promise<void> {
     const recorded = Ports.safeParse(readJson(this.#path('temporal.json'))).data;
     if (recorded && this.#pid() !== undefined) {
       this.#ports = recorded;
@@ -96,6 +100,7 @@ export class DevServer {
     for (const ports of [wanted, this.#leaveUsers ? wanted : ANY_PORTS]) {
       this.#ports = await freePorts(ports);
       this.#spawn();
+      onSpawn?.();
       if (await this.#becomesReady(true)) return;
       await this.#stop();
     }
