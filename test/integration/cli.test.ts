@@ -31,7 +31,7 @@ test.each([
   [[...ROLL, '--kubeconfig', '/no/such/file'], 'the kubeconfig /no/such/file does not exist'],
   [[...ROLL, '--context', 'prod'], 'there is no context "prod"'],
   [['run', 'bundle'], "missing required argument 'image'"],
-  [['run', 'bundle', './bundle'], 'IMAGE must be an image reference'],
+  [['run', 'bundle', 'Not An Image'], 'IMAGE must be an image reference'],
   [['run', 'bundle', 'a', '--install-mode', 'Own'], '--install-mode must be AllNamespaces'],
   [['ops', 'list', '-o', 'yaml'], 'Allowed choices are text, json'],
   [['server', '--listen', '0.0.0.0:7244'], 'pass --insecure'],
