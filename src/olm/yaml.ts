@@ -23,8 +23,10 @@ const SCHEMA = CORE_SCHEMA.withTags(
 
 const TEXT_SCHEMA = FAILSAFE_SCHEMA.withTags(mergeTag);
 
-/** Parsing takes about 500 bytes a value. A CRD of the largest size that Kubernetes stores has a third as many. */
+/** Parsing takes about 500 bytes a value. A CRD of 2 MB has under a third as many. */
 const MAX_VALUES_IN_FILE = 300_000;
+const MAX_BYTES_IN_FILE = 16 << 20;
+const FILE_TOO_LARGE = 'it is far larger than an object that Kubernetes can store';
 const MAX_WEIGHT = 64 << 20;
 const WEIGHT_OF_VALUE = 32;
 
@@ -46,10 +48,11 @@ export class Allowance {
 export function readDocuments(path: string, content: Buffer, allowance = new Allowance()): unknown[] {
   try {
     allowance.spend(0, content.length);
+    if (content.length > MAX_BYTES_IN_FILE) throw new Error(FILE_TOO_LARGE);
     const text = decode(content);
     const values = mostValuesIn(text);
     allowance.spend(values, 0);
-    if (values > MAX_VALUES_IN_FILE) throw new Error('it is far larger than an object that Kubernetes can store');
+    if (values > MAX_VALUES_IN_FILE) throw new Error(FILE_TOO_LARGE);
     const all = loadAll(text, { schema: SCHEMA, json: true });
     // Aliases are shared in memory, so a tiny file can stand for gigabytes of JSON.
     if (text.includes('&') && text.includes('*')) weigh(all, allowance);

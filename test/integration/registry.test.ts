@@ -216,8 +216,10 @@ describe('an image is refused', () => {
     const script = `
       const { withImage } = await import(${JSON.stringify(new URL('../../src/clients/registry/image.ts', import.meta.url).href)});
       const before = process.memoryUsage.rss();
+      let peak = before;
+      setInterval(() => (peak = Math.max(peak, process.memoryUsage.rss())), 1).unref();
       const { message } = await withImage('${host}/app:v1', { useHttp: true }, ({ files }) => files()).catch((error) => error);
-      console.log(JSON.stringify({ message, grownBytes: process.resourceUsage().maxRSS * 1024 - before }));`;
+      console.log(JSON.stringify({ message, grownBytes: peak - before }));`;
 
     const { message, grownBytes } = JSON.parse(await run(process.execPath, ['--input-type=module', '-e', script]));
 

@@ -122,6 +122,7 @@ describe('a broken bundle is refused by file', () => {
       { 'manifests/bomb': `a: &a ${'x'.repeat(1 << 20)}\nb: [${'*a,'.repeat(100)}]` },
       'manifests/bomb cannot be read: with it, the bundle holds far more',
     ],
+    [{ 'manifests/long.yaml': Buffer.alloc(17 << 20, 'a') }, 'manifests/long.yaml cannot be read: it is far larger'],
     [{ 'manifests/loop.yaml': 'a: &a [*a]' }, 'manifests/loop.yaml cannot be read: an alias in it refers to itself'],
     [{ 'manifests/dense.json': `[${'0,'.repeat(400_000)}0]` }, 'manifests/dense.json cannot be read: it is far larger'],
     [{ 'manifests/role.json': '{\r\n"kind": "Role"\r\n"rules": []}' }, 'manifests/role.json line 3 is not valid YAML'],
