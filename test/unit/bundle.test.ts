@@ -21,12 +21,10 @@ test('a bundle states what it provides and requires', () => {
     { type: 'olm.package', value: { packageName: 'etcd', version: '>=0.9.0' } },
     { type: 'olm.gvk', value: { group: 'a.example.com', kind: 'A', version: 'v2' } },
   ];
-  const required = csv.replace(
-    '    owned:',
-    '    required: [{ name: gears.parts.example.com, kind: Gear, version: v1 }]\n    owned:',
-  );
+  const edit = ({ spec }) =>
+    (spec.customresourcedefinitions.required = [{ name: 'gears.parts.example.com', kind: 'Gear', version: 'v1' }]);
 
-  const bundle = read({ ...bundleFiles({ dependencies }), 'manifests/csv.yaml': required });
+  const bundle = read(bundleFiles({ dependencies, edit }));
 
   expect(bundle).toMatchObject({ package: 'widgets', csv: 'widgets.v1.0.0' });
   expect(bundle.requires.map(({ text }) => text)).toEqual([
