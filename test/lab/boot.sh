@@ -81,7 +81,9 @@ images() {
   service registry docker-registry serve registry.yaml
   await crane catalog registry.lab
   image busybox:1 '' --user 1001 --cmd sleep,2147483647
-  image opm:latest "-C $PAWL_LAB/olm bin/opm" --user 1001 --entrypoint /bin/opm \
+  # operator-sdk fails on an index image that lacks the directory in its label.
+  mkdir -p configs
+  image opm:latest "-C $PAWL_LAB/olm bin/opm -C $PWD configs" --user 1001 --entrypoint /bin/opm \
     --label operators.operatorframework.io.index.configs.v1=/configs
   image olm-util:1 "-C $PAWL_LAB/olm bin/cpb" --user 1001
   image kafka:4.3.1 "-C $PAWL_LAB/kafka/root ."
