@@ -1,9 +1,9 @@
 // An install and an upgrade, from the start of the command to its exit, against the real operator-sdk.
-import { pushBundle } from '../test/support/bundle.ts';
+import { crdOf, pushBundle } from '../test/support/bundle.ts';
 import { call, createNamespace } from '../test/support/kube.ts';
 import { installation } from '../test/support/pawl.ts';
 import { start, tempDir } from '../test/support/process.ts';
-import { until } from '../test/support/wait.ts';
+import { later, until } from '../test/support/wait.ts';
 import { compare, interleave, secondsOf } from './measure.ts';
 
 /** The size of a small real operator's manifests. */
@@ -39,6 +39,13 @@ async function installAndUpgrade(command) {
   const first = await pushBundle({ paddingBytes: PADDING_BYTES });
   const second = await pushBundle({ name: first.name, version: '1.1.0', paddingBytes: PADDING_BYTES });
   const namespace = await createNamespace({ keep: true });
+  const remove = async () => {
+    await call('DELETE', namespace.path('catalogsources'));
+    await namespace.remove();
+    await call('DELETE', `/apis/apiextensions.k8s.io/v1/customresourcedefinitions/${crdOf(first.name)}`);
+  };
+  // For a run that fails or is interrupted.
+  later(remove);
   const time = async (verb, { image, csv }) => {
     let ending;
     const seconds = await secondsOf(async () => {
@@ -50,12 +57,8 @@ async function installAndUpgrade(command) {
       `run ${verb} exited with ${ending.code} and left ${csv} ${phase}:\n${ending.stdout}${ending.stderr}`,
     );
   };
-  try {
-    return { install: await time('bundle', first), upgrade: await time('bundle-upgrade', second) };
-  } finally {
-    await call('DELETE', namespace.path('catalogsources'));
-    await namespace.remove();
-    await call('DELETE', `/apis/apiextensions.k8s.io/v1/customresourcedefinitions/widgets.${first.name}.example.com`);
-    await until('the pods to go', async () => (await namespace.list('pods')).length === 0, { intervalMs: 300 });
-  }
+  const seconds = { install: await time('bundle', first), upgrade: await time('bundle-upgrade', second) };
+  await remove();
+  await until('the pods to go', async () => (await namespace.list('pods')).length === 0, { intervalMs: 300 });
+  return seconds;
 }
