@@ -130,7 +130,8 @@ export function catalogServer(spec: CatalogSpec): { service: ServiceDraft; deplo
     ],
   };
   return {
-    service: { metadata, spec: { selector, ports: [{ name: 'grpc', port: PORT }] } },
+    // The route is then there by the time that the pod is ready. If OLM's first dial fails, it waits a second.
+    service: { metadata, spec: { selector, publishNotReadyAddresses: true, ports: [{ name: 'grpc', port: PORT }] } },
     deployment: {
       metadata,
       spec: {
