@@ -1,4 +1,4 @@
-import { KafkaError } from '../clients/kafka/node-client.ts';
+import { KafkaError } from '../clients/kafka/error.ts';
 import { KubeconfigError } from '../clients/kube/kubeconfig.ts';
 import { KubeError } from '../clients/kube/rest.ts';
 import { RegistryError } from '../clients/registry/error.ts';

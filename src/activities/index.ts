@@ -1,8 +1,6 @@
 import type { Outcome } from '../operation/protocol.ts';
 import { asActivity } from './activity.ts';
 import type { Deps } from './deps.ts';
-import { chooseBroker, planRoll } from './kafka/plan.ts';
-import { restartBroker } from './kafka/restart.ts';
 import { acquireLock, releaseLock } from './lock.ts';
 import { createCatalog, restoreCatalog } from './olm/catalog.ts';
 import {
@@ -24,6 +22,11 @@ import { prune } from './olm/prune.ts';
 import { saveRollback, surveyRollback } from './olm/rollback.ts';
 import { createSubscription, discardPlans, ensureOperatorGroup, updateSubscription } from './olm/subscribe.ts';
 import type { Step } from './step.ts';
+
+/** The Kafka library is a third of a worker's start, which an OLM command should not pay. */
+function lazily<Args, Result>(load: () => Promise<(step: Step, args: Args) => Promise<Result>>) {
+  return async (step: Step, args: Args) => (await load())(step, args);
+}
 
 /** The names are activity types in stored histories: never rename one. */
 const STEPS = {
@@ -53,9 +56,9 @@ const STEPS = {
   deleteCatalogs,
   deleteOperatorGroup,
   findLeftovers,
-  planRoll,
-  chooseBroker,
-  restartBroker,
+  planRoll: lazily(async () => (await import('./kafka/plan.ts')).planRoll),
+  chooseBroker: lazily(async () => (await import('./kafka/plan.ts')).chooseBroker),
+  restartBroker: lazily(async () => (await import('./kafka/restart.ts')).restartBroker),
 };
 
 export type StepName = keyof typeof STEPS;

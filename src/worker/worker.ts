@@ -19,6 +19,8 @@ export async function startWorker(
   deps: Omit<Deps, 'temporal' | 'installation'>,
 ): Promise<RunningWorker> {
   installRuntime(deps.log);
+  // Loading it later would hold up other operations' heartbeats.
+  if (deps.lasting) await import('../clients/kafka/node-client.ts');
   const connection = await NativeConnection.connect({ address: temporal.address });
   const worker = await Worker.create({
     connection,

@@ -12,16 +12,9 @@ import {
 import { describeNetworkError } from '../network-error.ts';
 import type { Identity, Metadata, Partition, Quorum } from './answers.ts';
 import { electLeaders } from './elect-leaders.ts';
+import { KafkaError } from './error.ts';
 
-export class KafkaError extends Error {
-  /** `silent`: the port accepts but says nothing, as when the process is frozen or still recovering its logs. */
-  readonly problem: 'refused' | 'no-route' | 'silent' | 'closed' | 'zookeeper' | 'rejected';
-
-  constructor(problem: KafkaError['problem'], message: string) {
-    super(message);
-    this.problem = problem;
-  }
-}
+export { KafkaError };
 
 /** A healthy node answers in milliseconds, and evidence is worthless after two seconds. */
 const ANSWER_TIMEOUT_MS = 1000;
