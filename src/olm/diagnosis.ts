@@ -9,6 +9,9 @@ export interface Symptom extends Finding {
   readonly final?: { readonly afterMs: number; readonly nextStep: string };
 }
 
+/** A busy OLM takes about ten seconds to make a plan. */
+const SILENCE_MS = 45_000;
+
 /** Why a Subscription has no plan yet. `installed` are the namespace's CSVs. */
 export function subscriptionWait(
   subscription: Subscription,
@@ -35,6 +38,9 @@ export function subscriptionWait(
   if (active('BundleUnpacking')) return { reason: 'BundleUnpacking', message: 'OLM is unpacking the bundle', object };
   const unresolved = active('ResolutionFailed');
   if (unresolved) return resolutionFailure(unresolved, object, bundle, installed);
+  const { currentCSV } = subscription.status;
+  if (currentCSV !== bundle.csv && installed.some(({ metadata }) => metadata.name === currentCSV))
+    return passedOver(currentCSV, object, bundle, installed);
   return { reason: 'Resolving', message: 'OLM has not made an InstallPlan yet', object };
 }
 
@@ -45,7 +51,8 @@ function resolutionFailure(
   installed: readonly ClusterServiceVersion[],
 ): Symptom {
   if (message.includes('failed to turn bundle into steps')) {
-    const final = { afterMs: 5000, nextStep: 'Correct the bundle' };
+    // Until OLM resolves again, this may be left from the bundle that was tried before.
+    const final = { afterMs: 15_000, nextStep: 'Correct the bundle' };
     return { reason: 'BundleRejected', message: `OLM cannot make a plan of the bundle: ${message}`, object, final };
   }
   if (reason !== 'ConstraintsNotSatisfiable') {
@@ -63,26 +70,58 @@ function resolutionFailure(
     };
   }
 
-  // OLM names only one missing dependency, however many there are.
+  const missing =
+    message.includes(`bundle ${bundle.csv} requires`) && missingDependency(bundle, installed, object, 15_000);
+  return (
+    missing || {
+      reason: 'ResolutionFailed',
+      message: `OLM cannot resolve the Subscription: ${message}`,
+      object,
+      final: { afterMs: 30_000, nextStep: 'Remove the conflict that OLM names, and run the command again' },
+    }
+  );
+}
+
+/** Staying on the installed version satisfies OLM, so it sets no condition for an upgrade that it cannot resolve. */
+function passedOver(
+  kept: string,
+  object: string,
+  bundle: BundleSummary,
+  installed: readonly ClusterServiceVersion[],
+): Symptom {
+  return (
+    missingDependency(bundle, installed, object, SILENCE_MS) ?? {
+      reason: 'UpgradeNotPlanned',
+      message: `OLM keeps ${kept}, and has made no InstallPlan for ${bundle.csv}`,
+      object,
+      final: {
+        afterMs: SILENCE_MS,
+        nextStep:
+          "Check that no other operator here needs the old version or provides one of the new one's APIs, that its dependencies have the versions that it needs, and that OLM's catalog operator runs",
+      },
+    }
+  );
+}
+
+/** OLM names at most one missing dependency, however many there are. */
+function missingDependency(
+  bundle: BundleSummary,
+  installed: readonly ClusterServiceVersion[],
+  object: string,
+  afterMs: number,
+): Symptom | undefined {
   const provided = installed.flatMap((csv) => provisionsOf(propertiesOfCsv(csv)));
   const absent = bundle.requires.filter(({ key }) => !provided.includes(key)).map(({ text }) => text);
-  const isOurs = absent.length > 0 && message.includes(`bundle ${bundle.csv} requires`);
-  return isOurs
-    ? {
-        reason: 'MissingDependency',
-        message: `${bundle.csv} needs ${absent.join(', ')}: none of that is installed here, and the catalogs lack some or all of it`,
-        object,
-        final: {
-          afterMs: 15_000,
-          nextStep: 'Install what it needs first, or name a catalog that has it with --index-image',
-        },
-      }
-    : {
-        reason: 'ResolutionFailed',
-        message: `OLM cannot resolve the Subscription: ${message}`,
-        object,
-        final: { afterMs: 30_000, nextStep: 'Remove the conflict that OLM names, and run the command again' },
-      };
+  if (absent.length === 0) return undefined;
+  return {
+    reason: 'MissingDependency',
+    message: `${bundle.csv} needs ${absent.join(', ')}: none of that is installed here, and OLM has not found all of it in the catalogs`,
+    object,
+    final: {
+      afterMs,
+      nextStep: 'Install what it needs first, or name a catalog that has it with "pawl run bundle --index-image"',
+    },
+  };
 }
 
 /** What an approved plan waits for; undefined once it is complete. */

@@ -69,6 +69,15 @@ describe('a failed resolution', () => {
   });
 });
 
+test('an upgrade of which OLM says nothing has failed after a while, and a first install has not', () => {
+  const [old, other] = [bundleOf('w.v0'), bundleOf('w.v2')];
+  const waitOf = (wanted, installed) => subscriptionWait(subscriptionTo(old), wanted, installed);
+
+  expect(waitOf(bundle, [csvOf(old)])).toMatchObject({ reason: 'MissingDependency', final: {} });
+  expect(waitOf(other, [csvOf(old)])).toMatchObject({ reason: 'UpgradeNotPlanned', final: {} });
+  expect(waitOf(bundle, []).final).toBeUndefined();
+});
+
 describe('pods', () => {
   const ownedBy = (uid) => [{ apiVersion: 'apps/v1', kind: 'Owner', name: uid, uid }];
   const pod = (status, owner = 'new') =>
