@@ -31,8 +31,6 @@ export interface Approach {
   readonly subscription: string;
   /** What a reinstall deletes. */
   readonly obsolete: { readonly subscription?: Ref; readonly csvs: readonly Ref[] };
-  /** An unapproved plan for another version, until whose end OLM would not look at the new one. */
-  readonly stalePlan?: Ref;
 }
 
 interface Circumstances {
@@ -96,12 +94,7 @@ export function chooseApproach(
     [subscription?.status.installedCSV, subscription?.status.currentCSV].includes(only.metadata.name);
   const waitsForOurs = pendingPlan && installs(pendingPlan, bundle) && !hasFailed;
   if (isHealthy && only.metadata.name !== bundle.csv && (waitsForOurs || !pendingPlan?.spec.approved)) {
-    return {
-      ...base,
-      kind: 'upgrade',
-      replaces: only.metadata.name,
-      stalePlan: pendingPlan && !waitsForOurs ? refTo(pendingPlan) : undefined,
-    };
+    return { ...base, kind: 'upgrade', replaces: only.metadata.name };
   }
   return { ...base, ...reinstallOver(installed, bundle, inventory) };
 }

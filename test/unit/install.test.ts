@@ -119,13 +119,7 @@ describe('the approach', () => {
       install,
       { catalog: 'w-pawl-catalog' },
     ],
-    [
-      'an unapproved plan for another version',
-      v3,
-      installed,
-      { pendingPlan: planOf([v2]) },
-      { kind: 'upgrade', stalePlan: { name: 'plan' } },
-    ],
+    ['an unapproved plan for another version', v3, installed, { pendingPlan: planOf([v2]) }, { kind: 'upgrade' }],
   ])('for %s', (_, wanted, held, circumstances, expected) => {
     expect(approach(wanted, held, circumstances)).toMatchObject(expected);
   });

@@ -5,13 +5,15 @@ import { refOf } from '../../clients/kube/status.ts';
 import type { BundleSummary } from '../../olm/bundle.ts';
 import { type Symptom, subscriptionWait } from '../../olm/diagnosis.ts';
 import { expectOneGroup } from '../../olm/install-mode.ts';
-import { installs, isFrom } from '../../olm/installed.ts';
+import { installs, isFrom, type Ref, refTo } from '../../olm/installed.ts';
 import { csvsOf, reviewPlan } from '../../olm/plan-review.ts';
+import { isAbout } from '../../olm/removal.ts';
 import { podTrouble } from '../../olm/workload.ts';
 import { PawlError } from '../../operation/failure.ts';
 import type { Step } from '../step.ts';
 import { type Examined, waitOrFail } from './diagnose.ts';
 import { ORIGINALS, readGroups } from './inventory.ts';
+import { deleteIfSame } from './remove.ts';
 
 interface Subject {
   readonly bundle: BundleSummary;
@@ -27,9 +29,17 @@ interface Approval {
 
 /** A healthy resolution is over by then, so only a longer wait is looked into. */
 const USUAL_WAIT_MS = 3000;
+/** OLM may have been making one more plan from the old catalog, but will not go on doing so. */
+const MAX_DISCARDS = 3;
 
 export async function waitForInstallPlan(step: Step, subject: Subject): Promise<{ outcome: string }> {
-  const plan = await waitOrFail(step, () => lookForPlan(step, subject));
+  let discarded = 0;
+  const plan = await waitOrFail(step, async () => {
+    const seen = await lookForPlan(step, subject);
+    if ('stale' in seen && seen.stale && discarded++ < MAX_DISCARDS)
+      await deleteIfSame(step, step.kube.resource(InstallPlan, step.operation.namespace), seen.stale);
+    return seen;
+  });
   return { outcome: plan ? `${plan.metadata.name} installs ${csvsOf(plan).join(', ')}` : 'none is needed' };
 }
 
@@ -64,11 +74,14 @@ export function approveInstallPlan(step: Step, subject: Subject): Promise<Approv
   });
 }
 
-/** Done with the plan that installs the bundle, or with nothing if it is installed and that plan is history. */
+/**
+ * Done with the plan that installs the bundle, or with nothing if it is installed and that plan is history. `stale` is
+ * an unapproved plan for other content of the package: while that exists, OLM does not look at our catalog.
+ */
 async function lookForPlan(
   step: Step,
   { bundle, subscription: name }: Subject,
-): Promise<Examined<InstallPlan | undefined>> {
+): Promise<Examined<InstallPlan | undefined> & { stale?: Ref }> {
   const {
     kube,
     operation: { namespace },
@@ -85,6 +98,11 @@ async function lookForPlan(
   if (plan && installs(plan, bundle)) return { done: plan };
   const csv = await kube.resource(ClusterServiceVersion, namespace).get(bundle.csv);
   if (csv && isFrom(csv, bundle)) return { done: undefined };
+
+  if (plan && !plan.spec.approved && isAbout(plan, bundle.package)) {
+    const message = `the InstallPlan for ${subscription.status.currentCSV} is not from this bundle`;
+    return { blocker: { reason: 'StalePlan', message, object: refOf(plan) }, stale: refTo(plan) };
+  }
 
   if (step.spentMs < USUAL_WAIT_MS)
     return {

@@ -3,7 +3,7 @@ import { refOf } from '../../clients/kube/status.ts';
 import type { BundleSummary } from '../../olm/bundle.ts';
 import { type CatalogSpec, subscription as draftSubscription } from '../../olm/catalog.ts';
 import { chooseGroup, operatorGroup, parseInstallMode } from '../../olm/install-mode.ts';
-import { installs, type Ref } from '../../olm/installed.ts';
+import { installs } from '../../olm/installed.ts';
 import { CONFIG_ANNOTATION, OPERATOR_GROUP } from '../../olm/names.ts';
 import { PawlError } from '../../operation/failure.ts';
 import type { Outcome } from '../../operation/protocol.ts';
@@ -76,15 +76,10 @@ export async function updateSubscription(
   return { outcome: `${name} now has ${changes.map((change) => change.join(' ')).join(', ')}` };
 }
 
-/** Deletes one unapproved plan, or those that install a bundle. OLM then resolves afresh. */
-export async function discardPlans(
-  step: Step,
-  { plan, bundle }: { plan?: Ref; bundle?: BundleSummary },
-): Promise<Outcome> {
+/** Deletes the unapproved plans that install a bundle. OLM then resolves afresh. */
+export async function discardPlans(step: Step, { bundle }: { bundle: BundleSummary }): Promise<Outcome> {
   const plans = step.kube.resource(InstallPlan, step.operation.namespace);
-  const unwanted = (await plans.list()).items.filter(
-    (each) => !each.spec.approved && (each.metadata.uid === plan?.uid || (bundle && installs(each, bundle))),
-  );
+  const unwanted = (await plans.list()).items.filter((each) => !each.spec.approved && installs(each, bundle));
   for (const { metadata } of unwanted) await deleteIfSame(step, plans, metadata);
   return unwanted.length > 0 ? { outcome: `deleted ${unwanted.map(refOf).join(', ')}` } : {};
 }

@@ -68,8 +68,6 @@ export function bundleProcedure(
         approach.kind === 'upgrade' ? 'update the Subscription' : 'create the Subscription',
         { catalog, subscription },
       );
-      if (approach.stalePlan)
-        await op.run('discardPlans', 'discard the pending InstallPlan', { plan: approach.stalePlan });
       const { dependencies, restarts } = await awaitInstall(op, catalog, subscription);
 
       const stableMs = durationMs(request.stableFor);
