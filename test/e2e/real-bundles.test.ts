@@ -5,6 +5,7 @@ import { describe, expect } from '@jest/globals';
 import { dump, load } from 'js-yaml';
 import { pushImage, SERVE } from '../support/bundle.ts';
 import { useScenarios } from '../support/olm.ts';
+import { until } from '../support/wait.ts';
 
 const root = process.env.PAWL_REAL_BUNDLES;
 
@@ -46,23 +47,21 @@ async function push(folder) {
     ['ibm-odlm'],
     ['node-healthcheck'],
   ]) {
-    scenario(
-      `${folders.join(', then ')}, and a cleanup`,
-      async (t) => {
-        const bundles = await Promise.all(folders.map(push));
-        try {
-          for (const bundle of bundles) {
-            await t.ok(bundle === bundles[0] ? t.install(bundle) : t.upgrade(bundle));
-            expect(await t.phases()).toEqual({ [bundle.csv]: 'Succeeded' });
-          }
-        } finally {
-          // Their CRDs and webhooks would outlive the namespace.
-          await t.ok(t.cleanup(bundles[0].name));
+    scenario(`${folders.join(', then ')}, and a cleanup`, async (t) => {
+      const bundles = await Promise.all(folders.map(push));
+      try {
+        for (const bundle of bundles) {
+          await t.ok(bundle === bundles[0] ? t.install(bundle) : t.upgrade(bundle));
+          // OLM installs an operator with webhooks once more, some seconds after it has removed the predecessor.
+          await until('the CSV', async () => (await t.phases())[bundle.csv] === 'Succeeded', { intervalMs: 1000 });
+          expect(Object.keys(await t.phases())).toEqual([bundle.csv]);
         }
-        await t.emptied();
-      },
-      { timeoutMs: 600_000 },
-    );
+      } finally {
+        // Their CRDs and webhooks would outlive the namespace.
+        await t.ok(t.cleanup(bundles[0].name));
+      }
+      await t.emptied();
+    });
   }
 
   scenario('kuadrant fails, naming its three missing dependencies', async (t) => {

@@ -26,6 +26,8 @@ export async function getInstalledCSV(
     // OLM keeps only a namespace's newest plans.
     const plan = installPlan === undefined ? undefined : await kube.resource(InstallPlan, namespace).get(installPlan);
     const applying = plan && planWait(plan);
+    // First, because its removal can send the new CSV back to Pending.
+    const predecessor = replaces !== undefined && (await csvs.get(replaces));
     // An operator often waits for its dependency, so a fault there is the nearer to the root.
     const waits = await Promise.all([...dependencies, csv].map((name) => examineCsv(step, name)));
     // What a CSV lacks while its plan runs may be just about to come.
@@ -34,7 +36,7 @@ export async function getInstalledCSV(
       : waits;
     const blocker = applying?.final ? applying : (symptoms.find((symptom) => symptom?.final) ?? symptoms.find(Boolean));
     if (blocker) return { blocker };
-    if (replaces !== undefined && (await csvs.get(replaces))) {
+    if (predecessor) {
       return {
         blocker: {
           reason: 'Replacing',
@@ -63,7 +65,7 @@ export async function watchStability(
       return {
         blocker: {
           ...relapse,
-          final: { afterMs: 20_000, nextStep: `It had succeeded before; see the operator's log` },
+          final: { afterMs: 45_000, nextStep: `It had succeeded before; see the operator's log` },
         },
       };
     if (step.spentMs >= stableMs) return { done: undefined };
