@@ -9,7 +9,8 @@ interface Install {
   readonly catalog: CatalogSpec;
   readonly index?: Index;
   readonly group: GroupChoice;
-  readonly subscription: string;
+  /** Absent if the one that exists stays as it is. */
+  readonly subscription?: string;
 }
 
 /** The objects that an install writes. The catalog's content is left out, as the plan goes into history. */
@@ -34,7 +35,9 @@ export function previewObjects({ namespace, catalog, index, group, ...names }: I
     ...(group.existing
       ? []
       : [{ apiVersion: 'operators.coreos.com/v1', kind: 'OperatorGroup', ...operatorGroup(group) }]),
-    { apiVersion: olm, kind: 'Subscription', ...subscription(names.subscription, catalog, namespace) },
+    ...(names.subscription === undefined
+      ? []
+      : [{ apiVersion: olm, kind: 'Subscription', ...subscription(names.subscription, catalog, namespace) }]),
   ];
   const toYaml = (object: (typeof objects)[number]) =>
     dump(JSON.parse(JSON.stringify({ ...object, metadata: { ...object.metadata, namespace } })));

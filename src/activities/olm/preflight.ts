@@ -104,12 +104,16 @@ export async function preflight(
     },
   };
 
+  const isKept =
+    subscription?.metadata.name === approach.subscription &&
+    subscription.spec.source === catalog.name &&
+    subscription.spec.installPlanApproval === 'Manual';
   const { objects, manifests } = previewObjects({
     namespace,
     catalog,
     index,
     group,
-    subscription: approach.subscription,
+    subscription: isKept ? undefined : approach.subscription,
   });
   const plan = {
     image: bundle.image || bundle.source,
