@@ -11,7 +11,7 @@ const sdkObjects = async (t) =>
   (await t.objects()).filter((name) => /configmap-partition|^pods\/registry-lab/.test(name));
 
 async function killWhen(sdk, what, look) {
-  await until(what, look, { intervalMs: 20, timeoutMs: 240_000 });
+  await until(what, async () => !sdk.running || (await look()), { intervalMs: 20, timeoutMs: 240_000 });
   expect(await sdk.kill()).toMatchObject({ signal: 'SIGKILL' });
 }
 
@@ -20,26 +20,22 @@ async function expectGone(t) {
   expect(await call('GET', crdPath(t.name))).toBeUndefined();
 }
 
-scenario(
-  'operator-sdk upgrades and cleans up what pawl has installed and upgraded',
-  async (t) => {
-    const [first, second, third] = await pushVersions(t, 3);
-    await t.ok(t.install(first));
-    await t.ok(t.upgrade(second));
+scenario('operator-sdk upgrades and cleans up what pawl has installed and upgraded', async (t) => {
+  const [first, second, third] = await pushVersions(t, 3);
+  await t.ok(t.install(first));
+  await t.ok(t.upgrade(second));
 
-    expect(await t.sdk('run', 'bundle-upgrade', third.image).ended).toExitWith(0);
-    await until('the old CSV to go', async () => !(await t.phases())[second.csv]);
-    await t.expectRunning(third);
-    // The catalog is now operator-sdk's, whatever pawl once noted on it.
-    expect(await t.pawl.json(t.upgrade(second, '--dry-run'))).toMatchObject({
-      plan: { upgradeBundle: { approach: 'upgrade' } },
-    });
+  expect(await t.sdk('run', 'bundle-upgrade', third.image).ended).toExitWith(0);
+  await until('the old CSV to go', async () => !(await t.phases())[second.csv]);
+  await t.expectRunning(third);
+  // The catalog is now operator-sdk's, whatever pawl once noted on it.
+  expect(await t.pawl.json(t.upgrade(second, '--dry-run'))).toMatchObject({
+    plan: { upgradeBundle: { approach: 'upgrade' } },
+  });
 
-    expect(await t.sdk('cleanup', t.name).ended).toExitWith(0);
-    await expectGone(t);
-  },
-  { timeoutMs: 600_000 },
-);
+  expect(await t.sdk('cleanup', t.name).ended).toExitWith(0);
+  await expectGone(t);
+});
 
 scenario('pawl upgrades and cleans up what operator-sdk has installed', async (t) => {
   const [first, second] = await pushVersions(t, 2);

@@ -1,4 +1,5 @@
 import { expect } from '@jest/globals';
+import { loadAll } from 'js-yaml';
 import { needs, newPackageName, pushIndex, SERVE } from '../support/bundle.ts';
 import { call } from '../support/kube.ts';
 import { crdPath, STUCK, useScenarios } from '../support/olm.ts';
@@ -29,7 +30,10 @@ scenario(
     const crd = await call('GET', crdPath(t.name));
 
     const upgrading = t.failure(t.upgrade(broken, ROLLBACK, '--request-id', 'rollback'));
-    await until('the new CSV', async () => (await t.phases())[broken.csv] === 'Installing', { intervalMs: 500 });
+    await until('the new CSV', async () => (await t.phases())[broken.csv] === 'Installing', {
+      intervalMs: 500,
+      timeoutMs: 300_000,
+    });
     const young = await t.createWidget(t.name, { name: 'young' }, 'v2');
     const failure = await upgrading;
 
@@ -48,7 +52,6 @@ scenario(
     expect(await t.readable()).toEqual(['pods']);
     await offerHistory(t.server, 'rollback', 'upgrade-bundle-rolled-back');
   },
-  { timeoutMs: 600_000 },
 );
 
 scenario(
@@ -111,43 +114,60 @@ scenario("a plan that would also upgrade a neighbour's operator is not approved"
   expect(await t.namespace.names('operatorgroups')).toEqual(['theirs']);
 });
 
-scenario('upgrades keep one catalog of one size, and the same upgrade again changes nothing', async (t) => {
-  const [first, second, third] = await Promise.all(['1.0.0', '2.0.0', '3.0.0'].map((version) => t.push({ version })));
-  expect(await t.failure(t.upgrade(second))).toMatchObject({ type: 'NOT_FOUND' });
-  await t.ok(t.install(first));
-  expect(await t.failure(t.install(second))).toMatchObject({
-    type: 'CONFLICT',
-    nextStep: expect.stringContaining('bundle-upgrade'),
-  });
-  const dryRun = async () =>
-    expect((await t.ok(t.upgrade(second, '--dry-run'))).stdout).toMatch(
-      new RegExp(`^# Would upgrade to "${second.csv}".*replacing ${first.csv}`),
-    );
-  expect(await t.writesOf(dryRun)).toEqual([]);
+scenario(
+  'upgrades keep one catalog of one size, the same one again changes nothing, and operator-sdk cleans up',
+  async (t) => {
+    const [first, second, third] = await Promise.all(['1.0.0', '2.0.0', '3.0.0'].map((version) => t.push({ version })));
+    expect(await t.failure(t.upgrade(second))).toMatchObject({ type: 'NOT_FOUND' });
+    await t.ok(t.install(first));
+    expect(await t.failure(t.install(second))).toMatchObject({
+      type: 'CONFLICT',
+      nextStep: expect.stringContaining('bundle-upgrade'),
+    });
+    const dryRun = async () => {
+      const { stdout } = await t.ok(t.upgrade(second, '--dry-run'));
+      expect(stdout).toMatch(new RegExp(`^# Would upgrade to "${second.csv}".*replacing ${first.csv}`));
+      expect(loadAll(stdout).map(({ kind }) => kind)).toEqual(['ConfigMap', 'Service', 'Deployment', 'CatalogSource']);
+    };
+    expect(await t.writesOf(dryRun)).toEqual([]);
 
-  const sizes = [];
-  for (const bundle of [second, third]) {
-    const { stdout } = await t.ok(t.upgrade(bundle, '--request-id', bundle.csv));
+    const sizes = [];
+    for (const bundle of [second, third]) {
+      const { stdout } = await t.ok(t.upgrade(bundle, '--request-id', bundle.csv));
 
-    expect(stdout).toBe(`Successfully upgraded to "${bundle.csv}"\n`);
-    await t.expectRunning(bundle);
-    const [content, ...others] = await t.servers();
-    expect(others).toHaveLength(2);
-    const [{ metadata }] = await t.namespace.list('catalogsources');
-    sizes.push([content.data, metadata.annotations].map((part) => JSON.stringify(part).length));
-  }
-  expect(sizes[1]).toEqual(sizes[0]);
-  await offerHistory(t.server, second.csv, 'upgrade-bundle');
-  expect(await t.writesOf(() => t.ok(t.upgrade(third)))).toEqual([]);
-});
+      expect(stdout).toBe(`Successfully upgraded to "${bundle.csv}"\n`);
+      await t.expectRunning(bundle);
+      const [content, ...others] = await t.servers();
+      expect(others).toHaveLength(2);
+      const [{ metadata }] = await t.namespace.list('catalogsources');
+      sizes.push([content.data, metadata.annotations].map((part) => JSON.stringify(part).length));
+    }
+    expect(sizes[1]).toEqual(sizes[0]);
+    await offerHistory(t.server, second.csv, 'upgrade-bundle');
+    expect(await t.writesOf(() => t.ok(t.upgrade(third)))).toEqual([]);
 
-scenario('a tag that is pushed again is installed again, and keeps the objects', async (t) => {
+    expect(await t.sdk('cleanup', t.name).ended).toExitWith(0);
+    await t.emptied();
+  },
+);
+
+scenario('a tag that is pushed again is installed again, also across a pause, and keeps the objects', async (t) => {
   await t.ok(t.install(await t.push({ mayRead: ['secrets'] })));
   const widget = await t.createWidget(t.name, { name: 'kept' });
   const script = `echo changed; ${SERVE}`;
   const changed = await t.push({ script, mayRead: ['pods'] });
+  const [{ metadata: pod }] = await t.operatorPods(t.name);
+  t.intercept(({ label }) => (label === 'POST subscriptions' ? { status: 503, body: '' } : undefined));
 
-  await t.ok(t.install(changed, '--request-id', 'again'));
+  const command = t.pawl.start(t.install(changed, '--request-id', 'again'));
+  await command.says(/create the Subscription: .*503/);
+  await t.ok(['ops', 'pause', 'again']);
+  await command.says(/paused: /);
+  expect(await t.phases()).toEqual({});
+  expect(await t.operatorPods(t.name)).toMatchObject([{ metadata: { uid: pod.uid } }]);
+  t.intercept(undefined);
+  await t.ok(['ops', 'resume', 'again']);
+  expect(await command.ended).toExitWith(0);
 
   await t.expectRunning(changed);
   expect(await t.operatorPods(t.name)).toMatchObject([{ spec: { containers: [{ command: ['sh', '-c', script] }] } }]);

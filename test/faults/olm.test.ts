@@ -1,5 +1,6 @@
+import { jest } from '@jest/globals';
 import { call } from '../support/kube.ts';
-import { crdPath, STUCK, useServer } from '../support/olm.ts';
+import { crdPath, SCENARIO_TIMEOUT_MS, STUCK, useServer } from '../support/olm.ts';
 import { installation } from '../support/pawl.ts';
 import { sweep } from './harness.ts';
 
@@ -7,6 +8,7 @@ const HELPERS = ['configmaps', 'services', 'deployments'];
 const OLM = ['catalogsources', 'operatorgroups', 'subscriptions'];
 const each = (method, plurals, suffix = '') => plurals.map((plural) => `${method} ${plural}${suffix}`);
 
+jest.setTimeout(SCENARIO_TIMEOUT_MS);
 const open = useServer();
 
 /** What is in the scenario's namespace, without the names and hashes that differ from run to run. */

@@ -9,6 +9,8 @@ import { cleanUp, until } from './wait.ts';
 
 /** For a loaded machine. */
 export const PATIENT = ['--timeout', '5m'];
+/** A bound on hangs. A scenario may run several commands. */
+export const SCENARIO_TIMEOUT_MS = 900_000;
 export const RESTRICTED = { 'pod-security.kubernetes.io/enforce': 'restricted' };
 
 /** Options for a bundle whose Deployment the cluster rejects. A predecessor is left waiting to be replaced. */
@@ -145,7 +147,7 @@ export function useServer() {
 /** Starts the file's server, and returns the function that declares its tests. */
 export function useScenarios() {
   const open = useServer();
-  return (title, body, { labels = {}, timeoutMs } = {}) =>
+  return (title, body, { labels = {} } = {}) =>
     // oxlint-disable-next-line jest/expect-expect
     test.concurrent(
       // oxlint-disable-next-line jest/valid-title
@@ -154,7 +156,7 @@ export function useScenarios() {
         const scenario = await open(labels);
         await body(scenario).finally(scenario.remove);
       },
-      timeoutMs,
+      SCENARIO_TIMEOUT_MS,
     );
 }
 
