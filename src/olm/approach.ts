@@ -5,6 +5,7 @@ import type { BundleSummary } from './bundle.ts';
 import {
   catalogNames,
   findInstalled,
+  hasWorked,
   type Installed,
   type Inventory,
   installs,
@@ -147,7 +148,7 @@ export function neighbourWarnings(bundle: BundleSummary, inventory: Inventory): 
 
 /** `run bundle` replaces only a developer's own earlier try. Any other change of version must be asked for. */
 function expectReplaceable(bundle: BundleSummary, { subscription, csvs, catalog, fromElsewhere }: Installed): void {
-  const working = csvs.find(({ status }) => status.phase === 'Succeeded' || status.phase === 'Replacing');
+  const working = csvs.find(hasWorked);
   const isEarlierTry = csvs.some(
     (csv) => csv.metadata.name === bundle.csv || provenanceOf(propertiesOfCsv(csv))?.source === bundle.source,
   );

@@ -90,6 +90,11 @@ export function isFrom(csv: ClusterServiceVersion, bundle: { csv: string; digest
   return csv.metadata.name === bundle.csv && provenanceOf(propertiesOfCsv(csv))?.digest === bundle.digest;
 }
 
+/** A healthy CSV leaves Succeeded for a while whenever OLM redeploys it. */
+export function hasWorked({ status }: ClusterServiceVersion): boolean {
+  return [status, ...status.conditions].some(({ phase }) => phase === 'Succeeded' || phase === 'Replacing');
+}
+
 /** Whether the plan installs this very content, and not an earlier push under the same name. */
 export function installs(plan: InstallPlan, bundle: { csv: string; digest: string }): boolean {
   return provenanceOf(propertiesInPlan(plan).get(bundle.csv) ?? [])?.digest === bundle.digest;

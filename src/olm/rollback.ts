@@ -1,10 +1,16 @@
 import type { ClusterServiceVersion } from '../clients/kube/apis/operators-v1alpha1.ts';
 import { refOf } from '../clients/kube/status.ts';
 import type { Bundle, BundleSummary } from './bundle.ts';
-import type { Installed } from './installed.ts';
+import { hasWorked, type Installed, isFrom } from './installed.ts';
 import { INJECTED_BUNDLES } from './names.ts';
 import { PROPERTIES_ANNOTATION, PROVENANCE, propertiesOfCsv, provenanceOf } from './properties.ts';
 import { Refusal } from './refusal.ts';
+
+/** What a rollback returns to. Even a CSV that never worked was there before, and is not ours to remove. */
+export function previousOf({ csvs }: Installed, bundle: BundleSummary): ClusterServiceVersion | undefined {
+  const others = csvs.filter((csv) => !isFrom(csv, bundle));
+  return others.find(hasWorked) ?? others[0];
+}
 
 /** The images that `csv` may have come from, likeliest first. operator-sdk records tags, which may have moved. */
 export function imagesOf(csv: ClusterServiceVersion, { catalog }: Installed): string[] {

@@ -2,7 +2,7 @@ import { expect, test } from '@jest/globals';
 import { OperatorGroup } from '../../src/clients/kube/apis/operators-v1.ts';
 import { findInstalled } from '../../src/olm/installed.ts';
 import { disposableGroup, otherUserOf, ownedCrds } from '../../src/olm/removal.ts';
-import { expectReversible, imagesOf, rollbackBundle } from '../../src/olm/rollback.ts';
+import { expectReversible, imagesOf, previousOf, rollbackBundle } from '../../src/olm/rollback.ts';
 import { bundleOf, csvOf, inventoryOf, make, subscriptionTo } from './olm-objects.ts';
 
 const [bundle, other] = [bundleOf('w.v1'), bundleOf('etcd.v1')];
@@ -45,6 +45,16 @@ test('the OperatorGroup goes only if it has our name and no other operator', () 
   expect(disposableGroup(inventoryOf({ csvs: [csv] }), 'w', [theirs])).toBeUndefined();
   expect(disposableGroup(inventoryOf({ csvs: [csv, csvOf(other)] }), 'w', [ours])).toBeUndefined();
   expect(disposableGroup(inventoryOf({ subscriptions: [subscriptionTo(other)] }), 'w', [ours])).toBeUndefined();
+});
+
+test('a rollback returns to the CSV that was there, also while OLM is redeploying it', () => {
+  const redeploying = csvOf(bundle, { phase: 'Installing', conditions: [{ phase: 'Succeeded' }] });
+  const broken = csvOf(bundleOf('w.v0'), { phase: 'Failed' });
+  const next = bundleOf('w.v2');
+
+  expect(previousOf({ csvs: [broken, redeploying] }, next)).toBe(redeploying);
+  expect(previousOf({ csvs: [broken] }, next)).toBe(broken);
+  expect(previousOf({ csvs: [csvOf(next)] }, next)).toBeUndefined();
 });
 
 test('a rollback holds no CRD, and is refused beforehand if the old version would not be served', () => {

@@ -5,10 +5,10 @@ import type { BundleSummary } from '../../olm/bundle.ts';
 import { type CatalogSpec, DEFAULT_OPM_IMAGE, type Pointer, pointerOf } from '../../olm/catalog.ts';
 import { EMPTY_INDEX, type Index, indexWarnings } from '../../olm/index-image.ts';
 import { chooseGroup, parseInstallMode } from '../../olm/install-mode.ts';
-import { findInstalled, type Installed, isFrom, isPending, type Ref, refTo } from '../../olm/installed.ts';
+import { findInstalled, type Installed, isPending, type Ref, refTo } from '../../olm/installed.ts';
 import { INDEX_IMAGE } from '../../olm/names.ts';
 import { previewObjects } from '../../olm/preview.ts';
-import { expectReversible, imagesOf } from '../../olm/rollback.ts';
+import { expectReversible, imagesOf, previousOf } from '../../olm/rollback.ts';
 import type { RunBundlePlan, RunBundleRequest } from '../../operation/run-bundle.ts';
 import { expectNamespace } from '../namespace.ts';
 import type { Step } from '../step.ts';
@@ -19,7 +19,7 @@ export interface Survey {
   readonly catalog: CatalogSpec;
   readonly approach: Approach;
   readonly index?: Index;
-  /** The version that works now. */
+  /** The version to return to. */
   readonly previous?: { readonly csv: Ref; readonly images: readonly string[] };
   readonly before: {
     readonly csvs: readonly Ref[];
@@ -75,8 +75,8 @@ export async function preflight(
   );
   if (!group.existing) for (const target of group.targets) await expectNamespace(step, target);
 
-  const working = csvs.find((csv) => ['Succeeded', 'Replacing'].includes(csv.status.phase) && !isFrom(csv, bundle));
-  if (working && request.rollbackOnFailure) expectReversible(working, bundle);
+  const previous = previousOf(installed, bundle);
+  if (previous && request.rollbackOnFailure) expectReversible(previous, bundle);
   const crds = await Promise.all(
     (request.rollbackOnFailure ? bundle.crds : []).map(({ name }) => kube.resource(CustomResourceDefinition).get(name)),
   );
@@ -93,7 +93,7 @@ export async function preflight(
     catalog,
     approach,
     index,
-    previous: working && { csv: refTo(working), images: imagesOf(working, installed) },
+    previous: previous && { csv: refTo(previous), images: imagesOf(previous, installed) },
     before: {
       csvs: csvs.map(refTo),
       crds: crds.flatMap((crd) => crd?.metadata.name ?? []),
