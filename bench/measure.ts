@@ -36,6 +36,11 @@ export function compare(what, { pawl, baseline, against, target, unit = 's' }) {
   return { missed, cells: [what, spread(pawl), `${spread(baseline)} ${against}`, `${ratio.toFixed(2)}x`, verdict] };
 }
 
+/** A row for a figure that has a limit of its own in place of a baseline. */
+export function within(what, values, limit, unit) {
+  return compare(what, { pawl: values, baseline: [limit], against: 'limit', target: 1, unit });
+}
+
 export function median(values) {
   const sorted = values.toSorted((a, b) => a - b);
   const middle = (sorted.length - 1) / 2;

@@ -3,10 +3,12 @@ import { availableParallelism, cpus, loadavg, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
 import { table } from '../src/cli/output.ts';
 import { cleanUp } from '../test/support/wait.ts';
+import { kafka } from './kafka.ts';
 import { olm } from './olm.ts';
+import { scale } from './scale.ts';
 
 /** Each takes `{ runs }`, which is undefined unless the caller chose it, and returns rows made by `compare`. */
-const BENCHMARKS = { olm };
+const BENCHMARKS = { olm, kafka, scale };
 
 function readArguments() {
   try {

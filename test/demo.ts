@@ -55,7 +55,7 @@ async function roll() {
   const deleted = await watchDeletions(kafka.namespace);
   heading('Rolling them, under 50 writes a second with acks=all');
   const load = startLoad(kafka);
-  check('roll: exit code', await crashAndRunAgain([...kafka.roll, '--all'], /done: restart [^]*is terminating/), 0);
+  check('roll: exit code', await crashAndRunAgain([...kafka.roll, '--all'], /done: restart [^]*a new one starting/), 0);
   const { acknowledgedWrites, lostWrites, samples, samplesUnderMinIsr } = await load.stop();
   check('roll: pods deleted', deleted().toSorted().join(' '), PODS.join(' '));
   check(`roll: writes lost, of ${acknowledgedWrites} acknowledged`, lostWrites, 0);

@@ -1,4 +1,4 @@
-import { KafkaError } from '../clients/kafka/error.ts';
+import { isTurnedAway, KafkaError, type Problem } from '../clients/kafka/error.ts';
 import { KubeconfigError } from '../clients/kube/kubeconfig.ts';
 import { KubeError } from '../clients/kube/rest.ts';
 import { RegistryError } from '../clients/registry/error.ts';
@@ -18,6 +18,20 @@ const SOON_MS = 3000;
 /** An API server that is starting denies and misses things for a while. */
 const DOUBT_MS = 15_000;
 
+const WRONG_PORT = 'Check that the pods run Kafka, and name its port with --port or --controller-port';
+const KAFKA_ADVICE: Readonly<Record<Problem, string>> = {
+  zookeeper: 'Migrate the cluster to KRaft first',
+  denied: 'Check the credentials in the Secrets that the --sasl-* and --tls-* flags name, and their ACLs',
+  untrusted: 'Name its CA with --tls-ca-secret, or a name in its certificate with --tls-server-name',
+  mismatch:
+    "Give the listener's settings with the --tls-* and --sasl-* flags (--controller-* for controllers), or name another with --port",
+  rejected: "See the pods' logs",
+  silent: WRONG_PORT,
+  closed: WRONG_PORT,
+  refused: WRONG_PORT,
+  'no-route': 'Run pawl where it can reach the pods, or allow it pods/portforward',
+};
+
 /** Decides whether an error is retried. An `impatient` operation has written nothing, and its caller is waiting. */
 export function classify(error: unknown, impatient: boolean): Fault {
   const passing = impatient ? SOON_MS : Infinity;
@@ -34,11 +48,11 @@ export function classify(error: unknown, impatient: boolean): Fault {
   if (error instanceof KubeconfigError)
     return fault('NOT_FOUND', 'Give every worker a kubeconfig with this context', doubtful);
   if (error instanceof KafkaError) {
-    return fault(
-      'UNREACHABLE',
-      'Check that the pods run Kafka in KRaft mode with a plaintext listener, and name its port with --port',
-      passing,
-    );
+    const nextStep = KAFKA_ADVICE[error.problem];
+    if (error.problem === 'zookeeper') return fault('UNSUPPORTED', nextStep, 0);
+    return isTurnedAway(error.problem)
+      ? fault('FORBIDDEN', nextStep, doubtful)
+      : fault('UNREACHABLE', nextStep, passing);
   }
   if (error instanceof KubeError) {
     const { status } = error;

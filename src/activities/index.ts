@@ -57,8 +57,10 @@ const STEPS = {
   deleteOperatorGroup,
   findLeftovers,
   planRoll: lazily(async () => (await import('./kafka/plan.ts')).planRoll),
-  chooseBroker: lazily(async () => (await import('./kafka/plan.ts')).chooseBroker),
+  chooseBroker: lazily(async () => (await import('./kafka/choose.ts')).chooseBroker),
   restartBroker: lazily(async () => (await import('./kafka/restart.ts')).restartBroker),
+  pauseOperator: lazily(async () => (await import('./kafka/operator.ts')).pauseOperator),
+  resumeOperator: lazily(async () => (await import('./kafka/operator.ts')).resumeOperator),
 };
 
 export type StepName = keyof typeof STEPS;

@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Context } from '@temporalio/activity';
-import { TokenBucket } from 'limiter';
 import type { Logger } from 'pino';
 import type { Clientset } from '../clients/kube/clientset.ts';
 import { LeaseHold } from '../clients/kube/lease.ts';
@@ -13,6 +12,7 @@ const LOCK_DURATION_MS = 20_000;
 const RENEW_EVERY_MS = 5000;
 const TICK_MS = 1000;
 const MAX_MESSAGE_LENGTH = 1000;
+const PROMPT_REPORTS = 20;
 
 export type Look<T> = { readonly done: T } | { readonly blocker: Blocker };
 
@@ -33,6 +33,9 @@ interface Carried {
   failingSinceMs?: number;
   /** The last one reported. */
   blocker?: Blocker;
+  reports: number;
+  reportedAtMs: number;
+  counters: Record<string, number>;
 }
 
 /** One attempt at an activity. While it is open it heartbeats, renews the lock and counts active time. */
@@ -45,12 +48,13 @@ export class Step {
   blocker: Blocker | undefined;
   /** Whether a pause or cancel may end the step although it cannot see the cluster. */
   mayStopBlind = true;
+  /** Gives back what a workflow that was terminated no longer can. */
+  onOrphaned?: () => Promise<unknown>;
 
   readonly #call: StepCall;
   readonly #context = Context.current();
   readonly #workflow: WorkflowLink;
   readonly #carried: Carried;
-  readonly #reports = new TokenBucket({ bucketSize: 20, tokensPerInterval: 4, interval: 'minute' });
   readonly #ticker: NodeJS.Timeout;
   #countedAtMs = performance.now();
   #renewedAtMs = -Infinity;
@@ -69,8 +73,13 @@ export class Step {
     this.isRetry = attempt > 1;
     this.#call = call;
     this.#workflow = new WorkflowLink(deps.temporal, workflowExecution, call.step);
-    this.#carried = { spentMs: 0, ...(this.#context.info.heartbeatDetails as Carried | undefined) };
-    this.#reports.content = this.#reports.bucketSize;
+    this.#carried = {
+      spentMs: 0,
+      reports: 0,
+      reportedAtMs: 0,
+      counters: {},
+      ...(this.#context.info.heartbeatDetails as Carried | undefined),
+    };
     this.#ticker = setInterval(() => this.#tick(), TICK_MS);
   }
 
@@ -84,6 +93,11 @@ export class Step {
     this.#carried.spentMs += Math.min(nowMs - this.#countedAtMs, 2 * TICK_MS);
     this.#countedAtMs = nowMs;
     return Math.round(this.#carried.spentMs);
+  }
+
+  /** Numbers that the next attempt takes over, as they were up to a second before. */
+  get counters(): Record<string, number> {
+    return this.#carried.counters;
   }
 
   /** Temporal has given up on this attempt, or the worker is shutting down. */
@@ -126,7 +140,7 @@ export class Step {
     await this.checkStop(0);
   }
 
-  /** From here on the step must be seen through: only the timeout ends it, not a pause, a cancel or Terminate. */
+  /** From here on the step must be seen through: the timeout or an abandoning cancel ends it, but no pause, cancel or Terminate. */
   commit(): void {
     this.#committed = true;
   }
@@ -139,36 +153,41 @@ export class Step {
       if (!(this.#committed && this.#orphaned)) this.#context.cancellationSignal.throwIfAborted();
     }
     this.checkTimeout();
-    if (this.#committed) return;
-    if (this.#overtaken) throw new Stop('overtaken');
-    if (performance.now() - this.#gateAskedAtMs < maxAgeMs) return;
-    const gate = await this.#workflow.gate();
+    if (this.#overtaken && !this.#committed) throw new Stop('overtaken');
+    if (performance.now() - this.#gateAskedAtMs < maxAgeMs || (this.#committed && this.#orphaned)) return;
+    // A committed step goes on without Temporal.
+    const gate = await this.#workflow
+      .gate()
+      .catch((error: unknown) => (this.#committed ? 'open' : Promise.reject(error)));
     this.#gateAskedAtMs = performance.now();
     this.#orphaned = gate === 'closed';
-    if (gate !== 'open') throw new Stop(gate === 'closed' ? 'superseded' : gate);
+    if (this.#committed ? gate === 'abandoned' : gate !== 'open')
+      throw new Stop(gate === 'closed' || gate === 'open' ? 'superseded' : gate);
   }
 
   checkTimeout(): void {
     if (this.spentMs >= (this.#call.budgetMs ?? Infinity)) throw new Stop('timed-out');
   }
 
-  /** Tells the workflow of a changed blocker, at a bounded rate, since each report costs six history events. */
+  /**
+   * Tells the workflow of a changed blocker. Each report costs six history events, so after the first few they
+   * come ever more slowly: a month of flapping makes under 2,000.
+   */
   async explain({ reason, message, object }: Blocker): Promise<void> {
     const blocker = { reason, message: message.slice(0, MAX_MESSAGE_LENGTH), object };
+    const carried = this.#carried;
     this.blocker = blocker;
-    if (this.#carried.blocker?.message === blocker.message || !this.#reports.tryRemoveTokens(1)) return;
+    const isDue = this.spentMs - carried.reportedAtMs >= (carried.reports - PROMPT_REPORTS) * 2000;
+    if (carried.blocker?.message === blocker.message || !isDue) return;
     this.log.info({ blocker }, 'waiting');
-    if (await this.#workflow.report(blocker)) this.#carried.blocker = blocker;
+    if (await this.#workflow.report(blocker))
+      Object.assign(carried, { blocker, reports: carried.reports + 1, reportedAtMs: this.spentMs });
   }
 
   /** Notes an error, and returns how long errors have lasted. */
   async noteError(message: string): Promise<number> {
     this.#carried.failingSinceMs ??= this.spentMs;
-    const blocker = { reason: 'Retrying', message };
-    // Each attempt starts with a full allowance of reports, so errors whose text varies need their own bound.
-    if (this.#carried.blocker?.reason !== blocker.reason || this.#context.info.attempt % 30 === 0)
-      await this.explain(blocker);
-    this.blocker = blocker;
+    await this.explain({ reason: 'Retrying', message });
     return this.spentMs - this.#carried.failingSinceMs;
   }
 
@@ -176,12 +195,11 @@ export class Step {
     clearInterval(this.#ticker);
     this.#heartbeat();
     await this.#renewal;
-    // A workflow that was terminated cannot release its lock.
     const { lock } = this.#call;
-    if (this.#orphaned && lock)
-      await this.lock(lock)
-        .remove()
-        .catch(() => undefined);
+    if (!this.#orphaned || !lock) return;
+    const complain = (error: unknown) => this.log.error({ err: error }, 'cannot clean up after a terminated workflow');
+    await this.onOrphaned?.().catch(complain);
+    await this.lock(lock).remove().catch(complain);
   }
 
   #tick(): void {

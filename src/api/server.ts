@@ -4,10 +4,12 @@ import { FileDescriptorProtoSchema, FileDescriptorSetSchema } from '@bufbuild/pr
 import {
   type handleServerStreamingCall,
   type handleUnaryCall,
+  logVerbosity,
   Metadata,
   Server,
   ServerCredentials,
   type StatusObject,
+  setLogVerbosity,
   status,
 } from '@grpc/grpc-js';
 import { ReflectionService } from '@grpc/reflection';
@@ -24,6 +26,8 @@ export interface GrpcServer {
 }
 
 export async function serve(api: OperationsApi, address: string): Promise<GrpcServer> {
+  // The library would also print each failure itself, outside the JSON log.
+  if (!process.env.GRPC_VERBOSITY) setLogVerbosity(logVerbosity.NONE);
   const server = new Server({ 'grpc.max_receive_message_length': 256 << 10 });
   const unary = Operations.methods.filter(({ methodKind }) => methodKind === 'unary');
   server.addService(serviceDefinition(Operations), {

@@ -52,11 +52,11 @@ export function createService(store: Store, placement: Placement): OperationsApi
   };
 
   const steer = (name: 'pause' | 'resume' | 'cancel') => async (message: object) => {
-    const { id, reason } = read(steerRequest, method[`${name}Operation`].input, message);
+    const { id, ...steering } = read(steerRequest, method[`${name}Operation`].input, message);
     const { operation } = await store.get(id);
     // An operation that has finished is returned as it is, so that the call is safe to repeat.
     if (isFinished(operation)) return operation;
-    await store.signal(id, SIGNALS[name], { reason });
+    await store.signal(id, SIGNALS[name], steering);
     return (await store.get(id)).operation;
   };
 

@@ -27,6 +27,7 @@ export function memoOf({ memo }: Pick<WorkflowExecutionInfo, 'memo'>): Memo | un
 export function toOperation(execution: Execution, memo: Memo): Operation {
   const { state, step, blocker, failure, updateTime } = progressOf(execution, memo.progress);
   const field = KINDS.find(({ name }) => name === memo.operation.kind)?.field ?? 'unknown';
+  const isOpen = !FINAL_STATES.includes(state);
   // A newer worker may have stored fields that this server does not know.
   const options = { ignoreUnknownFields: true };
   return create(OperationSchema, {
@@ -42,7 +43,8 @@ export function toOperation(execution: Execution, memo: Memo): Operation {
         ? fromJson(ResultSchema, { [field]: memo.result as JsonValue }, options)
         : undefined,
     failure: failure && failureToWire(failure),
-    stalled: isStalled(execution),
+    stalled: isOpen && isStalled(execution),
+    requested: isOpen && state !== 'PAUSED' ? memo.wish : undefined,
     createTime: timestampFromDate(execution.startTime),
     updateTime: timestampFromDate(new Date(updateTime)),
     endTime: execution.closeTime && timestampFromDate(execution.closeTime),
@@ -54,7 +56,8 @@ function progressOf({ status }: Execution, progress: Progress): Progress {
   if (status.name === 'RUNNING' || FINAL_STATES.includes(progress.state)) return progress;
   const { step, updateTime } = progress;
   const message = `the workflow ended in Temporal as ${status.name}${step ? ` at "${step}"` : ''}`;
-  const nextStep = 'Check the steps that were finished before starting another operation';
+  const nextStep =
+    'That step may have been carried out too. Check it, and the finished ones, before starting another operation';
   const terminated = status.name === 'TERMINATED';
   return {
     state: terminated ? 'CANCELLED' : 'FAILED',

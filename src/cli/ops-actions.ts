@@ -2,6 +2,7 @@ import { toJson } from '@bufbuild/protobuf';
 import { ListOperationsResponseSchema } from '../gen/pawl/v1/operations_pb.ts';
 import { isFinished, stateOf } from '../operation/api.ts';
 import type { Host } from '../operation/host.ts';
+import type { Steering } from '../operation/protocol.ts';
 import { listRequest, parseInput, steerRequest } from '../operation/request.ts';
 import { flagNames, withBackend } from './backend.ts';
 import type { ClientFlags } from './flags.ts';
@@ -46,9 +47,9 @@ export function steer(
   host: Host,
   verb: 'pause' | 'resume' | 'cancel',
   id: string,
-  flags: ClientFlags & { reason?: string },
+  flags: ClientFlags & Steering,
 ): Promise<number> {
-  const request = parseInput(steerRequest, { id, reason: flags.reason }, NAMES);
+  const request = parseInput(steerRequest, { id, reason: flags.reason, abandon: flags.abandon }, NAMES);
   return withBackend(host, flags, async (backend) => {
     const { api, embedded } = backend;
     const before = await api.getOperation({ id });
@@ -62,9 +63,11 @@ export function steer(
     }
 
     if (flags.output === 'json') printOperation(operation, flags);
-    else if (isFinished(operation))
+    else if (isFinished(operation)) {
       print(`${id} ${isFinished(before) ? 'had already' : 'has'} ended as ${stateOf(operation)}`);
-    else if (verb === 'resume') print(`${id} goes on`);
+      if (operation.failure) note(`${operation.failure.nextStep}.`);
+    } else if (verb === 'resume') print(`${id} goes on`);
+    else if (flags.abandon) print(`${id} will end within seconds, without waiting for a deleted pod`);
     else
       print(
         `${id} will ${verb === 'pause' ? 'pause' : 'end'} before its next step; a pod that is already deleted is waited for first`,

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import type { Steering } from '../operation/protocol.ts';
 import { type Cli, type ClientFlags, examples, wholeNumber, withClientFlags } from './flags.ts';
 
 const STEERING = {
@@ -32,11 +33,12 @@ export function addOpsCommands(parent: Command, cli: Cli): void {
       cli.exitCode = await (await actions()).watch(cli.host, id, flags);
     });
   for (const verb of ['pause', 'resume', 'cancel'] as const) {
-    add(verb, STEERING[verb], 'roll-42 --reason "incident 7"')
+    const command = add(verb, STEERING[verb], 'roll-42 --reason "incident 7"')
       .argument(...ID)
-      .option('--reason <text>', 'why; it is kept in the history')
-      .action(async (id: string, flags: ClientFlags & { reason?: string }) => {
-        cli.exitCode = await (await actions()).steer(cli.host, verb, id, flags);
-      });
+      .option('--reason <text>', 'why; it is kept in the history');
+    if (verb === 'cancel') command.option('--abandon', 'also give up on a deleted pod that has not come back');
+    command.action(async (id: string, flags: ClientFlags & Steering) => {
+      cli.exitCode = await (await actions()).steer(cli.host, verb, id, flags);
+    });
   }
 }

@@ -9,7 +9,7 @@ export class ProgressPrinter {
   readonly #mentionStalls: boolean;
   readonly #warned = new Set<string>();
   #finishedSteps = 0;
-  #status = '';
+  #status: string | undefined;
 
   constructor({ mentionStalls = true } = {}) {
     this.#mentionStalls = mentionStalls;
@@ -18,7 +18,9 @@ export class ProgressPrinter {
   show(operation: Operation): void {
     const say = (text: string) => note(`${new Date().toTimeString().slice(0, 8)} ${text}`);
     for (const { number, summary, outcome } of operation.steps.filter((step) => step.number > this.#finishedSteps)) {
-      say(`done: ${summary}: ${outcome}`);
+      // What was done before we looked has no time of ours.
+      if (this.#status === undefined) note(`earlier  done: ${summary}: ${outcome}`);
+      else say(`done: ${summary}: ${outcome}`);
       this.#finishedSteps = number;
     }
     for (const warning of operation.plan?.kind.value?.warnings ?? []) {
@@ -26,7 +28,9 @@ export class ProgressPrinter {
       this.#warned.add(warning);
     }
     const status = this.#mentionStalls && operation.stalled ? `stalled: ${STALLED}` : statusOf(operation);
-    if (status && status !== this.#status) say(status);
+    // A command that takes an operation over has already ended its interruption.
+    const isOver = !this.#mentionStalls && operation.blocker?.reason === 'Interrupted';
+    if (status && status !== this.#status && !isOver) say(status);
     this.#status = status;
   }
 }

@@ -18,6 +18,11 @@ const FAILURE_PREFIXES: Readonly<Record<string, string>> = {
   RollKafka: 'Failed to roll Kafka',
 };
 
+const REQUESTED: Readonly<Record<string, string>> = {
+  pause: 'a pause, once the step is through',
+  cancel: 'a cancel, once the step is through; "ops cancel --abandon" does not wait for a deleted pod',
+};
+
 /** Prints how an operation ended, and returns the exit code for that. */
 export function printEnding(operation: Operation, { output }: ClientFlags): number {
   if (output === 'json') printJson(toJson(OperationSchema, operation));
@@ -25,6 +30,8 @@ export function printEnding(operation: Operation, { output }: ClientFlags): numb
     if (output === 'text') print(outcomeOf(operation).join('\n'));
     return 0;
   }
+  // A dry run that would be refused still shows its plan.
+  if (output === 'text' && operation.dryRun && operation.plan) print(outcomeOf(operation).join('\n'));
   const failure = failureFromWire(operation.failure);
   note(
     `${FAILURE_PREFIXES[operation.kind] ?? 'Failed'}: ${describeFailure({ ...failure, message: withObject(failure) })}`,
@@ -42,6 +49,7 @@ export function printOperation(operation: Operation, { output }: ClientFlags): v
     ['State:', stateOf(operation) + (operation.stalled ? ` (last known: ${STALLED})` : '')],
     ['Step:', operation.step],
     ['Waits for:', blocker ? withObject(blocker) : ''],
+    ['Requested:', REQUESTED[operation.requested] ?? ''],
     ['Cause:', failure ? withObject(failure) : ''],
     ['Next step:', failure?.nextStep ?? ''],
     ['Started:', timeOf(operation.createTime)],

@@ -3,59 +3,146 @@ import type { RollKafkaPlan, RollKafkaResult } from '../gen/pawl/v1/roll_kafka_p
 import { type Cli, commaList, examples, type OperationFlags, wholeNumber, withOperationFlags } from './flags.ts';
 import { table } from './output.ts';
 
-interface Flags extends OperationFlags {
-  readonly all?: boolean;
-  readonly pod?: string[];
-  readonly settle?: string;
-  readonly allowUnavailable?: string[];
-  readonly allowQuorumLoss?: boolean;
-  readonly port?: number;
-}
+/** Flags that are request fields of the same name. */
+const PLAIN = [
+  'selector',
+  'all',
+  'skip',
+  'replaceUnresponsive',
+  'maxParallel',
+  'isrMargin',
+  'settle',
+  'patience',
+  'gracePeriod',
+  'ignorePdb',
+  'allowUnavailable',
+  'allowQuorumLoss',
+  'port',
+  'controllerPort',
+  'container',
+];
+
+/** Each is a flag for the brokers, and with "controller-" in front for the controllers. */
+const CREDENTIALS = [
+  ['tls', 'tls', 'use TLS; the next three imply it'],
+  ['tlsCaSecret', 'tls-ca-secret <name[:key]>', 'the CAs to trust, as PEM (default key: ca.crt)'],
+  ['tlsCertSecret', 'tls-cert-secret <name>', 'a client certificate, in tls.crt and tls.key'],
+  ['tlsServerName', 'tls-server-name <name>', "the name in the nodes' certificates (default: any of the pod's)"],
+  ['saslMechanism', 'sasl-mechanism <name>', 'PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512 (default: SCRAM-SHA-512)'],
+  ['saslSecret', 'sasl-secret <name[:key]>', 'the password (default key: password)'],
+  ['saslUsername', 'sasl-username <name>', "the user (default: the Secret's key username, else its name)"],
+] as const;
 
 export function addRollKafkaCommand(parent: Command, cli: Cli): void {
   const command = parent
     .command('roll')
-    .description('restart the pods of a Kafka cluster, one at a time and only when it is safe')
-    .argument('<name>', 'the StatefulSet of KRaft nodes')
-    .option('--all', 'restart every pod')
-    .option('--pod <pods...>', 'restart only these pods', commaList)
+    .description('restart the pods of a Kafka cluster that need it, and only when it is safe')
+    .argument('[names...]', 'a Strimzi Kafka resource, a Helm release, or StatefulSets of KRaft nodes')
+    .optionsGroup('Which pods:')
+    .option('-l, --selector <labels>', 'find the StatefulSets by label instead')
+    .option('--all', 'restart every pod, with a reason or not')
+    .option('--pod <pods>', 'restart only these pods', commaList)
+    .option('--skip <pods>', 'never restart these pods', commaList)
+    .option('--replace-unresponsive <pods>', 'replace these pods if they do not answer', commaList)
+    .optionsGroup('Pace and safety:')
+    .option('--max-parallel <count>', 'restart up to this many brokers together (default: 1)', wholeNumber)
+    .option('--isr-margin <count>', 'keep this many in-sync replicas above min.insync.replicas', wholeNumber)
     .option('--settle <duration>', 'how long a node must be back in sync before the roll goes on (default: 10s)')
+    .option('--patience <duration>', 'how long a pod may take to come back, log recovery aside (default: 5m)')
+    .option('--grace-period <duration>', "how long a pod gets to shut down (default: the pod's own)")
+    .option('--no-election', 'do not move leaders back to their preferred brokers')
+    .option('--ignore-pdb', 'disregard disruption budgets')
     .option(
       '--allow-unavailable <topics>',
       'accept that these topics, which cannot spare a replica, refuse writes meanwhile',
       commaList,
     )
     .option('--allow-quorum-loss', 'accept losing the quorum of one or two controllers meanwhile')
-    .option(
-      '--port <port>',
-      "a plaintext Kafka port of the pods (default: found from the container's ports)",
-      wholeNumber,
-    );
-  withOperationFlags(command, 'none')
+    .optionsGroup('Connecting to brokers:')
+    .option('--container <name>', 'the container that runs Kafka (default: found)')
+    .option('--port <port>', "the brokers' port (default: found from the container's ports)", wholeNumber);
+  for (const [, flag, description] of CREDENTIALS) command.option(`--${flag}`, description);
+  command
+    .optionsGroup('Connecting to controllers (optional):')
+    .option('--controller-port <port>', 'as --port', wholeNumber);
+  for (const [, flag] of CREDENTIALS) command.option(`--controller-${flag}`, `as --${nameOf(flag)}`);
+
+  withOperationFlags(command.optionsGroup('Options:'), 'none')
     .addHelpText(
       'after',
       examples(
-        'pawl kafka roll kafka --all -n streaming --dry-run',
-        'pawl kafka roll kafka --all -n streaming',
-        'pawl kafka roll kafka --pod kafka-1,kafka-2 --settle 30s',
+        'pawl kafka roll my-cluster -n streaming --dry-run',
+        'pawl kafka roll my-cluster -n streaming --all --max-parallel 2',
+        'pawl kafka roll kafka --pod kafka-broker-1 --sasl-secret kafka-admin --tls-ca-secret kafka-ca',
       ),
     )
-    .action(async (name: string, flags: Flags) => {
+    .action(async ([name, ...otherNames]: string[], flags: OperationFlags & Record<string, unknown>) => {
       const [{ rollKafka }, { submit }] = await Promise.all([import('../operation/kinds.ts'), import('./submit.ts')]);
-      const { all, pod: pods, settle, allowUnavailable, allowQuorumLoss, port } = flags;
-      const fields = { name, all, pods, settle, allowUnavailable, allowQuorumLoss, port };
-      cli.exitCode = await submit(cli.host, rollKafka, flags, fields, { name: 'NAME', pods: '--pod' });
+      const fields = {
+        ...Object.fromEntries(PLAIN.map((field) => [field, flags[field]])),
+        name,
+        otherNames: otherNames.length > 0 ? otherNames : undefined,
+        pods: flags.pod,
+        noElection: flags.election === false || undefined,
+        // As for kubectl, a bare number is seconds.
+        gracePeriod: typeof flags.gracePeriod === 'string' ? flags.gracePeriod.replace(/^\d+$/, '$&s') : undefined,
+        brokerCredentials: credentialsIn((field) => flags[field]),
+        controllerCredentials: credentialsIn(
+          (field) => flags[`controller${field.replace(/^./, (letter) => letter.toUpperCase())}`],
+        ),
+      };
+      const credentialNames = CREDENTIALS.flatMap(([field, flag]) => [
+        [`brokerCredentials.${field}`, `--${nameOf(flag)}`] as const,
+        [`controllerCredentials.${field}`, `--controller-${nameOf(flag)}`] as const,
+      ]);
+      cli.exitCode = await submit(cli.host, rollKafka, flags, fields, {
+        name: 'NAME',
+        otherNames: 'NAME',
+        pods: '--pod',
+        ...Object.fromEntries(credentialNames),
+      });
     });
 }
 
-export function describeRollPlan({ clusterId, pods }: RollKafkaPlan): string[] {
-  const rows = pods.map(({ name, roles, reasons }) => [name, roles.join(',') || 'unknown', reasons.join(', ')]);
+function nameOf(flag: string): string {
+  return flag.replace(/ .*/, '');
+}
+
+function credentialsIn(read: (field: string) => unknown): object | undefined {
+  const given = CREDENTIALS.map(([field]) => [field, read(field)] as const).filter(([, value]) => value !== undefined);
+  return given.length > 0 ? Object.fromEntries(given) : undefined;
+}
+
+export function describeRollPlan({ clusterId, owners, pods, untouched, blockers }: RollKafkaPlan): string[] {
+  const rows = pods.map(({ batch, name, nodeId, roles, rack, reasons }) => [
+    String(batch),
+    name,
+    String(nodeId ?? '?'),
+    roles.join(',') || 'unknown',
+    rack || '-',
+    reasons.join(', '),
+  ]);
+  const cluster = `the Kafka cluster ${clusterId} (${owners.join(', ')})`;
   return [
-    `Would restart these pods of the Kafka cluster ${clusterId}, in this order:`,
-    table([['POD', 'ROLES', 'REASON'], ...rows]),
+    ...(pods.length > 0
+      ? [
+          `Would restart these pods of ${cluster}:`,
+          table([['BATCH', 'POD', 'NODE', 'ROLES', 'RACK', 'REASONS'], ...rows]),
+        ]
+      : [`Would restart no pod of ${cluster}`]),
+    ...(untouched.length > 0
+      ? [
+          'Would leave:',
+          table(untouched.map(({ name, status, detail }) => [`  ${name}`, detail ? `${status}: ${detail}` : status])),
+        ]
+      : []),
+    ...blockers.map((blocker) => `Would wait just now: ${blocker}`),
   ];
 }
 
 export function describeRollResult({ restarted, warnings }: RollKafkaResult): string[] {
-  return [...warnings.map((warning) => `Warning: ${warning}`), `Restarted ${restarted.join(', ')}`];
+  return [
+    ...warnings.map((warning) => `Warning: ${warning}`),
+    restarted.length > 0 ? `Restarted ${restarted.join(', ')}` : 'Restarted no pod, as none has a known reason',
+  ];
 }

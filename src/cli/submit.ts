@@ -57,7 +57,7 @@ export async function submit(
       throw error;
     });
     journal?.keepFresh();
-    announce(operation, isNew, journal !== undefined);
+    if (!(flags.detach && isNew)) announce(operation, isNew, journal !== undefined);
 
     if (flags.detach) {
       if (flags.output === 'json') printOperation(operation, flags);
@@ -108,6 +108,10 @@ async function chooseId(
     if (earlier.idleMs < RESUME_WITHIN_MS) return { id: earlier.id, isNew: false };
     // A server has kept it active. An embedded one has lain still, and its plan may no longer be wanted.
     if (!embedded && (await isRunning(api, earlier.id))) return { id: earlier.id, isNew: false };
+    if (!embedded)
+      note(
+        `This command last ran over an hour ago, as ${earlier.id}, and did not report its end. This is a new operation.`,
+      );
     journal.forget(earlier.id);
   }
 
@@ -159,7 +163,7 @@ function announce(operation: Operation, isNew: boolean, fromJournal: boolean): v
   const { id } = operation;
   if (!isNew && isFinished(operation)) {
     note(
-      `Operation ${id} has already ended as ${stateOf(operation)}.${fromJournal ? ' Run the command once more to start a new one.' : ''}`,
+      `Operation ${id} has already ended as ${stateOf(operation)}.${fromJournal ? ' This is its report; the same command would now start a new one.' : ''}`,
     );
   } else note(`${!isNew && operation.steps.length > 0 ? 'Resuming operation' : 'Operation'} ${id}`);
 }

@@ -1,67 +1,69 @@
 import type { Pod } from '../clients/kube/apis/core-v1.ts';
-import type { PodDisruptionBudget } from '../clients/kube/apis/policy-v1.ts';
-import { matchesSelector } from '../clients/kube/selector.ts';
-import { type Finding, isReady, isTerminating, refOf, startFailure } from '../clients/kube/status.ts';
+import type { OwnerReference } from '../clients/kube/meta.ts';
+import { type Finding, isReady, isTerminating, startFailure } from '../clients/kube/status.ts';
+import type { Mounts } from './mounts.ts';
 
 /** A place in a Kafka cluster that a pod should fill, whatever kind of object keeps it filled. */
 export interface Member {
   readonly name: string;
   readonly pod?: Pod;
+  readonly owner: OwnerReference;
   /** The pod would come back from another template. */
-  readonly outdated: boolean;
+  readonly oldRevision: boolean;
+  /** What else would be different in a new pod. */
+  readonly changes: readonly string[];
+  /** Why it cannot be told whether its configuration has changed. */
+  readonly doubt?: string;
+  /** What a new pod would load, where pawl keeps the record of that. */
+  readonly mounts?: Mounts;
+  /** Its owner brings pods back one at a time. */
+  readonly serial?: boolean;
   /** Why its owner would not, or not only, replace this pod now. */
   readonly obstacle?: Finding;
 }
 
 const BROKEN_AFTER_MS = 30_000;
-const USUAL_PORTS = [9092, 9093];
+
+export function isOutdated({ oldRevision, changes }: Member): boolean {
+  return oldRevision || changes.length > 0;
+}
+
+/** Why the pod fails to start, in words that stay the same through a crash loop. */
+export function failureOf(pod: Pod): string | undefined {
+  const { initContainerStatuses, containerStatuses } = pod.status;
+  const crashed = [...initContainerStatuses, ...containerStatuses].find(
+    ({ state, restartCount }) =>
+      state.terminated &&
+      (state.terminated.exitCode !== 0 || (restartCount > 0 && containerStatuses.some((each) => each.state === state))),
+  );
+  return isTerminating(pod)
+    ? undefined
+    : (startFailure(pod)?.message ?? (crashed && `its container ${crashed.name} keeps crashing`));
+}
 
 /** Why Kubernetes counts the member as down. */
 export function downReason({ pod }: Member): string | undefined {
   if (!pod) return 'does not exist';
   if (isTerminating(pod)) return 'is terminating';
   if (isReady(pod)) return undefined;
-  const failure = startFailure(pod);
-  return failure ? `does not start (${failure.message})` : 'is not ready';
+  const failure = failureOf(pod);
+  return failure ? `does not start (${failure})` : 'is not ready';
 }
 
-/** Failing to start for some time, and outdated. It is down already, and only a new pod can mend it. */
-export function isBroken({ pod, outdated }: Member, nowMs: number): boolean {
-  if (!pod || !outdated || isReady(pod) || !startFailure(pod)) return false;
-  // A sidecar that fails makes the pod unready while Kafka runs on.
-  if (pod.status.containerStatuses.some(({ ready }) => ready)) return false;
+/** Unready for some time, and not for want of time. */
+export function isFailing({ pod }: Member, nowMs: number): boolean {
+  if (!pod || isReady(pod) || !failureOf(pod)) return false;
   const since =
     pod.status.conditions.find(({ type }) => type === 'Ready')?.lastTransitionTime ?? pod.metadata.creationTimestamp;
   return nowMs - Date.parse(since ?? '') >= BROKEN_AFTER_MS;
 }
 
+/** Failing and outdated, so that only a new pod can mend it. If just a sidecar fails, Kafka may still be serving. */
+export function isBroken(member: Member, nowMs: number): boolean {
+  return isOutdated(member) && isFailing(member, nowMs);
+}
+
 /** True once the pod that was planned for is on its way out, whoever deleted it. */
 export function isReplaced(pod: Pod | undefined, plannedUid: string): boolean {
   return pod?.metadata.uid !== plannedUid || isTerminating(pod);
-}
-
-/** A direct delete ignores disruption budgets, so the roll has to respect them itself. */
-export function budgetObstacle(pod: Pod, budgets: readonly PodDisruptionBudget[]): Finding | undefined {
-  if (!isReady(pod)) return undefined;
-  const exhausted = budgets.find(
-    ({ metadata, spec, status }) =>
-      spec.selector &&
-      matchesSelector(spec.selector, pod.metadata.labels) &&
-      (status.disruptionsAllowed < 1 || status.observedGeneration < metadata.generation),
-  );
-  const message = `the disruption budget ${exhausted?.metadata.name} allows no disruption`;
-  return exhausted && { reason: 'DisruptionBudget', message, object: refOf(exhausted) };
-}
-
-/** The ports on which a pod may speak Kafka, likeliest first. */
-export function candidatePorts(pod: Pod): number[] {
-  const declared = pod.spec.containers
-    .flatMap(({ ports }) => ports)
-    .filter(({ name, protocol }) => protocol === 'TCP' && !/jmx|metric|http|prom|agent/.test(name))
-    .filter(
-      ({ name, containerPort }) =>
-        /kafka|broker|client|plain|intern|control|ctrl/.test(name) || /909\d$/.test(String(containerPort)),
-    )
-    .toSorted((a, b) => Number(/control|ctrl/.test(a.name)) - Number(/control|ctrl/.test(b.name)));
-  return [...new Set([...declared.map(({ containerPort }) => containerPort), ...USUAL_PORTS])];
 }

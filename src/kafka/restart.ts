@@ -1,19 +1,90 @@
+// The whole judgement, by Kafka's rules and Kubernetes'.
 import type { PodDisruptionBudget } from '../clients/kube/apis/policy-v1.ts';
 import type { Finding } from '../clients/kube/status.ts';
-import { budgetObstacle, isBroken, type Member } from './members.ts';
-import { judgeRestart } from './safety.ts';
-import type { Consent, Snapshot } from './snapshot.ts';
+import { hostedBy } from './assignments.ts';
+import { budgetObstacle } from './budgets.ts';
+import { isBroken, isFailing, isOutdated, type Member } from './members.ts';
+import { judgeReplacement, judgeRestart } from './safety.ts';
+import { nodeOf, type Policy, type Snapshot, troubleOf } from './snapshot.ts';
 
-/** The whole judgement, by Kafka's rules and Kubernetes': what a restart of this member must wait for, if anything. */
-export function restartBlocker(
+export interface Situation {
+  readonly members: readonly Member[];
+  readonly snapshot: Snapshot;
+  readonly budgets: readonly PodDisruptionBudget[];
+  readonly nowMs: number;
+}
+
+/** Whether the member is down in a way that only a new pod mends, so that it goes first. */
+export function needsReplacing(
   member: Member,
-  { snapshot, budgets }: { snapshot: Snapshot; budgets: readonly PodDisruptionBudget[] },
-  consent: Consent,
-  nowMs: number,
-): Finding | undefined {
-  const answers = snapshot.some(({ pod, answer }) => pod === member.name && answer);
-  if (isBroken(member, nowMs) && !answers) return member.obstacle;
-  const verdict = judgeRestart(snapshot, member.name, consent);
-  if (verdict.kind === 'blocked') return member.obstacle ?? verdict.blocker;
-  return member.obstacle ?? (member.pod && budgetObstacle(member.pod, budgets));
+  { snapshot, nowMs }: Omit<Situation, 'budgets'>,
+  policy: Policy,
+): boolean {
+  return (
+    isBroken(member, nowMs) || (policy.replaceUnresponsive.includes(member.name) && isUnresponsive(member, snapshot))
+  );
+}
+
+/** Not if it turns us away or is out of our reach: it may then be serving as usual. */
+export function isUnresponsive({ name, pod }: Member, snapshot: Snapshot): boolean {
+  const problem = nodeOf(snapshot, name).silence?.problem;
+  return (
+    problem === 'silent' || problem === 'refused' || problem === 'rejected' || (pod !== undefined && !pod.status.podIP)
+  );
+}
+
+/** What restarting these members together must wait for, if anything. */
+export function restartBlocker(batch: readonly Member[], situation: Situation, policy: Policy): Finding | undefined {
+  const { snapshot, budgets, nowMs } = situation;
+  const obstacle = batch.find((member) => member.obstacle)?.obstacle;
+  const [first] = batch;
+  if (obstacle || !first) return obstacle;
+
+  if (batch.length === 1 && !nodeOf(snapshot, first.name).answer) {
+    if (needsReplacing(first, situation, policy)) {
+      const verdict = judgeReplacement(snapshot, first.name, policy);
+      return verdict.kind === 'blocked' ? verdict.blocker : undefined;
+    }
+    if (isFailing(first, nowMs) && !isOutdated(first))
+      return casualty(first, `${troubleOf(nodeOf(snapshot, first.name))}`);
+  }
+  const verdict = judgeRestart(
+    snapshot,
+    batch.map(({ name }) => name),
+    policy,
+  );
+  if (verdict.kind === 'blocked') return verdict.blocker;
+  const pods = batch.flatMap(({ pod }) => pod ?? []);
+  return findCasualty(batch, situation, policy) ?? (policy.ignorePdb ? undefined : budgetObstacle(pods, budgets));
+}
+
+/** A pod that has failed for some time on the present template and configuration. */
+export function lastingCasualty(
+  { members, nowMs }: Pick<Situation, 'members' | 'nowMs'>,
+  policy: Policy,
+): Member | undefined {
+  const isExempt = ({ name }: Member) => policy.skip.includes(name) || policy.replaceUnresponsive.includes(name);
+  return members.find((member) => isFailing(member, nowMs) && !isOutdated(member) && !isExempt(member));
+}
+
+/**
+ * A pod that already runs what the others would get, and is not well on it. Kafka's rules may allow another restart
+ * all the same, which is how a bad change takes one broker after another.
+ */
+function findCasualty(batch: readonly Member[], { members, snapshot }: Situation, policy: Policy): Finding | undefined {
+  const bringsChange = batch.some((member) => isOutdated(member) || member.doubt);
+  for (const member of members) {
+    if (batch.includes(member) || isOutdated(member) || policy.skip.includes(member.name)) continue;
+    const node = nodeOf(snapshot, member.name);
+    const id = node.answer?.identity.nodeId ?? -1;
+    // Some followers of a busy cluster always lag, so that counts only against a pod that is known to have the change.
+    const lags = bringsChange && !member.doubt && hostedBy(snapshot, id).some(({ isr }) => !isr.includes(id));
+    const trouble = troubleOf(node) ?? (lags ? `${member.name} is not in sync` : undefined);
+    if (trouble) return casualty(member, trouble);
+  }
+  return undefined;
+}
+
+function casualty({ name }: Member, trouble: string): Finding {
+  return { reason: 'Casualty', message: `${trouble}, and a restarted pod might fare no better`, object: `pod/${name}` };
 }

@@ -1,81 +1,97 @@
-// Whether a restart is safe just now. Metadata lists a frozen broker as in sync for 9 s or more, so nothing is
-// counted on that did not itself answer, and "cannot tell" is never safe.
-import type { Partition } from '../clients/kafka/answers.ts';
+// Whether restarting some nodes together is safe just now. Metadata lists a frozen broker as in sync for 9 s or
+// more, so nothing is counted on that did not itself answer, and "cannot tell" is never safe.
+import type { Identity } from '../clients/kafka/answers.ts';
 import type { Finding } from '../clients/kube/status.ts';
-import { answersIn, type Consent, nodeIdsOf, quorumIn, type Snapshot, some, troubleOf } from './snapshot.ts';
+import { assignmentsIn, hostedBy, replicasNeeded, topicsOf } from './assignments.ts';
+import {
+  answersIn,
+  isFollowing,
+  leaderTimeMs,
+  type NodeEvidence,
+  nodeOf,
+  type Policy,
+  perSnapshot,
+  quorumIn,
+  registeredIn,
+  type Snapshot,
+  some,
+  troubleOf,
+} from './snapshot.ts';
 
 export type Verdict = { readonly kind: 'safe' } | { readonly kind: 'blocked'; readonly blocker: Finding };
 
-/** A partition as all answering brokers see it together. */
-interface Agreed {
-  readonly topic: string;
-  /** Listed by any broker. */
-  readonly replicas: readonly number[];
-  /** Listed by every broker. */
-  readonly isr: readonly number[];
-  /** The highest that any broker reports. */
-  readonly minIsr: number | undefined;
-}
+const SAFE: Verdict = { kind: 'safe' };
+const DEFAULT_FETCH_TIMEOUT_MS = 2000;
 
-export function judgeRestart(snapshot: Snapshot, pod: string, consent: Consent): Verdict {
-  const node = snapshot.find((other) => other.pod === pod) ?? { pod, down: 'is not part of the cluster' };
-  // A silent node may be recovering its logs, which a restart would begin again.
-  if (!node.answer)
-    return blocked('NodeSilent', `${troubleOf({ ...node, down: undefined })}, and may be recovering its logs`, pod);
-
-  const { identity } = node.answer;
-  const others = snapshot.filter((other) => other !== node);
-  const troubled = others.filter(troubleOf);
-  const alive = nodeIdsOf(
-    others,
-    others.filter((other) => !troubleOf(other)).map((other) => other.pod),
-  ).filter((id) => id !== identity.nodeId);
+export function judgeRestart(snapshot: Snapshot, pods: readonly string[], policy: Policy): Verdict {
+  const leaving: Identity[] = [];
+  for (const node of pods.map((pod) => nodeOf(snapshot, pod))) {
+    if (node.answer) leaving.push(node.answer.identity);
+    else
+      return {
+        kind: 'blocked',
+        blocker: { reason: 'NodeSilent', message: silenceOf(node), object: `pod/${node.pod}` },
+      };
+  }
   const problem =
-    quorumProblem(snapshot, identity, alive, consent) ??
-    (identity.broker ? partitionProblem(snapshot, identity.nodeId, alive, consent) : undefined);
-  if (!problem) return { kind: 'safe' };
-
-  const causes = troubled.length > 0 ? `${some(troubled.flatMap((other) => troubleOf(other) ?? []))}; ` : '';
-  return blocked(problem.reason, `${causes}${problem.message}`, troubled[0]?.pod ?? pod);
+    denial(snapshot) ??
+    quorumProblem(snapshot, leaving, policy) ??
+    unknownNodes(snapshot) ??
+    blindSpot(snapshot, leaving) ??
+    shortfall(snapshot, leaving, policy);
+  return problem ? blocked(snapshot, pods, problem) : SAFE;
 }
 
-/** What no amount of waiting makes safe: the topics that need consent, and whether the quorum does. */
-export function findUnsafe(
-  snapshot: Snapshot,
-  pods: readonly string[],
-  consent: Consent,
-): { topics: string[]; quorumOf?: number } {
-  const ids = nodeIdsOf(snapshot, pods);
-  const topics = agreedPartitions(snapshot)
-    .filter(({ replicas, minIsr = 0 }) => replicas.length <= minIsr && replicas.some((id) => ids.includes(id)))
-    .map(({ topic }) => topic)
-    .filter((topic) => !consent.allowUnavailable.includes(topic));
-  const voters = quorumIn(snapshot)?.voters ?? [];
-  const losesQuorum = voters.length <= 2 && !consent.allowQuorumLoss && voters.some(({ id }) => ids.includes(id));
-  return { topics: [...new Set(topics)].sort(), quorumOf: losesQuorum ? voters.length : undefined };
+/**
+ * For a silent pod that the request wants replaced. It counts as down already, unless it is silent only towards us:
+ * any node that the quorum's leader still hears from, and that no answering pod claims, may be this one.
+ */
+export function judgeReplacement(snapshot: Snapshot, pod: string, policy: Policy): Verdict {
+  const suspects = unclaimedIds(snapshot)
+    .filter((id) => isFollowing(snapshot, id, DEFAULT_FETCH_TIMEOUT_MS))
+    .map((nodeId) => ({ nodeId, fetchTimeoutMs: DEFAULT_FETCH_TIMEOUT_MS }));
+  const serving = suspects.filter(({ nodeId }) => hostedBy(snapshot, nodeId).some(({ isr }) => isr.includes(nodeId)));
+  const problem =
+    suspects.length > 0 && (quorumProblem(snapshot, suspects, policy) ?? shortfall(snapshot, serving, policy));
+  return problem ? blocked(snapshot, [pod], problem) : SAFE;
 }
 
-function quorumProblem(
-  snapshot: Snapshot,
-  node: { nodeId: number; fetchTimeoutMs: number },
-  alive: readonly number[],
-  consent: Consent,
-): Finding | undefined {
-  const quorum = quorumIn(snapshot);
-  const nowMs = quorum?.voters.find(({ id }) => id === quorum.leader)?.lastCaughtUpMs;
+type Leaving = readonly Pick<Identity, 'nodeId' | 'fetchTimeoutMs'>[];
+
+/** The nodes that are up and have just answered. */
+const aliveIn = perSnapshot(
+  (snapshot) => new Set(snapshot.flatMap(({ down, answer }) => (answer && !down ? [answer.identity.nodeId] : []))),
+);
+
+/** A restart would begin a recovery again, so silence alone is no reason for one. */
+function silenceOf(node: NodeEvidence): string {
+  const isExplained =
+    node.down?.startsWith('does not') === true ||
+    ['denied', 'untrusted', 'mismatch'].includes(node.silence?.problem ?? '');
+  return `${troubleOf(node)}${isExplained ? '' : ', and may be recovering its logs'}`;
+}
+
+function denial(snapshot: Snapshot): Finding | undefined {
+  const message = answersIn(snapshot).find((answer) => answer.denial)?.denial;
+  return message === undefined ? undefined : { reason: 'NotAuthorized', message };
+}
+
+function quorumProblem(snapshot: Snapshot, leaving: Leaving, policy: Policy): Finding | undefined {
+  const [quorum, nowMs] = [quorumIn(snapshot), leaderTimeMs(snapshot)];
   if (!quorum || nowMs === undefined)
     return { reason: 'NoQuorumLeader', message: 'no leader of the controller quorum answers' };
   const { voters } = quorum;
-  if (!voters.some(({ id }) => id === node.nodeId)) return undefined;
+  const staying = voters.filter(({ id }) => !leaving.some(({ nodeId }) => nodeId === id));
+  if (staying.length === voters.length) return undefined;
 
-  const counted = voters.filter(
-    ({ id, lastCaughtUpMs }) =>
-      alive.includes(id) && lastCaughtUpMs >= 0 && nowMs - lastCaughtUpMs < node.fetchTimeoutMs,
+  const timeoutMs = Math.min(...leaving.map(({ fetchTimeoutMs }) => fetchTimeoutMs));
+  const counted = staying.filter(
+    ({ id, lastCaughtUpMs }) => aliveIn(snapshot).has(id) && lastCaughtUpMs >= 0 && nowMs - lastCaughtUpMs < timeoutMs,
   );
   const majority = Math.floor(voters.length / 2) + 1;
-  const needed = consent.allowQuorumLoss ? Math.min(majority, voters.length - 1) : majority;
+  const needed = policy.allowQuorumLoss ? Math.min(majority, voters.length - 1) : majority;
   if (counted.length >= needed) return undefined;
-  const lost = voters.filter((voter) => voter.id !== node.nodeId && !counted.includes(voter)).map(({ id }) => id);
+  const lost = staying.filter((voter) => !counted.includes(voter)).map(({ id }) => id);
   const detail = lost.length > 0 ? ` (not counted: node ${lost.join(', ')})` : '';
   return {
     reason: 'ControllerQuorum',
@@ -83,69 +99,93 @@ function quorumProblem(
   };
 }
 
-function partitionProblem(
-  snapshot: Snapshot,
-  nodeId: number,
-  alive: readonly number[],
-  consent: Consent,
-): Finding | undefined {
-  const brokers = answersIn(snapshot).filter(({ identity }) => identity.broker);
-  const unreadable = brokers.flatMap(({ metadata }) => metadata?.unreadableTopics ?? ['any topic']);
-  const hosted = agreedPartitions(snapshot).filter(({ replicas }) => replicas.includes(nodeId));
-  const unknown = [
-    ...new Set([...unreadable, ...hosted.filter(({ minIsr }) => minIsr === undefined).map(({ topic }) => topic)]),
-  ];
-  if (unknown.length > 0)
-    return { reason: 'MetadataUnreadable', message: `the brokers cannot describe ${some(unknown)}` };
+/** Voters and replicas that no answering pod claims to be. */
+function unclaimedIds(snapshot: Snapshot): number[] {
+  const claimed = new Set(answersIn(snapshot).map(({ identity }) => identity.nodeId));
+  const ids = new Set([...(quorumIn(snapshot)?.voters ?? []).map(({ id }) => id), ...assignmentsIn(snapshot).keys()]);
+  return [...ids].filter((id) => !claimed.has(id)).sort((a, b) => a - b);
+}
 
-  // A move that completes while the broker is down changes the ISR that was judged.
-  const reports = brokers.flatMap(({ reassigning }) => (reassigning ? [reassigning] : []));
-  if (reports.length === 0)
-    return { reason: 'MetadataUnreadable', message: 'no broker can tell whether a reassignment is running' };
-  const moving = [...new Set(reports.flat())].sort();
-  if (moving.length > 0) return { reason: 'Reassignment', message: `a reassignment of ${some(moving)} is running` };
-
-  const short = hosted.filter(({ topic, replicas, isr, minIsr = Infinity }) => {
-    // Consent covers only what cannot be helped: every other replica must still be in sync.
-    const needed = consent.allowUnavailable.includes(topic) ? Math.min(minIsr, replicas.length - 1) : minIsr;
-    return isr.filter((id) => alive.includes(id)).length < needed;
-  });
-  if (short.length === 0) return undefined;
-  const lost = new Set(
-    short.flatMap(({ replicas, isr }) =>
-      replicas.filter((id) => id !== nodeId && !(isr.includes(id) && alive.includes(id))),
-    ),
-  );
-  const detail =
-    lost.size > 0 ? `not counted: node ${[...lost].sort((a, b) => a - b).join(', ')}` : 'they have too few replicas';
-  const topics = some([...new Set(short.map(({ topic }) => topic))].sort());
+/** A node outside the roll's pods can be neither asked nor kept from restarting at the same moment. */
+function unknownNodes(snapshot: Snapshot): Finding | undefined {
+  const unclaimed = unclaimedIds(snapshot);
+  if (unclaimed.length <= snapshot.filter(({ answer }) => !answer).length) return undefined;
   return {
-    reason: 'InSyncReplicas',
-    message: `the restart would take partitions of ${topics} under min.insync.replicas (${detail})`,
+    reason: 'UnknownNode',
+    message: `no known pod runs node ${some(unclaimed, 10)}, which votes or holds replicas`,
   };
 }
 
-function agreedPartitions(snapshot: Snapshot): Agreed[] {
-  const brokers = answersIn(snapshot).filter(({ metadata }) => metadata);
-  const nameOf = ({ topic, index }: Partition) => `${topic}-${index}`;
-  const views = Map.groupBy(
-    brokers.flatMap(({ metadata }) => metadata?.partitions ?? []),
-    nameOf,
-  );
-  return [...views.values()].map((seen) => {
-    const topic = seen[0]?.topic ?? '';
-    const replicas = [...new Set(seen.flatMap((view) => view.replicas))];
-    const inEveryView = (id: number) => seen.length === brokers.length && seen.every(({ isr }) => isr.includes(id));
-    const minIsrs = brokers.flatMap(({ minIsr }) => minIsr?.get(topic) ?? []);
-    return {
-      topic,
-      replicas,
-      isr: replicas.filter(inEveryView),
-      minIsr: minIsrs.length > 0 ? Math.max(...minIsrs) : undefined,
-    };
-  });
+/** What keeps the partitions from being judged at all. It holds up controllers too, so that no roll stops halfway for it. */
+function blindSpot(snapshot: Snapshot, leaving: readonly Identity[]): Finding | undefined {
+  const answers = answersIn(snapshot);
+  if (!answers.some(({ identity }) => identity.broker)) return undefined;
+  const unreadable = (message: string) => ({ reason: 'MetadataUnreadable', message });
+  if (!answers.some(({ metadata }) => metadata)) return unreadable('no broker lists the partitions');
+
+  const hidden = hiddenTopics(snapshot);
+  if (hidden.length > 0) {
+    const message = `the brokers store ${some(hidden)} but do not list it, as when the credentials lack the ACL Describe on it`;
+    return { reason: 'HiddenTopics', message };
+  }
+  const unlisted = answers.find(({ identity, stored }) => identity.broker && leaving.includes(identity) && !stored);
+  if (unlisted) return unreadable(`node ${unlisted.identity.nodeId} does not list the topics on its disks`);
+  const unknown = new Set([
+    ...answers.flatMap(({ metadata }) => metadata?.unreadableTopics ?? []),
+    ...topicsOf(
+      leaving.flatMap(({ nodeId }) => hostedBy(snapshot, nodeId).filter(({ minIsr }) => minIsr === undefined)),
+    ),
+  ]);
+  if (unknown.size > 0) return unreadable(`the brokers cannot describe ${some([...unknown])}, or its configuration`);
+
+  // A move that completes while the broker is down changes the ISR that was judged.
+  const reports = answers.flatMap(({ reassigning }) => (reassigning ? [reassigning] : []));
+  if (reports.length === 0) return unreadable('no broker can tell whether a reassignment is running');
+  const moving = [...new Set(reports.flat())].sort();
+  return moving.length > 0
+    ? { reason: 'Reassignment', message: `a reassignment of ${some(moving)} is running` }
+    : undefined;
 }
 
-function blocked(reason: string, message: string, pod: string): Verdict {
-  return { kind: 'blocked', blocker: { reason, message, object: `pod/${pod}` } };
+/** Metadata silently leaves out the topics that the caller may not describe. */
+const hiddenTopics = perSnapshot((snapshot) => {
+  const hidden = new Set(answersIn(snapshot).flatMap(({ stored }) => stored ?? []));
+  for (const { metadata } of answersIn(snapshot))
+    for (const { topic } of metadata?.partitions ?? []) hidden.delete(topic);
+  return [...hidden].sort();
+});
+
+function shortfall(snapshot: Snapshot, leaving: Leaving, policy: Policy): Finding | undefined {
+  const gone = new Set(leaving.map(({ nodeId }) => nodeId));
+  const [alive, registered, needed] = [aliveIn(snapshot), registeredIn(snapshot), replicasNeeded(policy)];
+  const stays = (id: number) => alive.has(id) && registered.has(id) && !gone.has(id);
+  const short = [...gone].flatMap((id) =>
+    hostedBy(snapshot, id).filter((each) => each.isr.filter(stays).length < needed(each)),
+  );
+  if (short.length === 0) return undefined;
+
+  const lost = new Set(
+    short.flatMap(({ replicas, isr }) => replicas.filter((id) => !gone.has(id) && !(isr.includes(id) && stays(id)))),
+  );
+  const topics = topicsOf(short);
+  const detail =
+    lost.size > 0
+      ? `not counted: node ${some(
+          [...lost].sort((a, b) => a - b),
+          10,
+        )}`
+      : 'they have too few replicas: add some, or roll again with --allow-unavailable';
+  const limit = policy.isrMargin > 0 ? `min.insync.replicas + ${policy.isrMargin}` : 'min.insync.replicas';
+  return {
+    reason: 'InSyncReplicas',
+    message: `the restart would take partitions of ${some(topics)} under ${limit} (${detail})`,
+  };
+}
+
+/** A node in trouble is most likely the cause, so it comes first. */
+function blocked(snapshot: Snapshot, pods: readonly string[], { reason, message }: Finding): Verdict {
+  const troubled = snapshot.filter((node) => !pods.includes(node.pod) && troubleOf(node));
+  const [first] = troubled;
+  const causes = first ? `${some(troubled.flatMap((node) => troubleOf(node) ?? []))}; ` : '';
+  return { kind: 'blocked', blocker: { reason, message: causes + message, object: first && `pod/${first.pod}` } };
 }

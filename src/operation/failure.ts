@@ -13,6 +13,7 @@ export const FAILURES = {
   TIMED_OUT: { status: 'DEADLINE_EXCEEDED', exitCode: 1 },
   CANCELLED: { status: 'CANCELLED', exitCode: 1 },
   INTERNAL: { status: 'INTERNAL', exitCode: 1 },
+  RESTART_FAILED: { status: 'ABORTED', exitCode: 1 },
 } as const;
 
 export type FailureType = keyof typeof FAILURES;

@@ -55,7 +55,7 @@ export const rollKafka = defineKind({
   request: rollKafkaRequest,
   plan: rollKafkaPlan,
   result: rollKafkaResult,
-  target: ({ name }) => name,
+  target: ({ name, selector }) => name ?? selector ?? '',
 });
 
 export const KINDS: readonly Kind[] = [runBundle, upgradeBundle, cleanup, rollKafka];

@@ -35,6 +35,9 @@ export interface FinishedStep {
   readonly outcome: string;
 }
 
+/** What someone has asked for. It takes effect only once a deleted pod is back. */
+export type Wish = 'pause' | 'cancel';
+
 export interface Progress {
   readonly state: State;
   readonly step?: string;
@@ -60,6 +63,7 @@ export interface Memo {
   readonly dryRun: boolean;
   readonly origin?: Origin;
   readonly progress: Progress;
+  readonly wish?: Wish;
   readonly steps?: readonly FinishedStep[];
   readonly plan?: object;
   readonly result?: object;

@@ -18,6 +18,8 @@ export const SIGNALS = {
 
 export interface Steering {
   readonly reason?: string;
+  /** With a cancel: do not wait for a deleted pod to come back. */
+  readonly abandon?: boolean;
 }
 
 export interface BlockerReport {
@@ -27,7 +29,7 @@ export interface BlockerReport {
 
 /** The query by which a step, giving its number, asks whether it may go on. */
 export const GATE_QUERY = 'gate';
-export type Gate = 'open' | 'paused' | 'cancelled' | 'superseded';
+export type Gate = 'open' | 'paused' | 'cancelled' | 'abandoned' | 'superseded';
 
 /** Keyword search attributes. */
 export const SEARCH_ATTRIBUTES = {

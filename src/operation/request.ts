@@ -41,7 +41,11 @@ export function commonFields(defaults: { timeout: string }) {
 
 export type CommonRequest = z.output<z.ZodObject<ReturnType<typeof commonFields>>>;
 
-export const steerRequest = z.object({ id: operationId, reason: z.string().max(500, 'is too long').optional() });
+export const steerRequest = z.object({
+  id: operationId,
+  reason: z.string().max(500, 'is too long').optional(),
+  abandon: z.boolean().optional(),
+});
 
 export const listRequest = z.object({
   pageSize: z.int().min(1, 'must be from 1 to 1000').max(1000, 'must be from 1 to 1000').default(50),
@@ -52,10 +56,11 @@ export const listRequest = z.object({
 export function parseInput<T>(schema: z.ZodType<T>, input: unknown, naming: Naming): T {
   const parsed = schema.safeParse(input, { reportInput: true });
   if (parsed.success) return parsed.data;
-  const problems = parsed.error.issues.map(({ path: [field], message, input: value }) => {
-    const text = message.replace(/`(\w+)`/g, (_, other: string) => naming.field(other));
+  const problems = parsed.error.issues.map(({ path, message, input: value }) => {
+    const field = path.filter((part) => typeof part === 'string').join('.');
+    const text = message.replace(/`([\w.]+)`/g, (_, other: string) => naming.field(other));
     const quoted = typeof value === 'string' ? `, not ${JSON.stringify(value.slice(0, 100))}` : '';
-    return field === undefined ? text : `${naming.field(String(field))} ${text}${quoted}`;
+    return field === '' ? text : `${naming.field(field)} ${text}${quoted}`;
   });
   throw new PawlError('INVALID_REQUEST', problems.join('; '), { nextStep: naming.help });
 }

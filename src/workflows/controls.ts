@@ -1,25 +1,37 @@
 import { CancellationScope, condition, defineSignal, setHandler } from '@temporalio/workflow';
-import type { Blocker } from '../operation/progress.ts';
+import type { Blocker, Wish } from '../operation/progress.ts';
 import { type Gate, SIGNALS, type Steering } from '../operation/protocol.ts';
 
 /** What people have asked of the operation. Signals only record the wish; the shell acts on it between steps. */
 export class Controls {
   #paused?: string;
   #cancelled?: string;
+  #abandoned = false;
   #suspended = false;
 
   /** Must be called in the workflow's root scope, whose cancellation it turns into an ordinary cancel. */
-  constructor() {
-    on(SIGNALS.pause, (reason) => (this.#paused = reason));
-    on(SIGNALS.resume, () => (this.#paused = undefined));
-    on(SIGNALS.cancel, (reason) => (this.#cancelled ??= reason));
+  constructor(onChange: (wish: Wish | undefined) => void) {
+    const steer = (name: string, handler: (steering: Required<Steering>) => unknown) =>
+      on(name, (steering) => {
+        handler(steering);
+        onChange(this.#cancelled !== undefined ? 'cancel' : this.#paused !== undefined ? 'pause' : undefined);
+      });
+    steer(SIGNALS.pause, ({ reason }) => (this.#paused = reason));
+    steer(SIGNALS.resume, () => (this.#paused = undefined));
+    steer(SIGNALS.cancel, ({ reason, abandon }) => {
+      this.#cancelled ||= reason;
+      this.#abandoned ||= abandon;
+    });
     on(SIGNALS.suspend, () => (this.#suspended = true));
     on(SIGNALS.wake, () => (this.#suspended = false));
-    CancellationScope.current().cancelRequested.catch(() => (this.#cancelled ??= 'requested through Temporal'));
+    CancellationScope.current().cancelRequested.catch(() => {
+      this.#cancelled ??= 'requested through Temporal';
+      onChange('cancel');
+    });
   }
 
   get gate(): Exclude<Gate, 'superseded'> {
-    if (this.#cancelled !== undefined) return 'cancelled';
+    if (this.#cancelled !== undefined) return this.#abandoned ? 'abandoned' : 'cancelled';
     return this.#paused !== undefined || this.#suspended ? 'paused' : 'open';
   }
 
@@ -42,10 +54,10 @@ export class Controls {
 }
 
 /** A signal sent by hand from the Temporal UI may carry anything, or nothing. */
-function on(name: string, handler: (reason: string) => unknown): void {
-  setHandler(defineSignal<[Steering | string | null | undefined]>(name), (steering) => {
-    const reason = typeof steering === 'string' ? steering : steering?.reason;
-    handler(typeof reason === 'string' ? reason : '');
+function on(name: string, handler: (steering: Required<Steering>) => unknown): void {
+  setHandler(defineSignal<[Steering | string | null | undefined]>(name), (sent) => {
+    const { reason, abandon } = typeof sent === 'string' ? { reason: sent, abandon: false } : (sent ?? {});
+    handler({ reason: typeof reason === 'string' ? reason : '', abandon: abandon === true });
   });
 }
 

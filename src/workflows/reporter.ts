@@ -1,6 +1,6 @@
 import { defineSearchAttributeKey } from '@temporalio/common';
 import { upsertMemo, upsertSearchAttributes } from '@temporalio/workflow';
-import type { FinishedStep, Memo, Progress } from '../operation/progress.ts';
+import type { FinishedStep, Memo, Progress, Wish } from '../operation/progress.ts';
 import { SEARCH_ATTRIBUTES } from '../operation/protocol.ts';
 
 const KEPT_STEPS = 50;
@@ -20,6 +20,10 @@ export class Reporter {
     const number = (this.#steps.at(-1)?.number ?? 0) + 1;
     this.#steps = [...this.#steps, { number, summary, outcome }].slice(-KEPT_STEPS);
     this.note({ steps: this.#steps });
+  }
+
+  showWish(wish: Wish | undefined): void {
+    upsertMemo({ wish: wish ?? null });
   }
 
   show(progress: Omit<Progress, 'updateTime'>): void {

@@ -1,55 +1,119 @@
+import type { StepResult } from '../activities/index.ts';
 import { durationMs } from '../operation/duration.ts';
-import type { RollKafkaPlan, RollKafkaRequest, RollKafkaResult } from '../operation/roll-kafka.ts';
+import type { PlannedPod, RollKafkaPlan, RollKafkaRequest, RollKafkaResult } from '../operation/roll-kafka.ts';
 import { defineOperation } from './shell.ts';
 
-const AFTER_DELETE = ['PodRestarting', 'Rejoining', 'Settling', 'Electing'];
+const AFTER_DELETE = ['PodRestarting', 'LogRecovery', 'Rejoining', 'Settling', 'Electing'];
 
 export const RollKafka = defineOperation<RollKafkaRequest, RollKafkaPlan, RollKafkaResult>((request, op) => {
-  const { name, port, allowUnavailable, allowQuorumLoss } = request;
-  const consent = { allowUnavailable, allowQuorumLoss };
+  const { allowUnavailable, allowQuorumLoss, isrMargin, ignorePdb, skip, replaceUnresponsive, maxParallel } = request;
+  const policy = { allowUnavailable, allowQuorumLoss, isrMargin, ignorePdb, skip, replaceUnresponsive };
+  const manner = {
+    settleMs: durationMs(request.settle),
+    patienceMs: durationMs(request.patience),
+    gracePeriodSeconds:
+      request.gracePeriod === undefined ? undefined : Math.ceil(durationMs(request.gracePeriod) / 1000),
+    elect: !request.noElection,
+  };
   const restarted: string[] = [];
-  const warnings: string[] = [];
-  let begun: RollKafkaPlan | undefined;
-  const remaining = (plan: RollKafkaPlan) => plan.pods.filter((pod) => !restarted.includes(pod.name));
+  const warnings = new Set<string>();
+  let planned: StepResult<'planRoll'> | undefined;
+  /** The pods of the restart that was begun last, until it has returned. */
+  let underWay: readonly string[] = [];
+  let begun = false;
+  let mayHoldOperator = false;
+
+  const remaining = () => (planned?.plan.pods ?? []).filter(({ name }) => !restarted.includes(name));
+
+  const restartNext = async ({ target }: StepResult<'planRoll'>, pods: readonly PlannedPod[]) => {
+    const candidates = pods.map(({ name, uid }) => ({ name, uid }));
+    const chosen = await op.run('chooseBroker', 'choose what restarts next', {
+      target,
+      candidates,
+      policy,
+      maxParallel,
+    });
+    const batch = chosen.batch.map((pod) => ({
+      ...pod,
+      reasons: pods.find(({ name }) => name === pod.name)?.reasons ?? [],
+    }));
+    const names = batch.map(({ name }) => name);
+    const rest = pods.filter(({ name }) => !names.includes(name));
+    const later = { names: rest.map(({ name }) => name), ids: rest.flatMap(({ nodeId }) => nodeId ?? []) };
+    const why = [...new Set(batch.flatMap(({ reasons }) => reasons))].join(', ').slice(0, 150);
+
+    [begun, underWay] = [true, names];
+    const done = await op.run('restartBroker', `restart ${names.join(', ')}: ${why}`, {
+      target,
+      batch,
+      later,
+      policy,
+      manner,
+    });
+    underWay = [];
+    restarted.push(...done.restarted);
+    for (const warning of done.warnings) warnings.add(warning);
+  };
+
+  /** Rolling again with --all would restart some pods a second time. */
+  const howToGoOn = (replaced: readonly string[], doubtful: readonly string[]) => {
+    const left = remaining()
+      .map(({ name }) => name)
+      .filter((name) => !replaced.includes(name) && !doubtful.includes(name));
+    const done = [...restarted, ...replaced];
+    return [
+      done.length > 0 && `Already replaced: ${done.join(', ')}`,
+      doubtful.length > 0 && `Perhaps replaced, as the pod's age will show: ${doubtful.join(', ')}`,
+      left.length === 0 && 'No other pod is left to restart',
+      left.length > 0 &&
+        (request.all || request.pods.length > 0
+          ? `To restart only the rest, roll with --pod ${left.join(',')}`
+          : 'The same command restarts only the pods that still need it'),
+    ]
+      .filter(Boolean)
+      .join('. ');
+  };
+  const afterDelete = (object: string | undefined) =>
+    howToGoOn(
+      underWay.filter((name) => object === `pod/${name}`),
+      underWay.filter((name) => object !== `pod/${name}`),
+    );
 
   return {
     async plan() {
       // Once a restart has been tried, the UIDs must never be read again: a new one could be a replacement's.
       // Nothing else in the plan can go stale, as every step reads the cluster afresh.
-      const plan =
-        begun ??
-        (await op.run('planRoll', 'plan the roll', { target: { name, port }, pods: request.pods, consent })).plan;
-      return { plan, lock: lockName(plan.clusterId) };
+      if (!planned || !begun) planned = await op.run('planRoll', 'plan the roll', { request, policy });
+      return { plan: planned.plan, refusal: planned.refusal, lock: lockName(planned.plan.clusterId) };
     },
 
-    async run(plan) {
-      const target = { name, port, clusterId: plan.clusterId };
-      const settleMs = durationMs(request.settle);
-      for (let pods = remaining(plan); pods.length > 0; pods = remaining(plan)) {
-        const candidates = pods.map((pod) => ({ name: pod.name, uid: pod.uid }));
-        const { pod } = await op.run('chooseBroker', 'choose the next pod', { target, candidates });
-        const later = pods.map((other) => other.name).filter((other) => other !== pod.name);
-        begun = plan;
-        const done = await op.run('restartBroker', `restart ${pod.name}`, { target, pod, later, consent, settleMs });
-        restarted.push(pod.name);
-        warnings.push(...done.warnings);
+    async run() {
+      underWay = [];
+      if (planned?.target.strimzi && planned.pausesOperator) {
+        mayHoldOperator = true;
+        await op.run('pauseOperator', 'pause Strimzi', planned.target.strimzi);
       }
-      return { restarted, warnings };
+      while (planned && remaining().length > 0) await restartNext(planned, remaining());
+      return { restarted, warnings: [...warnings] };
+    },
+
+    async handBack() {
+      if (mayHoldOperator && planned?.target.strimzi)
+        await op.runRegardless('resumeOperator', 'hand back to Strimzi', planned.target.strimzi);
+      mayHoldOperator = false;
     },
 
     adviceOnStopping(blocker) {
-      const pods = begun ? remaining(begun).map((pod) => pod.name) : [];
-      // Rolling again with --all would restart these a second time.
-      const returning = pods.filter((pod) => blocker?.object === `pod/${pod}` && AFTER_DELETE.includes(blocker.reason));
-      const replaced = [...restarted, ...returning];
-      const left = pods.filter((pod) => !returning.includes(pod));
-      if (replaced.length === 0) return 'No pod was restarted; run the command again to start over';
-      const rest =
-        left.length > 0
-          ? `To restart only the rest, roll with --pod ${left.join(',')}`
-          : 'No other pod is left to restart';
-      return `Already replaced: ${replaced.join(', ')}. ${rest}`;
+      if (underWay.length > 0 && AFTER_DELETE.includes(blocker?.reason ?? '')) return afterDelete(blocker?.object);
+      // While the cluster cannot be seen, a delete may have landed unnoticed.
+      const doubtful = blocker?.reason === 'Retrying' ? underWay : [];
+      return restarted.length + doubtful.length > 0
+        ? howToGoOn([], doubtful)
+        : 'No pod was restarted; run the command again to start over';
     },
+
+    adviceOnFailing: ({ type, object }) =>
+      restarted.length + underWay.length > 0 ? afterDelete(type === 'RESTART_FAILED' ? object : undefined) : undefined,
   };
 });
 

@@ -11,23 +11,30 @@ import { Interruption, Steps } from './steps.ts';
 
 /** One run of a kind of operation. After a hold, both methods are called again and must not repeat what is done. */
 export interface Procedure<Plan, Result> {
-  /** Reads only. `lock` names the Lease, in the operation's namespace, to hold while running. */
-  plan(): Promise<{ plan: Plan; lock: string }>;
+  /**
+   * Reads only. `lock` names the Lease, in the operation's namespace, to hold while running. With a `refusal` the
+   * plan is shown and the operation fails.
+   */
+  plan(): Promise<{ plan: Plan; lock: string; refusal?: Failure }>;
   run(plan: Plan): Promise<Result>;
+  /** Gives back what `run` has taken, before every hold and every end, and while the lock is still held. */
+  handBack?(): Promise<void>;
   /** Asked after a failure or a timeout. What it returns runs under the lock, and says what it has undone. */
   undo?(): (() => Promise<string>) | undefined;
   /** What a person should know and do when the operation is cancelled or times out just now. */
   adviceOnStopping(blocker: Blocker | undefined): string;
+  /** What to add to the next step of any other failure. */
+  adviceOnFailing?(failure: Failure): string | undefined;
 }
 
-export type Op = Pick<Steps, 'run'>;
+export type Op = Pick<Steps, 'run' | 'runRegardless'>;
 
 export function defineOperation<Request extends CommonRequest, Plan extends object, Result extends object>(
   begin: (request: Request, op: Op) => Procedure<Plan, Result>,
 ): (input: OperationInput<Request>) => Promise<Plan | Result> {
   return (input) => {
-    const controls = new Controls();
     const reporter = new Reporter();
+    const controls = new Controls((wish) => reporter.showWish(wish));
     // Temporal's own cancellation would abandon a deleted pod, so it reaches the steps only as a cancel signal does.
     return CancellationScope.nonCancellable(async () => {
       try {
@@ -67,6 +74,7 @@ async function drive<Plan extends object, Result extends object>(
     const planned = await procedure.plan();
     steps.impatient = false;
     reporter.note({ plan: planned.plan });
+    if (planned.refusal) throw new PawlError(planned.refusal.type, planned.refusal.message, planned.refusal);
     return planned;
   };
   let undoing: { failure: Failure; undo: () => Promise<string> } | undefined;
@@ -102,7 +110,7 @@ async function drive<Plan extends object, Result extends object>(
         reporter.note({ result });
         return result;
       } finally {
-        await steps.release(lock);
+        await (procedure.handBack?.() ?? Promise.resolve()).finally(() => steps.release(lock));
       }
     } catch (error) {
       if (error instanceof Undone) throw error;
@@ -135,10 +143,15 @@ function endingOf(
   procedure: Procedure<unknown, unknown>,
   { request, controls }: Shell,
 ): Failure | undefined {
-  if (!(error instanceof Interruption)) return failureIn(error);
+  if (!(error instanceof Interruption)) {
+    const failure = failureIn(error);
+    const advice = procedure.adviceOnFailing?.(failure);
+    return advice ? { ...failure, nextStep: `${failure.nextStep}. ${advice}` } : failure;
+  }
   const { reason, summary, blocker } = error;
   const nextStep = procedure.adviceOnStopping(blocker);
-  if (reason === 'cancelled') return { type: 'CANCELLED', message: controls.cancelMessage, nextStep };
+  if (reason === 'cancelled' || reason === 'abandoned')
+    return { type: 'CANCELLED', message: controls.cancelMessage, nextStep };
   if (reason !== 'timed-out') return undefined;
   const where = blocker ? `at "${summary}": ${blocker.message}` : `before "${summary}"`;
   return {

@@ -79,6 +79,15 @@ export class Steps {
     return this.#unwrap(returned, summary);
   }
 
+  /** Runs a step that a pause, a cancel or the timeout must not keep from running. */
+  async runRegardless<Name extends StepName>(
+    name: Name,
+    summary: string,
+    args: StepArgs<Name>,
+  ): Promise<StepResult<Name>> {
+    return this.#unwrap(await this.#schedule(name, summary, args, { blockedState: 'WAITING' }), summary);
+  }
+
   /** Gives what follows this much active time, unless the operation has no limit. */
   allow(ms: number): void {
     if (this.#budgetMs !== undefined) this.#budgetMs = ms;

@@ -75,7 +75,7 @@ test('a StatefulSet that is not Kafka', async () => {
   await until('the pod', async () => (await namespace.get('statefulsets', 'web')).status.readyReplicas);
 
   expect(await refusal(['kafka', 'roll', 'web', '--all', '-n', namespace.name])).toMatch(
-    /no pod of web answers as a Kafka node.*9092: connection refused/,
+    /no pod of web answers as a Kafka node.*9092: nothing listens there/,
   );
 });
 

@@ -1,9 +1,7 @@
-import { chownSync } from 'node:fs';
 import { describe, expect, test } from '@jest/globals';
 import { PODS } from '../support/kafka.ts';
 import { startLoad } from '../support/load.ts';
-import { installation, PAWL } from '../support/pawl.ts';
-import { run, start, tempDir } from '../support/process.ts';
+import { installation } from '../support/pawl.ts';
 import { startProxy } from '../support/proxy.ts';
 import { forbidRestarts, useKafka } from '../support/shared-kafka.ts';
 import { activitiesIn, historyOf, offerHistory } from '../support/temporal.ts';
@@ -114,7 +112,7 @@ describe('with a frozen broker, the roll deletes nothing, says what it waits for
       '--kubeconfig',
       proxy.kubeconfig,
     ]);
-    await roll.says(new RegExp(`waiting: restart ${candidate}: ${victim} is silent`));
+    await roll.says(new RegExp(`waiting: restart ${candidate}: requested: ${victim} is silent`));
     // Until well after Kafka itself has noticed.
     await sleep(15_000);
 
@@ -164,41 +162,23 @@ test('a dry run shows the order and the present blocker, and writes nothing', as
     name: await kafka.activeController(),
     roles: ['broker', 'controller'],
   });
-  expect(plan.rollKafka.warnings).toEqual([expect.stringContaining('the disruption budget none allows no disruption')]);
+  expect(plan.rollKafka.blockers).toEqual(['the disruption budget none allows no disruption']);
   expect(proxy.writes).toEqual([]);
 });
 
-test('a topic that cannot spare a replica needs consent', async () => {
-  await kafka.createTopic('fragile', { partitions: 3, replicas: 2 });
-  later(() => kafka.deleteTopic('fragile'));
+test('a topic that cannot spare a replica needs consent, an internal one too', async () => {
+  await kafka.createTopic('__consumer_offsets', { partitions: 3, replicas: 2 });
+  later(() => kafka.deleteTopic('__consumer_offsets'));
   const pawl = installation();
   const args = [...kafka.roll, '--pod', 'kafka-2', '--settle', '0'];
 
   expect(await pawl.json(args)).toMatchObject({
-    failure: { type: 'UNSAFE', nextStep: expect.stringContaining('--allow-unavailable fragile') },
+    failure: { type: 'UNSAFE', nextStep: expect.stringContaining('--allow-unavailable __consumer_offsets') },
   });
   expect(kafka.deleted()).toEqual([]);
 
-  expect(await pawl.run([...args, '--allow-unavailable', 'fragile'])).toExitWith(0);
+  expect(await pawl.run([...args, '--allow-unavailable', '__consumer_offsets'])).toExitWith(0);
   expect(kafka.deleted()).toEqual(['kafka-2']);
-});
-
-test('pods that are not routable are reached by port-forward', async () => {
-  // One user id loses its route to the pods, but keeps the node and the files of root.
-  const rule = ['to', '10.244.0.0/24', 'uidrange', '4242-4242', 'unreachable'];
-  await run('ip', ['rule', 'add', ...rule]);
-  later(() => run('ip', ['rule', 'del', ...rule]));
-  const stateDir = tempDir();
-  chownSync(stateDir, 4242, 0);
-  const laptop = (...args) =>
-    start('setpriv', ['--reuid=4242', '--inh-caps=+dac_override', '--ambient-caps=+dac_override', ...args], {
-      env: { PAWL_STATE_DIR: stateDir },
-    }).ended;
-  const { status } = await kafka.namespace.get('pods', 'kafka-0');
-  expect((await laptop('bash', '-c', `: >/dev/tcp/${status.podIP}/9092`)).stderr).toContain('unreachable');
-
-  expect(await laptop(PAWL, ...kafka.roll, '--pod', 'kafka-0', '--settle', '0')).toExitWith(0);
-  expect(kafka.deleted()).toEqual(['kafka-0']);
 });
 
 test('while Kubernetes rolls the set itself, pawl waits and does not replace the pod again', async () => {

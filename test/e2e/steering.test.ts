@@ -16,7 +16,7 @@ const inState =
   ({ state }) =>
     state === wanted;
 const claims = async () =>
-  (await kafka.namespace.list('pods')).flatMap(({ metadata }) => Object.keys(metadata.annotations ?? {}));
+  (await kafka.namespace.list('pods')).flatMap(({ metadata }) => metadata.annotations?.['pawl.dev/claim'] ?? []);
 
 describe('sent while every worker is down', () => {
   /** Kills the only worker in the instant before its second delete, and steers the roll without one. */
@@ -143,7 +143,7 @@ describe('embedded', () => {
     const pawl = installation();
     const args = roll('--pod', 'kafka-0,kafka-1');
     const command = pawl.start(args);
-    await command.says(/is terminating/);
+    await command.says(/a new one starting/);
     command.signal('SIGINT');
 
     expect(await command.ended).toMatchObject({

@@ -1,10 +1,9 @@
 import { fileURLToPath } from 'node:url';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { createKafka, PODS, quickSessions } from '../support/kafka.ts';
-import { watchDeletions } from '../support/kube.ts';
-import { installation } from '../support/pawl.ts';
 import { start } from '../support/process.ts';
 import { observe, sweep } from './harness.ts';
+import { expectationsOfRoll, prepareRoll } from './roll.ts';
 
 let kafka;
 beforeAll(async () => {
@@ -12,49 +11,11 @@ beforeAll(async () => {
 });
 afterAll(() => kafka?.namespace.remove());
 
-async function prepare() {
-  const { namespace } = kafka;
-  await kafka.healthy();
-  const pawl = installation();
-  const deletions = await watchDeletions(namespace);
-  return {
-    start: (kubeconfig) => pawl.start([...kafka.roll, '--all', '--settle', '0', '--kubeconfig', kubeconfig]),
-    async endState() {
-      const pods = await namespace.list('pods');
-      return {
-        deleted: deletions().sort(),
-        ready: pods.map(({ status }) => status.containerStatuses[0].ready),
-        annotations: pods.flatMap(({ metadata }) => Object.keys(metadata.annotations ?? {})),
-        misplacedLeaders: await kafka.misplacedLeaders(),
-        leases: await namespace.names('leases'),
-        operations: (await pawl.json(['ops', 'list'])).operations.map(({ state }) => state),
-      };
-    },
-  };
-}
-
-const deletes = PODS.map((pod) => `DELETE pods/${pod}`);
-const claims = PODS.map((pod) => `PATCH pods/${pod}`);
-const undisturbed = {
-  effectiveWrites: Object.fromEntries(deletes.map((label) => [label, 1])),
-  endState: {
-    deleted: PODS,
-    ready: [true, true, true],
-    annotations: [],
-    misplacedLeaders: 0,
-    leases: [],
-    operations: ['SUCCEEDED'],
-  },
-};
+const prepare = () => prepareRoll(kafka, { pods: PODS });
+const expectations = expectationsOfRoll(PODS);
 const afterDelete = { write: 'DELETE pods/kafka-1', kind: 'killed after' };
 
-sweep('kafka roll', {
-  prepare,
-  writes: ['POST leases', ...claims, ...deletes, 'DELETE leases'],
-  renewalsAfter: [...claims, ...deletes],
-  always: [afterDelete],
-  undisturbed,
-});
+sweep('kafka roll', { prepare, ...expectations, always: [afterDelete], draws: 2 });
 
 test('a naive roller fails the harness: killed after a delete, it replaces pods twice', async () => {
   const roller = fileURLToPath(new URL('naive-roller.ts', import.meta.url));
@@ -66,7 +27,7 @@ test('a naive roller fails the harness: killed after a delete, it replaces pods 
   const { outcome } = await observe(naive, afterDelete);
 
   expect(outcome.effectiveWrites).toEqual({
-    ...undisturbed.effectiveWrites,
+    ...expectations.undisturbed.effectiveWrites,
     'DELETE pods/kafka-0': 2,
     'DELETE pods/kafka-1': 2,
   });

@@ -20,8 +20,16 @@ test('bin/pawl works through a link, from any directory', async () => {
 test.each([
   [[...ROLL, '--sttle', '1s'], "unknown option '--sttle'"],
   [[...ROLL, '--settle', '10'], '--settle must be a duration such as 30s or 2m, up to a year, not "10"'],
-  [['kafka', 'roll', 'kafka'], 'either --all or --pod'],
-  [[...ROLL, '--pod', 'kafka-0'], 'either --all or --pod'],
+  [['kafka', 'roll'], 'either NAME or --selector'],
+  [[...ROLL, '--pod', 'kafka-0'], '--all and --pod exclude each other'],
+  [['kafka', 'roll', '--pod', 'kafka-0', 'kafka', '--skip', 'kafka-0'], 'a pod in --skip cannot also be in --pod'],
+  [[...ROLL, '--grace-period', '0'], '--grace-period must be at least 1s'],
+  [[...ROLL, '--max-parallel', '0'], '--max-parallel must be from 1 to 100'],
+  [[...ROLL, '--controller-sasl-username', 'admin'], '--controller-sasl-secret is required for a SASL login'],
+  [
+    [...ROLL, '--sasl-secret', 'admin', '--sasl-mechanism', 'GSSAPI'],
+    '--sasl-mechanism must be PLAIN, SCRAM-SHA-256 or',
+  ],
   [[...ROLL, '-n', 'Prod'], '--namespace must be a namespace name'],
   [[...ROLL, '--port', '70000'], '--port must be a port number'],
   [[...ROLL, '--request-id', 'a b'], '--request-id must be'],

@@ -1,5 +1,5 @@
 // A Kafka cluster in the lab, seen through connections of the tests' own.
-import { readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import {
   Connection,
   createTopicsV7,
@@ -16,36 +16,47 @@ export const TOPIC = 'orders';
 export const PARTITIONS = 12;
 export const MIN_ISR = 2;
 
-export const podOf = (nodeId) => `kafka-${nodeId - 100}`;
-
 /** An edit for `createKafka`. A restarted broker may have to wait out its old session, which by default takes 9 s. */
 export const quickSessions = (yaml) =>
   yaml.replace(
     /^( +)min.insync.replicas=2$/m,
-    '$&\n$1broker.session.timeout.ms=4000\n$1broker.heartbeat.interval.ms=500',
+    '$&\n$1broker.session.timeout.ms=6000\n$1broker.heartbeat.interval.ms=500',
   );
 
 /** Three nodes and a topic with three replicas. Unless `keep` is set, they are removed after the test. */
 export async function createKafka({ keep = false, edit = (yaml) => yaml } = {}) {
   const namespace = await createNamespace({ keep });
   await namespace.apply(edit(readFileSync(new URL('../lab/statefulset.yaml', import.meta.url), 'utf8')));
-  const kafka = kafkaIn(namespace);
-  await kafka.healthy();
-  await kafka.createTopic(TOPIC, { partitions: PARTITIONS, replicas: 3 });
-  return kafka;
+  return kafkaIn(namespace, { brokers: PODS, firstId: 100 }).started();
 }
 
-function kafkaIn(namespace) {
+/** `brokers` have consecutive ids, and a plaintext listener on `port`. `size` counts the other pods too. */
+export function kafkaIn(
+  namespace,
+  { name = 'kafka', service = 'kafka', brokers, firstId, port = 9092, size = brokers.length },
+) {
+  const viewsOfAll = () => Promise.all(brokers.map((pod) => kafka.ask(pod, metadataV12.api, null, false, false)));
+  const allBrokers = async (holds) =>
+    (await viewsOfAll()).every(({ topics }) => holds(topics.map((topic) => topic.name)));
   const kafka = {
     namespace,
-    roll: ['kafka', 'roll', 'kafka', '-n', namespace.name],
-    host: (pod) => `${pod}.kafka.${namespace.name}.svc.cluster.local`,
+    brokers,
+    port,
+    roll: ['kafka', 'roll', name, '-n', namespace.name],
+    host: (pod) => `${pod}.${service}.${namespace.name}.svc.cluster.local`,
+    podOf: (nodeId) => brokers[nodeId - firstId],
+
+    async started() {
+      await kafka.healthy();
+      await kafka.createTopic(TOPIC, { partitions: PARTITIONS, replicas: 3 });
+      return kafka;
+    },
 
     /** One call on a new connection. The answer is returned also if it holds error codes. */
     async ask(pod, api, ...args) {
       const connection = new Connection('test', { connectTimeout: 1000, requestTimeout: 5000 }).on('error', () => {});
       try {
-        await connection.connect(kafka.host(pod), 9092);
+        await connection.connect(kafka.host(pod), port);
         return await api.async(connection, ...args);
       } catch (error) {
         if (error instanceof ResponseError) return error.response;
@@ -55,7 +66,7 @@ function kafkaIn(namespace) {
       }
     },
 
-    async partitions(pod = 'kafka-0') {
+    async partitions(pod = brokers[0]) {
       return (await kafka.ask(pod, metadataV12.api, null, false, false)).topics.flatMap((topic) => topic.partitions);
     },
 
@@ -64,42 +75,50 @@ function kafkaIn(namespace) {
     },
 
     async activeController() {
-      const { topics } = await kafka.ask('kafka-0', describeQuorumV1.api, [
+      const { topics } = await kafka.ask(brokers[0], describeQuorumV1.api, [
         { topicName: '__cluster_metadata', partitions: [{ partitionIndex: 0 }] },
       ]);
-      return podOf(topics[0].partitions[0].leaderId);
+      return kafka.podOf(topics[0].partitions[0].leaderId);
     },
 
-    /** Waits until every pod is ready, and every broker sees three brokers and every replica in sync. */
+    /** Waits until every pod is ready, and every broker sees all brokers and every replica in sync. */
     healthy: () =>
       until(
         'a healthy Kafka cluster',
         async () => {
           const pods = await namespace.list('pods');
           const ready = pods.filter(
-            ({ metadata, status }) => !metadata.deletionTimestamp && status.containerStatuses?.[0].ready,
+            ({ metadata, status }) =>
+              !metadata.deletionTimestamp && status.containerStatuses?.every((each) => each.ready),
           );
-          if (ready.length < PODS.length) return false;
-          const views = await Promise.all(PODS.map((pod) => kafka.ask(pod, metadataV12.api, null, false, false)));
+          if (ready.length < size) return false;
+          const views = await viewsOfAll();
           const inSync = ({ isrNodes, replicaNodes }) => isrNodes.length === replicaNodes.length;
           return views.every(
-            ({ brokers, topics }) =>
-              brokers.length === PODS.length && topics.every((topic) => topic.partitions.every(inSync)),
+            (view) =>
+              view.brokers.length === brokers.length && view.topics.every((topic) => topic.partitions.every(inSync)),
           );
         },
-        { intervalMs: 300, timeoutMs: 180_000 },
+        { intervalMs: 300, timeoutMs: 300_000 },
       ),
 
-    async createTopic(name, { partitions = 1, replicas }) {
-      const topic = { name, numPartitions: partitions, replicationFactor: replicas, assignments: [], configs: [] };
-      const { topics } = await kafka.ask('kafka-0', createTopicsV7.api, [topic], 5000, false);
+    async createTopic(name, { partitions = 1, replicas = -1, on }) {
+      const assignments = on ? [{ partitionIndex: 0, brokerIds: on }] : [];
+      const topic = {
+        name,
+        numPartitions: on ? -1 : partitions,
+        replicationFactor: replicas,
+        assignments,
+        configs: [],
+      };
+      const { topics } = await kafka.ask(brokers[0], createTopicsV7.api, [topic], 5000, false);
       if (topics[0].errorCode !== 0) throw new Error(`cannot create ${name}: ${topics[0].errorMessage}`);
-      await until(`every broker to know ${name}`, () => allBrokers(kafka, (names) => names.includes(name)));
+      await until(`every broker to know ${name}`, () => allBrokers((names) => names.includes(name)));
     },
 
     async deleteTopic(name) {
-      await kafka.ask('kafka-0', deleteTopicsV6.api, [{ name }], 5000);
-      await until(`every broker to forget ${name}`, () => allBrokers(kafka, (names) => !names.includes(name)));
+      await kafka.ask(brokers[0], deleteTopicsV6.api, [{ name }], 5000);
+      await until(`every broker to forget ${name}`, () => allBrokers((names) => !names.includes(name)));
     },
 
     /** Stops a broker's process as a hung disk or VM would: its port still accepts, and its pod stays ready. */
@@ -108,7 +127,8 @@ function kafkaIn(namespace) {
       process.kill(pid, 'SIGSTOP');
       let frozen = true;
       const thaw = () => {
-        if (frozen) process.kill(pid, 'SIGCONT');
+        // It may have been replaced while it was frozen.
+        if (frozen && existsSync(`/proc/${pid}`)) process.kill(pid, 'SIGCONT');
         frozen = false;
       };
       later(thaw);
@@ -116,11 +136,6 @@ function kafkaIn(namespace) {
     },
   };
   return kafka;
-}
-
-async function allBrokers(kafka, holds) {
-  const views = await Promise.all(PODS.map((pod) => kafka.ask(pod, metadataV12.api, null, false, false)));
-  return views.every(({ topics }) => holds(topics.map(({ name }) => name)));
 }
 
 function brokerPid(namespace, pod) {

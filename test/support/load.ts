@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { fetchV12, Producer, stringSerializers } from '@platformatic/kafka';
-import { MIN_ISR, PARTITIONS, PODS, podOf, TOPIC } from './kafka.ts';
+import { MIN_ISR, PARTITIONS, TOPIC } from './kafka.ts';
 import { later, sleep } from './wait.ts';
 
 const WRITE_EVERY_MS = 20;
@@ -10,7 +10,7 @@ const SAMPLE_EVERY_MS = 200;
 export function startLoad(kafka) {
   const producer = new Producer({
     clientId: 'load',
-    bootstrapBrokers: PODS.map((pod) => `${kafka.host(pod)}:9092`),
+    bootstrapBrokers: kafka.brokers.map((pod) => `${kafka.host(pod)}:${kafka.port}`),
     serializers: stringSerializers,
     connectTimeout: 1000,
     requestTimeout: 5000,
@@ -53,7 +53,7 @@ export function startLoad(kafka) {
   const track = (work) => pending.add(work) && work.finally(() => pending.delete(work));
   const timers = [
     setInterval(() => void track(write(count++)), WRITE_EVERY_MS),
-    setInterval(() => PODS.forEach((pod) => void track(sample(pod))), SAMPLE_EVERY_MS),
+    setInterval(() => kafka.brokers.forEach((pod) => void track(sample(pod))), SAMPLE_EVERY_MS),
   ];
   const halt = async () => {
     timers.forEach(clearInterval);
@@ -88,7 +88,7 @@ async function readAll(kafka) {
         partitionMaxBytes: 1 << 24,
       };
       const { responses } = await kafka.ask(
-        podOf(leaderId),
+        kafka.podOf(leaderId),
         fetchV12.api,
         0,
         0,

@@ -31,7 +31,8 @@ async function relay(incoming, response, intercept, writes) {
     /^\/(?:api|apis\/[^/]+)\/[^/]+(?:\/namespaces\/([^/]+))?\/([^/]+)(?:\/([^/]+))?/.exec(path) ?? [];
   const isWrite = method !== 'GET';
   // A roll writes to several pods, and a test must tell them apart.
-  const label = plural === 'pods' && name ? `${method} pods/${name}` : `${method} ${plural ?? path}`;
+  const purpose = body.includes('pawl.dev/restarted') ? ' (record)' : '';
+  const label = plural === 'pods' && name ? `${method} pods/${name}${purpose}` : `${method} ${plural ?? path}`;
 
   async function forwardOnce() {
     const before = isWrite && name ? await call('GET', path) : undefined;

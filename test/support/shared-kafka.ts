@@ -4,10 +4,10 @@ import { watchDeletions } from './kube.ts';
 import { later } from './wait.ts';
 
 /** One cluster for a test file. Each test finds it healthy and unlocked, and `deleted()` lists its own deletions. */
-export function useKafka(options = {}) {
+export function useKafka({ create = createKafka, ...options } = {}) {
   const kafka = {};
   beforeAll(async () => {
-    Object.assign(kafka, await createKafka({ ...options, keep: true }));
+    Object.assign(kafka, await create({ ...options, keep: true }));
   });
   beforeEach(async () => {
     await kafka.namespace.delete('leases', '');
@@ -19,8 +19,8 @@ export function useKafka(options = {}) {
 }
 
 /** Blocks every restart, through a disruption budget that allows none. Returns what lifts the block. */
-export async function forbidRestarts({ namespace }) {
-  const spec = { maxUnavailable: 0, selector: { matchLabels: { app: 'kafka' } } };
+export async function forbidRestarts({ namespace }, maxUnavailable = 0) {
+  const spec = { maxUnavailable, selector: { matchLabels: { app: 'kafka' } } };
   await namespace.create('poddisruptionbudgets', { metadata: { name: 'none' }, spec });
   const lift = () => namespace.delete('poddisruptionbudgets', 'none');
   later(lift);

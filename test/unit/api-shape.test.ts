@@ -20,7 +20,7 @@ const ofProto = ({ fields }) =>
     ]),
   );
 const ofZod = (schema) => {
-  const { shape } = schema.element ?? schema;
+  const { shape } = schema.element ?? schema.def.innerType ?? schema;
   return shape ? Object.fromEntries(Object.entries(shape).map(([name, field]) => [name, ofZod(field)])) : true;
 };
 const namesIn = ({ values }) => values.slice(1).map(({ name }) => name);

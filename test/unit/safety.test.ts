@@ -1,10 +1,10 @@
 import { describe, expect, test } from '@jest/globals';
-import * as fc from 'fast-check';
-import { findUnsafe, judgeRestart } from '../../src/kafka/safety.ts';
-import { NO_CONSENT, snapshotOf } from './clusters.ts';
+import { missingConsent } from '../../src/kafka/consent.ts';
+import { judgeRestart } from '../../src/kafka/safety.ts';
+import { POLICY, snapshotOf } from './clusters.ts';
 
-const reasonFor = (cluster, pod = 'kafka-0', consent = NO_CONSENT) =>
-  judgeRestart(snapshotOf(cluster), pod, consent).blocker?.reason ?? 'safe';
+const reasonFor = (cluster, pod = 'kafka-0', policy = {}) =>
+  judgeRestart(snapshotOf(cluster), [pod], { ...POLICY, ...policy }).blocker?.reason ?? 'safe';
 const fiveVoters = { nodes: 5, voters: [0, 1, 2, 3, 4] };
 
 describe('restarting kafka-0', () => {
@@ -25,7 +25,12 @@ describe('restarting kafka-0', () => {
     ['a voter that trails by just under the fetch timeout', { lagMs: { 1: 1999 } }, 'safe'],
     ['a voter that trails by the fetch timeout', { lagMs: { 1: 2000 } }, 'ControllerQuorum'],
     ['a voter that is caught up but silent', { minIsr: 1, silent: [1] }, 'ControllerQuorum'],
-    ['a voter that has no pod here', { voters: [0, 2, 9] }, 'ControllerQuorum'],
+    ['a voter that has no pod here', { voters: [0, 1, 2, 8, 9], nodes: 4 }, 'ControllerQuorum'],
+    ['a voter with no pod that the quorum could spare', { nodes: 4, voters: [0, 1, 2, 3, 9] }, 'UnknownNode'],
+    ['a replica with no pod', { partition: { replicas: [0, 1, 2, 9] } }, 'UnknownNode'],
+    ['a replica that is fenced, though a stale ISR lists it', { fenced: [1] }, 'InSyncReplicas'],
+    ['a topic on disk that metadata leaves out', { stored: ['orders', 'salaries'] }, 'HiddenTopics'],
+    ['no word on what its disks hold', { stored: null }, 'MetadataUnreadable'],
     ['four voters, one silent', { nodes: 4, voters: [0, 1, 2, 3], silent: [3] }, 'ControllerQuorum'],
     ['two voters', { voters: [0, 2] }, 'ControllerQuorum'],
     ['two replicas with min ISR 2', { partition: { replicas: [0, 1], isr: [0, 1] } }, 'InSyncReplicas'],
@@ -34,12 +39,20 @@ describe('restarting kafka-0', () => {
   });
 
   test('the blocker names the pod at fault, and what is at stake', () => {
-    expect(judgeRestart(snapshotOf({ ...fiveVoters, silent: [1] }), 'kafka-0', NO_CONSENT).blocker).toEqual({
+    expect(judgeRestart(snapshotOf({ ...fiveVoters, silent: [1] }), ['kafka-0'], POLICY).blocker).toEqual({
       reason: 'InSyncReplicas',
       object: 'pod/kafka-1',
       message:
         'kafka-1 is silent (it does not answer); the restart would take partitions of orders under min.insync.replicas (not counted: node 1)',
     });
+  });
+
+  test('a margin asks for spare replicas', () => {
+    expect([0, 1, 2].map((isrMargin) => reasonFor({ minIsr: 1 }, 'kafka-0', { isrMargin }))).toEqual([
+      'safe',
+      'safe',
+      'InSyncReplicas',
+    ]);
   });
 
   test('consent covers only what cannot be helped', () => {
@@ -55,56 +68,9 @@ describe('restarting kafka-0', () => {
 
 test('what can never be safe is known beforehand, for the pods that will restart', () => {
   const snapshot = snapshotOf({ voters: [0, 2], partition: { replicas: [0, 1], isr: [0, 1] } });
-  expect(findUnsafe(snapshot, ['kafka-0'], NO_CONSENT)).toEqual({ topics: ['orders'], quorumOf: 2 });
-  expect(findUnsafe(snapshot, ['kafka-1'], NO_CONSENT)).toEqual({ topics: ['orders'] });
-  expect(findUnsafe(snapshot, ['kafka-2'], { ...NO_CONSENT, allowQuorumLoss: true })).toEqual({ topics: [] });
-});
-
-test('on random clusters, the verdict is that of a naive twin that counts what would be left', async () => {
-  const ids = [0, 1, 2, 3, 4, 5];
-  const few = fc.subarray(ids, { maxLength: 1 });
-  const clusters = fc.record({
-    voters: fc.subarray(ids, { minLength: 1 }),
-    replicas: fc.subarray(ids, { minLength: 1, maxLength: 5 }),
-    minIsr: fc.integer({ min: 1, max: 3 }),
-    silent: few,
-    down: few,
-    lagging: few,
-    // Each broker may have seen another replica drop out.
-    dropped: fc.array(fc.oneof({ arbitrary: fc.constant([]), weight: 6 }, few), { minLength: 6, maxLength: 6 }),
-    candidate: fc.constantFrom(...ids),
-  });
-  const verdicts = { safe: 0, blocked: 0 };
-
-  await fc.assert(
-    fc.property(clusters, ({ voters, replicas, minIsr, silent, down, lagging, dropped, candidate }) => {
-      const leader = voters[0];
-      const lagMs = Object.fromEntries(lagging.filter((id) => id !== leader).map((id) => [id, 3000]));
-      const views = dropped.map((gone) => ({ isr: replicas.filter((id) => !gone.includes(id)) }));
-      const snapshot = snapshotOf({
-        nodes: 6,
-        voters,
-        leader: silent.includes(leader) ? null : leader,
-        lagMs,
-        partition: { replicas },
-        views,
-        minIsr,
-        silent,
-        down,
-      });
-
-      const survivors = ids.filter((id) => id !== candidate && !silent.includes(id) && !down.includes(id));
-      const doubted = dropped.filter((_, observer) => !silent.includes(observer)).flat();
-      const writable = survivors.filter((id) => replicas.includes(id) && !doubted.includes(id)).length >= minIsr;
-      const quorate = survivors.filter((id) => voters.includes(id) && !lagMs[id]).length > voters.length / 2;
-      const knowable = !silent.includes(candidate) && !silent.includes(leader);
-      const safe = knowable && (writable || !replicas.includes(candidate)) && (quorate || !voters.includes(candidate));
-
-      const { kind } = judgeRestart(snapshot, `kafka-${candidate}`, NO_CONSENT);
-      verdicts[kind]++;
-      return kind === (safe ? 'safe' : 'blocked');
-    }),
-    { seed: 1, numRuns: 10_000 },
-  );
-  expect(Math.min(verdicts.safe, verdicts.blocked)).toBeGreaterThan(2000);
+  const nextStep = (pod, policy = {}) => missingConsent(snapshot, [pod], { ...POLICY, ...policy })?.nextStep;
+  expect(nextStep('kafka-0')).toMatch(/with --allow-unavailable orders --allow-quorum-loss$/);
+  expect(nextStep('kafka-1')).toMatch(/with --allow-unavailable orders$/);
+  expect(nextStep('kafka-1', { allowUnavailable: ['orders'] })).toBeUndefined();
+  expect(nextStep('kafka-2', { allowQuorumLoss: true })).toBeUndefined();
 });

@@ -2,8 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { Pod } from '../../clients/kube/apis/core-v1.ts';
 import { hasStatus } from '../../clients/kube/rest.ts';
 import { isReplaced } from '../../kafka/members.ts';
+import type { Planned } from '../../kafka/order.ts';
 import type { Step } from '../step.ts';
-import type { PodIdentity } from './plan.ts';
 
 const CLAIM = 'pawl.dev/claim';
 
@@ -11,12 +11,12 @@ const CLAIM = 'pawl.dev/claim';
  * Writes a fresh value on the planned pod. Every delete names the resourceVersion of its own claim, so this fences
  * deletes that are frozen or still in flight. Returns undefined if the pod is already on its way out.
  */
-export function claim(step: Step, planned: PodIdentity): Promise<Pod | undefined> {
+export function claim(step: Step, planned: Planned): Promise<Pod | undefined> {
   return annotate(step, planned, `${step.operation.id} ${randomUUID()}`);
 }
 
 /** Fences every delete, ours included, and leaves no annotation. False if the pod is already on its way out. */
-export async function disclaim(step: Step, planned: PodIdentity): Promise<boolean> {
+export async function disclaim(step: Step, planned: Planned): Promise<boolean> {
   const pod = await step.kube.resource(Pod, step.operation.namespace).get(planned.name);
   if (!pod || isReplaced(pod, planned.uid)) return false;
   const holder = pod.metadata.annotations[CLAIM];
@@ -25,7 +25,7 @@ export async function disclaim(step: Step, planned: PodIdentity): Promise<boolea
   return (await annotate(step, planned, null)) !== undefined;
 }
 
-async function annotate(step: Step, { name, uid }: PodIdentity, value: string | null): Promise<Pod | undefined> {
+async function annotate(step: Step, { name, uid }: Planned, value: string | null): Promise<Pod | undefined> {
   const pods = step.kube.resource(Pod, step.operation.namespace);
   if (isReplaced(await pods.get(name), uid)) return undefined;
   try {

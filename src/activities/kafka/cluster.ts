@@ -1,44 +1,46 @@
-import { KafkaError } from '../../clients/kafka/node-client.ts';
-import { type Link, Session } from '../../clients/kafka/session.ts';
-import { StatefulSet } from '../../clients/kube/apis/apps-v1.ts';
-import { Pod } from '../../clients/kube/apis/core-v1.ts';
+import { expectKafkaError, ifAnswered, KafkaError } from '../../clients/kafka/error.ts';
+import { type Link, type NoLink, Session } from '../../clients/kafka/session.ts';
+import type { Pod } from '../../clients/kube/apis/core-v1.ts';
 import { PodDisruptionBudget } from '../../clients/kube/apis/policy-v1.ts';
-import { formatSelector } from '../../clients/kube/selector.ts';
 import { isTerminating } from '../../clients/kube/status.ts';
-import { candidatePorts, downReason, type Member } from '../../kafka/members.ts';
+import { downReason, type Member } from '../../kafka/members.ts';
+import type { Situation } from '../../kafka/restart.ts';
 import type { Answer, NodeEvidence, Snapshot } from '../../kafka/snapshot.ts';
-import { membersOf } from '../../kafka/statefulset.ts';
-import { PawlError } from '../../operation/failure.ts';
+import { vouchFor } from '../../kafka/voters.ts';
+import { witnessCount } from '../../kafka/witnesses.ts';
 import type { Step } from '../step.ts';
+import { interview, type Questions } from './interview.ts';
+import { releasePause } from './operator.ts';
+import { statefulSetSource } from './statefulsets.ts';
+import { strimziSource } from './strimzi.ts';
+import type { Source, Target } from './target.ts';
 
-export interface Target {
-  readonly name: string;
-  readonly port?: number;
-  /** Known once the roll is planned. A node that belongs to another cluster counts as silent. */
-  readonly clusterId?: string;
-}
-
-export interface Evidence {
-  readonly members: readonly Member[];
-  readonly budgets: readonly PodDisruptionBudget[];
-  readonly snapshot: Snapshot;
+export interface Evidence extends Situation {
   /** The time since the first question was sent. */
   ageMs(): number;
 }
 
-/** A link to each pod by UID, or why there is none. */
-type Links = ReadonlyMap<string, Link | string>;
+type Contacts = readonly { readonly pod: Pod; readonly contact: Link | NoLink }[];
 
-/** One step's view of a Kafka cluster. The roll sees members and evidence, and not what kind of object has the pods. */
+/** So that a frozen bystander does not slow every glance. */
+const RETRY_BYSTANDERS_AFTER_MS = 3000;
+
+/** One step's view of a Kafka cluster. */
 export class Cluster {
+  readonly target: Target;
   readonly #step: Step;
-  readonly #target: Target;
+  readonly #source: Source;
   readonly #session: Session;
+  #partitions?: number;
 
   private constructor(step: Step, target: Target) {
+    const { strimzi, reach } = target;
+    this.target = target;
     this.#step = step;
-    this.#target = target;
+    this.#source = strimzi ? strimziSource(step, strimzi, reach) : statefulSetSource(step, target);
     this.#session = new Session(step.kube, step.operation.namespace);
+    this.#partitions = target.partitions;
+    if (strimzi) step.onOrphaned = () => releasePause(step, strimzi);
   }
 
   static async with<T>(step: Step, target: Target, use: (cluster: Cluster) => Promise<T>): Promise<T> {
@@ -50,113 +52,112 @@ export class Cluster {
     }
   }
 
-  async members(): Promise<Member[]> {
-    const {
-      kube,
-      operation: { namespace },
-    } = this.#step;
-    const sets = kube.resource(StatefulSet, namespace);
-    const { name } = this.#target;
-    const set = await sets.get(name);
-    if (!set) {
-      const known = (await sets.list().catch(() => ({ items: [] }))).items.map(({ metadata }) => metadata.name);
-      throw new PawlError('NOT_FOUND', `there is no StatefulSet ${name} in namespace ${namespace}`, {
-        object: `statefulset/${name}`,
-        nextStep:
-          known.length > 0 ? `Name one of: ${known.slice(0, 10).join(', ')}` : 'Check the name, namespace and context',
-      });
-    }
-    const { items } = await kube.resource(Pod, namespace).list({ labelSelector: formatSelector(set.spec.selector) });
-    return membersOf(set, items);
+  members(): Promise<Member[]> {
+    return this.#source.members();
   }
 
-  /** Everything that a restart is judged on, gathered at one moment. */
-  async examine(): Promise<Evidence> {
+  /** Everything that a restart of the `subjects` is judged on, gathered at one moment. With none named, any restart. */
+  async examine(subjects: readonly string[]): Promise<Evidence> {
     // Connecting can take seconds, so it is over before the clock starts.
-    const links = await this.#connect(await this.members());
+    const before = await this.members();
+    const contacts = await this.#connect(before, () => 0);
+    this.#partitions ??= await countPartitions(contacts);
+    const questions = { subjects: uidsOf(before, subjects), witnesses: witnessCount(this.#partitions ?? 0) };
+
     const [wallMs, monotonicMs] = [Date.now(), performance.now()];
-    const [members, budgets, answers] = await Promise.all([
+    const [members, budgets, evidenceFor] = await Promise.all([
       this.members(),
       this.#step.kube.resource(PodDisruptionBudget, this.#step.operation.namespace).list(),
-      ask(links, () => 'everything'),
+      this.#ask(contacts, questions, () => true),
     ]);
     return {
       members,
       budgets: budgets.items,
-      snapshot: members.map((member) => evidenceOf(member, answers)),
+      snapshot: evidenceFor(members),
+      nowMs: Date.now(),
       // The monotonic clock stands still while a laptop sleeps, and the wall clock can be set back.
       ageMs: () => Math.max(Date.now() - wallMs, performance.now() - monotonicMs),
     };
   }
 
-  /** A cheaper look: the quorum from every node, and partitions only from `subject`. */
-  async glance(members: readonly Member[], subject?: Member): Promise<Snapshot> {
-    const answers = await ask(await this.#connect(members), (uid) =>
-      uid === subject?.pod?.metadata.uid ? 'partitions' : 'quorum',
-    );
-    return members.map((member) => evidenceOf(member, answers));
+  /** A cheaper look: who answers, and the quorum. With `subjects`, also their partitions, and less care for the others. */
+  async glance(members: readonly Member[], subjects?: readonly string[]): Promise<Snapshot> {
+    const matters = ({ metadata }: Pod) => subjects?.includes(metadata.name) ?? true;
+    const contacts = await this.#connect(members, (pod) => (matters(pod) ? 0 : RETRY_BYSTANDERS_AFTER_MS));
+    return (await this.#ask(contacts, { subjects: uidsOf(members, subjects ?? []) }, matters))(members);
   }
 
   async link(pod: Pod): Promise<Link> {
-    const { port, clusterId } = this.#target;
-    const link = await this.#session.link(pod, port ? [port] : candidatePorts(pod));
-    if (clusterId === undefined || link.identity.clusterId === clusterId) return link;
-    throw new KafkaError('rejected', `it belongs to the Kafka cluster ${link.identity.clusterId}`);
+    const contact = await this.#contact(pod, 0);
+    if ('error' in contact) throw contact.error;
+    return contact;
   }
 
-  async #connect(members: readonly Member[]): Promise<Links> {
+  #connect(members: readonly Member[], retryAfterMs: (pod: Pod) => number): Promise<Contacts> {
     const pods = members.flatMap(({ pod }) => (pod && !isTerminating(pod) ? [pod] : []));
-    const linkOrReason = (pod: Pod) =>
-      this.link(pod).catch((error: unknown) => {
-        if (error instanceof KafkaError && error.problem === 'zookeeper') {
-          throw new PawlError(
-            'UNSUPPORTED',
-            `${pod.metadata.name} runs Kafka with ZooKeeper, and pawl rolls only KRaft clusters`,
-            {
-              object: `pod/${pod.metadata.name}`,
-              nextStep: 'Migrate the cluster to KRaft first',
-            },
-          );
-        }
-        return reasonOf(error);
+    return Promise.all(pods.map(async (pod) => ({ pod, contact: await this.#contact(pod, retryAfterMs(pod)) })));
+  }
+
+  async #contact(pod: Pod, retryAfterMs: number): Promise<Link | NoLink> {
+    const { clusterId } = this.target;
+    const contact = await this.#session.link(pod, await this.#source.doors(pod), retryAfterMs);
+    if ('error' in contact || clusterId === undefined || contact.identity.clusterId === clusterId) return contact;
+    return { error: new KafkaError('mismatch', `it belongs to the Kafka cluster ${contact.identity.clusterId}`) };
+  }
+
+  /** Answers are matched by UID, so an old pod's answer never speaks for its replacement. */
+  async #ask(
+    contacts: Contacts,
+    questions: Questions,
+    mayKnock: (pod: Pod) => boolean,
+  ): Promise<(members: readonly Member[]) => Snapshot> {
+    const links = new Map(
+      contacts.flatMap(({ pod, contact }) => ('error' in contact ? [] : [[pod.metadata.uid, contact] as const])),
+    );
+    const unlinked = new Map<string, KafkaError>();
+    const alive = new Set<string>();
+    const knocks = contacts.map(async ({ pod, contact }) => {
+      if (!('error' in contact)) return;
+      const { uid } = pod.metadata;
+      unlinked.set(uid, contact.error);
+      if (contact.knockAt === undefined || !mayKnock(pod)) return;
+      await this.#session.knock(pod, contact.knockAt).then(
+        () => alive.add(uid),
+        (error: unknown) => unlinked.set(uid, expectKafkaError(error)),
+      );
+    });
+    const [answers] = await Promise.all([interview(links, questions), Promise.all(knocks)]);
+
+    return (members) => {
+      const said = (uid = '') =>
+        answers.get(uid) ?? unlinked.get(uid) ?? new KafkaError('no-route', 'it has only just appeared');
+      const direct = members.map((member) => evidenceOf(member, said(member.pod?.metadata.uid)));
+      if (alive.size === 0) return direct;
+      return members.map((member) => {
+        const { pod } = member;
+        return evidenceOf(
+          member,
+          (pod && alive.has(pod.metadata.uid) && vouchFor(pod, direct)) || said(pod?.metadata.uid),
+        );
       });
-    return new Map(await Promise.all(pods.map(async (pod) => [pod.metadata.uid, await linkOrReason(pod)] as const)));
+    };
   }
 }
 
-type Depth = 'quorum' | 'partitions' | 'everything';
-
-async function ask(links: Links, depthOf: (uid: string) => Depth): Promise<Map<string, Answer | string>> {
-  const entries = [...links].map(async ([uid, link]) => {
-    return [uid, typeof link === 'string' ? link : await interview(link, depthOf(uid)).catch(reasonOf)] as const;
-  });
-  return new Map(await Promise.all(entries));
+function evidenceOf(member: Member, said: Answer | KafkaError): NodeEvidence {
+  const node = { pod: member.name, down: downReason(member) };
+  return said instanceof KafkaError
+    ? { ...node, silence: { problem: said.problem, message: said.message } }
+    : { ...node, answer: said };
 }
 
-async function interview({ client, identity }: Link, depth: Depth): Promise<Answer> {
-  if (!identity.broker) return { identity, quorum: await client.quorum() };
-
-  const metadata = depth === 'quorum' ? undefined : await client.metadata();
-  const topics = [...new Set(metadata?.partitions.map(({ topic }) => topic))];
-  const minIsr = depth === 'everything' ? await client.minIsr(topics) : undefined;
-  // A broker forwards the rest to the active controller. They come last, as a hang there is not this node's silence.
-  const ifAnswered = <T>(asking: Promise<T>) => asking.catch((error: unknown) => void reasonOf(error));
-  const quorum = await ifAnswered(client.quorum());
-  const reassigning = depth === 'everything' && quorum ? await ifAnswered(client.reassigningTopics()) : undefined;
-  return { identity, metadata, minIsr, quorum, reassigning };
+function uidsOf(members: readonly Member[], names: readonly string[]): string[] {
+  return members.flatMap(({ name, pod }) => (pod && names.includes(name) ? [pod.metadata.uid] : []));
 }
 
-function reasonOf(error: unknown): string {
-  if (error instanceof KafkaError) return error.message;
-  throw error;
-}
-
-/** Answers are matched by UID, so an old pod's answer never speaks for its replacement. */
-function evidenceOf(member: Member, answers: ReadonlyMap<string, Answer | string>): NodeEvidence {
-  const said = answers.get(member.pod?.metadata.uid ?? '') ?? 'it has only just appeared';
-  return {
-    pod: member.name,
-    down: downReason(member),
-    ...(typeof said === 'string' ? { silence: said } : { answer: said }),
-  };
+async function countPartitions(contacts: Contacts): Promise<number | undefined> {
+  const broker = contacts
+    .flatMap(({ contact }) => ('error' in contact ? [] : [contact]))
+    .find(({ identity }) => identity.broker);
+  return broker && (await ifAnswered(broker.client.metadata()))?.partitions.length;
 }

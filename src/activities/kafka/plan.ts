@@ -1,126 +1,131 @@
-import { KafkaError } from '../../clients/kafka/node-client.ts';
-import { isBroken, type Member } from '../../kafka/members.ts';
+import { ifAnswered } from '../../clients/kafka/error.ts';
+import { PersistentVolumeClaim, type Pod } from '../../clients/kube/apis/core-v1.ts';
+import { hasStatus } from '../../clients/kube/rest.ts';
+import { planBatches, safePart } from '../../kafka/batch.ts';
+import { missingConsent } from '../../kafka/consent.ts';
+import { downReason, type Member } from '../../kafka/members.ts';
 import { orderRestarts } from '../../kafka/order.ts';
-import { restartBlocker } from '../../kafka/restart.ts';
-import { findUnsafe } from '../../kafka/safety.ts';
-import { answersIn, type Consent, type Snapshot, some, troubleOf } from '../../kafka/snapshot.ts';
-import { PawlError } from '../../operation/failure.ts';
-import type { Outcome } from '../../operation/protocol.ts';
-import type { PlannedPod, RollKafkaPlan } from '../../operation/roll-kafka.ts';
+import { claimNames } from '../../kafka/reasons.ts';
+import { recordOf } from '../../kafka/record.ts';
+import { lastingCasualty, type Situation } from '../../kafka/restart.ts';
+import { choosePods } from '../../kafka/selection.ts';
+import { answersIn, identityOf, type Policy, some } from '../../kafka/snapshot.ts';
+import { rollWarnings } from '../../kafka/warnings.ts';
+import { type Failure, PawlError } from '../../operation/failure.ts';
+import type { RollKafkaPlan, RollKafkaRequest } from '../../operation/roll-kafka.ts';
 import { expectNamespace } from '../namespace.ts';
 import type { Step } from '../step.ts';
-import { Cluster, type Target } from './cluster.ts';
+import { Cluster } from './cluster.ts';
+import { expectAccess, locate } from './locate.ts';
+import { readPause } from './operator.ts';
+import { strimziChanges } from './strimzi.ts';
+import type { Target } from './target.ts';
 
-export type PodIdentity = Pick<PlannedPod, 'name' | 'uid'>;
-
-/** Records the UID of each pod to restart. With no `pods` named, that is all of them. */
+/** Records the UID and reasons of each pod to restart, and finds what must be said or refused before the first. */
 export async function planRoll(
   step: Step,
-  { target, pods, consent }: { target: Target; pods: string[]; consent: Consent },
-): Promise<{ plan: RollKafkaPlan; outcome: string }> {
+  { request, policy }: { request: RollKafkaRequest; policy: Policy },
+): Promise<{ plan: RollKafkaPlan; target: Target; pausesOperator: boolean; refusal?: Failure; outcome: string }> {
   await expectNamespace(step);
-  const evidence = await Cluster.with(step, target, (cluster) => cluster.examine());
-  const { members, snapshot } = evidence;
-  const chosen = select(members, pods, target.name);
-  const clusterId = clusterIdOf(snapshot, target.name);
-  expectConsent(
-    snapshot,
-    chosen.map(({ name }) => name),
-    consent,
-  );
+  const { target, named } = await locate(step, request);
+  const { situation, warnings } = await Cluster.with(step, target, (cluster) => survey(step, cluster, request));
+  const { members, snapshot } = situation;
 
-  const nowMs = Date.now();
-  const planned = chosen.map((member) => {
-    const { broker, controller } = snapshot.find(({ pod }) => pod === member.name)?.answer?.identity ?? {};
-    return {
-      name: member.name,
-      uid: member.pod?.metadata.uid ?? '',
-      roles: [...(broker ? ['broker'] : []), ...(controller ? ['controller'] : [])],
-      reasons: ['requested', ...(isBroken(member, nowMs) ? ['outdated and failing to start'] : [])],
-    };
-  });
-  const ordered = orderRestarts(planned, members, snapshot, nowMs);
-  const first = chosen.find(({ name }) => name === ordered[0]?.name);
-  const blocker = first && restartBlocker(first, evidence, consent, nowMs);
-  const warnings = blocker ? [`just now, ${first.name} would have to wait: ${blocker.message}`] : [];
+  const wanted = { ...request, named };
+  const choices = choosePods(situation, await readClaims(step, members), wanted);
+  const chosen = choices.flatMap((choice) =>
+    'reasons' in choice ? [{ ...choice, name: choice.member.name, uid: choice.member.pod?.metadata.uid ?? '' }] : [],
+  );
+  const batches = planBatches(orderRestarts(chosen, situation, policy), situation, policy, request.maxParallel);
+  const pods = batches.flatMap((batch, index) =>
+    batch.map(({ name, uid, reasons, member }) => {
+      const { broker, controller, rack, nodeId = recordOf(member.pod)?.nodeId } = identityOf(snapshot, name) ?? {};
+      const roles = [...(broker ? ['broker'] : []), ...(controller ? ['controller'] : [])];
+      return { name, uid, roles, reasons, nodeId, rack, batch: index + 1 };
+    }),
+  );
+  const names = pods.map(({ name }) => name);
+  const refusal = pods.length > 0 ? refuse(situation, names, policy) : undefined;
+
+  const first = safePart(
+    (batches[0] ?? []).map(({ member }) => member),
+    situation,
+    policy,
+  );
+  const pause = target.strimzi && (await readPause(step, target.strimzi)).state;
+  const plan = {
+    clusterId: target.clusterId,
+    owners: [...new Set(members.map(({ owner }) => `${owner.kind.toLowerCase()}/${owner.name}`))],
+    pods,
+    untouched: choices.flatMap(({ member, ...rest }) => ('status' in rest ? [{ name: member.name, ...rest }] : [])),
+    blockers: [pods.length > 0 ? pause : undefined, refusal ? undefined : first].flatMap((each) =>
+      each && 'blocker' in each ? [each.blocker.message] : [],
+    ),
+    warnings: [...warnings, ...rollWarnings(choices, batches, situation, wanted)],
+  };
+  const partitions = answersIn(snapshot).find(({ metadata }) => metadata)?.metadata?.partitions.length;
   return {
-    plan: { clusterId, pods: ordered, warnings },
-    outcome: `restart ${some(
-      ordered.map(({ name }) => name),
-      10,
-    )}`,
+    plan,
+    target: { ...target, partitions },
+    // A pause that was left behind is taken over, and so ended, also with nothing to restart.
+    pausesOperator: pause !== undefined && (pods.length > 0 || pause.kind === 'leftover'),
+    refusal,
+    outcome: pods.length > 0 ? `restart ${some(names, 10)}` : 'no pod has a reason to restart',
   };
 }
 
-/** Decided before each restart, because the active controller moves. */
-export async function chooseBroker(
+async function survey(
   step: Step,
-  { target, candidates }: { target: Target; candidates: PodIdentity[] },
-): Promise<Outcome & { pod: PodIdentity }> {
-  const [pod] = await Cluster.with(step, target, async (cluster) => {
-    const members = await cluster.members();
-    return orderRestarts(candidates, members, await cluster.glance(members), Date.now());
-  });
-  if (!pod) throw new Error('there is no pod to choose from');
-  return { pod };
-}
-
-function select(members: readonly Member[], pods: readonly string[], name: string): readonly Member[] {
-  const object = `statefulset/${name}`;
-  if (members.length === 0)
-    throw new PawlError('NOT_FOUND', `the StatefulSet ${name} is scaled to zero`, {
-      object,
-      nextStep: 'Scale it up first',
-    });
-  const names = members.map((member) => member.name);
-  const unknown = pods.filter((pod) => !names.includes(pod));
+  cluster: Cluster,
+  request: RollKafkaRequest,
+): Promise<{ situation: Situation; warnings: string[] }> {
+  const names = (await cluster.members()).map(({ name }) => name);
+  const unknown = [...request.pods, ...request.skip, ...request.replaceUnresponsive].filter(
+    (pod) => !names.includes(pod),
+  );
   if (unknown.length > 0) {
-    throw new PawlError('NOT_FOUND', `the StatefulSet ${name} has no pod ${unknown.join(', ')}`, {
-      object,
+    throw new PawlError('NOT_FOUND', `the Kafka cluster has no pod ${some(unknown, 10)}`, {
       nextStep: `Choose from ${some(names, 10)}`,
     });
   }
-  return pods.length > 0 ? members.filter((member) => pods.includes(member.name)) : members;
+  const situation = await cluster.examine(names);
+  expectAccess(situation.members, situation.snapshot);
+  const { strimzi } = cluster.target;
+  if (!strimzi) return { situation, warnings: [] };
+
+  const settingsOf = (pod: Pod) =>
+    ifAnswered(cluster.link(pod).then(({ client, identity }) => client.settings(identity.nodeId)));
+  const { members, warnings } = await strimziChanges(step, strimzi, situation.members, settingsOf);
+  return { situation: { ...situation, members }, warnings };
 }
 
-function clusterIdOf(snapshot: Snapshot, name: string): string {
-  const [id, other] = new Set(answersIn(snapshot).map(({ identity }) => identity.clusterId));
-  if (id === undefined) {
-    throw new KafkaError(
-      'silent',
-      `no pod of ${name} answers as a Kafka node: ${some(
-        snapshot.flatMap((node) => troubleOf(node) ?? []),
-        1,
-      )}`,
-    );
+function refuse(situation: Situation, pods: readonly string[], policy: Policy): Failure | undefined {
+  const casualty = lastingCasualty(situation, policy);
+  // If only its sidecar fails, it can be judged and restarted like any pod.
+  const isAskedFor =
+    casualty && pods.length === 1 && pods[0] === casualty.name && identityOf(situation.snapshot, casualty.name);
+  if (casualty && !isAskedFor) {
+    const { name } = casualty;
+    return {
+      type: 'UNSAFE',
+      message: `${name} ${downReason(casualty)}, and pods that restart would get the same template and configuration`,
+      object: `pod/${name}`,
+      nextStep: `Correct them, and a new roll replaces ${name} first. If the fault is that pod's alone, roll with --replace-unresponsive ${name} or --skip ${name}`,
+    };
   }
-  if (other !== undefined) {
-    throw new PawlError('UNSAFE', `the pods of ${name} belong to different Kafka clusters (${id} and ${other})`, {
-      object: `statefulset/${name}`,
-      nextStep: 'Check how their storage was formatted',
-    });
-  }
-  return id;
+  const consent = missingConsent(situation.snapshot, pods, policy);
+  return consent && { type: 'UNSAFE', ...consent };
 }
 
-function expectConsent(snapshot: Snapshot, pods: readonly string[], consent: Consent): void {
-  const { topics, quorumOf } = findUnsafe(snapshot, pods, consent);
-  const problems: string[] = [];
-  const flags: string[] = [];
-  if (topics.length > 0) {
-    problems.push(
-      `a restart would stop writes to ${some(topics, 10)}, which cannot spare a replica above min.insync.replicas`,
-    );
-    flags.push(`--allow-unavailable ${[...consent.allowUnavailable, ...topics].slice(0, 200).join(',')}`);
+async function readClaims(
+  { kube, operation }: Step,
+  members: readonly Member[],
+): Promise<PersistentVolumeClaim[] | undefined> {
+  if (!members.some(({ pod }) => claimNames(pod).length > 0)) return [];
+  try {
+    return (await kube.resource(PersistentVolumeClaim, operation.namespace).list()).items;
+  } catch (error) {
+    if (hasStatus(error, 403)) return undefined;
+    throw error;
   }
-  if (quorumOf !== undefined) {
-    problems.push(
-      `a restart would lose the quorum, which has only ${quorumOf === 1 ? 'one controller' : 'two controllers'}`,
-    );
-    flags.push('--allow-quorum-loss');
-  }
-  if (problems.length > 0)
-    throw new PawlError('UNSAFE', problems.join('; '), {
-      nextStep: `Add redundancy, or accept it with ${flags.join(' ')}`,
-    });
 }

@@ -1,83 +1,159 @@
-import { KafkaError } from '../../clients/kafka/node-client.ts';
-import { downReason } from '../../kafka/members.ts';
-import { leaderTimeMs, misplacedLeaders, rejoinWait } from '../../kafka/rejoin.ts';
-import type { Look, Step } from '../step.ts';
+import { isTerminating } from '../../clients/kube/status.ts';
+import { downReason, failureOf, isFailing, type Member } from '../../kafka/members.ts';
+import { recordOf } from '../../kafka/record.ts';
+import { isRecovering, rejoinWait } from '../../kafka/rejoin.ts';
+import { leaderTimeMs, type Snapshot } from '../../kafka/snapshot.ts';
+import { PawlError } from '../../operation/failure.ts';
+import type { Blocker } from '../../operation/progress.ts';
+import type { Step } from '../step.ts';
+import type { Chosen } from './choose.ts';
 import type { Cluster } from './cluster.ts';
-import type { PodIdentity } from './plan.ts';
+import { recordOnReplacement } from './record.ts';
+import type { Restart } from './restart.ts';
 
-const ELECTION_PATIENCE_MS = 15_000;
+/** Until then a restart is reported as one wait, since each of its usual phases would cost history. */
+const USUAL_RESTART_MS = 20_000;
+/** A pod that is not ready is looked into only once it has used this much patience. */
+const LOOK_INTO_AFTER_MS = 3000;
 
-/** Waits until the replacement has been in sync for `settleMs`. False if the cluster no longer has such a pod. */
+/** Waits until each replacement has been in sync for `settleMs`. Returns those that are still part of the cluster. */
 export function awaitRejoin(
   step: Step,
   cluster: Cluster,
-  { name, uid }: PodIdentity,
-  settleMs: number,
-): Promise<boolean> {
-  const waiting = (reason: string, message: string): Look<boolean> => ({
-    blocker: { reason, message, object: `pod/${name}` },
-  });
-  let leaderSinceMs: number | undefined;
-  let rejoinedAtMs: number | undefined;
+  pods: readonly Chosen[],
+  manner: Restart['manner'],
+): Promise<string[]> {
+  const returns = pods.map((pod) => new Return(step, cluster, pod, manner));
+  const startedMs = performance.now();
 
-  return step.waitFor(async () => {
+  return step.waitFor<string[]>(async () => {
     const members = await cluster.members();
-    const member = members.find((other) => other.name === name);
-    if (!member) return { done: false };
-    const down = member.pod?.metadata.uid === uid ? 'is terminating' : downReason(member);
-    if (down) {
-      leaderSinceMs = rejoinedAtMs = undefined;
-      const held = !member.pod && member.obstacle ? `: ${member.obstacle.message}` : '';
-      return waiting('PodRestarting', `${name} ${down}${held}`);
-    }
+    const awaited = returns.flatMap((each) =>
+      members.filter(({ name }) => name === each.pod.name).map((member) => ({ each, member })),
+    );
+    const up = awaited
+      .filter(({ each, member }) => each.isNew(member) && !downReason(member))
+      .map(({ member }) => member.name);
+    const snapshot =
+      up.length > 0 || awaited.some(({ each }) => each.usedMs > LOOK_INTO_AFTER_MS)
+        ? await cluster.glance(members, up)
+        : [];
 
-    const snapshot = await cluster.glance(members, member);
-    leaderSinceMs ??= leaderTimeMs(snapshot);
-    const behind = rejoinWait(snapshot, name, leaderSinceMs);
-    if (behind) {
-      rejoinedAtMs = undefined;
-      return waiting('Rejoining', behind);
-    }
-    rejoinedAtMs ??= performance.now();
-    if (performance.now() - rejoinedAtMs >= settleMs) return { done: true };
-    return waiting('Settling', `${name} is back in sync, and clients get ${settleMs / 1000}s to reconnect`);
+    const waits = (await Promise.all(awaited.map(({ each, member }) => each.look(member, snapshot)))).flatMap(
+      (wait) => wait ?? [],
+    );
+    const wait = waits.find(({ reason }) => reason !== 'Settling') ?? waits[0];
+    if (!wait) return { done: awaited.map(({ member }) => member.name) };
+
+    const names = awaited.map(({ member }) => member.name).join(', ');
+    const object = `pod/${awaited[0]?.member.name}`;
+    if (wait.reason === 'Settling')
+      return {
+        blocker: {
+          ...wait,
+          message: `${names}: back in sync, and clients get ${manner.settleMs / 1000}s to reconnect`,
+          object,
+        },
+      };
+    const isUsual =
+      performance.now() - startedMs < USUAL_RESTART_MS &&
+      !awaited.some(({ member }) => member.pod && failureOf(member.pod));
+    return {
+      blocker: isUsual
+        ? { reason: 'PodRestarting', message: `${names}: the old pod is going and a new one starting`, object }
+        : wait,
+    };
   });
 }
 
-/** Hands leadership back by preferred election. The restart stands even if that fails, so it returns warnings. */
-export function restoreLeaders(
-  step: Step,
-  cluster: Cluster,
-  name: string,
-  later: readonly string[],
-): Promise<string[]> {
-  const giveUpAtMs = performance.now() + ELECTION_PATIENCE_MS;
-  let problem = 'the election had no effect';
+/** One pod's way back, and how much of its patience that has used. */
+class Return {
+  readonly pod: Chosen;
+  readonly #step: Step;
+  readonly #cluster: Cluster;
+  readonly #manner: Restart['manner'];
+  #lookedAtMs: number;
+  #leaderSinceMs?: number;
+  #rejoinedAtMs?: number;
+  #fewestBehind = Infinity;
 
-  return step.waitFor(async (): Promise<Look<string[]>> => {
-    const members = await cluster.members();
-    const member = members.find((other) => other.name === name);
-    const snapshot = await cluster.glance(members, member);
-    const answers = snapshot.some(({ pod, answer }) => pod === name && answer);
-    const { all, electable } = misplacedLeaders(snapshot, name, later);
-    if (answers && all.length === 0) return { done: [] };
-    if (performance.now() > giveUpAtMs)
-      return { done: [`after ${name}, some leaders are not on their preferred broker: ${problem}`] };
+  constructor(step: Step, cluster: Cluster, pod: Chosen, manner: Restart['manner']) {
+    this.pod = pod;
+    this.#step = step;
+    this.#cluster = cluster;
+    this.#manner = manner;
+    this.#lookedAtMs = step.spentMs;
+  }
 
-    try {
-      if (!answers || !member?.pod) throw new KafkaError('silent', `${name} does not answer`);
-      if (electable.length === 0) throw new KafkaError('rejected', 'the preferred broker is not in sync');
-      await (await cluster.link(member.pod)).client.electPreferred(electable);
-    } catch (error) {
-      if (!(error instanceof KafkaError)) throw error;
-      problem = error.message;
+  get usedMs(): number {
+    return this.#step.counters[this.pod.name] ?? 0;
+  }
+
+  isNew({ pod }: Member): boolean {
+    return pod !== undefined && pod.metadata.uid !== this.pod.uid;
+  }
+
+  /** What the pod is still waited for; undefined once it has settled. Throws when it is given up on. */
+  async look(member: Member, snapshot: Snapshot): Promise<Blocker | undefined> {
+    const { name, pod } = member;
+    const { clusterId = '', reach } = this.#cluster.target;
+    const elapsedMs = this.#step.spentMs - this.#lookedAtMs;
+    this.#lookedAtMs += elapsedMs;
+    if (pod && this.isNew(member) && this.pod.intact && !recordOf(pod))
+      await recordOnReplacement(this.#step, pod, this.pod, clusterId);
+
+    const down = pod && !this.isNew(member) ? 'is terminating' : downReason(member);
+    this.#leaderSinceMs = down ? undefined : (this.#leaderSinceMs ?? leaderTimeMs(snapshot));
+    const held = !pod && member.obstacle ? `: ${member.obstacle.message}` : '';
+    const wait = down ? { message: `${name} ${down}${held}` } : rejoinWait(snapshot, name, this.#leaderSinceMs);
+    const object = `pod/${name}`;
+    if (!wait) {
+      this.#rejoinedAtMs ??= performance.now();
+      return performance.now() - this.#rejoinedAtMs >= this.#manner.settleMs
+        ? undefined
+        : { reason: 'Settling', message: '', object };
     }
-    return {
-      blocker: {
-        reason: 'Electing',
-        message: 'leaders are moving back to their preferred brokers',
-        object: `pod/${name}`,
-      },
-    };
-  });
+    this.#rejoinedAtMs = undefined;
+
+    if (
+      pod &&
+      !isTerminating(pod) &&
+      this.isNew(member) &&
+      snapshot.length > 0 &&
+      isRecovering(snapshot, pod, { ...this.pod, container: reach.container })
+    ) {
+      return {
+        reason: 'LogRecovery',
+        message: `${name} runs but does not serve yet, as when it recovers its logs`,
+        object,
+      };
+    }
+    // The deletion's time is the end of the grace period.
+    const isInGrace = pod && isTerminating(pod) && Date.now() < Date.parse(pod.metadata.deletionTimestamp ?? '');
+    const isGaining = wait.behind !== undefined && wait.behind < this.#fewestBehind;
+    this.#fewestBehind = Math.min(this.#fewestBehind, wait.behind ?? Infinity);
+    this.#step.counters[name] = isGaining ? 0 : this.usedMs + (isInGrace ? 0 : elapsedMs);
+    this.#expectHope(member, wait.message);
+    return { reason: down ? 'PodRestarting' : 'Rejoining', message: wait.message, object };
+  }
+
+  #expectHope(member: Member, trouble: string): void {
+    const { name } = member;
+    const { patienceMs } = this.#manner;
+    const fail = (message: string, nextStep: string) =>
+      new PawlError('RESTART_FAILED', message, { object: `pod/${name}`, nextStep });
+    if (member.oldRevision && isFailing(member, Date.now())) {
+      throw fail(
+        `${trouble}, and its template has changed again`,
+        `This roll replaces no pod twice. A new roll replaces ${name} first`,
+      );
+    }
+    if (patienceMs > 0 && this.usedMs >= patienceMs) {
+      const logs = `kubectl logs -n ${this.#step.operation.namespace} ${name} --all-containers`;
+      throw fail(
+        `${trouble}, and the patience of ${patienceMs / 1000}s has run out`,
+        `See why with "${logs}". Once the cause is corrected, a new roll replaces a pod that still fails first`,
+      );
+    }
+  }
 }

@@ -1,93 +1,58 @@
-import { Pod } from '../../clients/kube/apis/core-v1.ts';
-import { hasStatus } from '../../clients/kube/rest.ts';
-import { isReplaced } from '../../kafka/members.ts';
-import { restartBlocker } from '../../kafka/restart.ts';
-import type { Consent } from '../../kafka/snapshot.ts';
-import { type Look, type Step, Stop } from '../step.ts';
-import { claim, disclaim } from './claim.ts';
-import { Cluster, type Target } from './cluster.ts';
-import type { PodIdentity } from './plan.ts';
-import { awaitRejoin, restoreLeaders } from './rejoin.ts';
+import type { Policy } from '../../kafka/snapshot.ts';
+import type { Outcome } from '../../operation/protocol.ts';
+import type { Step } from '../step.ts';
+import type { Chosen } from './choose.ts';
+import { Cluster } from './cluster.ts';
+import { restoreLeaders } from './election.ts';
+import { recordEvent } from './record.ts';
+import { awaitRejoin } from './rejoin.ts';
+import { removeOnce } from './remove.ts';
+import type { Target } from './target.ts';
 
-const MAX_EVIDENCE_AGE_MS = 2000;
-
-interface Restart {
+export interface Restart {
   readonly target: Target;
-  /** The UID comes from history, so no attempt, however late, can delete the replacement. */
-  readonly pod: PodIdentity;
+  /** The UIDs come from history, so no attempt, however late, can delete a replacement. */
+  readonly batch: readonly (Chosen & { readonly reasons: readonly string[] })[];
   /** The pods whose turn is still to come. */
-  readonly later: string[];
-  readonly consent: Consent;
-  readonly settleMs: number;
+  readonly later: { readonly names: readonly string[]; readonly ids: readonly number[] };
+  readonly policy: Policy;
+  readonly manner: {
+    readonly settleMs: number;
+    /** Zero for no limit. */
+    readonly patienceMs: number;
+    readonly gracePeriodSeconds?: number;
+    readonly elect: boolean;
+  };
 }
 
-class StaleEvidence extends Error {}
-
-export function restartBroker(step: Step, restart: Restart): Promise<{ outcome: string; warnings: string[] }> {
-  const { target, pod, later, settleMs } = restart;
-  // An earlier attempt may have deleted the pod, and only a look at the cluster can tell.
+/** Restarts one pod, or as much of a batch of brokers as is safe together. */
+export function restartBroker(
+  step: Step,
+  restart: Restart,
+): Promise<Outcome & { restarted: string[]; warnings: string[] }> {
+  const { target, batch, later, manner } = restart;
+  // An earlier attempt may have deleted a pod, and only a look at the cluster can tell.
   step.mayStopBlind = false;
   return Cluster.with(step, target, async (cluster) => {
-    const deleted = await removeOnce(step, cluster, restart);
+    const { gone, deleted } = await removeOnce(step, cluster, restart);
+    if (gone.length === 0) return { restarted: [], warnings: [] };
     step.commit();
-    if (!(await awaitRejoin(step, cluster, pod, settleMs))) {
-      return { outcome: 'no longer part of the cluster', warnings: [`${pod.name} was scaled away during the roll`] };
-    }
-    const warnings = await restoreLeaders(step, cluster, pod.name, later);
-    return { outcome: `${deleted ? 'replaced' : 'found already replaced'}, and back in sync`, warnings };
+
+    const pods = batch.filter(({ name }) => gone.includes(name));
+    const ours = pods.filter(({ name, intact }) => deleted.includes(name) || (intact && step.isRetry));
+    const warnings = (await Promise.all(ours.map((pod) => recordEvent(step, pod)))).flat();
+    const back = await awaitRejoin(step, cluster, pods, manner);
+    warnings.push(
+      ...gone.filter((name) => !back.includes(name)).map((name) => `${name} was scaled away during the roll`),
+    );
+    const postponed = batch.filter((pod) => !pods.includes(pod)).flatMap(({ nodeId }) => nodeId ?? []);
+    if (manner.elect) warnings.push(...(await restoreLeaders(step, cluster, back, [...later.ids, ...postponed])));
+
+    const which = gone.length < batch.length ? `only ${gone.join(', ')} ` : '';
+    const outcome =
+      back.length === 0
+        ? 'no longer part of the cluster'
+        : `${which}${ours.length > 0 ? 'replaced' : 'found already replaced'}, and back in sync`;
+    return { outcome, restarted: gone, warnings };
   });
-}
-
-/** Returns once the planned pod is on its way out, and whether this attempt deleted it. */
-async function removeOnce(step: Step, cluster: Cluster, restart: Restart): Promise<boolean> {
-  const { name, uid } = restart.pod;
-  const object = `pod/${name}`;
-  let claimed: Pod | undefined;
-
-  const look = async (): Promise<Look<boolean>> => {
-    claimed ??= await claim(step, restart.pod);
-    if (!claimed) return { done: false };
-    const { resourceVersion } = claimed.metadata;
-
-    const evidence = await cluster.examine();
-    const member = evidence.members.find((other) => other.name === name);
-    if (!member || isReplaced(member.pod, uid)) return { done: false };
-    const blocker = restartBlocker(member, evidence, restart.consent, Date.now());
-    if (blocker) return { blocker };
-
-    await step.confirm();
-    const beforeSend = () => {
-      if (evidence.ageMs() >= MAX_EVIDENCE_AGE_MS) throw new StaleEvidence();
-    };
-    try {
-      const pods = step.kube.resource(Pod, step.operation.namespace);
-      const deleted = await pods.delete(name, { preconditions: { uid, resourceVersion }, beforeSend });
-      if (deleted) step.log.info({ pod: name, uid }, 'deleted the pod');
-      return { done: deleted };
-    } catch (error) {
-      if (error instanceof StaleEvidence) {
-        return {
-          blocker: { reason: 'EvidenceStale', message: 'the safety check took over 2 s, so it is repeated', object },
-        };
-      }
-      // A conflict does not mean that the pod was replaced: any change to it causes one.
-      if (!hasStatus(error, 409)) throw error;
-      claimed = undefined;
-      return {
-        blocker: {
-          reason: 'PodChanged',
-          message: `${name} changed during the safety check, so it is repeated`,
-          object,
-        },
-      };
-    }
-  };
-
-  try {
-    return await step.waitFor(look);
-  } catch (error) {
-    // A delete from a frozen attempt may have landed after all. The pod must then be waited for.
-    if (!(error instanceof Stop) || (await disclaim(step, restart.pod))) throw error;
-    return false;
-  }
 }

@@ -7,6 +7,9 @@ export interface Identity {
   readonly controller: boolean;
   /** `controller.quorum.fetch.timeout.ms`: a voter that trails its leader by this much has not caught up. */
   readonly fetchTimeoutMs: number;
+  readonly rack?: string;
+  /** Where it keeps its data. Empty if it did not say. */
+  readonly directories: readonly string[];
 }
 
 export interface Partition {
@@ -18,18 +21,39 @@ export interface Partition {
   readonly isr: readonly number[];
 }
 
+/** Where a node says that it can be reached. It is only ever matched against pods, never dialled. */
+export interface Address {
+  readonly id: number;
+  readonly host: string;
+}
+
 /** One broker's own view, which may be stale. */
 export interface Metadata {
-  /** The brokers that are registered and not fenced. */
-  readonly brokers: readonly number[];
   readonly partitions: readonly Partition[];
   /** Topics whose partitions the broker could not list. */
   readonly unreadableTopics: readonly string[];
 }
 
+/** Times are on the leader's clock, and -1 if unknown. The leader's own is the time of its answer. */
+export interface Follower {
+  readonly id: number;
+  readonly lastFetchMs: number;
+  readonly lastCaughtUpMs: number;
+}
+
 export interface Quorum {
   readonly leader: number;
   readonly epoch: number;
-  /** Times are on the leader's clock, and -1 if unknown. The leader's own is the time of its answer. */
-  readonly voters: readonly { readonly id: number; readonly lastCaughtUpMs: number }[];
+  readonly voters: readonly Follower[];
+  /** Brokers, which follow the metadata log from their start, before they load their own logs. */
+  readonly observers: readonly Follower[];
+  readonly addresses: readonly Address[];
+}
+
+export interface Setting {
+  readonly name: string;
+  /** Undefined if it is sensitive or unset. */
+  readonly value?: string;
+  /** Only a restart changes it. */
+  readonly readOnly: boolean;
 }

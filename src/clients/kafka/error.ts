@@ -1,9 +1,47 @@
-export class KafkaError extends Error {
-  /** `silent`: the port accepts but says nothing, as when the process is frozen or still recovering its logs. */
-  readonly problem: 'refused' | 'no-route' | 'silent' | 'closed' | 'zookeeper' | 'rejected';
+/** Ordered by how much each says about the cause, so that the most telling one of several can be shown. */
+export const PROBLEMS = [
+  'zookeeper',
+  /** The login or client certificate is wrong, or lacks a right. */
+  'denied',
+  /** The node's own certificate does not pass. */
+  'untrusted',
+  /** The listener uses TLS or SASL and we do not, or the other way round. */
+  'mismatch',
+  /** It answered with an error. */
+  'rejected',
+  /** The port accepts but says nothing, as when the process is frozen. */
+  'silent',
+  'closed',
+  'refused',
+  'no-route',
+] as const;
 
-  constructor(problem: KafkaError['problem'], message: string) {
+export type Problem = (typeof PROBLEMS)[number];
+
+export class KafkaError extends Error {
+  readonly problem: Problem;
+
+  constructor(problem: Problem, message: string) {
     super(message);
     this.problem = problem;
   }
+}
+
+/** The process is alive, and will not talk to us. */
+export function isTurnedAway(problem: Problem | undefined): boolean {
+  return problem === 'denied' || problem === 'untrusted' || problem === 'mismatch';
+}
+
+export function mostTelling<T extends { readonly problem: Problem }>(failures: readonly T[]): T | undefined {
+  return failures.toSorted((a, b) => PROBLEMS.indexOf(a.problem) - PROBLEMS.indexOf(b.problem))[0];
+}
+
+/** Undefined in place of a KafkaError. */
+export function ifAnswered<T>(asking: Promise<T>): Promise<T | undefined> {
+  return asking.catch((error: unknown) => void expectKafkaError(error));
+}
+
+export function expectKafkaError(error: unknown): KafkaError {
+  if (error instanceof KafkaError) return error;
+  throw error;
 }

@@ -1,116 +1,120 @@
 import {
   apiVersionsV3,
-  Connection,
   describeClusterV1,
   describeConfigsV4,
+  describeLogDirsV4,
   describeQuorumV1,
+  describeQuorumV2,
   listPartitionReassignmentsV0,
   metadataV12,
   protocolErrorsCodesById,
-  ResponseError,
 } from '@platformatic/kafka';
-import { describeNetworkError } from '../network-error.ts';
-import type { Identity, Metadata, Partition, Quorum } from './answers.ts';
+import type { Address, Follower, Identity, Metadata, Partition, Quorum, Setting } from './answers.ts';
 import { electLeaders } from './elect-leaders.ts';
-import { KafkaError } from './error.ts';
+import { expectKafkaError, KafkaError } from './error.ts';
+import { describePartitions } from './partitions.ts';
+import { ANSWER_TIMEOUT_MS, NEEDS_TLS, type Wire, WORK_TIMEOUT_MS } from './wire.ts';
 
-export { KafkaError };
-
-/** A healthy node answers in milliseconds, and evidence is worthless after two seconds. */
-const ANSWER_TIMEOUT_MS = 1000;
-const ELECTION_TIMEOUT_MS = 10_000;
 const API = { produce: 0, describeQuorum: 55 };
 const RESOURCE = { topic: 2, broker: 4 } as const;
 const CONTROLLER_ENDPOINTS = 2;
+const CLUSTER_AUTHORIZATION_FAILED = 31;
 const ELECTION_NOT_NEEDED = 84;
+/** Introductions come before the evidence's clock starts. */
+const INTRODUCTION_TIMEOUT_MS = 2000;
+const OWN_SETTINGS = [
+  'process.roles',
+  'controller.quorum.fetch.timeout.ms',
+  'controller.quorum.voters',
+  'broker.rack',
+  'log.dirs',
+  'log.dir',
+  'metadata.log.dir',
+];
 
-/**
- * One connection to one Kafka process, on the library's low-level calls: its Admin class caches, hides internal
- * topics and follows advertised addresses. After any failure but `rejected` the connection is closed.
- */
+/** Shows that a process is alive without logging in: it answers this one request, or else asks for TLS. */
+export async function knock(wire: Wire): Promise<void> {
+  try {
+    await wire.ask((connection) => apiVersionsV3.api.async(connection, 'pawl', '1'));
+  } catch (error) {
+    if (expectKafkaError(error).message !== NEEDS_TLS) throw error;
+  }
+}
+
+/** The library's low-level calls, as its Admin class caches, hides internal topics and follows advertised addresses. */
 export class NodeClient {
-  readonly #connection = new Connection('pawl', {
-    connectTimeout: ANSWER_TIMEOUT_MS,
-    requestTimeout: 2 * ELECTION_TIMEOUT_MS,
-  });
+  readonly #wire: Wire;
+  #quorumVersion = 1;
+  #staticVoters: Address[] = [];
 
-  static async connect(host: string, port: number): Promise<NodeClient> {
-    const client = new NodeClient();
-    // Requests report their own failures; an error event with no listener would end the process.
-    client.#connection.on('error', () => undefined);
-    try {
-      await client.#connection.connect(host, port);
-    } catch (error) {
-      const reason = describeNetworkError(error);
-      throw reason === 'connection refused'
-        ? new KafkaError('refused', reason)
-        : new KafkaError('no-route', 'no route to the pod');
-    }
-    return client;
+  constructor(wire: Wire) {
+    this.#wire = wire;
   }
 
-  get isOpen(): boolean {
-    return this.#connection.isConnected() && !this.#connection.socket.destroyed;
-  }
+  /** Must come first. A node describes the configuration only of its own id, which tells which one it is. */
+  async identify(podName: string): Promise<Identity> {
+    const { apiKeys } = await this.#wire.ask((c) => apiVersionsV3.api.async(c, 'pawl', '1'), INTRODUCTION_TIMEOUT_MS);
+    const served = (key: number) => apiKeys.find(({ apiKey }) => apiKey === key);
+    this.#quorumVersion = served(API.describeQuorum)?.maxVersion ?? -1;
+    if (this.#quorumVersion < 0) throw new KafkaError('zookeeper', 'it does not run in KRaft mode');
 
-  close(): void {
-    this.#connection.socket.destroy();
-  }
+    const { clusterId, nodes } = await this.#cluster(served(API.produce) !== undefined).catch((error: unknown) => {
+      // Kafka answers the request above before a login, and hangs up on any other.
+      const wantsLogin = expectKafkaError(error).problem === 'closed' && !this.#wire.security.sasl;
+      throw wantsLogin ? new KafkaError('mismatch', 'it wants a SASL login, and none was given') : error;
+    });
+    const likely = [
+      ...nodes.filter(({ host }) => host.split('.')[0] === podName).map(({ id }) => id),
+      Number(/\d{1,9}$/.exec(podName)?.[0] ?? 0),
+    ];
+    const own =
+      (await this.#ownSettings(likely, OWN_SETTINGS)) ??
+      (await this.#ownSettings(
+        nodes.map(({ id }) => id),
+        OWN_SETTINGS,
+      ));
+    if (!own || !clusterId) throw new KafkaError('rejected', 'it has not registered with the controller yet');
 
-  /** A node describes the configuration only of its own id, which tells which one it is. `guess` is tried too. */
-  async identify(guess: number): Promise<Identity> {
-    const { apiKeys } = await this.#ask(() => apiVersionsV3.api.async(this.#connection, 'pawl', '1'));
-    const serves = (key: number) => apiKeys.some(({ apiKey }) => apiKey === key);
-    if (!serves(API.describeQuorum)) throw new KafkaError('zookeeper', 'it does not run in KRaft mode');
-
-    const { clusterId, ids } = serves(API.produce) ? await this.#brokerIds() : await this.#controllerIds();
-    const configurationKeys = ['process.roles', 'controller.quorum.fetch.timeout.ms'];
-    const resources = [...new Set([guess, ...ids])].map((id) => ({
-      resourceType: RESOURCE.broker,
-      resourceName: String(id),
-      configurationKeys,
-    }));
-    const { results } = await this.#ask(() => describeConfigsV4.api.async(this.#connection, resources, false, false));
-    const own = results.find(({ errorCode }) => errorCode === 0);
-    if (!own || !clusterId) {
-      throw new KafkaError('rejected', `it does not say which node it is (${errorName(results[0]?.errorCode ?? -1)})`);
-    }
-    const [roles = '', fetchTimeout = '2000'] = configurationKeys.map(
-      (key) => own.configs.find(({ name }) => name === key)?.value ?? undefined,
-    );
+    const [roles = '', fetchTimeout = '2000', voters = '', rack, logDirs, logDir = '', metadataDir = ''] =
+      OWN_SETTINGS.map((key) => own.settings.find(({ name }) => name === key)?.value);
     const broker = roles.includes('broker');
-    if (broker && !serves(API.produce)) throw new KafkaError('rejected', 'this is its controller listener');
-    const controller = roles.includes('controller');
-    return { clusterId, nodeId: Number(own.resourceName), broker, controller, fetchTimeoutMs: Number(fetchTimeout) };
+    if (broker && !served(API.produce)) throw new KafkaError('refused', 'only its controller listener is there');
+    this.#staticVoters = [...voters.matchAll(/(\d+)@([^,]+):\d+/g)].map(([, id, host = '']) => ({
+      id: Number(id),
+      host,
+    }));
+    return {
+      clusterId,
+      nodeId: own.nodeId,
+      broker,
+      controller: roles.includes('controller'),
+      fetchTimeoutMs: Number(fetchTimeout),
+      rack: rack || undefined,
+      directories: [...(logDirs || logDir).split(','), metadataDir].map((path) => path.trim()).filter(Boolean),
+    };
   }
 
-  /** Brokers only. Includes internal topics. */
-  async metadata(): Promise<Metadata> {
-    const { brokers, topics } = await this.#ask(() => metadataV12.api.async(this.#connection, null, false, false));
-    return {
-      brokers: brokers.map(({ nodeId }) => nodeId),
-      unreadableTopics: topics.filter(({ errorCode }) => errorCode !== 0).map(({ name, topicId }) => name ?? topicId),
-      partitions: topics.flatMap(({ name, topicId, partitions }) =>
-        partitions.map((partition) => ({
-          topic: name ?? topicId,
-          index: partition.partitionIndex,
-          leader: partition.leaderId,
-          replicas: partition.replicaNodes,
-          isr: partition.isrNodes,
-        })),
-      ),
-    };
+  /** Brokers only. The brokers that it knows to be registered and not fenced. */
+  async brokers(): Promise<Address[]> {
+    return (await this.#cluster(true, ANSWER_TIMEOUT_MS)).nodes;
+  }
+
+  /** Brokers only. Includes internal topics, but not those that the caller may not describe. */
+  metadata(): Promise<Metadata> {
+    return this.#wire.ask((c) => describePartitions.async(c), WORK_TIMEOUT_MS);
+  }
+
+  /** Brokers only. The topics that it has on disk, whether or not the caller may describe them. */
+  async storedTopics(): Promise<string[]> {
+    const { errorCode, results } = await this.#wire.ask((c) => describeLogDirsV4.api.async(c, null), WORK_TIMEOUT_MS);
+    expectSuccess(errorCode, 'Describe');
+    const topics = results.flatMap((directory) => directory.topics).filter(({ partitions }) => partitions.length > 0);
+    return [...new Set(topics.map(({ name }) => name))];
   }
 
   /** Brokers only. The effective `min.insync.replicas` of each topic that the broker can describe. */
   async minIsr(topics: readonly string[]): Promise<Map<string, number>> {
-    if (topics.length === 0) return new Map();
-    const resources = topics.map((resourceName) => ({
-      resourceType: RESOURCE.topic,
-      resourceName,
-      configurationKeys: ['min.insync.replicas'],
-    }));
-    const { results } = await this.#ask(() => describeConfigsV4.api.async(this.#connection, resources, false, false));
+    const results = await this.#describe(RESOURCE.topic, topics, ['min.insync.replicas'], WORK_TIMEOUT_MS);
     return new Map(
       results.flatMap(({ errorCode, resourceName, configs: [config] }) =>
         errorCode === 0 && config?.value ? [[resourceName, Number(config.value)] as const] : [],
@@ -118,25 +122,40 @@ export class NodeClient {
     );
   }
 
+  async settings(nodeId: number): Promise<Setting[]> {
+    return (await this.#ownSettings([nodeId], null))?.settings ?? [];
+  }
+
   /** A broker forwards this to the quorum's leader. A controller that is not the leader gives undefined. */
   async quorum(): Promise<Quorum | undefined> {
     const request = [{ topicName: '__cluster_metadata', partitions: [{ partitionIndex: 0 }] }];
-    const { errorCode, topics } = await this.#ask(() => describeQuorumV1.api.async(this.#connection, request));
+    const { api } = this.#quorumVersion >= 2 ? describeQuorumV2 : describeQuorumV1;
+    const { errorCode, topics, nodes } = await this.#wire.ask((c) => api.async(c, request));
     const log = topics[0]?.partitions[0];
+    if (errorCode === CLUSTER_AUTHORIZATION_FAILED) expectSuccess(errorCode, 'Describe');
     if (errorCode !== 0 || log?.errorCode !== 0 || log.leaderId < 0) return undefined;
-    const voters = log.currentVoters.map((voter) => ({
-      id: voter.replicaId,
-      lastCaughtUpMs: Number(voter.lastCaughtUpTimestamp),
-    }));
-    return { leader: log.leaderId, epoch: log.leaderEpoch, voters };
+
+    const follower = (replica: (typeof log.observers)[number]): Follower => ({
+      id: replica.replicaId,
+      lastFetchMs: Number(replica.lastFetchTimestamp),
+      lastCaughtUpMs: Number(replica.lastCaughtUpTimestamp),
+    });
+    const listed = nodes.flatMap(({ nodeId: id, listeners }) => listeners.map(({ host }) => ({ id, host })));
+    return {
+      leader: log.leaderId,
+      epoch: log.leaderEpoch,
+      voters: log.currentVoters.map(follower),
+      observers: log.observers.map(follower),
+      addresses: [...listed, ...this.#staticVoters],
+    };
   }
 
   /** Brokers only. The topics that have a reassignment running. */
   async reassigningTopics(): Promise<string[]> {
-    const { errorCode, topics } = await this.#ask(() =>
-      listPartitionReassignmentsV0.api.async(this.#connection, ANSWER_TIMEOUT_MS, null),
+    const { errorCode, topics } = await this.#wire.ask((c) =>
+      listPartitionReassignmentsV0.api.async(c, ANSWER_TIMEOUT_MS, null),
     );
-    if (errorCode !== 0) throw new KafkaError('rejected', errorName(errorCode));
+    expectSuccess(errorCode, 'Describe');
     return topics.map(({ name }) => name);
   }
 
@@ -146,42 +165,54 @@ export class NodeClient {
       topic,
       partitions: members.map(({ index }) => index),
     }));
-    const codes = await this.#ask(
-      () => electLeaders.async(this.#connection, topics, ELECTION_TIMEOUT_MS),
-      ELECTION_TIMEOUT_MS,
-    );
-    const failed = codes.find((code) => code !== 0 && code !== ELECTION_NOT_NEEDED);
-    if (failed !== undefined) throw new KafkaError('rejected', errorName(failed));
+    const codes = await this.#wire.ask((c) => electLeaders.async(c, topics, WORK_TIMEOUT_MS), WORK_TIMEOUT_MS);
+    expectSuccess(codes.find((code) => code !== 0 && code !== ELECTION_NOT_NEEDED) ?? 0, 'Alter');
   }
 
-  async #brokerIds(): Promise<{ clusterId: string; ids: number[] }> {
-    const { clusterId, brokers } = await this.#ask(() => metadataV12.api.async(this.#connection, [], false, false));
-    return { clusterId: clusterId ?? '', ids: brokers.map(({ nodeId }) => nodeId) };
-  }
-
-  async #controllerIds(): Promise<{ clusterId: string; ids: number[] }> {
-    const { clusterId, brokers } = await this.#ask(() =>
-      describeClusterV1.api.async(this.#connection, false, CONTROLLER_ENDPOINTS),
-    );
-    return { clusterId, ids: brokers.map(({ brokerId }) => brokerId) };
-  }
-
-  /** Returns the answer also when it holds error codes, for which the library throws. Callers must check them. */
-  async #ask<T>(call: () => Promise<T>, timeoutMs = ANSWER_TIMEOUT_MS): Promise<T> {
-    const { promise: silence, reject } = Promise.withResolvers<never>();
-    const timer = setTimeout(() => reject(new KafkaError('silent', 'it does not answer')), timeoutMs);
-    try {
-      return await Promise.race([call(), silence]);
-    } catch (error) {
-      if (error instanceof ResponseError) return error.response as T;
-      this.close();
-      throw error instanceof KafkaError ? error : new KafkaError('closed', 'it closed the connection');
-    } finally {
-      clearTimeout(timer);
+  async #cluster(
+    isBroker: boolean,
+    timeoutMs = INTRODUCTION_TIMEOUT_MS,
+  ): Promise<{ clusterId: string; nodes: Address[] }> {
+    if (isBroker) {
+      const { clusterId, brokers } = await this.#wire.ask((c) => metadataV12.api.async(c, [], false, false), timeoutMs);
+      return { clusterId: clusterId ?? '', nodes: brokers.map(({ nodeId: id, host }) => ({ id, host })) };
     }
+    const { errorCode, clusterId, brokers } = await this.#wire.ask(
+      (c) => describeClusterV1.api.async(c, false, CONTROLLER_ENDPOINTS),
+      timeoutMs,
+    );
+    // Controllers, unlike brokers, want the right to alter for this.
+    expectSuccess(errorCode, 'Alter');
+    return { clusterId, nodes: brokers.map(({ brokerId: id, host }) => ({ id, host })) };
+  }
+
+  /** Undefined if none of `ids` is the node's own. */
+  async #ownSettings(
+    ids: readonly number[],
+    keys: string[] | null,
+  ): Promise<{ nodeId: number; settings: Setting[] } | undefined> {
+    const results = await this.#describe(RESOURCE.broker, [...new Set(ids)].map(String), keys, INTRODUCTION_TIMEOUT_MS);
+    if (results[0]?.errorCode === CLUSTER_AUTHORIZATION_FAILED) expectSuccess(results[0].errorCode, 'DescribeConfigs');
+    const own = results.find(({ errorCode }) => errorCode === 0);
+    const settings = own?.configs.map(({ name, value, readOnly }) => ({ name, value: value ?? undefined, readOnly }));
+    return own && settings && { nodeId: Number(own.resourceName), settings };
+  }
+
+  async #describe(
+    resourceType: 2 | 4,
+    names: readonly string[],
+    configurationKeys: string[] | null,
+    timeoutMs: number,
+  ) {
+    if (names.length === 0) return [];
+    const resources = names.map((resourceName) => ({ resourceType, resourceName, configurationKeys }));
+    return (await this.#wire.ask((c) => describeConfigsV4.api.async(c, resources, false, false), timeoutMs)).results;
   }
 }
 
-function errorName(code: number): string {
-  return protocolErrorsCodesById[code] ?? `error ${code}`;
+/** `right` is the ACL operation on the cluster that the request needs. */
+function expectSuccess(code: number, right: string): void {
+  if (code === CLUSTER_AUTHORIZATION_FAILED)
+    throw new KafkaError('denied', `the credentials lack the ACL ${right} on the cluster`);
+  if (code !== 0) throw new KafkaError('rejected', protocolErrorsCodesById[code] ?? `error ${code}`);
 }

@@ -1,11 +1,32 @@
 import type { Pod } from '../kube/apis/core-v1.ts';
 import type { Clientset } from '../kube/clientset.ts';
 import type { Identity } from './answers.ts';
-import { KafkaError, NodeClient } from './node-client.ts';
+import { expectKafkaError, isTurnedAway, KafkaError, mostTelling } from './error.ts';
+import { knock, NodeClient } from './node-client.ts';
+import { type Security, Wire } from './wire.ts';
+
+/** A port on which a pod may speak Kafka, and how to be let in. */
+export interface Door {
+  readonly port: number;
+  readonly security: Security;
+  /** For a controller's port without credentials: being turned away there at least shows that the process lives. */
+  readonly mayKnock?: boolean;
+}
 
 export interface Link {
   readonly client: NodeClient;
   readonly identity: Identity;
+}
+
+/** Why there is no link, and the port at which one may still knock. */
+export interface NoLink {
+  readonly error: KafkaError;
+  readonly knockAt?: number;
+}
+
+interface Opened<T> {
+  readonly value: T;
+  readonly wire: Wire;
 }
 
 /**
@@ -15,7 +36,8 @@ export interface Link {
 export class Session {
   readonly #kube: Clientset;
   readonly #namespace: string;
-  readonly #links = new Map<string, Link & { close(): void }>();
+  readonly #links = new Map<string, Opened<Link>>();
+  readonly #failures = new Map<string, NoLink & { atMs: number }>();
   #route?: 'direct' | 'forward';
 
   constructor(kube: Clientset, namespace: string) {
@@ -23,74 +45,102 @@ export class Session {
     this.#namespace = namespace;
   }
 
-  /** Reuses or opens a connection to this very pod, on the first of `ports` that serves it. Throws a KafkaError. */
-  async link(pod: Pod, ports: readonly number[]): Promise<Link> {
-    const known = this.#links.get(pod.metadata.uid);
-    if (known?.client.isOpen) return known;
-    known?.close();
+  /** Reuses or opens a connection to this very pod, by the first door that serves. A failure stands for `retryAfterMs`. */
+  async link(pod: Pod, doors: readonly Door[], retryAfterMs = 0): Promise<Link | NoLink> {
+    const { uid } = pod.metadata;
+    const known = this.#links.get(uid);
+    if (known?.wire.isOpen) return known.value;
+    const failed = this.#failures.get(uid);
+    if (failed && performance.now() - failed.atMs < retryAfterMs) return failed;
 
-    const failures: { port: number; error: KafkaError }[] = [];
-    for (const port of ports) {
-      try {
-        return await this.#open(pod, port);
-      } catch (error) {
-        if (!(error instanceof KafkaError) || error.problem === 'zookeeper') throw error;
-        failures.push({ port, error });
-        // Its other ports would only cost the same wait again.
-        if (error.problem === 'silent' || error.problem === 'no-route') throw error;
-      }
-    }
-    const problem = failures.some(({ error }) => error.problem === 'closed') ? 'closed' : 'refused';
-    throw new KafkaError(problem, failures.map(({ port, error }) => `port ${port}: ${error.message}`).join(', '));
+    const result = await this.#tryDoors(pod, doors);
+    if ('error' in result) this.#failures.set(uid, { ...result, atMs: performance.now() });
+    return result;
+  }
+
+  /** Throws a KafkaError unless the process shows just now that it is alive. */
+  async knock(pod: Pod, port: number): Promise<void> {
+    (await this.#open(pod, { port, security: {} }, knock)).wire.close();
   }
 
   close(): void {
-    for (const link of this.#links.values()) link.close();
+    for (const { wire } of this.#links.values()) wire.close();
     this.#links.clear();
   }
 
-  async #open(pod: Pod, port: number): Promise<Link> {
-    const { client, route, close } = await this.#dial(pod, port);
-    try {
-      const ordinal = Number(/\d{1,9}$/.exec(pod.metadata.name)?.[0] ?? 0);
-      const link = { client, identity: await client.identify(ordinal), close };
-      this.#route ??= route;
-      this.#links.set(pod.metadata.uid, link);
-      return link;
-    } catch (error) {
-      close();
-      throw error;
+  async #tryDoors(pod: Pod, doors: readonly Door[]): Promise<Link | NoLink> {
+    const failures: (Door & Pick<KafkaError, 'problem' | 'message'>)[] = [];
+    for (const door of doors) {
+      try {
+        const opened = await this.#open(pod, door, async (wire) => {
+          const client = new NodeClient(wire);
+          return { client, identity: await client.identify(pod.metadata.name) };
+        });
+        this.#links.set(pod.metadata.uid, opened);
+        return opened.value;
+      } catch (error) {
+        const { problem, message } = expectKafkaError(error);
+        // Its other ports would only cost the same wait again.
+        if (problem === 'no-route' || problem === 'zookeeper') return { error: new KafkaError(problem, message) };
+        failures.push({ ...door, problem, message });
+        if (problem === 'silent') break;
+      }
     }
+
+    const guarded = failures.filter(({ mayKnock, problem }) => mayKnock && isTurnedAway(problem));
+    const others = failures.filter((failure) => !guarded.includes(failure));
+    const { problem } = mostTelling(others) ?? mostTelling(guarded) ?? { problem: 'refused' as const };
+    const texts = (others.length > 0 ? others : guarded)
+      .filter((failure) => failure.problem === problem)
+      .map(({ port, message }) => `port ${port}: ${message}`);
+    // A broker that turns us away is not to be taken for a controller.
+    const isBroker = others.some((failure) => isTurnedAway(failure.problem));
+    return {
+      error: new KafkaError(problem, [...new Set(texts)].join('; ')),
+      knockAt: isBroker ? undefined : guarded[0]?.port,
+    };
   }
 
-  async #dial(pod: Pod, port: number): Promise<{ client: NodeClient; route: 'direct' | 'forward'; close: () => void }> {
+  async #open<T>(pod: Pod, { port, security }: Door, greet: (wire: Wire) => Promise<T>): Promise<Opened<T>> {
+    const through = async (route: 'direct' | 'forward', host: string, at: number): Promise<Opened<T>> => {
+      let wire: Wire | undefined;
+      try {
+        wire = await Wire.open(host, at, security);
+        const value = await greet(wire);
+        this.#route ??= route;
+        return { value, wire };
+      } catch (error) {
+        wire?.close();
+        if (isTurnedAway(expectKafkaError(error).problem)) this.#route ??= route;
+        throw error;
+      }
+    };
+
     const { podIP } = pod.status;
     if (!podIP) throw new KafkaError('no-route', 'it has no address yet');
     let direct: KafkaError | undefined;
     if (this.#route !== 'forward') {
       try {
-        const client = await NodeClient.connect(podIP, port);
-        return { client, route: 'direct', close: () => client.close() };
+        return await through('direct', podIP, port);
       } catch (error) {
+        direct = expectKafkaError(error);
         // Until some node has answered directly, even a refusal may come from a firewall on the way.
-        if (this.#route === 'direct' || !(error instanceof KafkaError)) throw error;
-        direct = error;
+        const mayBeTheWay = direct.problem === 'no-route' || (direct.problem === 'refused' && this.#route !== 'direct');
+        if (!mayBeTheWay) throw error;
       }
     }
+
+    // The tunnel closes with its one connection.
     const tunnel = await this.#kube.portForward(this.#namespace, pod.metadata.name, port).catch((error: Error) => {
-      throw direct?.problem === 'refused'
-        ? direct
-        : new KafkaError('no-route', `no route to the pod, and port-forwarding failed: ${error.message}`);
+      if (direct?.problem === 'refused') throw direct;
+      throw new KafkaError('no-route', `no route to the pod, and port-forwarding failed: ${error.message}`);
     });
-    try {
-      return {
-        client: await NodeClient.connect('127.0.0.1', tunnel.port),
-        route: 'forward',
-        close: () => tunnel.close(),
-      };
-    } catch (error) {
+    return through('forward', '127.0.0.1', tunnel.port).catch((error: unknown) => {
       tunnel.close();
-      throw error;
-    }
+      const isRefused = tunnel.wasRefused() || direct?.problem === 'refused';
+      throw isRefused && expectKafkaError(error).problem === 'closed'
+        ? new KafkaError('refused', 'nothing listens there')
+        : error;
+    });
   }
 }

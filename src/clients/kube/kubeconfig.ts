@@ -35,12 +35,13 @@ export function loadContext(paths: readonly string[], context?: string): KubeCon
 }
 
 function loadFile(path: string): KubeConfig {
-  if (!existsSync(path)) throw new KubeconfigError(`the kubeconfig ${path} does not exist`);
   const config = new KubeConfig();
   try {
     // An empty file is a valid kubeconfig to kubectl.
     if (/^\s*[^#\s]/m.test(readFileSync(path, 'utf8'))) config.loadFromFile(path);
   } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === 'ENOENT')
+      throw new KubeconfigError(`the kubeconfig ${path} does not exist`);
     // A YAML error goes on to quote the file, credentials included.
     throw new KubeconfigError(`the kubeconfig ${path} cannot be read: ${(error as Error).message.split('\n')[0]}`);
   }

@@ -1,6 +1,7 @@
 import type { Lease } from './apis/coordination-v1.ts';
 import { Lease as LeaseKind } from './apis/coordination-v1.ts';
 import type { Clientset } from './clientset.ts';
+import { microTime } from './meta.ts';
 import type { Resource } from './resource.ts';
 import { hasStatus } from './rest.ts';
 import type { DraftOf } from './scheme.ts';
@@ -99,9 +100,4 @@ export class LeaseHold {
       throw error;
     }
   }
-}
-
-/** The API server accepts exactly six fractional digits. */
-function microTime(): string {
-  return new Date().toISOString().replace('Z', '000Z');
 }

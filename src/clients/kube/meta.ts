@@ -39,6 +39,9 @@ export const ObjectMeta = z.looseObject({
   annotations: stringMap,
   ownerReferences: listOf(OwnerReference),
   finalizers: listOf(z.string()),
+  managedFields: z
+    .array(z.looseObject({ manager: z.string().default(''), fieldsV1: z.unknown().optional() }))
+    .optional(),
 });
 export type ObjectMeta = z.output<typeof ObjectMeta>;
 
@@ -64,3 +67,8 @@ export const LabelSelector = z.looseObject({
   matchExpressions: listOf(z.looseObject({ key: z.string(), operator: z.string(), values: listOf(z.string()) })),
 });
 export type LabelSelector = z.output<typeof LabelSelector>;
+
+/** The present time. The API server accepts exactly six fractional digits. */
+export function microTime(): string {
+  return new Date().toISOString().replace('Z', '000Z');
+}

@@ -7,6 +7,8 @@ import { type KubeConfig, PortForward } from '@kubernetes/client-node';
 /** A loopback port that leads one connection to a pod. */
 export interface Tunnel {
   readonly port: number;
+  /** Whether the node found nothing listening on the pod's port. The connection then just closes. */
+  wasRefused(): boolean;
   close(): void;
 }
 
@@ -19,13 +21,15 @@ export async function openTunnel(
   config: KubeConfig,
   { namespace, pod, port }: { namespace: string; pod: string; port: number },
 ): Promise<Tunnel> {
-  const [toPod, fromPod] = [new PassThrough(), new PassThrough()];
+  const [toPod, fromPod, errors] = [new PassThrough(), new PassThrough(), new PassThrough()];
+  let refused = false;
+  errors.on('data', (text: Buffer) => (refused ||= text.includes('connection refused')));
   const opening = new PortForward(config).portForward(
     namespace,
     pod,
     [port],
     fromPod,
-    null,
+    errors,
     toPod,
   ) as Promise<WebSocket>;
   const webSocket = await Promise.race([opening, sleep(OPEN_TIMEOUT_MS, undefined, { ref: false })]).catch(
@@ -53,5 +57,5 @@ export async function openTunnel(
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   webSocket.on('error', close).on('close', close);
-  return { port: (server.address() as AddressInfo).port, close };
+  return { port: (server.address() as AddressInfo).port, wasRefused: () => refused, close };
 }

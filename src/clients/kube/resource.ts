@@ -11,6 +11,8 @@ export interface ListOptions {
 export interface DeleteOptions extends Pick<RestRequest, 'beforeSend'> {
   /** By default dependents are deleted in the background. */
   readonly orphanDependents?: boolean;
+  /** By default the object's own. */
+  readonly gracePeriodSeconds?: number;
   /** If either differs, the delete fails with status 409. */
   readonly preconditions?: { readonly uid?: string; readonly resourceVersion?: string };
 }
@@ -127,13 +129,17 @@ export class Resource<T extends KubeObject, Draft> {
     return this.#call({ method: 'PATCH', path: this.#pathOf(name), query: asPawl, contentType, body: patch });
   }
 
-  /** Deletes with the object's own grace period. False if it was gone. */
-  async delete(name: string, { preconditions, orphanDependents, beforeSend }: DeleteOptions = {}): Promise<boolean> {
+  /** False if the object was gone. */
+  async delete(
+    name: string,
+    { preconditions, orphanDependents, gracePeriodSeconds, beforeSend }: DeleteOptions = {},
+  ): Promise<boolean> {
     const body = {
       apiVersion: 'v1',
       kind: 'DeleteOptions',
       propagationPolicy: orphanDependents ? 'Orphan' : 'Background',
       preconditions,
+      gracePeriodSeconds,
     };
     try {
       await this.#rest.json({ method: 'DELETE', path: this.#pathOf(name), body, beforeSend });

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { Condition, LabelSelector, listOf, part } from '../meta.ts';
 import { type DraftOf, defineKind, type ObjectOf, type Scheme } from '../scheme.ts';
+import { PodSpec } from './core-v1.ts';
 
 const apiVersion = 'apps/v1';
 
@@ -27,6 +28,7 @@ export const StatefulSet = defineKind(
     spec: z.looseObject({
       replicas: z.number().default(1),
       selector: LabelSelector,
+      template: part({ spec: PodSpec }),
       ordinals: z.looseObject({ start: z.number().default(0) }).optional(),
       podManagementPolicy: z.string().default('OrderedReady'),
       updateStrategy: part({

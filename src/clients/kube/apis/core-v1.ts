@@ -6,12 +6,30 @@ const apiVersion = 'v1';
 
 export const Namespace = defineKind({ apiVersion, kind: 'Namespace', plural: 'namespaces', scope: 'Cluster' }, {});
 
-export const ConfigMap = defineKind({ apiVersion, kind: 'ConfigMap', plural: 'configmaps' }, { data: stringMap });
+export const ConfigMap = defineKind(
+  { apiVersion, kind: 'ConfigMap', plural: 'configmaps' },
+  { data: stringMap, binaryData: stringMap },
+);
 
 /** Values are in base64. */
 export const Secret = defineKind({ apiVersion, kind: 'Secret', plural: 'secrets' }, { data: stringMap });
 
 export const Service = defineKind({ apiVersion, kind: 'Service', plural: 'services' }, { spec: part({}) });
+
+export const PersistentVolumeClaim = defineKind(
+  { apiVersion, kind: 'PersistentVolumeClaim', plural: 'persistentvolumeclaims' },
+  { status: part({ phase: z.string().default(''), conditions: listOf(Condition) }) },
+);
+
+/** A ConfigMap or Secret that a pod reads: whole, or the keys in `key` or `items`. */
+const Source = z
+  .looseObject({
+    name: z.string().optional(),
+    secretName: z.string().optional(),
+    key: z.string().optional(),
+    items: listOf(z.looseObject({ key: z.string() })),
+  })
+  .optional();
 
 const Container = z.looseObject({
   name: z.string(),
@@ -19,9 +37,31 @@ const Container = z.looseObject({
   ports: listOf(
     z.looseObject({ name: z.string().default(''), containerPort: z.number(), protocol: z.string().default('TCP') }),
   ),
+  env: listOf(
+    z.looseObject({ valueFrom: z.looseObject({ configMapKeyRef: Source, secretKeyRef: Source }).optional() }),
+  ),
+  envFrom: listOf(z.looseObject({ configMapRef: Source, secretRef: Source })),
+  volumeMounts: listOf(z.looseObject({ name: z.string(), mountPath: z.string() })),
+});
+
+const Volume = z.looseObject({
+  name: z.string(),
+  configMap: Source,
+  secret: Source,
+  projected: z.looseObject({ sources: listOf(z.looseObject({ configMap: Source, secret: Source })) }).optional(),
+  persistentVolumeClaim: z.looseObject({ claimName: z.string() }).optional(),
+});
+
+export const PodSpec = part({
+  hostname: z.string().optional(),
+  subdomain: z.string().optional(),
+  initContainers: listOf(Container),
+  containers: listOf(Container),
+  volumes: listOf(Volume),
 });
 
 const ContainerState = part({
+  running: z.looseObject({}).optional(),
   waiting: z.looseObject({ reason: z.string().default(''), message: z.string().default('') }).optional(),
   terminated: z.looseObject({ reason: z.string().default(''), exitCode: z.number() }).optional(),
 });
@@ -38,7 +78,7 @@ const ContainerStatus = z.looseObject({
 export const Pod = defineKind(
   { apiVersion, kind: 'Pod', plural: 'pods' },
   {
-    spec: part({ initContainers: listOf(Container), containers: listOf(Container) }),
+    spec: PodSpec,
     status: part({
       podIP: z.string().optional(),
       conditions: listOf(Condition),
@@ -49,9 +89,12 @@ export const Pod = defineKind(
 );
 
 export type Pod = ObjectOf<typeof Pod>;
+export type PodSpec = z.output<typeof PodSpec>;
+export type PersistentVolumeClaim = ObjectOf<typeof PersistentVolumeClaim>;
+export type Secret = ObjectOf<typeof Secret>;
 export type ConfigMapDraft = DraftOf<typeof ConfigMap>;
 export type ServiceDraft = DraftOf<typeof Service>;
 
 export function addToScheme(scheme: Scheme): void {
-  scheme.add(Namespace, ConfigMap, Secret, Service, Pod);
+  scheme.add(Namespace, ConfigMap, Secret, Service, PersistentVolumeClaim, Pod);
 }

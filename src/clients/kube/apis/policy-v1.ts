@@ -7,7 +7,12 @@ export const PodDisruptionBudget = defineKind(
   {
     // No selector selects no pod; an empty one selects all.
     spec: part({ selector: LabelSelector.nullish() }),
-    status: part({ observedGeneration: z.number().default(0), disruptionsAllowed: z.number().default(0) }),
+    status: part({
+      observedGeneration: z.number().default(0),
+      disruptionsAllowed: z.number().default(0),
+      expectedPods: z.number().default(0),
+      desiredHealthy: z.number().default(0),
+    }),
   },
 );
 

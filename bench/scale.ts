@@ -1,0 +1,149 @@
+// A simulated cluster of 300 brokers: the real rules on made-up answers, and the real workflow on a real Temporal.
+import { fileURLToPath } from 'node:url';
+import { Context } from '@temporalio/activity';
+import { Client, Connection } from '@temporalio/client';
+import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
+import { decodePartitions } from '../src/clients/kafka/partitions.ts';
+import { nextBatch, safePart } from '../src/kafka/batch.ts';
+import { rollKafkaRequest } from '../src/operation/roll-kafka.ts';
+import { encodeMetadata } from '../test/support/metadata.ts';
+import { installation } from '../test/support/pawl.ts';
+import { NOW_MS, POLICY, simulate } from '../test/unit/clusters.ts';
+import { compare, interleave, secondsOf, within } from './measure.ts';
+
+const BROKERS = 300;
+const TEMPORAL_LIMITS = { events: 51_200, historyMb: 50, payloadKb: 2048 };
+
+export async function scale({ runs = 5 }) {
+  const { quarter, whole } = await interleave(runs, { quarter: judging(50_000), whole: judging(200_000) });
+  const { events, historyMb, payloadKb } = await history();
+  const share = (what, value, limit, unit) =>
+    compare(what, { pawl: [value], baseline: [limit], against: "Temporal's limit", target: 0.25, unit });
+  return [
+    within('decode and judge, 200,000 partitions', whole.ms, 1000, 'ms'),
+    // Linear growth would give 4, and quadratic 16.
+    compare('the same, against a quarter of them', {
+      pawl: whole.ms,
+      baseline: quarter.ms,
+      against: 'for 50,000',
+      target: 6,
+      unit: 'ms',
+    }),
+    share('history of rolling 300 brokers', events, TEMPORAL_LIMITS.events, 'events'),
+    share('its size', historyMb, TEMPORAL_LIMITS.historyMb, 'MB'),
+    share('its largest event', payloadKb, TEMPORAL_LIMITS.payloadKb, 'kB'),
+  ];
+}
+
+/** From the bytes that two witnesses send to the verdict on a batch of ten. */
+function judging(count) {
+  const partitions = Array.from({ length: count }, (_, number) => {
+    // One replica in each of three racks.
+    const replicas = [0, 1, 2].map(
+      (rack) => 3 + rack + 3 * ((number * (7 + 6 * rack) + (number >> (7 + rack))) % (BROKERS / 3)),
+    );
+    return {
+      topic: `topic-${Math.floor(number / 100)}`,
+      index: number % 100,
+      leader: replicas[0],
+      replicas,
+      isr: replicas,
+    };
+  });
+  const bytes = encodeMetadata(partitions);
+  return async () => {
+    const { members, snapshot: answers } = simulate({ controllers: 3, brokers: BROKERS, partitions, witnesses: 0 });
+    const planned = members.slice(3).map(({ name, pod }) => ({ name, uid: pod.metadata.uid }));
+    const minIsr = new Map(partitions.map(({ topic }) => [topic, 2]));
+    let verdict;
+    const seconds = await secondsOf(() => {
+      const witness = (node) => ({
+        ...node,
+        answer: { ...node.answer, metadata: decodePartitions(bytes), minIsr, reassigning: [] },
+      });
+      const snapshot = answers.map((node, index) => (index === 3 || index === 4 ? witness(node) : node));
+      const situation = { members, snapshot, budgets: [], nowMs: NOW_MS };
+      const batch = nextBatch(planned, situation, POLICY, 10).map(({ name }) =>
+        members.find((member) => member.name === name),
+      );
+      verdict = safePart(batch, situation, POLICY);
+    });
+    if (verdict.safe?.length !== 10)
+      throw new Error(`ten brokers of a rack should be safe: ${JSON.stringify(verdict.blocker)}`);
+    return { ms: seconds * 1000 };
+  };
+}
+
+/** Stand-in activities return results of the real size, and report three waits for each restart where a usual one has two. */
+async function history() {
+  Runtime.install({ logger: new DefaultLogger('ERROR') });
+  const { temporal: address } = await installation().serve();
+  const client = new Client({ connection: await Connection.connect({ address }) });
+  const pods = Array.from({ length: BROKERS }, (_, nodeId) => ({
+    name: `production-events-brokers-${nodeId}`,
+    uid: crypto.randomUUID(),
+    nodeId,
+    roles: ['broker'],
+    rack: 'eu-central-1a',
+    reasons: ['old revision', 'certificate changed (secret/production-events-tls)'],
+    batch: nodeId + 1,
+  }));
+  const mounts = Object.fromEntries(
+    ['configuration', 'certificate', 'CA'].map((part) => [`${part} secret/production-events-tls`, '0123456789abcdef']),
+  );
+  const target = {
+    sets: ['production-events-brokers'],
+    reach: {},
+    clusterId: 'cGF3bC1sYWItY2x1c3Rlcg',
+    partitions: 200_000,
+  };
+  const done = (result) => ({ done: result, spentMs: 1 });
+  const activities = {
+    planRoll: async () =>
+      done({
+        target,
+        plan: { clusterId: target.clusterId, owners: [], pods, untouched: [], blockers: [], warnings: [] },
+      }),
+    acquireLock: async () => done({ waited: false }),
+    releaseLock: async () => done({}),
+    chooseBroker: async (_, { candidates: [pod] }) => done({ batch: [{ ...pod, nodeId: 1, intact: true, mounts }] }),
+    async restartBroker({ step }, { batch: [{ name }] }) {
+      const workflow = client.workflow.getHandle(Context.current().info.workflowExecution.workflowId);
+      for (const reason of ['PodRestarting', 'Rejoining', 'Settling']) {
+        await workflow.signal('blocker', {
+          step,
+          blocker: { reason, message: `${name}: the old pod is going and a new one starting`, object: `pod/${name}` },
+        });
+        // As on a real cluster, each report gets a workflow task of its own.
+        await workflow.query('gate', step);
+      }
+      return done({ outcome: 'replaced, and back in sync', restarted: [name], warnings: [] });
+    },
+  };
+  const workflowBundle = { codePath: fileURLToPath(new URL('../dist/workflow-bundle.js', import.meta.url)) };
+  const worker = await Worker.create({
+    connection: await NativeConnection.connect({ address }),
+    taskQueue: 'scale',
+    workflowBundle,
+    activities,
+  });
+  const operation = {
+    id: 'scale',
+    kind: 'RollKafka',
+    context: 'production',
+    namespace: 'streaming',
+    target: 'production-events',
+  };
+  const request = rollKafkaRequest.parse({ name: operation.target });
+  const handle = await client.workflow.start('RollKafka', {
+    workflowId: 'scale',
+    taskQueue: 'scale',
+    args: [{ operation, request }],
+  });
+  const { restarted } = await worker.runUntil(handle.result());
+  if (restarted.length !== BROKERS) throw new Error(`only ${restarted.length} brokers were restarted`);
+
+  const { historyLength, historySize } = await handle.describe();
+  const largest = Math.max(...(await handle.fetchHistory()).events.map((event) => event.constructor.encode(event).len));
+  return { events: historyLength, historyMb: historySize / 2 ** 20, payloadKb: largest / 1024 };
+}

@@ -1,0 +1,47 @@
+import { nextBatch } from '../../kafka/batch.ts';
+import { isReplaced } from '../../kafka/members.ts';
+import type { Mounts } from '../../kafka/mounts.ts';
+import { orderRestarts, type Planned } from '../../kafka/order.ts';
+import { recordOf } from '../../kafka/record.ts';
+import type { Situation } from '../../kafka/restart.ts';
+import { identityOf, type Policy } from '../../kafka/snapshot.ts';
+import type { Outcome } from '../../operation/protocol.ts';
+import type { Step } from '../step.ts';
+import { Cluster } from './cluster.ts';
+import type { Target } from './target.ts';
+
+export interface Chosen extends Planned {
+  readonly nodeId?: number;
+  /** False if the pod was on its way out already. */
+  readonly intact: boolean;
+  /** In history, so that an attempt which finds the pod deleted still knows what they were before. */
+  readonly mounts?: Mounts;
+}
+
+/** Decided before each restart, because the active controller moves and replicas may be reassigned. */
+export function chooseBroker(
+  step: Step,
+  {
+    target,
+    candidates,
+    policy,
+    maxParallel,
+  }: { target: Target; candidates: Planned[]; policy: Policy; maxParallel: number },
+): Promise<Outcome & { batch: Chosen[] }> {
+  return Cluster.with(step, target, async (cluster) => {
+    const situation = maxParallel > 1 ? await cluster.examine([]) : await overview(cluster);
+    const batch = nextBatch(orderRestarts(candidates, situation, policy), situation, policy, maxParallel);
+    return {
+      batch: batch.map(({ name, uid }) => {
+        const { pod, mounts } = situation.members.find((member) => member.name === name) ?? {};
+        const nodeId = identityOf(situation.snapshot, name)?.nodeId ?? recordOf(pod)?.nodeId;
+        return { name, uid, nodeId, intact: !isReplaced(pod, uid), mounts };
+      }),
+    };
+  });
+}
+
+async function overview(cluster: Cluster): Promise<Situation> {
+  const members = await cluster.members();
+  return { members, snapshot: await cluster.glance(members), budgets: [], nowMs: Date.now() };
+}

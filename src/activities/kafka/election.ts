@@ -1,0 +1,57 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expectKafkaError, KafkaError } from '../../clients/kafka/error.ts';
+import { misplacedLeaders } from '../../kafka/rejoin.ts';
+import { nodeOf } from '../../kafka/snapshot.ts';
+import type { Look, Step } from '../step.ts';
+import type { Cluster } from './cluster.ts';
+
+const PATIENCE_MS = 15_000;
+/** An election that is over by then is not worth a report. */
+const USUAL_MS = 1000;
+
+/** Hands leadership back by preferred election. The restart stands even if that fails, so it returns warnings. */
+export async function restoreLeaders(
+  step: Step,
+  cluster: Cluster,
+  restarted: readonly string[],
+  laterIds: readonly number[],
+): Promise<string[]> {
+  const [name] = restarted;
+  if (name === undefined) return [];
+  const startedMs = performance.now();
+  let problem = 'the election had no effect';
+
+  const look = async (): Promise<Look<string[]>> => {
+    const members = await cluster.members();
+    const pod = members.find((member) => member.name === name)?.pod;
+    const snapshot = await cluster.glance(members, [name]);
+    const { answer } = nodeOf(snapshot, name);
+    const { all, electable } = misplacedLeaders(snapshot, name, laterIds);
+    if (answer && all.length === 0) return { done: [] };
+    const givenUp = () => ({ done: [`some leaders are not on their preferred broker: ${problem}`] });
+    if (performance.now() - startedMs > PATIENCE_MS) return givenUp();
+
+    try {
+      if (!answer || !pod) throw new KafkaError('silent', `${name} does not answer`);
+      if (electable.length === 0) throw new KafkaError('rejected', 'the preferred broker is silent or not in sync');
+      await (await cluster.link(pod)).client.electPreferred(electable);
+    } catch (error) {
+      problem = expectKafkaError(error).message;
+      if (expectKafkaError(error).problem === 'denied') return givenUp();
+    }
+    return {
+      blocker: {
+        reason: 'Electing',
+        message: 'leaders are moving back to their preferred brokers',
+        object: `pod/${name}`,
+      },
+    };
+  };
+
+  while (performance.now() - startedMs < USUAL_MS) {
+    const seen = await look();
+    if ('done' in seen) return seen.done;
+    await sleep(30);
+  }
+  return step.waitFor(look);
+}

@@ -1,0 +1,180 @@
+// From the names in a request to the whole Kafka cluster.
+import { KafkaError, mostTelling } from '../../clients/kafka/error.ts';
+import { StatefulSet } from '../../clients/kube/apis/apps-v1.ts';
+import { Pod } from '../../clients/kube/apis/core-v1.ts';
+import { isOwnedBy } from '../../clients/kube/status.ts';
+import { kafkaContainer, looksLikeKafka } from '../../kafka/container.ts';
+import type { Member } from '../../kafka/members.ts';
+import { recordOf } from '../../kafka/record.ts';
+import { relativesOf, setsAddressed, setsNamed } from '../../kafka/siblings.ts';
+import { answersIn, type Snapshot, some, troubleOf } from '../../kafka/snapshot.ts';
+import { PawlError } from '../../operation/failure.ts';
+import type { RollKafkaRequest } from '../../operation/roll-kafka.ts';
+import type { Step } from '../step.ts';
+import { Cluster } from './cluster.ts';
+import { findKafka } from './strimzi.ts';
+import type { Reach, Target } from './target.ts';
+
+/** `named` are the owners whose pods the request covers. The cluster's other pods are only watched. */
+export async function locate(
+  step: Step,
+  request: RollKafkaRequest,
+): Promise<{ target: Target & { clusterId: string }; named: string[] }> {
+  const { name, otherNames, port, controllerPort, container, brokerCredentials, controllerCredentials } = request;
+  const reach = { port, controllerPort, container, brokerCredentials, controllerCredentials };
+  const kafka = name !== undefined && otherNames.length === 0 ? await findKafka(step, name) : undefined;
+  if (kafka) {
+    const { apiVersion, metadata, status } = kafka;
+    const target = { strimzi: { name: metadata.name, apiVersion }, sets: [], reach };
+    const clusterId = status.clusterId ?? clusterIdOf([await sight(step, target)], metadata.name);
+    return { target: { ...target, clusterId }, named: [metadata.name] };
+  }
+
+  const { items: sets } = await step.kube.resource(StatefulSet, step.operation.namespace).list();
+  const chosen = await choose(step, request, sets);
+  const sightOf = (each: readonly StatefulSet[]) =>
+    Promise.all(each.map(async (set) => ({ set, ...(await sightOfSet(step, set, reach)) })));
+  const [own, relatives] = await Promise.all([sightOf(chosen), sightOf(relativesOf(chosen, sets))]);
+  // Controllers for which there are no credentials are known only through their brokers.
+  const vouching = relatives.filter(({ snapshot }) => setsAddressed(snapshot, chosen).length > 0);
+  const named = chosen.map(({ metadata }) => metadata.name);
+  const clusterId = clusterIdOf(
+    own.some(({ ids }) => ids.length > 0) ? own : [...own, ...vouching],
+    named.join(' and '),
+  );
+
+  const confirmed = [...own, ...relatives].filter(({ ids }) => ids.includes(clusterId));
+  const strangers = relatives.filter(({ ids }) => ids.length > 0 && !ids.includes(clusterId)).map(({ set }) => set);
+  const addressed = confirmed
+    .flatMap(({ snapshot }) => setsAddressed(snapshot, sets))
+    .filter((set) => !strangers.includes(set));
+  const whole = new Set([...chosen, ...confirmed.map(({ set }) => set), ...addressed]);
+  return { target: { sets: [...whole].map(({ metadata }) => metadata.name), reach, clusterId }, named };
+}
+
+/** Throws if some owner's pods are ready and none lets us in: the request is then at fault, and waiting is of no use. */
+export function expectAccess(members: readonly Member[], snapshot: Snapshot): void {
+  for (const [owner, own] of Map.groupBy(members, (member) => member.owner.name)) {
+    const nodes = snapshot.filter(({ pod }) => own.some(({ name }) => name === pod));
+    const ready = nodes.filter(({ down, silence }) => !down && silence?.problem !== 'silent');
+    if (ready.length > 0 && !nodes.some(({ answer }) => answer)) throw noAnswer(ready, owner);
+  }
+}
+
+interface Sight {
+  readonly members: readonly Member[];
+  readonly snapshot: Snapshot;
+  readonly ids: readonly string[];
+}
+
+function sight(step: Step, target: Target): Promise<Sight> {
+  return Cluster.with(step, target, async (cluster) => {
+    const members = await cluster.members();
+    const snapshot = await cluster.glance(members);
+    return { members, snapshot, ids: [...new Set(answersIn(snapshot).map(({ identity }) => identity.clusterId))] };
+  });
+}
+
+/** Each set by itself, so that the answers of two clusters never mix. */
+function sightOfSet(step: Step, { metadata }: StatefulSet, reach: Reach): Promise<Sight> {
+  return sight(step, { sets: [metadata.name], reach });
+}
+
+function clusterIdOf(sights: readonly Sight[], name: string): string {
+  const [id, other] = new Set(sights.flatMap(({ ids }) => ids));
+  if (other !== undefined) {
+    throw new PawlError('UNSAFE', `the pods of ${name} belong to different Kafka clusters (${id} and ${other})`, {
+      nextStep: 'Roll one cluster at a time. If they should be one, check how their storage was formatted',
+    });
+  }
+  const known =
+    id ??
+    sights
+      .flatMap(({ members }) => members)
+      .map(({ pod }) => recordOf(pod)?.clusterId)
+      .find(Boolean);
+  if (known === undefined)
+    throw noAnswer(
+      sights.flatMap(({ snapshot }) => snapshot),
+      name,
+    );
+  return known;
+}
+
+function noAnswer(nodes: Snapshot, name: string): KafkaError {
+  const worst = mostTelling(nodes.flatMap((node) => (node.silence ? [{ ...node.silence, node }] : [])));
+  if (worst?.problem === 'zookeeper')
+    return new KafkaError(
+      'zookeeper',
+      `${worst.node.pod} runs Kafka with ZooKeeper, and pawl rolls only KRaft clusters`,
+    );
+  const why = worst && (worst.node.down ? troubleOf(worst.node) : `${worst.node.pod}: ${worst.message}`);
+  return new KafkaError(
+    worst?.problem ?? 'silent',
+    `no pod of ${name} answers as a Kafka node (${why ?? 'it has none'})`,
+  );
+}
+
+async function choose(
+  step: Step,
+  { name, otherNames, selector, container }: RollKafkaRequest,
+  sets: readonly StatefulSet[],
+): Promise<StatefulSet[]> {
+  const { namespace } = step.operation;
+  const notFound = (message: string, object?: string) => {
+    const known = sets.map(({ metadata }) => metadata.name);
+    return new PawlError('NOT_FOUND', `${message} in namespace ${namespace}`, {
+      object,
+      nextStep: known.length > 0 ? `Name one of: ${some(known, 10)}` : 'Check the name, namespace and context',
+    });
+  };
+  const byName = (each: string) => {
+    const found = setsNamed(each, sets);
+    if (found.length === 0)
+      throw notFound(
+        `there is no StatefulSet ${each}, and no Strimzi cluster or Kafka release of that name,`,
+        `statefulset/${each}`,
+      );
+    return found;
+  };
+  const chosen = [
+    ...new Set(name === undefined ? await select(step, selector ?? '', sets) : [name, ...otherNames].flatMap(byName)),
+  ];
+  if (chosen.length === 0) throw notFound(`no StatefulSet or pod of one matches ${selector}`);
+
+  for (const { metadata, spec } of chosen) {
+    const object = `statefulset/${metadata.name}`;
+    if (spec.replicas === 0)
+      throw new PawlError('NOT_FOUND', `the StatefulSet ${metadata.name} is scaled to zero`, {
+        object,
+        nextStep: 'Scale it up first',
+      });
+    if (kafkaContainer(spec.template.spec, container)) continue;
+    const containers = spec.template.spec.containers.map((each) => each.name);
+    throw new PawlError('NOT_FOUND', `the StatefulSet ${metadata.name} has no container ${container}`, {
+      object,
+      nextStep: `Choose from ${some(containers, 10)}`,
+    });
+  }
+  return chosen;
+}
+
+/** A release's label also covers its ZooKeeper or its UI. */
+async function select(
+  { kube, operation: { namespace } }: Step,
+  labelSelector: string,
+  sets: readonly StatefulSet[],
+): Promise<StatefulSet[]> {
+  const [labelled, pods] = await Promise.all([
+    kube.resource(StatefulSet, namespace).list({ labelSelector }),
+    kube.resource(Pod, namespace).list({ labelSelector }),
+  ]);
+  const matching = sets.filter(
+    (set) =>
+      set.spec.replicas > 0 &&
+      (labelled.items.some(({ metadata }) => metadata.uid === set.metadata.uid) ||
+        pods.items.some((pod) => isOwnedBy(pod, set))),
+  );
+  const kafka = matching.filter(({ spec }) => looksLikeKafka(spec.template.spec));
+  return kafka.length > 0 ? kafka : matching;
+}

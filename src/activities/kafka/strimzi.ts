@@ -1,0 +1,149 @@
+import { ConfigMap, Pod, Secret } from '../../clients/kube/apis/core-v1.ts';
+import { Kafka, strimziKinds, type StrimziPodSet } from '../../clients/kube/apis/strimzi.ts';
+import { hasStatus } from '../../clients/kube/rest.ts';
+import type { Member } from '../../kafka/members.ts';
+import {
+  certificateChanges,
+  nodeSelector,
+  optionChanges,
+  podSetWarnings,
+  strimziMembers,
+} from '../../kafka/strimzi.ts';
+import { PawlError } from '../../operation/failure.ts';
+import { readSecret } from '../secret.ts';
+import type { Step } from '../step.ts';
+import type { Setting } from '../../clients/kafka/answers.ts';
+import { CREDENTIALS_MAX_AGE_MS, type Credentials, requestedDoors, secureContext, securityOf } from './credentials.ts';
+import { cached, type Reach, type Source, type StrimziRef } from './target.ts';
+
+const PORTS = { replication: 9091, controlPlane: 9090 };
+
+/** Undefined also if the worker may not read Kafka resources: it may be meant for StatefulSets alone. */
+export async function findKafka({ kube, operation }: Step, name: string): Promise<Kafka | undefined> {
+  const kind = await kube.discover(Kafka);
+  return (
+    kind &&
+    kube
+      .resource(kind, operation.namespace)
+      .get(name)
+      .catch((error: unknown) => (hasStatus(error, 403) ? undefined : Promise.reject(error)))
+  );
+}
+
+export async function readKafka({ kube, operation }: Step, { name, apiVersion }: StrimziRef): Promise<Kafka> {
+  const kafka = await kube.resource(strimziKinds(apiVersion).Kafka, operation.namespace).get(name);
+  if (kafka) return kafka;
+  throw new PawlError('NOT_FOUND', `someone deleted the Kafka resource ${name}`, {
+    object: `kafka/${name}`,
+    nextStep: 'Create it again',
+  });
+}
+
+export function strimziSource(step: Step, ref: StrimziRef, reach: Reach): Source {
+  const {
+    kube,
+    operation: { namespace },
+  } = step;
+  const kafka = cached(Infinity, () => readKafka(step, ref));
+  const identity = cached(CREDENTIALS_MAX_AGE_MS, async () => operatorIdentity(step, await kafka()));
+  return {
+    async members() {
+      const [owner, sets, pods] = await Promise.all([
+        kafka(),
+        readPodSets(step, ref),
+        kube.resource(Pod, namespace).list({ labelSelector: nodeSelector(ref.name) }),
+      ]);
+      return strimziMembers(owner, sets, pods.items);
+    },
+    // With credentials of its own, as a KafkaUser has, the request needs no access to the operator's.
+    doors: reach.brokerCredentials
+      ? requestedDoors(step, reach)
+      : async (pod) => {
+          const isBroker = pod.metadata.labels['strimzi.io/broker-role'] !== 'false';
+          const port = isBroker ? (reach.port ?? PORTS.replication) : (reach.controllerPort ?? PORTS.controlPlane);
+          return [{ port, security: securityOf(await identity(), pod) }];
+        },
+  };
+}
+
+/** The reasons that take more reading than a look at the PodSets, by pod. */
+export async function strimziChanges(
+  step: Step,
+  ref: StrimziRef,
+  members: readonly Member[],
+  settingsOf: (pod: Pod) => Promise<readonly Setting[] | undefined>,
+): Promise<{ members: Member[]; warnings: string[] }> {
+  const {
+    kube,
+    operation: { namespace },
+  } = step;
+  const denied = new Set<string>();
+  const orDenied = <T>(name: string, reading: Promise<T>) =>
+    reading.catch((error: unknown) => (hasStatus(error, 403) ? void denied.add(name) : Promise.reject(error)));
+  const shared = [`${ref.name}-cluster-ca-cert`, `${ref.name}-clients-ca-cert`];
+  const secrets = new Map(
+    await Promise.all(
+      [...shared, ...members.map(({ name }) => name)].map(
+        async (name) => [name, await orDenied(name, kube.resource(Secret, namespace).get(name))] as const,
+      ),
+    ),
+  );
+
+  const early: string[] = [];
+  const examined = members.map(async (member): Promise<Member> => {
+    const { name, pod } = member;
+    if (!pod) return member;
+    const [config, live] = await Promise.all([
+      orDenied(name, kube.resource(ConfigMap, namespace).get(name)),
+      settingsOf(pod),
+    ]);
+    const certificates = certificateChanges(ref.name, pod, secrets);
+    if (certificates.some((change) => !member.changes.includes(change))) early.push(name);
+    const options = optionChanges(
+      config?.data['server.config'] ?? '',
+      live ?? [],
+      pod.metadata.labels['strimzi.io/broker-role'] !== 'false',
+    );
+    const isDenied = [name, ...shared].some((each) => denied.has(each));
+    const doubt = isDenied
+      ? 'pawl may not read its Secrets or ConfigMap'
+      : live
+        ? undefined
+        : 'it does not tell its configuration';
+    return { ...member, changes: [...new Set([...member.changes, ...certificates, ...options])], doubt };
+  });
+  const result = await Promise.all(examined);
+  const again = `Strimzi has not yet written the new certificates into the PodSet of ${early.sort().join(', ')}, and restarts those pods itself when it does`;
+  return {
+    members: result,
+    warnings: [...(early.length > 0 ? [again] : []), ...podSetWarnings(await readPodSets(step, ref))],
+  };
+}
+
+async function readPodSets({ kube, operation }: Step, { name, apiVersion }: StrimziRef): Promise<StrimziPodSet[]> {
+  return (
+    await kube
+      .resource(strimziKinds(apiVersion).StrimziPodSet, operation.namespace)
+      .list({ labelSelector: nodeSelector(name) })
+  ).items;
+}
+
+async function operatorIdentity(
+  step: Step,
+  { metadata: { name }, status: { clusterSecurity } }: Kafka,
+): Promise<Credentials> {
+  if (clusterSecurity.encryption?.type === 'none') return {};
+  const [caName, ownName] = [`${name}-cluster-ca-cert`, `${name}-cluster-operator-certs`];
+  const trusted = await readSecret(step, caName);
+  const own = clusterSecurity.authentication?.type === 'none' ? undefined : await readSecret(step, ownName);
+  // While the CA's key is being replaced, there are several.
+  const ca = Object.entries(trusted.values)
+    .flatMap(([key, pem]) => (key.endsWith('.crt') ? [pem] : []))
+    .join('\n');
+  return {
+    context: secureContext(
+      { ca, cert: own?.need('cluster-operator.crt').text, key: own?.need('cluster-operator.key').text },
+      [ownName, caName],
+    ),
+  };
+}

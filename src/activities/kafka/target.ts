@@ -1,0 +1,42 @@
+import type { Door } from '../../clients/kafka/session.ts';
+import type { Pod } from '../../clients/kube/apis/core-v1.ts';
+import type { Member } from '../../kafka/members.ts';
+import type { RollKafkaRequest } from '../../operation/roll-kafka.ts';
+
+export interface StrimziRef {
+  readonly name: string;
+  readonly apiVersion: string;
+}
+
+/** The request's word on how to connect. It names Secrets and holds none. */
+export type Reach = Pick<
+  RollKafkaRequest,
+  'port' | 'controllerPort' | 'container' | 'brokerCredentials' | 'controllerCredentials'
+>;
+
+/** A whole Kafka cluster, as history holds it. */
+export interface Target {
+  readonly strimzi?: StrimziRef;
+  /** Without `strimzi`: the StatefulSets, also those that the roll only watches. */
+  readonly sets: readonly string[];
+  readonly reach: Reach;
+  /** Known once the roll is planned. A node that belongs to another cluster counts as silent. */
+  readonly clusterId?: string;
+  /** About how many there are, which bounds how many brokers are asked for all of them. */
+  readonly partitions?: number;
+}
+
+/** The roll sees this, and not what kind of object has the pods. */
+export interface Source {
+  members(): Promise<Member[]>;
+  doors(pod: Pod): Promise<Door[]>;
+}
+
+/** Keeps a result for a while, so that a step that looks five times a second does not read it each time. */
+export function cached<T>(maxAgeMs: number, read: () => Promise<T>): () => Promise<T> {
+  let last: { value: Promise<T>; atMs: number } | undefined;
+  return () => {
+    if (!last || performance.now() - last.atMs >= maxAgeMs) last = { value: read(), atMs: performance.now() };
+    return last.value;
+  };
+}

@@ -1,0 +1,130 @@
+import { checkServerIdentity, type PeerCertificate, type SecureContext, TLSSocket } from 'node:tls';
+import { Connection, ResponseError } from '@platformatic/kafka';
+import { KafkaError } from './error.ts';
+
+export interface Security {
+  /** The certificate must hold one of `names`. */
+  readonly tls?: { readonly context: SecureContext; readonly names: readonly string[] };
+  readonly sasl?: {
+    readonly mechanism: 'PLAIN' | 'SCRAM-SHA-256' | 'SCRAM-SHA-512';
+    readonly username: string;
+    readonly password: string;
+  };
+}
+
+/** A healthy node answers in milliseconds, and evidence is worthless after two seconds. */
+export const ANSWER_TIMEOUT_MS = 1000;
+/** For what may take longer on a healthy node: a listing of every partition, or an election. */
+export const WORK_TIMEOUT_MS = 10_000;
+/** A JVM's first TLS or SCRAM handshake is slow. */
+const HANDSHAKE_TIMEOUT_MS = 4000;
+const TLS_ALERT = 0x15;
+const SASL = { unsupportedMechanism: 33, illegalState: 34, failed: 58 };
+
+export const NEEDS_TLS = 'it speaks TLS, and no TLS settings were given';
+
+/** One connection to one Kafka process. Every failure closes it, and is a KafkaError that names the cause. */
+export class Wire {
+  readonly security: Security;
+  readonly #connection: Connection;
+  /** With TLS 1.3, the refusal of a client certificate comes only after the handshake, as an event. */
+  readonly #events: unknown[] = [];
+
+  #heardTls = false;
+
+  private constructor(security: Security) {
+    const { tls, sasl } = security;
+    this.security = security;
+    this.#connection = new Connection('pawl', {
+      connectTimeout: HANDSHAKE_TIMEOUT_MS,
+      requestTimeout: 2 * WORK_TIMEOUT_MS,
+      sasl,
+      tls: tls && { secureContext: tls.context, checkServerIdentity: (_, peer) => expectName(tls.names, peer) },
+      tlsServerName: tls?.names[0],
+    }).on('error', (error) => void this.#events.push(error));
+  }
+
+  static async open(host: string, port: number, security: Security): Promise<Wire> {
+    const wire = new Wire(security);
+    const connecting = wire.#connection.connect(host, port);
+    const { socket } = wire.#connection;
+    let accepted = false;
+    socket.once('connect', () => (accepted = true));
+    // The library notices this too, but loses the cause during a login.
+    if (!security.tls) socket.once('data', (bytes: Buffer) => (wire.#heardTls = bytes[0] === TLS_ALERT));
+    const giveUp = setTimeout(() => accepted || socket.destroy(new Error('timed out')), ANSWER_TIMEOUT_MS);
+    try {
+      await connecting;
+      return wire;
+    } catch (error) {
+      wire.close();
+      if (accepted) throw wire.#explain(error);
+      throw causesOf(error).some(({ code }) => code === 'ECONNREFUSED')
+        ? new KafkaError('refused', 'nothing listens there')
+        : new KafkaError('no-route', 'no route to the pod');
+    } finally {
+      clearTimeout(giveUp);
+    }
+  }
+
+  get isOpen(): boolean {
+    return this.#connection.isConnected() && !this.#connection.socket.destroyed;
+  }
+
+  close(): void {
+    this.#connection.socket.destroy();
+  }
+
+  /** Returns the answer also when it holds error codes, for which the library throws. Callers must check them. */
+  async ask<T>(call: (connection: Connection) => Promise<T>, timeoutMs = ANSWER_TIMEOUT_MS): Promise<T> {
+    const { promise: silence, reject } = Promise.withResolvers<never>();
+    // The answer may have arrived while this process was busy, and setImmediate comes after reading it.
+    const timer = setTimeout(() => setImmediate(reject, new KafkaError('silent', 'it does not answer')), timeoutMs);
+    try {
+      return await Promise.race([call(this.#connection), silence]);
+    } catch (error) {
+      if (error instanceof ResponseError) return error.response as T;
+      this.close();
+      throw error instanceof KafkaError ? error : this.#explain(error);
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  /** In our own words only: a server's text may quote the login. */
+  #explain(error: unknown): KafkaError {
+    const causes = [error, ...this.#events].flatMap(causesOf);
+    const says = (pattern: RegExp) => causes.some(({ code, message }) => pattern.test(`${code} ${message}`));
+    const answer = causes.find(({ response }) => response?.errorCode)?.response;
+    const { socket } = this.#connection;
+    const { sasl } = this.security;
+
+    if (socket instanceof TLSSocket && socket.authorizationError) {
+      return new KafkaError('untrusted', `its certificate is not accepted: ${causes.at(-1)?.message}`);
+    }
+    if (this.#heardTls) return new KafkaError('mismatch', NEEDS_TLS);
+    if (says(/ERR_SSL_\w*ALERT/)) return new KafkaError('denied', 'it rejects the client certificate, or wants one');
+    if (says(/TLS handshake failed|WRONG_VERSION_NUMBER|PACKET_LENGTH_TOO_LONG/)) {
+      return new KafkaError('closed', 'it does not speak TLS');
+    }
+    if (answer?.errorCode === SASL.unsupportedMechanism) {
+      return new KafkaError('denied', `it offers SASL ${answer.mechanisms?.join(' and ')}, not ${sasl?.mechanism}`);
+    }
+    if (answer?.errorCode === SASL.illegalState) return new KafkaError('mismatch', 'it does not use SASL');
+    if (answer?.errorCode === SASL.failed) return new KafkaError('denied', 'it rejects the user name or password');
+    return says(/timed out/)
+      ? new KafkaError('silent', 'it does not answer')
+      : new KafkaError('closed', 'it closed the connection');
+  }
+}
+
+type Cause = NodeJS.ErrnoException & { response?: { errorCode?: number; mechanisms?: string[] } };
+
+function causesOf(error: unknown): Cause[] {
+  return error instanceof Error ? [error, ...causesOf(error.cause)] : [];
+}
+
+function expectName(names: readonly string[], peer: PeerCertificate): Error | undefined {
+  if (names.some((name) => !checkServerIdentity(name, peer))) return undefined;
+  return new Error(`it is for ${peer.subjectaltname?.slice(0, 200) ?? String(peer.subject.CN)}, not for ${names[0]}`);
+}

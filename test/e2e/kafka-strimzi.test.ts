@@ -1,0 +1,178 @@
+// Real brokers under a stand-in for Strimzi's operator.
+import { expect, test } from '@jest/globals';
+import { createCa } from '../support/certificates.ts';
+import { call } from '../support/kube.ts';
+import { installation } from '../support/pawl.ts';
+import { startProxy } from '../support/proxy.ts';
+import { forbidRestarts, useKafka } from '../support/shared-kafka.ts';
+import { createStrimzi, NODES, PAUSE } from '../support/strimzi.ts';
+import { offerHistory, temporal } from '../support/temporal.ts';
+import { later, sleep, until } from '../support/wait.ts';
+
+const kafka = useKafka({ create: createStrimzi });
+const roll = (...args) => [...kafka.roll, '--settle', '0', ...args];
+const resource = () => kafka.namespace.get('kafkas', 'shop');
+const pauseMarks = async () => Object.keys((await resource()).metadata.annotations).filter((key) => /pause/.test(key));
+const annotate = (plural, name, annotations) => kafka.namespace.patch(plural, name, { metadata: { annotations } });
+const blockedBy = (reason) => (operation) => operation.blocker?.reason === reason;
+const inState = (state) => (operation) => operation.state === state;
+
+test('under v1beta2, pods with a reason restart while the operator is paused, and it gets the cluster back', async () => {
+  const pawl = installation();
+  const seenAtDelete = [];
+  const proxy = await startProxy(async ({ label, path }) => {
+    if (/strimzi\.io\/v1(\/|$)/.test(path)) return { status: 404, body: '{}' };
+    if (label.startsWith('DELETE pods')) seenAtDelete.push((await resource()).status.conditions[0].type);
+  });
+  const server = await pawl.serve(['--no-leader-election', '--kubeconfig', proxy.kubeconfig]);
+  const { spec } = await kafka.namespace.get('strimzipodsets', 'shop-dual');
+  spec.pods[0].metadata.annotations['strimzi.io/revision'] = 'new';
+  await kafka.namespace.patch('strimzipodsets', 'shop-dual', { spec });
+  await annotate('pods', NODES[2], { 'strimzi.io/manual-rolling-update': 'true' });
+
+  const { id, state, plan } = await pawl.json(roll());
+
+  expect(state).toBe('SUCCEEDED');
+  expect(Object.fromEntries(plan.rollKafka.pods.map(({ name, reasons }) => [name, reasons]))).toEqual({
+    [NODES[0]]: ['old revision'],
+    [NODES[2]]: ['manual request'],
+  });
+  expect(kafka.deleted().toSorted()).toEqual([NODES[0], NODES[2]]);
+  expect(seenAtDelete).toEqual(['ReconciliationPaused', 'ReconciliationPaused']);
+  expect(await pauseMarks()).toEqual([]);
+  await offerHistory(server, id, 'roll-kafka-strimzi');
+
+  proxy.writes.length = 0;
+  expect(await pawl.run(roll())).toMatchObject({ code: 0, stdout: expect.stringContaining('Restarted no pod') });
+  expect(proxy.writes.filter(({ label }) => !label.endsWith(' leases'))).toEqual([]);
+});
+
+test('a changed CA, certificate or read-only option is a reason, and one that Kafka changes live is none', async () => {
+  const { namespace } = kafka;
+  const pawl = installation();
+  await pawl.serve();
+  const reasonsAfter = async (plural, name, patch) => {
+    const { data, metadata } = await namespace.get(plural, name);
+    await namespace.patch(plural, name, patch);
+    const { pods = [] } = (await pawl.json(roll('--dry-run'))).plan.rollKafka;
+    await namespace.patch(plural, name, { data, metadata: { annotations: metadata.annotations } });
+    return pods.map((pod) => `${pod.name}: ${pod.reasons}`).toSorted();
+  };
+  const renewed = { metadata: { annotations: { 'strimzi.io/ca-cert-generation': '1' } } };
+  const option = (line) => ({ data: { 'server.config': line } });
+
+  expect(await reasonsAfter('secrets', 'shop-cluster-ca-cert', renewed)).toEqual(
+    NODES.map((pod) => `${pod}: cluster CA changed`),
+  );
+  expect(await reasonsAfter('secrets', 'shop-clients-ca-cert', renewed)).toEqual(
+    NODES.map((pod) => `${pod}: clients CA changed`),
+  );
+  expect(
+    await reasonsAfter('secrets', NODES[1], { stringData: { [`${NODES[1]}.crt`]: (await createCa()).cert } }),
+  ).toEqual([`${NODES[1]}: certificate changed`]);
+  expect(await reasonsAfter('configmaps', NODES[1], option('auto.create.topics.enable=false'))).toEqual([
+    `${NODES[1]}: configuration changed (auto.create.topics.enable)`,
+  ]);
+  expect(await reasonsAfter('configmaps', NODES[1], option('num.io.threads=9'))).toEqual([]);
+});
+
+test("someone else's pause, its stale acknowledgement, a rebalance and a busy operator are each waited for", async () => {
+  const { namespace, strimzi } = kafka;
+  const pawl = installation();
+  await pawl.serve();
+  later(() => (strimzi.busy = false));
+  const start = (id) => pawl.run(roll('--all', '--detach', '--request-id', id));
+  const cancel = (id) => pawl.run(['ops', 'cancel', id]).then(() => pawl.until(id, inState('CANCELLED')));
+
+  await annotate('kafkas', 'shop', { [PAUSE]: 'true' });
+  await start('first');
+  await pawl.until('first', blockedBy('OperatorPaused'));
+  await cancel('first');
+  expect(await pauseMarks()).toEqual([PAUSE]);
+
+  strimzi.busy = true;
+  await annotate('kafkas', 'shop', { [PAUSE]: null });
+  await namespace.create('kafkarebalances', {
+    apiVersion: 'kafka.strimzi.io/v1',
+    kind: 'KafkaRebalance',
+    metadata: { name: 'even', labels: { 'strimzi.io/cluster': 'shop' } },
+  });
+  await call('PATCH', `${namespace.path('kafkarebalances', 'even')}/status`, {
+    status: { conditions: [{ type: 'Rebalancing', status: 'True' }] },
+  });
+  await start('second');
+  await pawl.until('second', blockedBy('OperatorBusy'));
+  strimzi.busy = false;
+  await pawl.until('second', blockedBy('Rebalance'));
+  expect(await pauseMarks()).toEqual([]);
+
+  strimzi.busy = true;
+  await namespace.delete('kafkarebalances', 'even');
+  await pawl.until('second', blockedBy('OperatorPausing'));
+  await sleep(2000);
+  await cancel('second');
+  expect([await pauseMarks(), kafka.deleted()]).toEqual([[], []]);
+});
+
+test('the pause is released during a hold, on a timeout and on Terminate, but not once a person has set it anew', async () => {
+  await forbidRestarts(kafka);
+  const pawl = installation();
+  const server = await pawl.serve();
+  const blocked = async (id) => {
+    await pawl.until(id, blockedBy('DisruptionBudget'));
+    expect(await pauseMarks()).toHaveLength(2);
+  };
+  const start = (id, ...args) =>
+    pawl.run(roll('--all', '--detach', '--request-id', id, ...args)).then(() => blocked(id));
+
+  await start('held');
+  await pawl.run(['ops', 'pause', 'held']);
+  await pawl.until('held', inState('PAUSED'));
+  expect(await pauseMarks()).toEqual([]);
+  await pawl.run(['ops', 'resume', 'held']);
+  await blocked('held');
+  await temporal(server, 'workflow', 'terminate', '--workflow-id', 'held');
+  await until(
+    'the pause and the lock to go',
+    async () => (await pauseMarks()).length + (await kafka.namespace.names('leases')).length === 0,
+  );
+
+  expect((await pawl.json(roll('--all', '--timeout', '15s'))).steps.at(-1).summary).toBe('hand back to Strimzi');
+  expect(await pauseMarks()).toEqual([]);
+
+  await start('overruled');
+  later(() => annotate('kafkas', 'shop', { [PAUSE]: null }));
+  for (const value of [null, 'true']) await annotate('kafkas', 'shop', { [PAUSE]: value });
+  await pawl.run(['ops', 'cancel', 'overruled']);
+  await pawl.until('overruled', inState('CANCELLED'));
+  expect([await pauseMarks(), kafka.deleted()]).toEqual([[PAUSE], []]);
+});
+
+test('a pause that a killed roll left behind is ended by the next, even if that has nothing to restart', async () => {
+  const lift = await forbidRestarts(kafka);
+  const killed = installation().start(roll('--all'));
+  await killed.says(/waiting: restart/);
+  await killed.kill();
+  await lift();
+  expect(await pauseMarks()).toHaveLength(2);
+
+  expect(await installation().run(roll())).toExitWith(0);
+
+  expect([await pauseMarks(), kafka.deleted()]).toEqual([[], []]);
+});
+
+test('a long wait hands the cluster back, and the operator is paused again before the delete', async () => {
+  const lift = await forbidRestarts(kafka);
+  let seenAtDelete;
+  const proxy = await startProxy(async ({ label }) => {
+    if (label.startsWith('DELETE pods')) seenAtDelete = (await resource()).status.conditions[0].type;
+  });
+  const command = installation().start(roll('--pod', NODES[1], '--kubeconfig', proxy.kubeconfig));
+  await command.says(/allows no disruption/);
+
+  await until('the hand-back', async () => (await resource()).status.conditions[0].type === 'Ready');
+  await lift();
+
+  expect(await command.ended).toExitWith(0);
+  expect([seenAtDelete, await pauseMarks(), kafka.deleted()]).toEqual(['ReconciliationPaused', [], [NODES[1]]]);
+});

@@ -1,0 +1,22 @@
+import { afterAll, beforeAll } from '@jest/globals';
+import { createStrimzi, NODES } from '../support/strimzi.ts';
+import { sweep } from './harness.ts';
+import { expectationsOfRoll, prepareRoll } from './roll.ts';
+
+const pods = [NODES[0]];
+const { writes, renewalsAfter, undisturbed } = expectationsOfRoll(pods);
+
+let kafka;
+beforeAll(async () => {
+  kafka = await createStrimzi({ keep: true });
+});
+afterAll(() => kafka?.namespace.remove());
+
+sweep('kafka roll under a stand-in for Strimzi', {
+  prepare: () => prepareRoll(kafka, { pods, resource: 'shop' }),
+  writes: [...writes, 'PATCH kafkas', 'PATCH kafkas #2'],
+  renewalsAfter: [...renewalsAfter, 'PATCH kafkas'],
+  undisturbed: { ...undisturbed, effectiveWrites: { ...undisturbed.effectiveWrites, 'PATCH kafkas': 2 } },
+  always: [{ write: 'PATCH kafkas', kind: 'killed after' }],
+  draws: 1,
+});
