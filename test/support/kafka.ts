@@ -54,7 +54,7 @@ export function kafkaIn(
 
     /** One call on a new connection. The answer is returned also if it holds error codes. */
     async ask(pod, api, ...args) {
-      const connection = new Connection('test', { connectTimeout: 1000, requestTimeout: 5000 }).on('error', () => {});
+      const connection = new Connection('test', { connectTimeout: 1000, requestTimeout: 20_000 }).on('error', () => {});
       try {
         await connection.connect(kafka.host(pod), port);
         return await api.async(connection, ...args);
@@ -111,13 +111,13 @@ export function kafkaIn(
         assignments,
         configs: [],
       };
-      const { topics } = await kafka.ask(brokers[0], createTopicsV7.api, [topic], 5000, false);
+      const { topics } = await kafka.ask(brokers[0], createTopicsV7.api, [topic], 20_000, false);
       if (topics[0].errorCode !== 0) throw new Error(`cannot create ${name}: ${topics[0].errorMessage}`);
       await until(`every broker to know ${name}`, () => allBrokers((names) => names.includes(name)));
     },
 
     async deleteTopic(name) {
-      await kafka.ask(brokers[0], deleteTopicsV6.api, [{ name }], 5000);
+      await kafka.ask(brokers[0], deleteTopicsV6.api, [{ name }], 20_000);
       await until(`every broker to forget ${name}`, () => allBrokers((names) => !names.includes(name)));
     },
 

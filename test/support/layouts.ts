@@ -33,7 +33,8 @@ export function kafkaContainer({ settings, ports, mounts = [], clusterId = 'cGF3
     'min.insync.replicas': 2,
     'auto.leader.rebalance.enable': false,
     'broker.session.timeout.ms': 6000,
-    'broker.heartbeat.interval.ms': 500,
+    'broker.heartbeat.interval.ms': 1000,
+    'initial.broker.registration.timeout.ms': 300_000,
     ...settings,
   };
   const script = [

@@ -24,5 +24,8 @@ export function later(work) {
 }
 
 export async function cleanUp() {
-  while (undo.length > 0) await undo.pop()();
+  const errors = [];
+  // One failure must not leave the rest, such as a process, behind.
+  while (undo.length > 0) await Promise.try(undo.pop()).catch((error) => errors.push(error));
+  if (errors.length > 0) throw errors[0];
 }
