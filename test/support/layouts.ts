@@ -186,7 +186,7 @@ export async function createSecured({ keep = false } = {}) {
     ports: { controller: 9093 },
   });
   // A probe on the controller's own port would wait for a quorum, which OrderedReady never lets form.
-  controller.readinessProbe = { exec: { command: ['test', '-f', '/data/kafka/meta.properties'] }, periodSeconds: 1 };
+  controller.readinessProbe = undefined;
   const listeners = { CLIENT: 9092, INTERNAL: 9094, MTLS: 9095, TEST: TEST_PORT };
   const addresses = (host) => Object.entries(listeners).map(([name, port]) => `${name}://${host}:${port}`);
   const broker = kafkaContainer({

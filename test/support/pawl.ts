@@ -2,6 +2,9 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { toJson } from '@bufbuild/protobuf';
+import { connect } from '../../src/cli/remote.ts';
+import { OperationSchema } from '../../src/gen/pawl/v1/operations_pb.ts';
 import { start, tempDir } from './process.ts';
 import { later, until } from './wait.ts';
 
@@ -45,13 +48,13 @@ export function installation(env = {}, stateDir = tempDir()) {
       Object.assign(base, { PAWL_SERVER: server.grpc, TEMPORAL_ADDRESS: server.temporal });
       return server;
     },
-    /** Waits until `ops get` shows an operation for which `wanted` holds. */
+    /** Waits for an operation for which `wanted` holds. A server is asked directly, as a command for each look would keep a core busy. */
     async until(id, wanted) {
+      const api = base.PAWL_SERVER && connect(base.PAWL_SERVER);
+      const look = async () => (api ? toJson(OperationSchema, await api.getOperation({ id })) : pawl.json(['ops', 'get', id]));
       let last;
       const describe = () => `${String(wanted)} in ${JSON.stringify(last)}`;
-      return until(describe, async () => wanted((last = await pawl.json(['ops', 'get', id]))) && last, {
-        intervalMs: 300,
-      });
+      return until(describe, async () => wanted((last = await look())) && last, { intervalMs: 300 });
     },
   };
   return pawl;

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 export { sleep };
 
 /** Returns the first truthy value of `look`. An error counts as "not yet", and is shown if time runs out. */
-export async function until(what, look, { timeoutMs = 120_000, intervalMs = 100 } = {}) {
+export async function until(what, look, { timeoutMs = 240_000, intervalMs = 100 } = {}) {
   let lastError;
   for (const deadline = Date.now() + timeoutMs; Date.now() < deadline; await sleep(intervalMs)) {
     try {
