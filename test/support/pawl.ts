@@ -51,7 +51,8 @@ export function installation(env = {}, stateDir = tempDir()) {
     /** Waits for an operation for which `wanted` holds. A server is asked directly, as a command for each look would keep a core busy. */
     async until(id, wanted) {
       const api = base.PAWL_SERVER && connect(base.PAWL_SERVER);
-      const look = async () => (api ? toJson(OperationSchema, await api.getOperation({ id })) : pawl.json(['ops', 'get', id]));
+      const look = async () =>
+        api ? toJson(OperationSchema, await api.getOperation({ id })) : pawl.json(['ops', 'get', id]);
       let last;
       const describe = () => `${String(wanted)} in ${JSON.stringify(last)}`;
       return until(describe, async () => wanted((last = await look())) && last, { intervalMs: 300 });

@@ -27,10 +27,9 @@ export const NEEDS_TLS = 'it speaks TLS, and no TLS settings were given';
 export class Wire {
   readonly security: Security;
   readonly #connection: Connection;
-  /** With TLS 1.3, the refusal of a client certificate comes only after the handshake, as an event. */
   readonly #events: unknown[] = [];
-
-  #heardTls = false;
+  #isSecured = false;
+  #firstByte?: number;
 
   private constructor(security: Security) {
     const { tls, sasl } = security;
@@ -50,8 +49,8 @@ export class Wire {
     const { socket } = wire.#connection;
     let accepted = false;
     socket.once('connect', () => (accepted = true));
-    // The library notices this too, but loses the cause during a login.
-    if (!security.tls) socket.once('data', (bytes: Buffer) => (wire.#heardTls = bytes[0] === TLS_ALERT));
+    socket.once('secureConnect', () => (wire.#isSecured = true));
+    socket.once('data', (bytes: Buffer) => (wire.#firstByte = bytes[0]));
     const giveUp = setTimeout(() => accepted || socket.destroy(new Error('timed out')), ANSWER_TIMEOUT_MS);
     try {
       await connecting;
@@ -102,8 +101,12 @@ export class Wire {
     if (socket instanceof TLSSocket && socket.authorizationError) {
       return new KafkaError('untrusted', `its certificate is not accepted: ${causes.at(-1)?.message}`);
     }
-    if (this.#heardTls) return new KafkaError('mismatch', NEEDS_TLS);
-    if (says(/ERR_SSL_\w*ALERT/)) return new KafkaError('denied', 'it rejects the client certificate, or wants one');
+    // The library notices this too, but loses the cause during a login.
+    if (this.#firstByte === TLS_ALERT) return new KafkaError('mismatch', NEEDS_TLS);
+    // With TLS 1.3 the refusal comes only after the handshake, and the reset that follows can overtake it.
+    const hungUp = this.#isSecured && this.#firstByte === undefined && !says(/timed out/);
+    if (hungUp || says(/ERR_SSL_\S*ALERT/))
+      return new KafkaError('denied', 'it rejects the client certificate, or wants one');
     if (says(/TLS handshake failed|WRONG_VERSION_NUMBER|PACKET_LENGTH_TOO_LONG/)) {
       return new KafkaError('closed', 'it does not speak TLS');
     }
