@@ -140,9 +140,11 @@ export function describeRollPlan({ clusterId, owners, pods, untouched, blockers 
   ];
 }
 
-export function describeRollResult({ restarted, warnings }: RollKafkaResult): string[] {
+export function describeRollResult({ restarted, replacedByOthers, warnings }: RollKafkaResult): string[] {
+  const none = replacedByOthers.length > 0 ? 'no pod' : 'no pod, as none has a known reason';
   return [
     ...warnings.map((warning) => `Warning: ${warning}`),
-    restarted.length > 0 ? `Restarted ${restarted.join(', ')}` : 'Restarted no pod, as none has a known reason',
+    ...(replacedByOthers.length > 0 ? [`Already replaced by someone else: ${replacedByOthers.join(', ')}`] : []),
+    `Restarted ${restarted.join(', ') || none}`,
   ];
 }

@@ -69,6 +69,6 @@ function configurationOf(
   return {
     mounts,
     changes: [],
-    doubt: readsAny ? 'pawl did not start this pod, so it has no record of what it loaded' : undefined,
+    doubt: readsAny ? 'pawl has no record of what was loaded until it has done a restart, as with --all' : undefined,
   };
 }

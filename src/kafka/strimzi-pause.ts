@@ -13,7 +13,12 @@ export type PauseState =
   | { readonly kind: 'blocked'; readonly blocker: Finding };
 
 /** To be asked under the lock, so that any other pawl operation that is named as the owner has gone. */
-export function pauseState(kafka: Kafka, rebalances: readonly KafkaRebalance[], owner: string): PauseState {
+export function pauseState(
+  kafka: Kafka,
+  rebalances: readonly KafkaRebalance[],
+  owner: string,
+  mending: boolean,
+): PauseState {
   const { metadata, status } = kafka;
   const blocked = (reason: string, message: string, object = refOf(kafka)): PauseState => ({
     kind: 'blocked',
@@ -31,13 +36,16 @@ export function pauseState(kafka: Kafka, rebalances: readonly KafkaRebalance[], 
     if (holder !== owner) return { kind: 'leftover' };
     return condition('ReconciliationPaused')
       ? { kind: 'held' }
-      : blocked('OperatorPausing', 'Strimzi has not acknowledged the pause yet, and first finishes what it is doing');
+      : blocked(
+          'OperatorPausing',
+          'Strimzi has not acknowledged the pause yet, and first finishes what it is doing. With a node that is down, that takes several minutes',
+        );
   }
   // The condition outlasts an earlier pause, and would pass for the acknowledgement of ours.
   if (condition('ReconciliationPaused') || status.observedGeneration < metadata.generation) {
     return blocked('OperatorBusy', `Strimzi has not finished reconciling ${metadata.name}`);
   }
-  if (!condition('Ready')) {
+  if (!condition('Ready') && !mending) {
     const cause = condition('NotReady')?.message;
     return blocked('OperatorBusy', `Strimzi does not report ${metadata.name} as ready${cause ? `: ${cause}` : ''}`);
   }
@@ -56,7 +64,7 @@ export function handBackPatch(kafka: Kafka, owner: string): Record<string, null>
   return pawlHolder(kafka) === owner && isPaused(kafka) ? { [PAUSED_BY]: null, [PAUSE]: null } : { [PAUSED_BY]: null };
 }
 
-function isPaused({ metadata }: Kafka): boolean {
+export function isPaused({ metadata }: Kafka): boolean {
   return metadata.annotations[PAUSE]?.toLowerCase() === 'true';
 }
 

@@ -26,7 +26,18 @@ export function rollWarnings(
     const container = pod && kafkaContainer(pod.spec, request.container);
     return pod && container && losesData(pod, container, identityOf(snapshot, name)?.directories ?? []);
   });
-  const unknown = withStatus('unknown');
+  const unknown = Map.groupBy(
+    choices.flatMap((choice) => ('status' in choice && choice.status === 'unknown' ? [choice] : [])),
+    ({ detail }) => detail,
+  );
+  const contested = choices
+    .filter(
+      (choice) =>
+        choice.member.owner.kind === 'Kafka' &&
+        'reasons' in choice &&
+        choice.reasons.some((reason) => reason !== 'requested'),
+    )
+    .map(({ member }) => member);
   const others = request.pods.length > 0 ? [] : [...new Set(withStatus('not named').map(({ owner }) => owner.name))];
   const brokers = restarting.filter(({ name }) => identityOf(snapshot, name)?.controller === false);
   const isSerial = request.maxParallel > 1 && restarting.length > 1 && batches.every((batch) => batch.length === 1);
@@ -34,8 +45,12 @@ export function rollWarnings(
   return [
     forgetful.length > 0 &&
       `${names(forgetful)}: the logs are in an emptyDir or other storage that goes with the pod, so a restart loses them and they must be copied again from other replicas`,
-    unknown.length > 0 &&
-      `it is unknown whether ${names(unknown)} need a restart, so they get none; --all or --pod would give them one`,
+    ...[...unknown].map(
+      ([why, group]) =>
+        `no restart for ${names(group.map(({ member }) => member))}, as it is unknown whether one is needed: ${why}`,
+    ),
+    contested.length > 0 &&
+      `Strimzi may already be working on ${names(contested)}. It then finishes that first, and pawl restarts only what is left`,
     others.length > 0 &&
       `${others.join(' and ')} belongs to the same Kafka cluster. It is watched but not restarted: name it too for that`,
     isSerial && `the pods restart one at a time, as ${whySerial(brokers, situation, request.ignorePdb)}`,

@@ -62,7 +62,7 @@ export const rollKafkaRequest = z
   .refine(
     ({ name, otherNames, selector }) =>
       selector === undefined ? name !== undefined : name === undefined && otherNames.length === 0,
-    'name the cluster, with either `name` or `selector`',
+    'name the cluster, with either `name` or `selector` and not both',
   )
   .refine(({ all, pods }) => !(all && pods.length > 0), '`all` and `pods` exclude each other')
   .refine(
@@ -92,7 +92,7 @@ export const rollKafkaPlan = z.object({
   warnings: texts,
 });
 
-export const rollKafkaResult = z.object({ restarted: texts, warnings: texts });
+export const rollKafkaResult = z.object({ restarted: texts, replacedByOthers: texts, warnings: texts });
 
 export type CredentialRefs = z.output<typeof credentials>;
 export type RollKafkaRequest = z.output<typeof rollKafkaRequest>;

@@ -16,6 +16,7 @@ export const RollKafka = defineOperation<RollKafkaRequest, RollKafkaPlan, RollKa
     elect: !request.noElection,
   };
   const restarted: string[] = [];
+  const replacedByOthers: string[] = [];
   const warnings = new Set<string>();
   let planned: StepResult<'planRoll'> | undefined;
   /** The pods of the restart that was begun last, until it has returned. */
@@ -52,6 +53,7 @@ export const RollKafka = defineOperation<RollKafkaRequest, RollKafkaPlan, RollKa
     });
     underWay = [];
     restarted.push(...done.restarted);
+    replacedByOthers.push(...(done.byOthers ?? []));
     for (const warning of done.warnings) warnings.add(warning);
   };
 
@@ -94,7 +96,11 @@ export const RollKafka = defineOperation<RollKafkaRequest, RollKafkaPlan, RollKa
         await op.run('pauseOperator', 'pause Strimzi', planned.target.strimzi);
       }
       while (planned && remaining().length > 0) await restartNext(planned, remaining());
-      return { restarted, warnings: [...warnings] };
+      return {
+        restarted: restarted.filter((name) => !replacedByOthers.includes(name)),
+        replacedByOthers,
+        warnings: [...warnings],
+      };
     },
 
     async handBack() {

@@ -33,7 +33,7 @@ test('with no record of what the pods loaded, a roll says "unknown" and restarts
   expect(result.rollKafka.restarted).toBeUndefined();
   expect(plan.rollKafka.untouched.map(({ status }) => status)).toEqual([...Array(6).fill('unknown'), 'not named']);
   expect(plan.rollKafka.warnings).toEqual([
-    expect.stringContaining('it is unknown whether kafka-broker-0'),
+    expect.stringContaining('kafka-broker-5, as it is unknown whether one is needed'),
     expect.stringContaining('kafka-controller belongs to the same Kafka cluster'),
   ]);
 });

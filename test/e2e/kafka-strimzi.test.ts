@@ -144,8 +144,27 @@ test('the pause is released during a hold, on a timeout and on Terminate, but no
   later(() => annotate('kafkas', 'shop', { [PAUSE]: null }));
   for (const value of [null, 'true']) await annotate('kafkas', 'shop', { [PAUSE]: value });
   await pawl.run(['ops', 'cancel', 'overruled']);
-  await pawl.until('overruled', inState('CANCELLED'));
+  const { steps } = await pawl.until('overruled', inState('CANCELLED'));
+  expect(steps.at(-1).outcome).toBe('shop stays paused, by someone else');
   expect([await pauseMarks(), kafka.deleted()]).toEqual([[PAUSE], []]);
+});
+
+test('a cluster that Strimzi reports as not ready is waited for, unless the roll is to mend it', async () => {
+  const pawl = installation();
+  await pawl.serve();
+  await until('the operator', async () => (await resource()).status.conditions[0].type === 'Ready');
+  kafka.strimzi.busy = true;
+  later(() => (kafka.strimzi.busy = false));
+  const conditions = [{ type: 'NotReady', status: 'True', message: 'a pod is stuck' }];
+  await call('PATCH', `${kafka.namespace.path('kafkas', 'shop')}/status`, { status: { conditions } });
+  const blockers = async (...args) => (await pawl.json(roll('--dry-run', ...args))).plan.rollKafka.blockers ?? [];
+
+  expect(await blockers('--all')).toEqual(['Strimzi does not report shop as ready: a pod is stuck']);
+  kafka.freeze(NODES[1]);
+  expect((await blockers('--replace-unresponsive', NODES[1])).join()).not.toContain('Strimzi');
+  expect((await pawl.run(['kafka', 'roll', 'shop-dual', '-n', kafka.namespace.name])).stderr).toContain(
+    'Name one of: shop.',
+  );
 });
 
 test('a pause that a killed roll left behind is ended by the next, even if that has nothing to restart', async () => {

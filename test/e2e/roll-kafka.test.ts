@@ -194,6 +194,9 @@ test('while Kubernetes rolls the set itself, pawl waits and does not replace the
   const roll = installation().start([...kafka.roll, '--pod', 'kafka-1', '--settle', '0']);
 
   await roll.says(/Kubernetes is itself rolling/);
-  expect(await roll.ended).toMatchObject({ code: 0, stderr: expect.stringContaining('found already replaced') });
+  expect(await roll.ended).toMatchObject({
+    code: 0,
+    stdout: 'Already replaced by someone else: kafka-1\nRestarted no pod\n',
+  });
   expect(kafka.deleted()).toEqual(['kafka-2', 'kafka-1']);
 });

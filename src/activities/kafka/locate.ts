@@ -1,5 +1,5 @@
 // From the names in a request to the whole Kafka cluster.
-import { KafkaError, mostTelling } from '../../clients/kafka/error.ts';
+import { isTurnedAway, KafkaError, mostTelling } from '../../clients/kafka/error.ts';
 import { StatefulSet } from '../../clients/kube/apis/apps-v1.ts';
 import { Pod } from '../../clients/kube/apis/core-v1.ts';
 import { isOwnedBy } from '../../clients/kube/status.ts';
@@ -12,7 +12,7 @@ import { PawlError } from '../../operation/failure.ts';
 import type { RollKafkaRequest } from '../../operation/roll-kafka.ts';
 import type { Step } from '../step.ts';
 import { Cluster } from './cluster.ts';
-import { findKafka } from './strimzi.ts';
+import { findKafka, kafkaNames } from './strimzi.ts';
 import type { Reach, Target } from './target.ts';
 
 /** `named` are the owners whose pods the request covers. The cluster's other pods are only watched. */
@@ -101,18 +101,20 @@ function clusterIdOf(sights: readonly Sight[], name: string): string {
   return known;
 }
 
-function noAnswer(nodes: Snapshot, name: string): KafkaError {
+function noAnswer(nodes: Snapshot, name: string): Error {
   const worst = mostTelling(nodes.flatMap((node) => (node.silence ? [{ ...node.silence, node }] : [])));
   if (worst?.problem === 'zookeeper')
     return new KafkaError(
       'zookeeper',
       `${worst.node.pod} runs Kafka with ZooKeeper, and pawl rolls only KRaft clusters`,
     );
-  const why = worst && (worst.node.down ? troubleOf(worst.node) : `${worst.node.pod}: ${worst.message}`);
-  return new KafkaError(
-    worst?.problem ?? 'silent',
-    `no pod of ${name} answers as a Kafka node (${why ?? 'it has none'})`,
-  );
+  const message = (why: string | undefined) => `no pod of ${name} answers as a Kafka node (${why ?? 'it has none'})`;
+  if (!worst?.node.down || isTurnedAway(worst.problem))
+    return new KafkaError(worst?.problem ?? 'silent', message(worst && `${worst.node.pod}: ${worst.message}`));
+  return new PawlError('UNREACHABLE', message(troubleOf(worst.node)), {
+    object: `pod/${worst.node.pod}`,
+    nextStep: 'Roll again once a pod is ready',
+  });
 }
 
 async function choose(
@@ -121,26 +123,23 @@ async function choose(
   sets: readonly StatefulSet[],
 ): Promise<StatefulSet[]> {
   const { namespace } = step.operation;
-  const notFound = (message: string, object?: string) => {
-    const known = sets.map(({ metadata }) => metadata.name);
-    return new PawlError('NOT_FOUND', `${message} in namespace ${namespace}`, {
-      object,
+  const names = name === undefined ? [] : [name, ...otherNames];
+  const missing = names.find((each) => setsNamed(each, sets).length === 0);
+  const chosen = [
+    ...new Set(
+      selector === undefined ? names.flatMap((each) => setsNamed(each, sets)) : await select(step, selector, sets),
+    ),
+  ];
+  if (missing !== undefined || chosen.length === 0) {
+    const known = [...(await kafkaNames(step)), ...sets.map(({ metadata }) => metadata.name)];
+    const message =
+      missing === undefined
+        ? `no StatefulSet or pod of one matches ${selector} in namespace ${namespace}`
+        : `there is no StatefulSet ${missing} in namespace ${namespace}, nor a Strimzi cluster or Kafka release of that name`;
+    throw new PawlError('NOT_FOUND', message, {
       nextStep: known.length > 0 ? `Name one of: ${some(known, 10)}` : 'Check the name, namespace and context',
     });
-  };
-  const byName = (each: string) => {
-    const found = setsNamed(each, sets);
-    if (found.length === 0)
-      throw notFound(
-        `there is no StatefulSet ${each}, and no Strimzi cluster or Kafka release of that name,`,
-        `statefulset/${each}`,
-      );
-    return found;
-  };
-  const chosen = [
-    ...new Set(name === undefined ? await select(step, selector ?? '', sets) : [name, ...otherNames].flatMap(byName)),
-  ];
-  if (chosen.length === 0) throw notFound(`no StatefulSet or pod of one matches ${selector}`);
+  }
 
   for (const { metadata, spec } of chosen) {
     const object = `statefulset/${metadata.name}`;

@@ -1,7 +1,7 @@
 // Takes a cluster from Strimzi's operator and hands it back.
 import { strimziKinds } from '../../clients/kube/apis/strimzi.ts';
 import { hasStatus, KubeError } from '../../clients/kube/rest.ts';
-import { handBackPatch, PAUSE, PAUSED_BY, type PauseState, pauseState } from '../../kafka/strimzi-pause.ts';
+import { handBackPatch, isPaused, PAUSE, PAUSED_BY, type PauseState, pauseState } from '../../kafka/strimzi-pause.ts';
 import type { Blocker } from '../../operation/progress.ts';
 import type { Outcome } from '../../operation/protocol.ts';
 import type { Step } from '../step.ts';
@@ -21,12 +21,13 @@ export async function resumeOperator(step: Step, ref: StrimziRef): Promise<Outco
   // It may run because of a pause or a cancel, so neither may end it.
   step.commit();
   step.onOrphaned = () => releasePause(step, ref);
-  const released = await releasePause(step, ref).catch((error: unknown) => {
+  const { wasOurs, stays } = await releasePause(step, ref).catch((error: unknown) => {
     if (!(error instanceof KubeError)) throw error;
     const byHand = `kubectl annotate -n ${step.operation.namespace} kafka ${ref.name} ${PAUSE}- ${PAUSED_BY}-`;
     throw new KubeError(error.status, `Strimzi stays paused (end that with "${byHand}"): ${error.message}`);
   });
-  return released || step.isRetry ? { outcome: `the pause of ${ref.name} is over` } : {};
+  if (stays) return { outcome: `${ref.name} stays paused, by someone else` };
+  return wasOurs || step.isRetry ? { outcome: `the pause of ${ref.name} is over` } : {};
 }
 
 /** Undefined only if the pause is ours and acknowledged just now. Otherwise it takes the next step towards that. */
@@ -40,13 +41,14 @@ export async function holdPause(step: Step, ref: StrimziRef): Promise<Blocker | 
   }
 }
 
-/** Returns whether there was anything of ours to remove. */
-export async function releasePause(step: Step, ref: StrimziRef): Promise<boolean> {
+/** Returns whether there was anything of ours to remove, and whether someone else's pause stays. */
+export async function releasePause(step: Step, ref: StrimziRef): Promise<{ wasOurs: boolean; stays: boolean }> {
   for (;;) {
     const kafka = await step.kube.resource(strimziKinds(ref.apiVersion).Kafka, step.operation.namespace).get(ref.name);
     const patch = kafka && handBackPatch(kafka, ownerOf(step));
-    if (!kafka || !patch) return false;
-    if (await annotate(step, ref, kafka.metadata.resourceVersion, patch)) return true;
+    const stays = kafka !== undefined && isPaused(kafka) && !(patch && PAUSE in patch);
+    if (!kafka || !patch) return { wasOurs: false, stays };
+    if (await annotate(step, ref, kafka.metadata.resourceVersion, patch)) return { wasOurs: true, stays };
   }
 }
 
@@ -58,7 +60,10 @@ export async function readPause(step: Step, ref: StrimziRef): Promise<{ state: P
       .list({ labelSelector: `strimzi.io/cluster=${ref.name}` })
       .catch((error: unknown) => (hasStatus(error, 404) ? { items: [] } : Promise.reject(error))),
   ]);
-  return { state: pauseState(kafka, items, ownerOf(step)), resourceVersion: kafka.metadata.resourceVersion };
+  return {
+    state: pauseState(kafka, items, ownerOf(step), ref.mending ?? false),
+    resourceVersion: kafka.metadata.resourceVersion,
+  };
 }
 
 /** False if the resource has changed since it was judged. */

@@ -7,7 +7,7 @@ import { downReason, type Member } from '../../kafka/members.ts';
 import { orderRestarts } from '../../kafka/order.ts';
 import { claimNames } from '../../kafka/reasons.ts';
 import { recordOf } from '../../kafka/record.ts';
-import { lastingCasualty, type Situation } from '../../kafka/restart.ts';
+import { lastingCasualty, needsReplacing, type Situation } from '../../kafka/restart.ts';
 import { choosePods } from '../../kafka/selection.ts';
 import { answersIn, identityOf, type Policy, some } from '../../kafka/snapshot.ts';
 import { rollWarnings } from '../../kafka/warnings.ts';
@@ -52,7 +52,9 @@ export async function planRoll(
     situation,
     policy,
   );
-  const pause = target.strimzi && (await readPause(step, target.strimzi)).state;
+  const mending = policy.skip.length > 0 || chosen.some(({ member }) => needsReplacing(member, situation, policy));
+  const strimzi = target.strimzi && { ...target.strimzi, mending };
+  const pause = strimzi && (await readPause(step, strimzi)).state;
   const plan = {
     clusterId: target.clusterId,
     owners: [...new Set(members.map(({ owner }) => `${owner.kind.toLowerCase()}/${owner.name}`))],
@@ -66,7 +68,7 @@ export async function planRoll(
   const partitions = answersIn(snapshot).find(({ metadata }) => metadata)?.metadata?.partitions.length;
   return {
     plan,
-    target: { ...target, partitions },
+    target: { ...target, strimzi, partitions },
     // A pause that was left behind is taken over, and so ended, also with nothing to restart.
     pausesOperator: pause !== undefined && (pods.length > 0 || pause.kind === 'leftover'),
     refusal,

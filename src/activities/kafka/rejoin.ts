@@ -57,7 +57,7 @@ export function awaitRejoin(
       };
     const isUsual =
       performance.now() - startedMs < USUAL_RESTART_MS &&
-      !awaited.some(({ member }) => member.pod && failureOf(member.pod));
+      awaited.every(({ each, member }) => each.pod.intact && !(member.pod && failureOf(member.pod)));
     return {
       blocker: isUsual
         ? { reason: 'PodRestarting', message: `${names}: the old pod is going and a new one starting`, object }

@@ -25,11 +25,11 @@ export interface Restart {
   };
 }
 
-/** Restarts one pod, or as much of a batch of brokers as is safe together. */
+/** Restarts one pod, or as much of a batch of brokers as is safe together. `restarted` includes `byOthers`. */
 export function restartBroker(
   step: Step,
   restart: Restart,
-): Promise<Outcome & { restarted: string[]; warnings: string[] }> {
+): Promise<Outcome & { restarted: string[]; byOthers?: string[]; warnings: string[] }> {
   const { target, batch, later, manner } = restart;
   // An earlier attempt may have deleted a pod, and only a look at the cluster can tell.
   step.mayStopBlind = false;
@@ -53,6 +53,11 @@ export function restartBroker(
       back.length === 0
         ? 'no longer part of the cluster'
         : `${which}${ours.length > 0 ? 'replaced' : 'found already replaced'}, and back in sync`;
-    return { outcome, restarted: gone, warnings };
+    return {
+      outcome,
+      restarted: gone,
+      byOthers: gone.filter((name) => !ours.some((pod) => pod.name === name)),
+      warnings,
+    };
   });
 }

@@ -30,6 +30,17 @@ export async function findKafka({ kube, operation }: Step, name: string): Promis
   );
 }
 
+/** For suggestions only. */
+export async function kafkaNames({ kube, operation }: Step): Promise<string[]> {
+  const kind = await kube.discover(Kafka);
+  const listed = await (kind &&
+    kube
+      .resource(kind, operation.namespace)
+      .list()
+      .catch(() => undefined));
+  return (listed?.items ?? []).map(({ metadata }) => metadata.name);
+}
+
 export async function readKafka({ kube, operation }: Step, { name, apiVersion }: StrimziRef): Promise<Kafka> {
   const kafka = await kube.resource(strimziKinds(apiVersion).Kafka, operation.namespace).get(name);
   if (kafka) return kafka;
@@ -61,7 +72,9 @@ export function strimziSource(step: Step, ref: StrimziRef, reach: Reach): Source
       : async (pod) => {
           const isBroker = pod.metadata.labels['strimzi.io/broker-role'] !== 'false';
           const port = isBroker ? (reach.port ?? PORTS.replication) : (reach.controllerPort ?? PORTS.controlPlane);
-          return [{ port, security: securityOf(await identity(), pod) }];
+          // A listener that the request names may well be a plain one.
+          const plain = isBroker && port !== PORTS.replication ? [{ port, security: {} }] : [];
+          return [{ port, security: securityOf(await identity(), pod) }, ...plain];
         },
   };
 }
@@ -109,7 +122,7 @@ export async function strimziChanges(
       ? 'pawl may not read its Secrets or ConfigMap'
       : live
         ? undefined
-        : 'it does not tell its configuration';
+        : 'the node does not answer, so its options cannot be compared';
     return { ...member, changes: [...new Set([...member.changes, ...certificates, ...options])], doubt };
   });
   const result = await Promise.all(examined);

@@ -6,6 +6,8 @@ import type { RollKafkaRequest } from '../../operation/roll-kafka.ts';
 export interface StrimziRef {
   readonly name: string;
   readonly apiVersion: string;
+  /** The roll deals with a pod that is down, so it must not wait for Strimzi to report the cluster as ready. */
+  readonly mending?: boolean;
 }
 
 /** The request's word on how to connect. It names Secrets and holds none. */
