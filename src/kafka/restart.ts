@@ -25,11 +25,13 @@ export function needsReplacing(
   );
 }
 
-/** Not if it turns us away or is out of our reach: it may then be serving as usual. */
+/** Not if it turns us away, or is ready and only out of our reach: it may then be serving as usual. */
 export function isUnresponsive({ name, pod }: Member, snapshot: Snapshot): boolean {
-  const problem = nodeOf(snapshot, name).silence?.problem;
+  const { silence, down } = nodeOf(snapshot, name);
+  if (!pod || !silence) return false;
   return (
-    problem === 'silent' || problem === 'refused' || problem === 'rejected' || (pod !== undefined && !pod.status.podIP)
+    ['silent', 'refused', 'rejected'].includes(silence.problem) ||
+    (silence.problem === 'no-route' && down !== undefined)
   );
 }
 

@@ -65,10 +65,9 @@ const aliveIn = perSnapshot(
 
 /** A restart would begin a recovery again, so silence alone is no reason for one. */
 function silenceOf(node: NodeEvidence): string {
-  const isExplained =
-    node.down?.startsWith('does not') === true ||
-    ['denied', 'untrusted', 'mismatch'].includes(node.silence?.problem ?? '');
-  return `${troubleOf(node)}${isExplained ? '' : ', and may be recovering its logs'}`;
+  if (node.down?.startsWith('does not')) return `${troubleOf(node)}`;
+  const isTurnedAway = ['denied', 'untrusted', 'mismatch'].includes(node.silence?.problem ?? '');
+  return `${troubleOf({ ...node, down: undefined })}${isTurnedAway ? '' : ', and may be recovering its logs'}`;
 }
 
 function denial(snapshot: Snapshot): Finding | undefined {

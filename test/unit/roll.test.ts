@@ -98,6 +98,16 @@ describe('what a restart of kafka-1 waits for', () => {
       { silent: [1], lagMs: { 1: 9000 }, partition: { isr: [0] }, policy: { replaceUnresponsive: ['kafka-1'] } },
       undefined,
     ],
+    [
+      'named as unresponsive, but ready and only out of reach',
+      { silent: [1], problem: 'no-route', policy: { replaceUnresponsive: ['kafka-1'] } },
+      'NodeSilent',
+    ],
+    [
+      'the same, and unready too',
+      { silent: [1], down: [1], problem: 'no-route', policy: { replaceUnresponsive: ['kafka-1'] } },
+      undefined,
+    ],
     ['an exhausted budget that is ignored', { budgets: [budget({}, 0)], policy: { ignorePdb: true } }, undefined],
     ['a stranger to its partitions that is down on the present template', { ...four, down: [3] }, 'Casualty'],
     ['the same, but skipped', { ...four, down: [3], policy: { skip: ['kafka-3'] } }, undefined],
