@@ -34,6 +34,7 @@ async function roll(cluster, pawl, maxParallel) {
   const uids = new Map((await namespace.list('pods')).map(({ metadata }) => [metadata.name, metadata.uid]));
   const deleted = await watchDeletions(namespace);
   const load = startLoad(cluster);
+  await load.warmUp(10_000);
 
   // From a pod's deletion until its replacement is ready and in sync, as an onlooker sees it.
   const away = brokers.map(async (pod, ordinal) => {

@@ -3,11 +3,13 @@ import { crdOf, pushBundle } from '../test/support/bundle.ts';
 import { call, createNamespace } from '../test/support/kube.ts';
 import { installation } from '../test/support/pawl.ts';
 import { start, tempDir } from '../test/support/process.ts';
-import { later, until } from '../test/support/wait.ts';
+import { later, sleep, until } from '../test/support/wait.ts';
 import { compare, interleave, secondsOf } from './measure.ts';
 
 /** The size of a small real operator's manifests. */
 const PADDING_BYTES = 100_000;
+/** OLM makes five requests a second, and is still working off the last command's when that exits. */
+const REST_MS = 5000;
 
 export async function olm({ runs = 5 }) {
   const served = installation();
@@ -47,6 +49,7 @@ async function installAndUpgrade(command) {
   // For a run that fails or is interrupted.
   later(remove);
   const time = async (verb, { image, csv }) => {
+    await sleep(REST_MS);
     let ending;
     const seconds = await secondsOf(async () => {
       ending = await command(['run', verb, image, '--namespace', namespace.name]);

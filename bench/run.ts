@@ -3,12 +3,13 @@ import { availableParallelism, cpus, loadavg, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
 import { table } from '../src/cli/output.ts';
 import { cleanUp } from '../test/support/wait.ts';
+import { controller } from './controller.ts';
 import { kafka } from './kafka.ts';
 import { olm } from './olm.ts';
 import { scale } from './scale.ts';
 
 /** Each takes `{ runs }`, which is undefined unless the caller chose it, and returns rows made by `compare`. */
-const BENCHMARKS = { olm, kafka, scale };
+const BENCHMARKS = { olm, kafka, scale, controller };
 
 function readArguments() {
   try {

@@ -11,6 +11,8 @@ export interface Deps {
   readonly installation: string;
   /** False for an embedded command, whose Temporal may list long-abandoned operations as running. */
   readonly lasting: boolean;
+  /** Where the leader among these workers runs the PodSet controller. Without a namespace, in all. */
+  readonly led?: { readonly context: string; readonly namespace?: string };
   readonly opmImage?: string;
   readonly log: Logger;
   readonly meter: Meter;

@@ -61,6 +61,18 @@ const STEPS = {
   restartBroker: lazily(async () => (await import('./kafka/restart.ts')).restartBroker),
   pauseOperator: lazily(async () => (await import('./kafka/operator.ts')).pauseOperator),
   resumeOperator: lazily(async () => (await import('./kafka/operator.ts')).resumeOperator),
+  planApply: lazily(async () => (await import('./declared/plan.ts')).planApply),
+  ensurePodSetCrd: lazily(async () => (await import('./declared/write.ts')).ensurePodSetCrd),
+  issueCertificates: lazily(async () => (await import('./declared/write.ts')).issueCertificates),
+  writeObjects: lazily(async () => (await import('./declared/write.ts')).writeObjects),
+  awaitNodes: lazily(async () => (await import('./declared/nodes.ts')).awaitNodes),
+  awaitVolumes: lazily(async () => (await import('./declared/nodes.ts')).awaitVolumes),
+  reconfigure: lazily(async () => (await import('./declared/reconfigure.ts')).reconfigure),
+  retireNodes: lazily(async () => (await import('./declared/finish.ts')).retireNodes),
+  raiseMetadataVersion: lazily(async () => (await import('./declared/finish.ts')).raiseMetadataVersion),
+  planDelete: lazily(async () => (await import('./declared/delete.ts')).planDelete),
+  stopNodes: lazily(async () => (await import('./declared/delete.ts')).stopNodes),
+  deleteObjects: lazily(async () => (await import('./declared/delete.ts')).deleteObjects),
 };
 
 export type StepName = keyof typeof STEPS;

@@ -14,7 +14,8 @@ const TICK_MS = 1000;
 const MAX_MESSAGE_LENGTH = 1000;
 const PROMPT_REPORTS = 20;
 
-export type Look<T> = { readonly done: T } | { readonly blocker: Blocker };
+/** `againInMs` is for a wait that knows when the next look is worth it. */
+export type Look<T> = { readonly done: T } | { readonly blocker: Blocker; readonly againInMs?: number };
 
 /** Ends a step early. The workflow gets it as a result, not as a failure. */
 export class Stop extends Error {
@@ -100,6 +101,10 @@ export class Step {
     return this.#carried.counters;
   }
 
+  get holdsLock(): boolean {
+    return this.#call.lock !== undefined;
+  }
+
   /** Temporal has given up on this attempt, or the worker is shutting down. */
   get isAbandoned(): boolean {
     return this.#context.cancellationSignal.aborted;
@@ -126,10 +131,11 @@ export class Step {
         this.blocker = undefined;
         return seen.done;
       }
-      await this.explain(seen.blocker);
       const isLong = performance.now() - startedMs > 30_000;
+      const againAtMs = performance.now() + (seen.againInMs ?? (isLong ? 1000 : 200));
+      await this.explain(seen.blocker);
       await this.checkStop(isLong ? 3000 : 1000);
-      await sleep(isLong ? 1000 : 200);
+      await sleep(Math.max(againAtMs - performance.now(), 0));
       this.deps.meter.blocked(this.operation, seen.blocker.reason, (performance.now() - lookedMs) / 1000);
     }
   }

@@ -1,6 +1,7 @@
 import { type Command, Option } from 'commander';
 import type { CleanupPlan, CleanupResult } from '../gen/pawl/v1/cleanup_pb.ts';
 import { type Cli, examples, type OperationFlags } from './flags.ts';
+import { section } from './output.ts';
 import { withObsoleteFlag, withSdkFlags } from './sdk-flags.ts';
 
 interface Flags extends OperationFlags {
@@ -58,8 +59,4 @@ export function describeCleanupResult({ package: name, deleted, customResources,
 
 function notFound(name: string): string {
   return `Cleanup operator: package "${name}" not found`;
-}
-
-function section(title: string, items: readonly string[]): string[] {
-  return items.length > 0 ? [title, ...items.map((item) => `  ${item}`)] : [];
 }

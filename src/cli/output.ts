@@ -28,3 +28,8 @@ export function table(rows: readonly (readonly string[])[]): string {
     )
     .join('\n');
 }
+
+/** An indented list under its title, or nothing if it is empty. */
+export function section(title: string, items: readonly string[]): string[] {
+  return items.length > 0 ? [title, ...items.map((item) => `  ${item}`)] : [];
+}

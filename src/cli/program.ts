@@ -2,7 +2,9 @@ import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
 import { describeFailure, FAILURES, failureOf } from '../operation/failure.ts';
 import type { Host } from '../operation/host.ts';
+import { addApplyKafkaCommand } from './apply-kafka.ts';
 import { addCleanupCommand } from './cleanup.ts';
+import { addDeleteKafkaCommand } from './delete-kafka.ts';
 import type { Cli } from './flags.ts';
 import { addOpsCommands } from './ops.ts';
 import { note } from './output.ts';
@@ -30,7 +32,10 @@ export async function runCli(argv: readonly string[], host: Host): Promise<numbe
   addRunBundleCommand(run, cli);
   addUpgradeBundleCommand(run, cli);
   addCleanupCommand(program, cli);
-  addRollKafkaCommand(program.command('kafka').description('operate on a Kafka cluster'), cli);
+  const kafka = program.command('kafka').description('operate on a Kafka cluster');
+  addRollKafkaCommand(kafka, cli);
+  addApplyKafkaCommand(kafka, cli);
+  addDeleteKafkaCommand(kafka, cli);
   addOpsCommands(program.command('ops').description('see and steer operations'), cli);
   addReplicaCommands(program, cli);
 

@@ -3,7 +3,9 @@ import { type Timestamp, timestampDate } from '@bufbuild/protobuf/wkt';
 import { type Operation, OperationSchema } from '../gen/pawl/v1/operations_pb.ts';
 import { failureFromWire, stateOf } from '../operation/api.ts';
 import { describeFailure, FAILURES } from '../operation/failure.ts';
+import { describeApplyPlan, describeApplyResult } from './apply-kafka.ts';
 import { describeCleanupPlan, describeCleanupResult } from './cleanup.ts';
+import { describeDeletePlan, describeDeleteResult } from './delete-kafka.ts';
 import type { ClientFlags } from './flags.ts';
 import { note, print, printJson, table } from './output.ts';
 import { STALLED } from './progress.ts';
@@ -16,6 +18,8 @@ const FAILURE_PREFIXES: Readonly<Record<string, string>> = {
   UpgradeBundle: 'Failed to run bundle upgrade',
   Cleanup: 'Cleanup operator',
   RollKafka: 'Failed to roll Kafka',
+  ApplyKafka: 'Failed to apply Kafka',
+  DeleteKafka: 'Failed to delete Kafka',
 };
 
 const REQUESTED: Readonly<Record<string, string>> = {
@@ -87,10 +91,14 @@ function outcomeOf({ dryRun, plan, result }: Operation): string[] {
   if (result?.kind.case === 'upgradeBundle') return describeBundleResult(result.kind.value, 'Successfully upgraded to');
   if (result?.kind.case === 'cleanup') return describeCleanupResult(result.kind.value);
   if (result?.kind.case === 'rollKafka') return describeRollResult(result.kind.value);
+  if (result?.kind.case === 'applyKafka') return describeApplyResult(result.kind.value);
+  if (result?.kind.case === 'deleteKafka') return describeDeleteResult(result.kind.value);
   const planned = dryRun ? plan?.kind : undefined;
   if (planned?.case === 'runBundle' || planned?.case === 'upgradeBundle') return describeBundlePlan(planned.value);
   if (planned?.case === 'cleanup') return describeCleanupPlan(planned.value);
   if (planned?.case === 'rollKafka') return describeRollPlan(planned.value);
+  if (planned?.case === 'applyKafka') return describeApplyPlan(planned.value);
+  if (planned?.case === 'deleteKafka') return describeDeletePlan(planned.value);
   return [];
 }
 

@@ -43,7 +43,12 @@ function withReplicaFlags(command: Command): Command {
     .option('--context <name>', 'the cluster of the leader Lease, and of requests that name none')
     .option('-n, --namespace <name>', "the namespace of the leader Lease (default: the context's)", objectName)
     .option('--leader-lease <name>', 'the name of the leader Lease', objectName, 'pawl-leader')
-    .option('--no-leader-election', 'do not stand for leader')
+    .option('--no-leader-election', 'do not stand for leader, and so run no PodSet controller')
+    .option(
+      '--watch-namespace <name>',
+      'as the leader, keep only the PodSets of this namespace (default: all)',
+      objectName,
+    )
     .option('--metrics-listen <host:port>', 'serve /metrics and /healthz here', hostPort)
     .option('--verbose', 'log at level debug');
 }

@@ -4,22 +4,17 @@ import { type Cli, commaList, examples, type OperationFlags, wholeNumber, withOp
 import { table } from './output.ts';
 
 /** Flags that are request fields of the same name. */
-const PLAIN = [
-  'selector',
-  'all',
+const PLAIN = ['selector', 'all', 'port', 'controllerPort', 'container'];
+const PACE = [
   'skip',
   'replaceUnresponsive',
   'maxParallel',
   'isrMargin',
   'settle',
   'patience',
-  'gracePeriod',
   'ignorePdb',
   'allowUnavailable',
   'allowQuorumLoss',
-  'port',
-  'controllerPort',
-  'container',
 ];
 
 /** Each is a flag for the brokers, and with "controller-" in front for the controllers. */
@@ -37,27 +32,12 @@ export function addRollKafkaCommand(parent: Command, cli: Cli): void {
   const command = parent
     .command('roll')
     .description('restart the pods of a Kafka cluster that need it, and only when it is safe')
-    .argument('[names...]', 'a Strimzi Kafka resource, a Helm release, or StatefulSets of KRaft nodes')
+    .argument('[names...]', 'a Strimzi or pawl cluster, a Helm release, or StatefulSets of KRaft nodes')
     .optionsGroup('Which pods:')
     .option('-l, --selector <labels>', 'find the StatefulSets by label instead')
     .option('--all', 'restart every pod, with a reason or not')
-    .option('--pod <pods>', 'restart only these pods', commaList)
-    .option('--skip <pods>', 'never restart these pods', commaList)
-    .option('--replace-unresponsive <pods>', 'replace these pods if they do not answer', commaList)
-    .optionsGroup('Pace and safety:')
-    .option('--max-parallel <count>', 'restart up to this many brokers together (default: 1)', wholeNumber)
-    .option('--isr-margin <count>', 'keep this many in-sync replicas above min.insync.replicas', wholeNumber)
-    .option('--settle <duration>', 'how long a node must be back in sync before the roll goes on (default: 10s)')
-    .option('--patience <duration>', 'how long a pod may take to come back, log recovery aside (default: 5m)')
-    .option('--grace-period <duration>', "how long a pod gets to shut down (default: the pod's own)")
-    .option('--no-election', 'do not move leaders back to their preferred brokers')
-    .option('--ignore-pdb', 'disregard disruption budgets')
-    .option(
-      '--allow-unavailable <topics>',
-      'accept that these topics, which cannot spare a replica, refuse writes meanwhile',
-      commaList,
-    )
-    .option('--allow-quorum-loss', 'accept losing the quorum of one or two controllers meanwhile')
+    .option('--pod <pods>', 'restart only these pods', commaList);
+  withPaceFlags(command)
     .optionsGroup('Connecting to brokers:')
     .option('--container <name>', 'the container that runs Kafka (default: found)')
     .option('--port <port>', "the brokers' port (default: found from the container's ports)", wholeNumber);
@@ -83,9 +63,7 @@ export function addRollKafkaCommand(parent: Command, cli: Cli): void {
         name,
         otherNames: otherNames.length > 0 ? otherNames : undefined,
         pods: flags.pod,
-        noElection: flags.election === false || undefined,
-        // As for kubectl, a bare number is seconds.
-        gracePeriod: typeof flags.gracePeriod === 'string' ? flags.gracePeriod.replace(/^\d+$/, '$&s') : undefined,
+        ...paceFieldsIn(flags),
         brokerCredentials: credentialsIn((field) => flags[field]),
         controllerCredentials: credentialsIn(
           (field) => flags[`controller${field.replace(/^./, (letter) => letter.toUpperCase())}`],
@@ -104,6 +82,35 @@ export function addRollKafkaCommand(parent: Command, cli: Cli): void {
     });
 }
 
+export function withPaceFlags(command: Command): Command {
+  return command
+    .optionsGroup('Pace and safety:')
+    .option('--skip <pods>', 'never restart these pods', commaList)
+    .option('--replace-unresponsive <pods>', 'replace these pods if they do not answer', commaList)
+    .option('--max-parallel <count>', 'restart up to this many brokers together (default: 1)', wholeNumber)
+    .option('--isr-margin <count>', 'keep this many in-sync replicas above min.insync.replicas', wholeNumber)
+    .option('--settle <duration>', 'how long a node must be back in sync before the roll goes on (default: 10s)')
+    .option('--patience <duration>', 'how long a pod may take to come back, log recovery aside (default: 5m)')
+    .option('--grace-period <duration>', "how long a pod gets to shut down (default: the pod's own)")
+    .option('--no-election', 'do not move leaders back to their preferred brokers')
+    .option('--ignore-pdb', 'disregard disruption budgets')
+    .option(
+      '--allow-unavailable <topics>',
+      'accept that these topics, which cannot spare a replica, refuse writes meanwhile',
+      commaList,
+    )
+    .option('--allow-quorum-loss', 'accept losing the quorum of one or two controllers meanwhile');
+}
+
+export function paceFieldsIn(flags: Readonly<Record<string, unknown>>): Record<string, unknown> {
+  return {
+    ...Object.fromEntries(PACE.map((field) => [field, flags[field]])),
+    noElection: flags.election === false || undefined,
+    // As for kubectl, a bare number is seconds.
+    gracePeriod: typeof flags.gracePeriod === 'string' ? flags.gracePeriod.replace(/^\d+$/, '$&s') : undefined,
+  };
+}
+
 function nameOf(flag: string): string {
   return flag.replace(/ .*/, '');
 }
@@ -113,7 +120,7 @@ function credentialsIn(read: (field: string) => unknown): object | undefined {
   return given.length > 0 ? Object.fromEntries(given) : undefined;
 }
 
-export function describeRollPlan({ clusterId, owners, pods, untouched, blockers }: RollKafkaPlan): string[] {
+export function describeRestarts({ pods }: RollKafkaPlan): string {
   const rows = pods.map(({ batch, name, nodeId, roles, rack, reasons }) => [
     String(batch),
     name,
@@ -122,13 +129,15 @@ export function describeRollPlan({ clusterId, owners, pods, untouched, blockers 
     rack || '-',
     reasons.join(', '),
   ]);
+  return table([['BATCH', 'POD', 'NODE', 'ROLES', 'RACK', 'REASONS'], ...rows]);
+}
+
+export function describeRollPlan(plan: RollKafkaPlan): string[] {
+  const { clusterId, owners, pods, untouched, blockers } = plan;
   const cluster = `the Kafka cluster ${clusterId} (${owners.join(', ')})`;
   return [
     ...(pods.length > 0
-      ? [
-          `Would restart these pods of ${cluster}:`,
-          table([['BATCH', 'POD', 'NODE', 'ROLES', 'RACK', 'REASONS'], ...rows]),
-        ]
+      ? [`Would restart these pods of ${cluster}:`, describeRestarts(plan)]
       : [`Would restart no pod of ${cluster}`]),
     ...(untouched.length > 0
       ? [

@@ -42,7 +42,7 @@ export function nextBatch<T extends Planned>(
           budgets,
         )) &&
       hostedBy(snapshot, nodeId).every(
-        (partition) => partition.replicas.filter((id) => !gone.has(id)).length >= needed(partition),
+        (partition) => partition.replicas.reduce((sum, id) => sum + Number(!gone.has(id)), 0) >= needed(partition),
       );
     if (fits) batch.push(broker);
   }

@@ -22,7 +22,7 @@ export function reasonsOf({ pod, oldRevision, changes }: Member, claims: readonl
   ];
 }
 
-function awaitsRemount({ status }: PersistentVolumeClaim): boolean {
+export function awaitsRemount({ status }: PersistentVolumeClaim): boolean {
   const holds = (wanted: string) =>
     status.conditions.some((condition) => condition.type === wanted && condition.status === 'True');
   return status.phase === 'Bound' && holds('FileSystemResizePending') && !holds('Resizing');

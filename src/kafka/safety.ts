@@ -159,7 +159,7 @@ function shortfall(snapshot: Snapshot, leaving: Leaving, policy: Policy): Findin
   const [alive, registered, needed] = [aliveIn(snapshot), registeredIn(snapshot), replicasNeeded(policy)];
   const stays = (id: number) => alive.has(id) && registered.has(id) && !gone.has(id);
   const short = [...gone].flatMap((id) =>
-    hostedBy(snapshot, id).filter((each) => each.isr.filter(stays).length < needed(each)),
+    hostedBy(snapshot, id).filter((each) => each.isr.reduce((sum, one) => sum + Number(stays(one)), 0) < needed(each)),
   );
   if (short.length === 0) return undefined;
 

@@ -4,6 +4,7 @@ import type { Setting } from '../clients/kafka/answers.ts';
 import type { Pod, Secret } from '../clients/kube/apis/core-v1.ts';
 import type { Kafka, StrimziPodSet } from '../clients/kube/apis/strimzi.ts';
 import { refOf } from '../clients/kube/status.ts';
+import { isSameValue } from './declared/options.ts';
 import type { Member } from './members.ts';
 
 const annotation = (name: string) => `strimzi.io/${name}`;
@@ -69,7 +70,7 @@ export function optionChanges(serverConfig: string, live: readonly Setting[], is
     const applies = isBroker
       ? !/^(broker\.(id|rack)|advertised\.listeners|controller\.quorum\.(?!voters).*)$/.test(name)
       : /^(controller|metadata)\./.test(name);
-    return applies && normalise(value) !== normalise(wanted);
+    return applies && !isSameValue(value, wanted);
   });
   return changed.length > 0
     ? [
@@ -90,12 +91,4 @@ export function podSetWarnings(sets: readonly StrimziPodSet[]): string[] {
 function thumbprint(base64Pem: string | undefined): string | undefined {
   const [, body] = /-----BEGIN CERTIFICATE-----([^-]+)/.exec(atob(base64Pem ?? '')) ?? [];
   return body && createHash('sha1').update(Buffer.from(body, 'base64')).digest('hex');
-}
-
-function normalise(value: string): string {
-  const text = value
-    .trim()
-    .toLowerCase()
-    .replace(/\s*,\s*/g, ',');
-  return text !== '' && Number.isFinite(Number(text)) ? String(Number(text)) : text;
 }

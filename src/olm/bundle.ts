@@ -2,7 +2,8 @@ import * as z from 'zod';
 import { listOf } from '../clients/kube/meta.ts';
 import { type Property, type Provenance, requirementsOf } from './properties.ts';
 import { invalidBundle, Refusal } from './refusal.ts';
-import { Allowance, readDocuments } from './yaml.ts';
+import { Allowance } from '../yaml/documents.ts';
+import { readDocuments } from './yaml.ts';
 
 /** What steps need to know of a bundle. Unlike its manifests, this may enter history. */
 export interface BundleSummary extends Provenance {

@@ -20,7 +20,7 @@ export const DEFAULT_OPM_IMAGE = 'quay.io/operator-framework/opm:v1.73.0';
 /** About 700 kB of manifests, once encoded. Above that a ConfigMap, and then the InstallPlan, would be too large. */
 const MAX_INLINE_BYTES = 950_000;
 /** The only port on which OLM's own NetworkPolicy lets it reach catalogs. */
-const PORT = 50051;
+export const PORT = 50051;
 
 /** How the catalog's pod runs. */
 export interface Serving {
@@ -130,8 +130,11 @@ export function catalogServer(spec: CatalogSpec): { service: ServiceDraft; deplo
     ],
   };
   return {
-    // The route is then there by the time that the pod is ready. If OLM's first dial fails, it waits a second.
-    service: { metadata, spec: { selector, publishNotReadyAddresses: true, ports: [{ name: 'grpc', port: PORT }] } },
+    // Headless, as OLM's own are: a cluster address works only after kube-proxy's next pass, and a failed dial costs OLM a second.
+    service: {
+      metadata,
+      spec: { clusterIP: 'None', selector, publishNotReadyAddresses: true, ports: [{ name: 'grpc', port: PORT }] },
+    },
     deployment: {
       metadata,
       spec: {

@@ -40,6 +40,8 @@ export interface ReplicaOptions {
   readonly namespace?: string;
   readonly leaderElection: boolean;
   readonly leaderLease: string;
+  /** Of the PodSets that the leader keeps. By default all. */
+  readonly watchNamespace?: string;
   readonly metricsListen?: HostPort;
   readonly verbose: boolean;
 }

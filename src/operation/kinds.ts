@@ -1,6 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import type * as z from 'zod';
+import { parseDeclaration } from '../kafka/declared/declaration.ts';
+import { applyKafkaPlan, applyKafkaRequest, applyKafkaResult } from './apply-kafka.ts';
 import { cleanupPlan, cleanupRequest, cleanupResult } from './cleanup.ts';
+import { deleteKafkaPlan, deleteKafkaRequest, deleteKafkaResult } from './delete-kafka.ts';
 import type { CommonRequest } from './request.ts';
 import { rollKafkaPlan, rollKafkaRequest, rollKafkaResult } from './roll-kafka.ts';
 import { isDirectory, runBundlePlan, runBundleRequest, runBundleResult } from './run-bundle.ts';
@@ -19,7 +22,7 @@ export interface Kind<Request extends CommonRequest = CommonRequest> {
   localInput?(request: Request): string | undefined;
 }
 
-export type KindField = 'runBundle' | 'upgradeBundle' | 'cleanup' | 'rollKafka';
+export type KindField = 'runBundle' | 'upgradeBundle' | 'cleanup' | 'rollKafka' | 'applyKafka' | 'deleteKafka';
 
 const defineKind = <Request extends CommonRequest>(kind: Kind<Request>): Kind<Request> => kind;
 
@@ -58,7 +61,25 @@ export const rollKafka = defineKind({
   target: ({ name, selector }) => name ?? selector ?? '',
 });
 
-export const KINDS: readonly Kind[] = [runBundle, upgradeBundle, cleanup, rollKafka];
+export const applyKafka = defineKind({
+  name: 'ApplyKafka',
+  field: 'applyKafka',
+  request: applyKafkaRequest,
+  plan: applyKafkaPlan,
+  result: applyKafkaResult,
+  target: ({ documents }) => parseDeclaration(documents).name,
+});
+
+export const deleteKafka = defineKind({
+  name: 'DeleteKafka',
+  field: 'deleteKafka',
+  request: deleteKafkaRequest,
+  plan: deleteKafkaPlan,
+  result: deleteKafkaResult,
+  target: ({ name }) => name,
+});
+
+export const KINDS: readonly Kind[] = [runBundle, upgradeBundle, cleanup, rollKafka, applyKafka, deleteKafka];
 
 /** An id that reads well in a list, such as "roll-kafka-orders-20261225-0830-3fa9c1". */
 export function newOperationId(kind: Kind, request: CommonRequest): string {

@@ -29,6 +29,23 @@ const credentials = z
     path: ['saslSecret'],
   });
 
+/** How pods are restarted, for every kind of operation that does. */
+export const paceFields = {
+  skip: pods,
+  replaceUnresponsive: pods,
+  maxParallel: between(1, 100, 'must be from 1 to 100').default(1),
+  isrMargin: between(0, 100, 'must be from 0 to 100').default(0),
+  settle: duration.prefault('10s'),
+  patience: duration.prefault('5m'),
+  gracePeriod: duration
+    .refine((text) => (parseDurationMs(text) ?? 1000) >= 1000, 'must be at least 1s, as pawl never forces a delete')
+    .optional(),
+  noElection: z.boolean().default(false),
+  ignorePdb: z.boolean().default(false),
+  allowUnavailable: z.array(z.string().regex(/^[\w.-]{1,249}$/, 'must name topics')).default([]),
+  allowQuorumLoss: z.boolean().default(false),
+};
+
 export const rollKafkaRequest = z
   .object({
     ...commonFields({ timeout: '0' }),
@@ -40,19 +57,7 @@ export const rollKafkaRequest = z
       .optional(),
     all: z.boolean().default(false),
     pods,
-    skip: pods,
-    replaceUnresponsive: pods,
-    maxParallel: between(1, 100, 'must be from 1 to 100').default(1),
-    isrMargin: between(0, 100, 'must be from 0 to 100').default(0),
-    settle: duration.prefault('10s'),
-    patience: duration.prefault('5m'),
-    gracePeriod: duration
-      .refine((text) => (parseDurationMs(text) ?? 1000) >= 1000, 'must be at least 1s, as pawl never forces a delete')
-      .optional(),
-    noElection: z.boolean().default(false),
-    ignorePdb: z.boolean().default(false),
-    allowUnavailable: z.array(z.string().regex(/^[\w.-]{1,249}$/, 'must name topics')).default([]),
-    allowQuorumLoss: z.boolean().default(false),
+    ...paceFields,
     port,
     controllerPort: port,
     container: objectName.optional(),

@@ -6,6 +6,7 @@ import type { Logger } from 'pino';
 import { Clientset } from '../clients/kube/clientset.ts';
 import { findKubeconfigs, loadContext } from '../clients/kube/kubeconfig.ts';
 import { LeaseHold } from '../clients/kube/lease.ts';
+import { PodSetController } from '../controller/controller.ts';
 import type { ReplicaOptions } from '../operation/host.ts';
 import { createClusters, expectCluster } from './clusters.ts';
 import { readConfig } from './config.ts';
@@ -30,7 +31,9 @@ export async function runReplica(options: ReplicaOptions, startApi?: StartApi): 
   const log = createLogger(options.verbose ? 'debug' : config.logLevel);
   const kubeconfigs = findKubeconfigs(options.kubeconfig);
   const clusters = createClusters(kubeconfigs);
-  if (options.leaderElection) expectCluster(clusters, options.context);
+  const led = options.leaderElection
+    ? { context: expectCluster(clusters, options.context).context, namespace: options.watchNamespace }
+    : undefined;
   const metrics = new Metrics();
   const metricsPort = options.metricsListen && (await metrics.serve(options.metricsListen));
   const shutdown = new Promise<string>((resolve) => process.once('SIGTERM', resolve).once('SIGINT', resolve));
@@ -41,12 +44,28 @@ export async function runReplica(options: ReplicaOptions, startApi?: StartApi): 
     const { taskQueue, opmImage } = config;
     const cluster = (context: string | undefined) => expectCluster(clusters, context ?? options.context);
     const api = await startApi?.({ temporal, taskQueue, cluster });
-    const worker = await startWorker(temporal, taskQueue, { clusters, lasting: true, opmImage, log, meter: metrics });
-    const elector = options.leaderElection ? standForLeader(kubeconfigs, options, log, metrics) : undefined;
+    const worker = await startWorker(temporal, taskQueue, {
+      clusters,
+      lasting: true,
+      led,
+      opmImage,
+      log,
+      meter: metrics,
+    });
+    let controller: PodSetController | undefined;
+    // Clients of its own, so that busy operations cannot use up its rate limit.
+    const ownClusters = createClusters(kubeconfigs);
+    const elector =
+      led &&
+      standForLeader(kubeconfigs, options, log, () => {
+        metrics.leader.set(1);
+        controller = new PodSetController(() => ownClusters(led.context), led, log);
+      });
     log.info({ grpc: api?.address, temporal: temporal.address, ui: local?.uiUrl, taskQueue, metricsPort }, 'ready');
 
     const signal = await Promise.race([shutdown, worker.ended]);
     log.info({ signal }, 'shutting down');
+    await controller?.stop();
     await Promise.all([elector?.resign(), api?.close(), Promise.race([worker.stop(), sleep(SHUTDOWN_PATIENCE_MS)])]);
   } finally {
     await temporal.close();
@@ -57,7 +76,7 @@ function standForLeader(
   kubeconfigs: readonly string[],
   options: ReplicaOptions,
   log: Logger,
-  metrics: Metrics,
+  lead: () => void,
 ): Elector {
   // A client of its own: busy operations cannot use up its rate limit, and a hung renewal leaves time for another.
   const kube = new Clientset(loadContext(kubeconfigs, options.context), { readTimeoutMs: 4000, writeTimeoutMs: 4000 });
@@ -66,8 +85,8 @@ function standForLeader(
   const leaseLog = log.child({ lease });
   return new Elector(new LeaseHold(kube, { ...lease, durationMs: TIMINGS.leaseDurationMs }), TIMINGS, leaseLog, {
     elected() {
-      metrics.leader.set(1);
       leaseLog.info('became the leader');
+      lead();
     },
     lost(reason) {
       leaseLog.error(`lost the leader Lease: ${reason}`);

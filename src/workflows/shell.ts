@@ -2,7 +2,7 @@
 import { ActivityFailure, ApplicationFailure, CancellationScope } from '@temporalio/workflow';
 import { durationMs } from '../operation/duration.ts';
 import { describeFailure, type Failure, failureOf, isFailureType, PawlError } from '../operation/failure.ts';
-import type { Blocker } from '../operation/progress.ts';
+import type { Blocker, OperationContext } from '../operation/progress.ts';
 import type { OperationInput } from '../operation/protocol.ts';
 import type { CommonRequest } from '../operation/request.ts';
 import { Controls } from './controls.ts';
@@ -30,7 +30,7 @@ export interface Procedure<Plan, Result> {
 export type Op = Pick<Steps, 'run' | 'runRegardless'>;
 
 export function defineOperation<Request extends CommonRequest, Plan extends object, Result extends object>(
-  begin: (request: Request, op: Op) => Procedure<Plan, Result>,
+  begin: (request: Request, op: Op, operation: OperationContext) => Procedure<Plan, Result>,
 ): (input: OperationInput<Request>) => Promise<Plan | Result> {
   return (input) => {
     const reporter = new Reporter();
@@ -40,7 +40,7 @@ export function defineOperation<Request extends CommonRequest, Plan extends obje
       try {
         const { operation, request } = input;
         const steps = new Steps(operation, durationMs(request.timeout), controls, reporter);
-        const outcome = await drive(begin(request, steps), { request, steps, controls, reporter });
+        const outcome = await drive(begin(request, steps, operation), { request, steps, controls, reporter });
         reporter.show({ state: 'SUCCEEDED' });
         return outcome;
       } catch (error) {

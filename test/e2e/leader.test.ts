@@ -10,13 +10,16 @@ import { sleep, until } from '../support/wait.ts';
 
 const kafka = useKafka({ edit: quickSessions });
 
+/** Other tests' PodSets are none of these leaders' business. */
+const homeFlags = ({ name }) => ['-n', name, '--watch-namespace', name];
+
 /** A server that leads and is the only worker so far, so that what it starts runs on it. */
 async function startLeader(...args) {
   const home = await createNamespace();
   const pawl = installation();
-  const leader = await pawl.serve(['-n', home.name, ...args]);
+  const leader = await pawl.serve([...homeFlags(home), ...args]);
   await leader.says(/became the leader/);
-  const startStandby = () => pawl.replica(['server', '--dev', '--listen', '127.0.0.1:0', '-n', home.name]);
+  const startStandby = () => pawl.replica(['server', '--dev', '--listen', '127.0.0.1:0', ...homeFlags(home)]);
   return { home, pawl, leader, startStandby, lease: async () => (await home.get('leases', 'pawl-leader')).spec };
 }
 
@@ -30,7 +33,7 @@ test('its Lease taken from it in the middle of a roll, the leader exits with cod
   });
   await pawl.run([...kafka.roll, '--all', '--settle', '2s', '--detach', '--request-id', 'roll']);
   await leader.says(/deleted the pod/);
-  const standby = await pawl.replica(['worker', '-n', home.name]);
+  const standby = await pawl.replica(['worker', ...homeFlags(home)]);
 
   await home.patch('leases', 'pawl-leader', { spec: { holderIdentity: 'thief' } });
 
@@ -78,7 +81,7 @@ test('on SIGTERM in the middle of an install, the leader releases its Lease, and
 
   expect(await leader.ended).toExitWith(0);
   expect((await lease()).holderIdentity ?? '').toBe('');
-  await (await pawl.serve(['-n', home.name])).says(/became the leader/);
+  await (await pawl.serve([...homeFlags(home)])).says(/became the leader/);
   expect(await client.ended).toMatchObject({ code: 0, stdout: expect.stringContaining('successfully installed') });
   expect((await namespace.get('clusterserviceversions', bundle.csv)).status.phase).toBe('Succeeded');
 });

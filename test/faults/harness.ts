@@ -5,10 +5,12 @@ import { startProxy } from '../support/proxy.ts';
 
 const FAULTS = ['killed before', 'killed after', 'reply lost'];
 const RENEWAL = 'PATCH leases';
+/** How often a PodSet's status is written depends on when its events arrive. */
+const STATUS = 'PUT status';
 const SEED = Number(process.env.PAWL_SEED ?? 1);
 
-/** Leases, Events and claims on pods are bookkeeping, which a retry may repeat. */
-const isBookkeeping = (label) => /^\w+ (leases|events)$|^PATCH pods\//.test(label);
+/** Leases, Events, statuses and marks on pods are bookkeeping, which a retry may repeat. */
+const isBookkeeping = (label) => /^\w+ (leases|events|status)$|^PATCH pods\//.test(label);
 
 /** Tells apart several effective writes of one label: the second is "POST services #2". */
 function nameOf(label, earlier) {
@@ -20,7 +22,8 @@ const namesOf = (writes) => writes.map(({ label }, index) => nameOf(label, write
 
 /**
  * Runs `subject` to its end through a proxy, and runs it again if the fault killed it. A subject has
- * `start(kubeconfig)`, which returns a process, `endState()`, and an `exitCode` if it is to fail. A fault has a `kind`,
+ * `start(kubeconfig)`, which returns a process, `endState()`, an `exitCode` if it is to fail, and `racing` if
+ * Kubernetes may make that write first. A fault has a `kind`,
  * and either the `write` that it strikes or `renewalAfter`, to strike the first lock renewal after that write.
  */
 export async function observe(subject, fault) {
@@ -41,11 +44,12 @@ export async function observe(subject, fault) {
   if (code !== (subject.exitCode ?? 0)) throw new Error(`the operation exited with ${code}:\n${stderr}`);
   if (fault && !struck) throw new Error('the operation never made the write that was to be disturbed');
 
+  const writes = proxy.writes.filter(({ label }) => label !== subject.racing);
   const effectiveWrites = {};
-  for (const { label } of proxy.writes.filter((write) => write.effective && !isBookkeeping(write.label))) {
+  for (const { label } of writes.filter((write) => write.effective && !isBookkeeping(write.label))) {
     effectiveWrites[label] = (effectiveWrites[label] ?? 0) + 1;
   }
-  const labels = [...new Set(namesOf(proxy.writes))].filter((label) => label !== RENEWAL);
+  const labels = [...new Set(namesOf(writes))].filter((label) => label !== RENEWAL && label !== STATUS);
   return { labels, outcome: { effectiveWrites, endState: await subject.endState() } };
 }
 

@@ -40,6 +40,7 @@ const GROUPS = {
   statefulsets: 'apis/apps/v1',
   leases: 'apis/coordination.k8s.io/v1',
   poddisruptionbudgets: 'apis/policy/v1',
+  podsets: 'apis/pawl.dev/v1alpha1',
   kafkas: 'apis/kafka.strimzi.io/v1',
   kafkarebalances: 'apis/kafka.strimzi.io/v1',
   strimzipodsets: 'apis/core.strimzi.io/v1',

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { fetchV12, Producer, stringSerializers } from '@platformatic/kafka';
+import { Connection, fetchV12, metadataV12, Producer, stringSerializers } from '@platformatic/kafka';
 import { MIN_ISR, PARTITIONS, TOPIC } from './kafka.ts';
 import { later, sleep } from './wait.ts';
 
@@ -40,11 +40,33 @@ export function startLoad(kafka) {
     measured.failedWrites++;
   }
 
+  // A new connection for each sample would cost the brokers as much as the writes do.
+  const connections = new Map();
+  async function partitionsAt(pod) {
+    try {
+      if (!connections.has(pod)) {
+        const connection = new Connection('sample', { connectTimeout: 1000, requestTimeout: 2000 }).on(
+          'error',
+          () => {},
+        );
+        await connections.set(pod, connection).get(pod).connect(kafka.host(pod), kafka.port);
+      }
+      const answer = await metadataV12.api
+        .async(connections.get(pod), null, false, false)
+        .catch((error) => error.response);
+      return answer.topics.flatMap((topic) => topic.partitions);
+    } catch {
+      connections.get(pod).socket?.destroy();
+      connections.delete(pod);
+      return [];
+    }
+  }
+
   const asking = new Set();
   async function sample(pod) {
     if (asking.has(pod)) return;
     asking.add(pod);
-    const partitions = await kafka.partitions(pod).catch(() => []);
+    const partitions = await partitionsAt(pod);
     asking.delete(pod);
     if (partitions.length > 0) measured.samples++;
     if (partitions.some(({ isrNodes }) => isrNodes.length < MIN_ISR)) measured.samplesUnderMinIsr++;
@@ -58,6 +80,7 @@ export function startLoad(kafka) {
   const halt = async () => {
     timers.forEach(clearInterval);
     await Promise.all(pending);
+    for (const connection of connections.values()) connection.socket.destroy();
     await producer.close();
   };
   later(() => {
@@ -66,6 +89,13 @@ export function startLoad(kafka) {
   });
 
   return {
+    /** Leaves the writes of the first seconds, which wait for connections and a cold JVM, out of `slowestWriteMs`. */
+    async warmUp(ms) {
+      await sleep(ms);
+      await Promise.all(pending);
+      measured.slowestWriteMs = 0;
+    },
+
     /** Reads the topic back, and reports. */
     async stop() {
       await halt();

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
+import { pipeline } from 'node:stream/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { call, kubeconfigFor, send } from './kube.ts';
 import { later } from './wait.ts';
@@ -11,28 +12,33 @@ import { later } from './wait.ts';
  * with no reply, or `{ status, body }` to answer by itself. Otherwise the request takes its course.
  */
 export async function startProxy(intercept) {
-  const writes = [];
+  const [writes, watches] = [[], new Set()];
   const server = createServer((incoming, response) => {
-    relay(incoming, response, intercept, writes).catch(() => response.destroy());
+    relay(incoming, response, { intercept, writes, watches }).catch(() => response.destroy());
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   later(() => {
     server.close();
     server.closeAllConnections();
   });
-  return { writes, kubeconfig: kubeconfigFor(`http://127.0.0.1:${server.address().port}`) };
+  const cutWatches = () => watches.forEach((response) => response.destroy());
+  return { writes, cutWatches, kubeconfig: kubeconfigFor(`http://127.0.0.1:${server.address().port}`) };
 }
 
-async function relay(incoming, response, intercept, writes) {
+async function relay(incoming, response, { intercept, writes, watches }) {
   const { method, url } = incoming;
   const body = await text(incoming);
   const path = url.split('?')[0];
   const [, namespace, plural, name] =
     /^\/(?:api|apis\/[^/]+)\/[^/]+(?:\/namespaces\/([^/]+))?\/([^/]+)(?:\/([^/]+))?/.exec(path) ?? [];
-  const isWrite = method !== 'GET';
+  const isWrite = method !== 'GET' && !url.includes('dryRun=All');
+  const isWatch = url.includes('watch=true');
   // A roll writes to several pods, and a test must tell them apart.
-  const purpose = body.includes('pawl.dev/restarted') ? ' (record)' : '';
-  const label = plural === 'pods' && name ? `${method} pods/${name}${purpose}` : `${method} ${plural ?? path}`;
+  const marks = { 'pawl.dev/restarted': ' (record)', 'pawl.dev/options': ' (options)' };
+  const purpose = Object.entries(marks).find(([mark]) => body.includes(mark))?.[1] ?? '';
+  const what =
+    plural === 'pods' && name ? `pods/${name}${purpose}` : path.endsWith('/status') ? 'status' : (plural ?? path);
+  const label = `${url.includes('dryRun=All') ? 'REHEARSE' : method} ${what}`;
 
   async function forwardOnce() {
     const before = isWrite && name ? await call('GET', path) : undefined;
@@ -45,8 +51,13 @@ async function relay(incoming, response, intercept, writes) {
   let forwarded;
   const forward = () => (forwarded ??= forwardOnce());
 
-  const verdict = await intercept?.({ label, namespace, path, isWrite, forward });
+  const verdict = await intercept?.({ label, namespace, path, isWrite, isWatch, forward });
   if (verdict === 'drop') return response.destroy();
+  if (isWatch && !verdict) {
+    const answer = await send(method, url);
+    watches.add(response.on('close', () => watches.delete(response)));
+    return pipeline(answer.body, response.writeHead(answer.statusCode));
+  }
   const reply = verdict ?? (await forward());
   response.writeHead(reply.status, { 'content-type': 'application/json', ...reply.headers }).end(reply.body);
 }

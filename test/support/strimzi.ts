@@ -41,15 +41,19 @@ function definition(group, kind) {
   };
 }
 
-export async function createStrimzi({ keep = false } = {}) {
-  const namespace = await createNamespace({ keep });
+export async function installStrimziCrds() {
   const crds = asList(
     definition('kafka.strimzi.io', 'Kafka'),
     definition('kafka.strimzi.io', 'KafkaRebalance'),
     definition('core.strimzi.io', 'StrimziPodSet'),
   );
-  await namespace.apply(crds);
+  await run('kubectl', ['apply', '--server-side', '-f', '-'], { input: crds });
   await run('kubectl', ['wait', '--for', 'condition=Established', '-f', '-'], { input: crds });
+}
+
+export async function createStrimzi({ keep = false } = {}) {
+  const namespace = await createNamespace({ keep });
+  await installStrimziCrds();
 
   const ca = await createCa();
   const domain = `shop-kafka-brokers.${namespace.name}.svc`;

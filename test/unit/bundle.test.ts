@@ -114,11 +114,11 @@ describe('a broken bundle is refused by file', () => {
     [{ 'metadata/annotations.yaml': undefined }, 'metadata/annotations.yaml does not set'],
     [
       { 'manifests/bomb.yaml': ['l0: &l0 x', ...levels].join('\n') },
-      'manifests/bomb.yaml cannot be read: with it, the bundle holds far more than OLM can install',
+      'manifests/bomb.yaml cannot be read: with it, the input holds far more than a cluster can take',
     ],
     [
       { 'manifests/bomb': `a: &a ${'x'.repeat(1 << 20)}\nb: [${'*a,'.repeat(100)}]` },
-      'manifests/bomb cannot be read: with it, the bundle holds far more',
+      'manifests/bomb cannot be read: with it, the input holds far more',
     ],
     [{ 'manifests/long.yaml': Buffer.alloc(17 << 20, 'a') }, 'manifests/long.yaml cannot be read: it is far larger'],
     [{ 'manifests/loop.yaml': 'a: &a [*a]' }, 'manifests/loop.yaml cannot be read: an alias in it refers to itself'],

@@ -1,5 +1,5 @@
 import { expectKafkaError, ifAnswered, KafkaError } from '../../clients/kafka/error.ts';
-import { type Link, type NoLink, Session } from '../../clients/kafka/session.ts';
+import type { Link, NoLink, Session } from '../../clients/kafka/session.ts';
 import type { Pod } from '../../clients/kube/apis/core-v1.ts';
 import { PodDisruptionBudget } from '../../clients/kube/apis/policy-v1.ts';
 import { isTerminating } from '../../clients/kube/status.ts';
@@ -11,6 +11,8 @@ import { witnessCount } from '../../kafka/witnesses.ts';
 import type { Step } from '../step.ts';
 import { interview, type Questions } from './interview.ts';
 import { releasePause } from './operator.ts';
+import { podSetSource, tendPods } from './podsets.ts';
+import { giveBack, takeSession } from './sessions.ts';
 import { statefulSetSource } from './statefulsets.ts';
 import { strimziSource } from './strimzi.ts';
 import type { Source, Target } from './target.ts';
@@ -34,21 +36,27 @@ export class Cluster {
   #partitions?: number;
 
   private constructor(step: Step, target: Target) {
-    const { strimzi, reach } = target;
+    const { strimzi, podSets, reach } = target;
     this.target = target;
     this.#step = step;
-    this.#source = strimzi ? strimziSource(step, strimzi, reach) : statefulSetSource(step, target);
-    this.#session = new Session(step.kube, step.operation.namespace);
+    this.#source = strimzi
+      ? strimziSource(step, strimzi, reach)
+      : podSets
+        ? podSetSource(step, podSets)
+        : statefulSetSource(step, target);
+    this.#session = takeSession(step);
     this.#partitions = target.partitions;
     if (strimzi) step.onOrphaned = () => releasePause(step, strimzi);
   }
 
   static async with<T>(step: Step, target: Target, use: (cluster: Cluster) => Promise<T>): Promise<T> {
     const cluster = new Cluster(step, target);
+    const controller = target.podSets === undefined ? undefined : tendPods(step, target.podSets);
     try {
       return await use(cluster);
     } finally {
-      cluster.#session.close();
+      giveBack(step, cluster.#session);
+      await controller?.stop();
     }
   }
 

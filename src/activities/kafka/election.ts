@@ -4,6 +4,7 @@ import { misplacedLeaders } from '../../kafka/rejoin.ts';
 import { nodeOf } from '../../kafka/snapshot.ts';
 import type { Look, Step } from '../step.ts';
 import type { Cluster } from './cluster.ts';
+import { cached } from './target.ts';
 
 const PATIENCE_MS = 15_000;
 /** An election that is over by then is not worth a report. */
@@ -19,10 +20,11 @@ export async function restoreLeaders(
   const [name] = restarted;
   if (name === undefined) return [];
   const startedMs = performance.now();
+  const readMembers = cached(USUAL_MS, () => cluster.members());
   let problem = 'the election had no effect';
 
   const look = async (): Promise<Look<string[]>> => {
-    const members = await cluster.members();
+    const members = await readMembers();
     const pod = members.find((member) => member.name === name)?.pod;
     const snapshot = await cluster.glance(members, [name]);
     const { answer } = nodeOf(snapshot, name);

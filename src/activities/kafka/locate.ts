@@ -2,16 +2,21 @@
 import { isTurnedAway, KafkaError, mostTelling } from '../../clients/kafka/error.ts';
 import { StatefulSet } from '../../clients/kube/apis/apps-v1.ts';
 import { Pod } from '../../clients/kube/apis/core-v1.ts';
+import type { PodSet } from '../../clients/kube/apis/pawl-v1alpha1.ts';
+import { hasStatus } from '../../clients/kube/rest.ts';
 import { isOwnedBy } from '../../clients/kube/status.ts';
 import { kafkaContainer, looksLikeKafka } from '../../kafka/container.ts';
+import { LABELS } from '../../kafka/declared/names.ts';
 import type { Member } from '../../kafka/members.ts';
 import { recordOf } from '../../kafka/record.ts';
 import { relativesOf, setsAddressed, setsNamed } from '../../kafka/siblings.ts';
 import { answersIn, type Snapshot, some, troubleOf } from '../../kafka/snapshot.ts';
 import { PawlError } from '../../operation/failure.ts';
 import type { RollKafkaRequest } from '../../operation/roll-kafka.ts';
+import { readLedger } from '../declared/inventory.ts';
 import type { Step } from '../step.ts';
 import { Cluster } from './cluster.ts';
+import { readPodSets } from './podsets.ts';
 import { findKafka, kafkaNames } from './strimzi.ts';
 import type { Reach, Target } from './target.ts';
 
@@ -28,6 +33,15 @@ export async function locate(
     const target = { strimzi: { name: metadata.name, apiVersion }, sets: [], reach };
     const clusterId = status.clusterId ?? clusterIdOf([await sight(step, target)], metadata.name);
     return { target: { ...target, clusterId }, named: [metadata.name] };
+  }
+
+  const podSets = (await declaredSets(step)).filter(
+    ({ metadata }) => otherNames.length === 0 && metadata.labels[LABELS.cluster] === name,
+  );
+  if (name !== undefined && podSets.length > 0) {
+    const target = { podSets: name, sets: [], reach };
+    const clusterId = (await readLedger(step, name))?.clusterId ?? clusterIdOf([await sight(step, target)], name);
+    return { target: { ...target, clusterId }, named: podSets.map(({ metadata }) => metadata.name) };
   }
 
   const { items: sets } = await step.kube.resource(StatefulSet, step.operation.namespace).list();
@@ -59,6 +73,11 @@ export function expectAccess(members: readonly Member[], snapshot: Snapshot): vo
     const ready = nodes.filter(({ down, silence }) => !down && silence?.problem !== 'silent');
     if (ready.length > 0 && !nodes.some(({ answer }) => answer)) throw noAnswer(ready, owner);
   }
+}
+
+/** None if the worker may not read PodSets: it may be meant for StatefulSets alone. */
+function declaredSets(step: Step): Promise<PodSet[]> {
+  return readPodSets(step).catch((error: unknown) => (hasStatus(error, 403) ? [] : Promise.reject(error)));
 }
 
 interface Sight {
@@ -131,11 +150,14 @@ async function choose(
     ),
   ];
   if (missing !== undefined || chosen.length === 0) {
-    const known = [...(await kafkaNames(step)), ...sets.map(({ metadata }) => metadata.name)];
+    const declared = new Set(
+      (await declaredSets(step)).flatMap(({ metadata }) => metadata.labels[LABELS.cluster] ?? []),
+    );
+    const known = [...(await kafkaNames(step)), ...declared, ...sets.map(({ metadata }) => metadata.name)];
     const message =
       missing === undefined
         ? `no StatefulSet or pod of one matches ${selector} in namespace ${namespace}`
-        : `there is no StatefulSet ${missing} in namespace ${namespace}, nor a Strimzi cluster or Kafka release of that name`;
+        : `there is no StatefulSet ${missing} in namespace ${namespace}, nor a Kafka cluster or release of that name`;
     throw new PawlError('NOT_FOUND', message, {
       nextStep: known.length > 0 ? `Name one of: ${some(known, 10)}` : 'Check the name, namespace and context',
     });

@@ -21,14 +21,44 @@ import { readPause } from './operator.ts';
 import { strimziChanges } from './strimzi.ts';
 import type { Target } from './target.ts';
 
+interface RollPlanned {
+  readonly plan: RollKafkaPlan;
+  readonly target: Target;
+  readonly pausesOperator: boolean;
+  readonly refusal?: Failure;
+  readonly outcome: string;
+}
+
 /** Records the UID and reasons of each pod to restart, and finds what must be said or refused before the first. */
 export async function planRoll(
   step: Step,
   { request, policy }: { request: RollKafkaRequest; policy: Policy },
-): Promise<{ plan: RollKafkaPlan; target: Target; pausesOperator: boolean; refusal?: Failure; outcome: string }> {
+): Promise<RollPlanned> {
   await expectNamespace(step);
   const { target, named } = await locate(step, request);
-  const { situation, warnings } = await Cluster.with(step, target, (cluster) => survey(step, cluster, request));
+  const surveyed = await Cluster.with(step, target, (cluster) => survey(step, cluster, request));
+  return drawUp(step, { target, named, request, policy, ...surveyed });
+}
+
+/** The roll for a situation, which may be one that is yet to come. */
+export async function drawUp(
+  step: Step,
+  {
+    target,
+    named,
+    request,
+    policy,
+    situation,
+    warnings,
+  }: {
+    target: Target & { clusterId: string };
+    named: string[];
+    request: RollKafkaRequest;
+    policy: Policy;
+    situation: Situation;
+    warnings: string[];
+  },
+): Promise<RollPlanned> {
   const { members, snapshot } = situation;
 
   const wanted = { ...request, named };

@@ -15,6 +15,7 @@ import type { Restart } from './restart.ts';
 const USUAL_RESTART_MS = 20_000;
 /** A pod that is not ready is looked into only once it has used this much patience. */
 const LOOK_INTO_AFTER_MS = 3000;
+const LOOK_WHILE_SETTLING_MS = 500;
 
 /** Waits until each replacement has been in sync for `settleMs`. Returns those that are still part of the cluster. */
 export function awaitRejoin(
@@ -54,6 +55,7 @@ export function awaitRejoin(
           message: `${names}: back in sync, and clients get ${manner.settleMs / 1000}s to reconnect`,
           object,
         },
+        againInMs: Math.min(Math.max(...awaited.map(({ each }) => each.settlesInMs)), LOOK_WHILE_SETTLING_MS),
       };
     const isUsual =
       performance.now() - startedMs < USUAL_RESTART_MS &&
@@ -89,6 +91,10 @@ class Return {
     return this.#step.counters[this.pod.name] ?? 0;
   }
 
+  get settlesInMs(): number {
+    return (this.#rejoinedAtMs ?? Infinity) + this.#manner.settleMs - performance.now();
+  }
+
   isNew({ pod }: Member): boolean {
     return pod !== undefined && pod.metadata.uid !== this.pod.uid;
   }
@@ -109,9 +115,8 @@ class Return {
     const object = `pod/${name}`;
     if (!wait) {
       this.#rejoinedAtMs ??= performance.now();
-      return performance.now() - this.#rejoinedAtMs >= this.#manner.settleMs
-        ? undefined
-        : { reason: 'Settling', message: '', object };
+      // A timer can fire a millisecond early.
+      return this.settlesInMs > 2 ? { reason: 'Settling', message: '', object } : undefined;
     }
     this.#rejoinedAtMs = undefined;
 

@@ -19,7 +19,9 @@ export type Reach = Pick<
 /** A whole Kafka cluster, as history holds it. */
 export interface Target {
   readonly strimzi?: StrimziRef;
-  /** Without `strimzi`: the StatefulSets, also those that the roll only watches. */
+  /** The name of a cluster that runs in pawl's own PodSets. */
+  readonly podSets?: string;
+  /** Without either: the StatefulSets, also those that the roll only watches. */
   readonly sets: readonly string[];
   readonly reach: Reach;
   /** Known once the roll is planned. A node that belongs to another cluster counts as silent. */

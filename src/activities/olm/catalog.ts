@@ -1,15 +1,18 @@
 import { Deployment } from '../../clients/kube/apis/apps-v1.ts';
 import { ConfigMap, Service } from '../../clients/kube/apis/core-v1.ts';
+import { EndpointSlice } from '../../clients/kube/apis/discovery-v1.ts';
 import { CatalogSource } from '../../clients/kube/apis/operators-v1alpha1.ts';
 import type { KubeObject } from '../../clients/kube/meta.ts';
 import type { Resource } from '../../clients/kube/resource.ts';
 import type { Kind } from '../../clients/kube/scheme.ts';
 import { isOwnedBy, isTerminating, refOf } from '../../clients/kube/status.ts';
+import { isListening } from '../../clients/listening.ts';
 import {
   type CatalogSpec,
   catalogConfigMap,
   catalogServer,
   catalogSource,
+  PORT,
   type Pointer,
   pointerTo,
   renderCatalog,
@@ -103,13 +106,24 @@ async function runServer(step: Step, catalog: CatalogSpec, access: AccessRefs): 
   });
   await ensure(step, kube.resource(Service, namespace), name, () => drafts.service);
   const deployment = await ensure(step, kube.resource(Deployment, namespace), name, () => drafts.deployment);
-  if (deployment.status.availableReplicas > 0 && !isTerminating(deployment)) return undefined;
+  if (!isTerminating(deployment) && (deployment.status.availableReplicas > 0 || (await answersAlready(step, name))))
+    return undefined;
   const starting = {
     reason: 'CatalogStarting',
     message: "the catalog's pod is not ready yet",
     object: refOf(deployment),
   };
   return workloadTrouble(await readWorkload(step, deployment)) ?? starting;
+}
+
+/** A shortcut where pods are routable: opm mostly misses its first probe, and the next comes a second later. */
+async function answersAlready({ kube, operation }: Step, service: string): Promise<boolean> {
+  const { items } = await kube
+    .resource(EndpointSlice, operation.namespace)
+    .list({ labelSelector: `kubernetes.io/service-name=${service}` })
+    .catch(() => ({ items: [] }));
+  const [address] = items.flatMap(({ endpoints }) => endpoints).flatMap(({ addresses }) => addresses);
+  return address !== undefined && isListening(address, PORT);
 }
 
 async function register(step: Step, catalog: CatalogSpec, pointer: Pointer): Promise<Symptom | undefined> {

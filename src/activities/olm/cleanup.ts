@@ -17,7 +17,7 @@ import type { Look, Step } from '../step.ts';
 import { readGroups, readInventory } from './inventory.ts';
 import type { Removal } from './plan-cleanup.ts';
 import { removeServers } from './prune.ts';
-import { deleteIfSame, deleteRemaining, lingering } from './remove.ts';
+import { deleteIfSame, deleteRemaining, lingering } from '../delete.ts';
 
 /** With `stashIn`, its config is kept on that CatalogSource for the next Subscription. It may hold secrets, so not in history. */
 export async function deleteSubscription(

@@ -1,7 +1,7 @@
 import { Pod } from '../../clients/kube/apis/core-v1.ts';
 import { ClusterServiceVersion, InstallPlan, Subscription } from '../../clients/kube/apis/operators-v1alpha1.ts';
 import { hasStatus } from '../../clients/kube/rest.ts';
-import { refOf } from '../../clients/kube/status.ts';
+import { isOwnedBy, refOf } from '../../clients/kube/status.ts';
 import type { BundleSummary } from '../../olm/bundle.ts';
 import { type Symptom, subscriptionWait } from '../../olm/diagnosis.ts';
 import { expectOneGroup } from '../../olm/install-mode.ts';
@@ -13,7 +13,7 @@ import { PawlError } from '../../operation/failure.ts';
 import type { Step } from '../step.ts';
 import { type Examined, waitOrFail } from './diagnose.ts';
 import { ORIGINALS, readGroups } from './inventory.ts';
-import { deleteIfSame } from './remove.ts';
+import { deleteIfSame } from '../delete.ts';
 
 interface Subject {
   readonly bundle: BundleSummary;
@@ -93,9 +93,21 @@ async function lookForPlan(
       nextStep: 'Run the command again if the operator is still wanted',
     });
   }
-  const { installPlanRef } = subscription.status;
+  const { installPlanRef, installPlanGeneration } = subscription.status;
   const plan = installPlanRef && (await kube.resource(InstallPlan, namespace).get(installPlanRef.name));
   if (plan && installs(plan, bundle)) return { done: plan };
+  // OLM names a new plan in the Subscription only several throttled requests later.
+  const { items: plans } =
+    step.spentMs < USUAL_WAIT_MS ? await kube.resource(InstallPlan, namespace).list() : { items: [] };
+  const newest = plans.toSorted((a, b) => b.spec.generation - a.spec.generation)[0];
+  if (
+    newest &&
+    newest.spec.generation > installPlanGeneration &&
+    newest.status.phase === 'RequiresApproval' &&
+    isOwnedBy(newest, subscription) &&
+    installs(newest, bundle)
+  )
+    return { done: newest };
   const csv = await kube.resource(ClusterServiceVersion, namespace).get(bundle.csv);
   if (csv && isFrom(csv, bundle)) return { done: undefined };
 

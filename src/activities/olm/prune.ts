@@ -10,7 +10,7 @@ import { CATALOG_LABEL, CONFIG_ANNOTATION, MANAGED_BY, PACKAGE_LABEL } from '../
 import type { Outcome } from '../../operation/protocol.ts';
 import type { Step } from '../step.ts';
 import { HELPERS } from './catalog.ts';
-import { deleteIfSame } from './remove.ts';
+import { deleteIfSame } from '../delete.ts';
 
 const MADE_FOR_A_CSV: readonly Kind[] = [Deployment, RoleBinding, Role];
 
@@ -71,12 +71,15 @@ export async function removeServers(
   isUnused: (object: KubeObject) => boolean,
 ): Promise<string[]> {
   const unused = (await findServers(step, packageName)).filter(isUnused);
-  for (const object of unused)
-    await deleteIfSame(
-      step,
-      step.kube.resource(step.kube.scheme.kindOf(object), step.operation.namespace),
-      object.metadata,
-    );
+  await Promise.all(
+    unused.map((object) =>
+      deleteIfSame(
+        step,
+        step.kube.resource(step.kube.scheme.kindOf(object), step.operation.namespace),
+        object.metadata,
+      ),
+    ),
+  );
   return unused.map(refOf);
 }
 

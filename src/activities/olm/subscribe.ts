@@ -10,7 +10,7 @@ import type { Outcome } from '../../operation/protocol.ts';
 import type { Step } from '../step.ts';
 import { readGroups } from './inventory.ts';
 import type { SubscriptionChange } from './preflight.ts';
-import { deleteIfSame } from './remove.ts';
+import { deleteIfSame } from '../delete.ts';
 
 export async function ensureOperatorGroup(
   step: Step,

@@ -57,3 +57,13 @@ export interface Setting {
   /** Only a restart changes it. */
   readonly readOnly: boolean;
 }
+
+export interface Option extends Setting {
+  /** In words. Undefined for an option that Kafka does not know. */
+  readonly type?: string;
+  /** Whether the file that the process started with sets it. */
+  readonly isInFile: boolean;
+  /** Whether it was set while the cluster ran. */
+  readonly isOverridden: boolean;
+  readonly defaultValue?: string;
+}

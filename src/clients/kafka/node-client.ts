@@ -9,6 +9,7 @@ import {
   metadataV12,
   protocolErrorsCodesById,
 } from '@platformatic/kafka';
+import { Admin } from './admin.ts';
 import type { Address, Follower, Identity, Metadata, Partition, Quorum, Setting } from './answers.ts';
 import { electLeaders } from './elect-leaders.ts';
 import { expectKafkaError, KafkaError } from './error.ts';
@@ -43,11 +44,13 @@ export async function knock(wire: Wire): Promise<void> {
 
 /** The library's low-level calls, as its Admin class caches, hides internal topics and follows advertised addresses. */
 export class NodeClient {
+  readonly admin: Admin;
   readonly #wire: Wire;
   #quorumVersion = 1;
   #staticVoters: Address[] = [];
 
   constructor(wire: Wire) {
+    this.admin = new Admin(wire);
     this.#wire = wire;
   }
 

@@ -3,6 +3,8 @@
 import { createAPI, metadataV12, type Reader } from '@platformatic/kafka';
 import type { Metadata, Partition } from './answers.ts';
 
+const NONE: readonly number[] = [];
+
 export function decodePartitions(bytes: Buffer): Metadata {
   let at = 0;
   const int16 = () => bytes.readInt16BE((at += 2) - 2);
@@ -20,9 +22,16 @@ export function decodePartitions(bytes: Buffer): Metadata {
     const size = length();
     return bytes.toString('utf8', at, (at += size));
   };
-  const ids = () => {
-    const list: number[] = [];
-    for (let left = length(); left > 0; left--) list.push(int32());
+  /** `likely` is shared if it is the same, as an ISR mostly is. Collecting garbage is most of the time here. */
+  const ids = (likely?: readonly number[]) => {
+    const count = length();
+    if (likely?.length === count && likely.every((id, index) => id === bytes.readInt32BE(at + 4 * index))) {
+      at += 4 * count;
+      return likely;
+    }
+    // oxlint-disable-next-line no-new-array -- a list that grows by push takes four times the memory
+    const list = new Array<number>(count);
+    for (let index = 0; index < count; index++) list[index] = int32();
     return list;
   };
   const skipTags = () => {
@@ -56,8 +65,9 @@ export function decodePartitions(bytes: Buffer): Metadata {
       const index = int32();
       const leader = int32();
       at += 4; // leader epoch
-      partitions.push({ topic, index, leader, replicas: ids(), isr: ids() });
-      ids(); // offline replicas
+      const replicas = ids();
+      partitions.push({ topic, index, leader, replicas, isr: ids(replicas) });
+      ids(NONE); // offline replicas
       skipTags();
     }
     at += 4; // authorised operations

@@ -63,6 +63,10 @@ export class Session {
     (await this.#open(pod, { port, security: {} }, knock)).wire.close();
   }
 
+  forgetFailures(): void {
+    this.#failures.clear();
+  }
+
   close(): void {
     for (const { wire } of this.#links.values()) wire.close();
     this.#links.clear();

@@ -68,6 +68,11 @@ export const LabelSelector = z.looseObject({
 });
 export type LabelSelector = z.output<typeof LabelSelector>;
 
+/** The PodSet controller sees only pods with this label, whose value is their set's name. */
+export const POD_SET_LABEL = 'pawl.dev/pod-set';
+/** An annotation of a pod and of its manifest in a PodSet. They differ when the pod is outdated. */
+export const REVISION = 'pawl.dev/revision';
+
 /** The present time. The API server accepts exactly six fractional digits. */
 export function microTime(): string {
   return new Date().toISOString().replace('Z', '000Z');

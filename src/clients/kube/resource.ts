@@ -38,6 +38,7 @@ const List = z.object({
 });
 const Event = z.object({ type: z.enum(['ADDED', 'MODIFIED', 'DELETED', 'ERROR']), object: z.unknown() });
 const Status = z.object({ code: z.number(), message: z.string() });
+const MERGE_PATCH = 'application/merge-patch+json';
 const asPawl = { fieldManager: 'pawl' };
 
 export function apiPath(apiVersion: string): string {
@@ -89,7 +90,7 @@ export class Resource<T extends KubeObject, Draft> {
 
   /** Ends when the server closes the watch. Throws status 410 if `resourceVersion` is too old: list again. */
   async *watch(
-    options: ListOptions & { resourceVersion?: string },
+    options: ListOptions & { resourceVersion?: string; timeoutSeconds?: string },
     signal: AbortSignal,
   ): AsyncGenerator<WatchEvent<T>> {
     const query = { ...options, watch: 'true' };
@@ -105,6 +106,22 @@ export class Resource<T extends KubeObject, Draft> {
 
   create(draft: Draft): Promise<T> {
     return this.#call({ method: 'POST', path: this.#path, query: asPawl, body: this.#typed(draft) });
+  }
+
+  /** Throws what the API server would say to creating the object, or with `name` to patching that one. Writes nothing. */
+  async rehearse(body: object, name?: string): Promise<void> {
+    const query = { ...asPawl, dryRun: 'All', fieldValidation: 'Strict' };
+    await this.#rest.json(
+      name === undefined
+        ? { method: 'POST', path: this.#path, query, body: this.#typed(body as Draft) }
+        : { method: 'PATCH', path: this.#pathOf(name), query, contentType: MERGE_PATCH, body },
+    );
+  }
+
+  /** Replaces the status. Fails with status 409 if the object has changed since it was read. */
+  updateStatus(object: T): Promise<T> {
+    const path = `${this.#pathOf(object.metadata.name)}/status`;
+    return this.#call({ method: 'PUT', path, query: asPawl, body: object });
   }
 
   /** Replaces the object. Fails with status 409 if it has changed since it was read. */
@@ -125,7 +142,7 @@ export class Resource<T extends KubeObject, Draft> {
 
   /** A list is a JSON patch, anything else a merge patch. A merge patch's resourceVersion is a precondition. */
   patch(name: string, patch: JsonPatch | Readonly<Record<string, unknown>>): Promise<T> {
-    const contentType = Array.isArray(patch) ? 'application/json-patch+json' : 'application/merge-patch+json';
+    const contentType = Array.isArray(patch) ? 'application/json-patch+json' : MERGE_PATCH;
     return this.#call({ method: 'PATCH', path: this.#pathOf(name), query: asPawl, contentType, body: patch });
   }
 

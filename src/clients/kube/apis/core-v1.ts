@@ -18,7 +18,10 @@ export const Service = defineKind({ apiVersion, kind: 'Service', plural: 'servic
 
 export const PersistentVolumeClaim = defineKind(
   { apiVersion, kind: 'PersistentVolumeClaim', plural: 'persistentvolumeclaims' },
-  { status: part({ phase: z.string().default(''), conditions: listOf(Condition) }) },
+  {
+    spec: part({ resources: part({ requests: stringMap }) }),
+    status: part({ phase: z.string().default(''), capacity: stringMap, conditions: listOf(Condition) }),
+  },
 );
 
 /** A ConfigMap or Secret that a pod reads: whole, or the keys in `key` or `items`. */
@@ -80,6 +83,7 @@ export const Pod = defineKind(
   {
     spec: PodSpec,
     status: part({
+      phase: z.string().default(''),
       podIP: z.string().optional(),
       conditions: listOf(Condition),
       initContainerStatuses: listOf(ContainerStatus),

@@ -3,10 +3,12 @@ import * as apiextensionsV1 from './apiextensions-v1.ts';
 import * as appsV1 from './apps-v1.ts';
 import * as coordinationV1 from './coordination-v1.ts';
 import * as coreV1 from './core-v1.ts';
+import * as discoveryV1 from './discovery-v1.ts';
 import * as eventsV1 from './events-v1.ts';
 import * as operatorsV1 from './operators-v1.ts';
 import * as operatorsV1alpha1 from './operators-v1alpha1.ts';
 import * as operatorsV1alpha2 from './operators-v1alpha2.ts';
+import * as pawlV1alpha1 from './pawl-v1alpha1.ts';
 import * as policyV1 from './policy-v1.ts';
 import * as rbacV1 from './rbac-v1.ts';
 import * as strimzi from './strimzi.ts';
@@ -19,6 +21,7 @@ export function createScheme(): Scheme {
     appsV1,
     coordinationV1,
     policyV1,
+    discoveryV1,
     eventsV1,
     rbacV1,
     apiextensionsV1,
@@ -26,6 +29,7 @@ export function createScheme(): Scheme {
     operatorsV1alpha2,
     operatorsV1alpha1,
     strimzi,
+    pawlV1alpha1,
   ]) {
     api.addToScheme(scheme);
   }

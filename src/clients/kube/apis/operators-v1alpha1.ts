@@ -27,6 +27,7 @@ export const Subscription = defineKind(
     status: part({
       installedCSV: text,
       currentCSV: text,
+      installPlanGeneration: z.number().default(0),
       installPlanRef: z.looseObject({ name: z.string() }).nullish(),
       conditions: listOf(Condition),
     }),
@@ -36,7 +37,11 @@ export const Subscription = defineKind(
 export const InstallPlan = defineKind(
   { apiVersion, kind: 'InstallPlan', plural: 'installplans' },
   {
-    spec: part({ approved: z.boolean().default(false), clusterServiceVersionNames: listOf(z.string()) }),
+    spec: part({
+      generation: z.number().default(0),
+      approved: z.boolean().default(false),
+      clusterServiceVersionNames: listOf(z.string()),
+    }),
     status: part({
       phase: text,
       message: text,

@@ -1,11 +1,12 @@
 // Deleting what was planned for, and waiting until it is gone.
-import type { KubeObject } from '../../clients/kube/meta.ts';
-import type { Resource } from '../../clients/kube/resource.ts';
-import { hasStatus } from '../../clients/kube/rest.ts';
-import { isTerminating, refOf } from '../../clients/kube/status.ts';
-import type { Ref } from '../../olm/installed.ts';
-import type { Blocker } from '../../operation/progress.ts';
-import type { Step } from '../step.ts';
+import type { KubeObject } from '../clients/kube/meta.ts';
+import type { Resource } from '../clients/kube/resource.ts';
+import { hasStatus } from '../clients/kube/rest.ts';
+import { isTerminating, refOf } from '../clients/kube/status.ts';
+import type { Blocker } from '../operation/progress.ts';
+import type { Step } from './step.ts';
+
+type Ref = Pick<KubeObject['metadata'], 'name' | 'uid'>;
 
 /** Deletes the object with this UID. A later one of the same name is someone else's. */
 export async function deleteIfSame(

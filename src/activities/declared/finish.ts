@@ -1,0 +1,93 @@
+// What may happen only once every node runs what is declared.
+import { surplusOf } from '../../kafka/declared/difference.ts';
+import { LABELS } from '../../kafka/declared/names.ts';
+import { metadataVersionAt } from '../../kafka/declared/versions.ts';
+import { some } from '../../kafka/snapshot.ts';
+import { PawlError } from '../../operation/failure.ts';
+import type { Outcome } from '../../operation/protocol.ts';
+import { deleteRemaining, lingering } from '../delete.ts';
+import { Cluster } from '../kafka/cluster.ts';
+import { readPodSets, readPods } from '../kafka/podsets.ts';
+import type { Look, Step } from '../step.ts';
+import { readInventory, readLedger, resourceOf, writeLedger } from './inventory.ts';
+import { expectBroker } from './live.ts';
+
+/** A controller registers its new version a moment after it has started. */
+const REGISTRATION_PATIENCE_MS = 15_000;
+
+/** Removes what is left of nodes that are no longer declared. A registration that stayed would block metadata upgrades. */
+export async function retireNodes(step: Step, { cluster: name }: { cluster: string }): Promise<Outcome> {
+  const declared = (await readPodSets(step, name)).flatMap(({ spec }) =>
+    spec.pods.map(({ metadata }) => metadata.name),
+  );
+  await step.waitFor(async (): Promise<Look<undefined>> => {
+    const surplus = surplusOf(declared, await readInventory(step, name));
+    const pods = surplus.filter(({ kind }) => kind === 'Pod');
+    const remaining = [];
+    for (const { kind, metadata } of pods.length > 0 ? pods : surplus)
+      remaining.push(...(await deleteRemaining(step, resourceOf(step, kind), [metadata])));
+    return remaining[0] ? { blocker: lingering(remaining[0]) } : { done: undefined };
+  });
+
+  const ledger = await readLedger(step, name);
+  const pods = await readPods(step, name);
+  // One that only gives up its role may have been skipped by the roll.
+  const serving = pods.flatMap(({ metadata: { labels } }) =>
+    labels[LABELS.broker] === 'true' ? [Number(labels[LABELS.node])] : [],
+  );
+  const ids = (ledger?.retiring ?? []).map(({ id }) => id).filter((id) => !serving.includes(id));
+  if (!ledger || ids.length === 0) return {};
+  await Cluster.with(step, { podSets: name, sets: [], reach: {} }, async (cluster) => {
+    const admin = await expectBroker(cluster, pods);
+    await step.confirm();
+    for (const id of ids) await admin.unregister(id);
+  });
+  await writeLedger(step, name, { ...ledger, retiring: ledger.retiring.filter(({ id }) => !ids.includes(id)) });
+  return { outcome: `node ${some(ids, 10)} is no longer a broker` };
+}
+
+/** Raises it to `level` if every pod runs the declared version, and records what the cluster then has. */
+export function raiseMetadataVersion(
+  step: Step,
+  { cluster: name, level }: { cluster: string; level?: number },
+): Promise<Outcome & { metadataVersion?: string; warnings: string[] }> {
+  return Cluster.with(step, { podSets: name, sets: [], reach: {} }, async (cluster) => {
+    const warnings: string[] = [];
+    let isRaised = false;
+    const reached = await step.waitFor(async (): Promise<Look<number | undefined>> => {
+      const members = await cluster.members();
+      const admin = await expectBroker(
+        cluster,
+        members.flatMap(({ pod }) => pod ?? []),
+      );
+      const present = await admin.metadataLevel();
+      if (level === undefined || (present ?? 0) >= level) return { done: present };
+      const wanted = metadataVersionAt(level);
+      const behind = members.filter(({ pod, oldRevision }) => !pod || oldRevision).map((member) => member.name);
+      if (behind.length > 0) {
+        warnings.push(
+          `the metadata version is not raised to ${wanted}, as ${some(behind)} does not run the declared version yet`,
+        );
+        return { done: present };
+      }
+      await step.confirm();
+      const refusal = await admin.raiseMetadataLevel(level);
+      isRaised ||= !refusal;
+      if (refusal && step.spentMs > REGISTRATION_PATIENCE_MS)
+        throw new PawlError('UNSUPPORTED', `Kafka refuses the metadata version ${wanted}: ${refusal}`, {
+          nextStep: 'Check that the image holds the declared version',
+        });
+      return {
+        blocker: {
+          reason: 'Upgrading',
+          message: refusal ?? `the brokers have not seen the metadata version ${wanted} yet`,
+        },
+      };
+    });
+
+    const ledger = await readLedger(step, name);
+    if (ledger && reached !== undefined) await writeLedger(step, name, { ...ledger, metadataLevel: reached });
+    const metadataVersion = reached === undefined ? undefined : metadataVersionAt(reached);
+    return { metadataVersion, warnings, outcome: isRaised ? `raised to ${metadataVersion}` : undefined };
+  });
+}

@@ -1,0 +1,100 @@
+// The steps that write a declared cluster's objects.
+import { CustomResourceDefinition } from '../../clients/kube/apis/apiextensions-v1.ts';
+import { Secret } from '../../clients/kube/apis/core-v1.ts';
+import { PodSet } from '../../clients/kube/apis/pawl-v1alpha1.ts';
+import { hasStatus } from '../../clients/kube/rest.ts';
+import { refOf } from '../../clients/kube/status.ts';
+import { podSetCrd } from '../../controller/crd.ts';
+import { stampsOf } from '../../kafka/declared/certificates.ts';
+import { type Write, writesFor } from '../../kafka/declared/difference.ts';
+import { labelsOf } from '../../kafka/declared/names.ts';
+import { draftsOf } from '../../kafka/declared/objects.ts';
+import { removalObjection, shrinkObjection } from '../../kafka/declared/refusals.ts';
+import { some } from '../../kafka/snapshot.ts';
+import { PawlError } from '../../operation/failure.ts';
+import type { Outcome } from '../../operation/protocol.ts';
+import { deleteIfSame } from '../delete.ts';
+import { Cluster } from '../kafka/cluster.ts';
+import type { Step } from '../step.ts';
+import { resourceOf, writeLedger } from './inventory.ts';
+import { type Declared, refuse, survey } from './survey.ts';
+
+export async function ensurePodSetCrd(step: Step, _: object): Promise<Outcome> {
+  if (await step.kube.discover(PodSet)) return {};
+  const crd = podSetCrd();
+  const object = `customresourcedefinition/${crd.metadata.name}`;
+  await step.confirm();
+  try {
+    await step.kube.resource(CustomResourceDefinition).create(crd);
+  } catch (error) {
+    if (hasStatus(error, 403))
+      throw new PawlError('FORBIDDEN', 'the cluster lacks the PodSet CRD, and pawl may not create it', {
+        object,
+        nextStep: 'Have an administrator apply deploy/podset-crd.yaml',
+      });
+    if (!hasStatus(error, 409)) throw error;
+  }
+  await step.waitFor(async () =>
+    (await step.kube.discover(PodSet))
+      ? { done: undefined }
+      : { blocker: { reason: 'Establishing', message: 'Kubernetes does not serve PodSets yet', object } },
+  );
+  return { outcome: `created ${crd.metadata.name}` };
+}
+
+/** The ledger comes first, as certificates are issued for the names of its nodes. */
+export async function issueCertificates(step: Step, declared: Declared): Promise<Outcome> {
+  const { layout, ledger, secrets, present } = await survey(step, declared);
+  const cluster = layout.declaration.name;
+  await writeLedger(step, cluster, ledger);
+  const changed = secrets.filter(({ isChanged }) => isChanged);
+  for (const { name, nodeId, content } of changed) {
+    const data = Object.fromEntries(
+      Object.entries(content).map(([key, text]) => [key, Buffer.from(text).toString('base64')]),
+    );
+    const draft = { metadata: { name, labels: labelsOf(cluster, nodeId) }, data };
+    const resource = step.kube.resource(Secret, step.operation.namespace);
+    await step.confirm();
+    // Both fail if another attempt has written since the survey, so a late one cannot replace a key that is in use.
+    const seen = present.find((object): object is Secret => refOf(object) === `secret/${name}`);
+    await (seen ? resource.update({ ...seen, data }) : resource.create(draft));
+  }
+  return changed.length > 0 ? { outcome: `wrote the Secrets ${some(changed.map(({ name }) => name))}` } : {};
+}
+
+export async function writeObjects(step: Step, declared: Declared): Promise<Outcome> {
+  const { layout, ledger, present, contents, pods } = await survey(step, declared);
+  const cluster = layout.declaration.name;
+  const drafts = draftsOf(layout, ledger, (node) => stampsOf(contents.get(node.name)));
+  refuse('UNSAFE', shrinkObjection(drafts, present));
+  const writes = writesFor(drafts, present);
+  for (const write of writes.filter(({ draft }) => draft.kind !== 'PodSet')) await carryOut(step, write);
+
+  const sets = writes.filter(({ draft }) => draft.kind === 'PodSet');
+  const surplus = present.filter(
+    ({ kind, metadata }) =>
+      kind === 'PodSet' && !drafts.some((draft) => draft.kind === kind && draft.metadata.name === metadata.name),
+  );
+  // A topic may have been created since the plan, and these are the writes that end brokers.
+  if (ledger.retiring.length > 0 && pods.length > 0 && sets.length + surplus.length > 0) {
+    const target = { podSets: cluster, sets: [], reach: {} };
+    const { snapshot } = await Cluster.with(step, target, (kafka) => kafka.examine([]));
+    refuse('UNSAFE', removalObjection(ledger, snapshot));
+  }
+  for (const write of sets) await carryOut(step, write);
+  for (const { metadata } of surplus) await deleteIfSame(step, resourceOf(step, 'PodSet'), metadata);
+  const count = writes.length + surplus.length;
+  return count > 0 ? { outcome: `wrote ${count} ${count === 1 ? 'object' : 'objects'}` } : {};
+}
+
+async function carryOut(step: Step, { draft, live }: Write): Promise<void> {
+  const resource = resourceOf(step, draft.kind);
+  await step.confirm();
+  // The rest of a claim cannot change.
+  if (draft.kind === 'PersistentVolumeClaim' && live)
+    await resource.patch(draft.metadata.name, {
+      metadata: { annotations: draft.metadata.annotations },
+      spec: { resources: draft.spec.resources },
+    });
+  else await resource.apply(draft);
+}

@@ -1,0 +1,101 @@
+import { readFileSync } from 'node:fs';
+import type { Command } from 'commander';
+import type { ApplyKafkaPlan, ApplyKafkaResult, ObjectChange } from '../gen/pawl/v1/apply_kafka_pb.ts';
+import { PawlError } from '../operation/failure.ts';
+import { type Cli, examples, type OperationFlags, withOperationFlags } from './flags.ts';
+import { describeRestarts, paceFieldsIn, withPaceFlags } from './roll-kafka.ts';
+
+type Flags = OperationFlags & Record<string, unknown> & { readonly filename: string[] };
+
+export function addApplyKafkaCommand(parent: Command, cli: Cli): void {
+  const command = parent
+    .command('apply')
+    .description('create or change a Kafka cluster from Kafka and KafkaNodePool documents')
+    .requiredOption(
+      '-f, --filename <file>',
+      'the documents, or - for standard input; may be repeated',
+      (file, earlier?: string[]) => [...(earlier ?? []), file],
+    )
+    .option('--image <image>', 'in place of spec.kafka.image (default: apache/kafka at the declared version)');
+  withOperationFlags(withPaceFlags(command).optionsGroup('Options:'), 'none')
+    .addHelpText(
+      'after',
+      examples(
+        'pawl kafka apply -f kafka.yaml -n streaming --dry-run',
+        'pawl kafka apply -f kafka.yaml -f pools.yaml -n streaming',
+      ),
+    )
+    .action(async (flags: Flags) => {
+      const documents = await readDocuments(flags.filename);
+      const [{ applyKafka }, { submit }] = await Promise.all([import('../operation/kinds.ts'), import('./submit.ts')]);
+      const fields = { documents, image: flags.image, ...paceFieldsIn(flags) };
+      cli.exitCode = await submit(cli.host, applyKafka, flags, fields, {
+        documents: flags.filename.map(titleOf).join(' and '),
+      });
+    });
+}
+
+/** Each file by itself, so that an error names its line. */
+async function readDocuments(files: readonly string[]): Promise<string> {
+  const { documentsIn } = await import('../kafka/declared/declaration.ts');
+  const items = files.flatMap((file) => {
+    try {
+      return documentsIn(titleOf(file), readFileSync(file === '-' ? 0 : file));
+    } catch (error) {
+      const { code, message } = error as NodeJS.ErrnoException;
+      const why = { ENOENT: 'does not exist', EISDIR: 'is a directory', EACCES: 'may not be read' }[code ?? ''];
+      throw new PawlError('INVALID_REQUEST', why ? `${file} ${why}` : message, {
+        nextStep: 'Correct the file, or name another with -f',
+      });
+    }
+  });
+  return JSON.stringify({ kind: 'List', items });
+}
+
+function titleOf(file: string): string {
+  return file === '-' ? 'standard input' : file;
+}
+
+export function describeApplyPlan({
+  name,
+  changes,
+  newPods,
+  liveOptions,
+  roll,
+  raisesMetadataTo,
+}: ApplyKafkaPlan): string[] {
+  return [
+    ...(changes.length > 0
+      ? [`Would change these objects of ${name}:`, ...changes.map(describeChange)]
+      : [`Would change no object of ${name}`]),
+    ...(newPods.length > 0 ? [`Would start: ${newPods.join(', ')}`] : []),
+    ...(liveOptions.length > 0 ? [`Would change without a restart: ${liveOptions.join(', ')}`] : []),
+    ...(roll && roll.pods.length > 0 ? ['Would restart:', describeRestarts(roll)] : ['Would restart no pod']),
+    ...(roll?.blockers ?? []).map((blocker) => `Would wait just now: ${blocker}`),
+    ...(raisesMetadataTo
+      ? [`Would then raise the metadata version to ${raisesMetadataTo}, which cannot be undone`]
+      : []),
+  ];
+}
+
+export function describeApplyResult({
+  name,
+  changes,
+  liveOptions,
+  restarted,
+  metadataVersion,
+  bootstrap,
+  warnings,
+}: ApplyKafkaResult): string[] {
+  return [
+    ...warnings.map((warning) => `Warning: ${warning}`),
+    ...(changes.length > 0 ? ['Changed:', ...changes.map(describeChange)] : ['Changed no object']),
+    ...(liveOptions.length > 0 ? [`Changed without a restart: ${liveOptions.join(', ')}`] : []),
+    `Restarted ${restarted.join(', ') || 'no pod'}`,
+    `Kafka cluster ${name} is ready at ${bootstrap.join(' and ')}${metadataVersion ? `, with metadata version ${metadataVersion}` : ''}`,
+  ];
+}
+
+function describeChange({ action, object, detail }: ObjectChange): string {
+  return `  ${action} ${object}${detail && `: ${detail}`}`;
+}

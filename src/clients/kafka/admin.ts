@@ -1,0 +1,120 @@
+import {
+  apiVersionsV3,
+  describeConfigsV4,
+  incrementalAlterConfigsV1,
+  protocolErrorsCodesById,
+  unregisterBrokerV0,
+  updateFeaturesV1,
+} from '@platformatic/kafka';
+import type { Option } from './answers.ts';
+import { KafkaError } from './error.ts';
+import { type Wire, WORK_TIMEOUT_MS } from './wire.ts';
+
+const BROKER = 4;
+/** The resource name that stands for every node. */
+const ALL_NODES = '';
+const SOURCE = { node: 2, cluster: 3, file: 4, default: 5 };
+const TYPES: Readonly<Record<number, string>> = {
+  1: 'true or false',
+  2: 'text',
+  3: 'a whole number',
+  4: 'a whole number',
+  5: 'a whole number',
+  6: 'a number',
+  7: 'a list',
+  8: 'a class',
+  9: 'a password',
+};
+const [INVALID_CONFIG, INVALID_REQUEST, INVALID_UPDATE_VERSION, BROKER_ID_NOT_REGISTERED] = [40, 42, 95, 102];
+const METADATA_VERSION = 'metadata.version';
+
+/** The calls that look after a declared cluster. A controller answers only `options` and `metadataLevel`. */
+export class Admin {
+  readonly #wire: Wire;
+
+  constructor(wire: Wire) {
+    this.#wire = wire;
+  }
+
+  async options(nodeId: number): Promise<Option[]> {
+    return (await this.#describe(String(nodeId))).map(({ name, value, readOnly, configType, synonyms }) => {
+      const from = (source: number) => synonyms.find((each) => each.name === name && each.source === source);
+      return {
+        name,
+        value: value ?? undefined,
+        readOnly,
+        type: TYPES[configType],
+        isInFile: from(SOURCE.file) !== undefined,
+        isOverridden: (from(SOURCE.cluster) ?? from(SOURCE.node)) !== undefined,
+        defaultValue: from(SOURCE.default)?.value ?? undefined,
+      };
+    });
+  }
+
+  /** The options that were set for all nodes while they ran. */
+  async overrides(): Promise<Record<string, string>> {
+    return Object.fromEntries((await this.#describe(ALL_NODES)).map(({ name, value }) => [name, value ?? '']));
+  }
+
+  /** Sets options for all nodes, or removes those without a value. Returns Kafka's reason if it will not. */
+  async alter(
+    changes: readonly { name: string; value?: string }[],
+    { validateOnly = false } = {},
+  ): Promise<string | undefined> {
+    const configs = changes.map(({ name, value }) =>
+      value === undefined ? { name, configOperation: 1 as const } : { name, configOperation: 0 as const, value },
+    );
+    const resources = [{ resourceType: BROKER, resourceName: ALL_NODES, configs } as const];
+    const { responses } = await this.#wire.ask(
+      (c) => incrementalAlterConfigsV1.api.async(c, resources, validateOnly),
+      WORK_TIMEOUT_MS,
+    );
+    return refusalIn(responses[0], [INVALID_CONFIG, INVALID_REQUEST]);
+  }
+
+  /** Undefined while the node has not read the metadata log. */
+  async metadataLevel(): Promise<number | undefined> {
+    const { finalizedFeatures } = await this.#wire.ask((c) => apiVersionsV3.api.async(c, 'pawl', '1'), WORK_TIMEOUT_MS);
+    return finalizedFeatures?.find(({ name }) => name === METADATA_VERSION)?.maxVersionLevel;
+  }
+
+  /** Returns Kafka's reason if it will not. */
+  async raiseMetadataLevel(maxVersionLevel: number): Promise<string | undefined> {
+    const update = { feature: METADATA_VERSION, maxVersionLevel, upgradeType: 1 } as const;
+    const answer = await this.#wire.ask(
+      (c) => updateFeaturesV1.api.async(c, WORK_TIMEOUT_MS, [update], false),
+      WORK_TIMEOUT_MS,
+    );
+    return refusalIn(
+      [answer, ...answer.results].find(({ errorCode }) => errorCode !== 0),
+      [INVALID_UPDATE_VERSION, INVALID_REQUEST],
+    );
+  }
+
+  async unregister(brokerId: number): Promise<void> {
+    refusalIn(await this.#wire.ask((c) => unregisterBrokerV0.api.async(c, brokerId), WORK_TIMEOUT_MS), [
+      BROKER_ID_NOT_REGISTERED,
+    ]);
+  }
+
+  async #describe(resourceName: string) {
+    const resources = [{ resourceType: BROKER, resourceName, configurationKeys: null } as const];
+    const { results } = await this.#wire.ask(
+      (c) => describeConfigsV4.api.async(c, resources, true, false),
+      WORK_TIMEOUT_MS,
+    );
+    refusalIn(results[0], []);
+    return results[0]?.configs ?? [];
+  }
+}
+
+/** The message of an error that is `final`. Any other is thrown, to be tried again. */
+function refusalIn(
+  answer: { errorCode: number; errorMessage?: string | null } | undefined,
+  final: readonly number[],
+): string | undefined {
+  if (!answer?.errorCode) return undefined;
+  const name = protocolErrorsCodesById[answer.errorCode] ?? `error ${answer.errorCode}`;
+  if (final.includes(answer.errorCode)) return (answer.errorMessage ?? name).replace(/\.\s*$/, '');
+  throw new KafkaError('rejected', name);
+}

@@ -1,0 +1,56 @@
+const BACKOFF_MS = { first: 100, most: 30_000 };
+
+/**
+ * Works on each key that is added, a few at a time and never on one key twice at once. A key that is added while it
+ * waits counts once. One whose work throws comes back later, or as soon as it is added again.
+ */
+export class WorkQueue {
+  readonly #work: (key: string) => Promise<void>;
+  readonly #signal: AbortSignal;
+  readonly #concurrency: number;
+  readonly #waiting = new Set<string>();
+  readonly #running = new Map<string, Promise<void>>();
+  readonly #retries = new Map<string, { failures: number; timer: NodeJS.Timeout }>();
+
+  constructor(work: (key: string) => Promise<void>, signal: AbortSignal, concurrency = 4) {
+    this.#work = work;
+    this.#signal = signal;
+    this.#concurrency = concurrency;
+  }
+
+  add(key: string): void {
+    this.#waiting.add(key);
+    // Later, so that a burst of events makes one pass.
+    queueMicrotask(() => this.#next());
+  }
+
+  /** Once the signal has aborted, no work is under way when this resolves. */
+  async drained(): Promise<void> {
+    await Promise.all(this.#running.values());
+  }
+
+  #next(): void {
+    for (const key of this.#waiting) {
+      if (this.#signal.aborted || this.#running.size >= this.#concurrency) return;
+      if (this.#running.has(key)) continue;
+      this.#waiting.delete(key);
+      const done = this.#attempt(key).finally(() => {
+        this.#running.delete(key);
+        this.#next();
+      });
+      this.#running.set(key, done);
+    }
+  }
+
+  async #attempt(key: string): Promise<void> {
+    const { failures = 0, timer } = this.#retries.get(key) ?? {};
+    clearTimeout(timer);
+    this.#retries.delete(key);
+    try {
+      await this.#work(key);
+    } catch {
+      const delayMs = Math.min(BACKOFF_MS.first * 2 ** failures, BACKOFF_MS.most);
+      this.#retries.set(key, { failures: failures + 1, timer: setTimeout(() => this.add(key), delayMs).unref() });
+    }
+  }
+}

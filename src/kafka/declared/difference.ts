@@ -1,0 +1,98 @@
+// How what is there differs from what is declared.
+import type { PersistentVolumeClaim } from '../../clients/kube/apis/core-v1.ts';
+import type { KubeObject } from '../../clients/kube/meta.ts';
+import { refOf } from '../../clients/kube/status.ts';
+import { some } from '../snapshot.ts';
+import { APPLIED, DELETE_CLAIM, LABELS } from './names.ts';
+import type { ClaimDraft, Draft } from './objects.ts';
+import { changedOptions, type Options } from './options.ts';
+import { quantity } from './quantity.ts';
+
+export interface Change {
+  readonly action: 'create' | 'update' | 'delete';
+  /** As "kind/name". */
+  readonly object: string;
+  readonly detail: string;
+}
+
+export interface Write extends Change {
+  readonly draft: Draft;
+  readonly live?: KubeObject;
+}
+
+export function writesFor(drafts: readonly Draft[], present: readonly KubeObject[]): Write[] {
+  const byRef = new Map(present.map((object) => [refOf(object), object]));
+  return drafts.flatMap((draft): Write[] => {
+    const object = refOf(draft);
+    const live = byRef.get(object);
+    if (!live) return [{ action: 'create', object, detail: '', draft }];
+    const details = draft.kind === 'PersistentVolumeClaim' ? claimChanges(draft, live) : changesTo(draft, live);
+    return details.length > 0
+      ? [{ action: 'update', object, detail: some(details, 6).slice(0, 600), draft, live }]
+      : [];
+  });
+}
+
+/** What belongs to a node that is not among `nodes`, and goes with it. A claim stays unless it says otherwise. */
+export function surplusOf(nodes: readonly string[], present: readonly KubeObject[]): KubeObject[] {
+  return present.filter(({ kind, metadata: { name, labels, annotations } }) => {
+    if (labels[LABELS.node] === undefined) return false;
+    if (kind !== 'PersistentVolumeClaim') return !nodes.includes(name);
+    return annotations[DELETE_CLAIM] === 'true' && !nodes.some((node) => name.endsWith(`-${node}`));
+  });
+}
+
+/** Above 0 if the claim must grow, and below if it would have to shrink. */
+export function growth(draft: ClaimDraft, live: KubeObject): number {
+  return quantity(draft.spec.resources.requests.storage) - quantity(sizeOf(live));
+}
+
+export function sizeOf(claim: KubeObject): string {
+  return (claim as PersistentVolumeClaim).spec.resources.requests.storage ?? '';
+}
+
+function claimChanges(draft: ClaimDraft, live: KubeObject): string[] {
+  const [wanted, found] = [draft, live].map(({ metadata }) => metadata.annotations[DELETE_CLAIM]);
+  return [
+    ...(growth(draft, live) > 0 ? [`size ${sizeOf(live)} -> ${draft.spec.resources.requests.storage}`] : []),
+    ...(wanted === found ? [] : [`deleteClaim ${found} -> ${wanted}`]),
+  ];
+}
+
+function changesTo(draft: Draft, live: KubeObject): string[] {
+  const changes = [...new Set(differences(draft, live, ''))];
+  const telling = changes.filter((change) => !change.includes(APPLIED));
+  return telling.length > 0 || changes.length === 0 ? telling : ['a field is no longer declared'];
+}
+
+/** Fields that only `live` has are Kubernetes' defaults, or other people's. */
+function differences(wanted: unknown, live: unknown, path: string): string[] {
+  if (wanted === undefined || wanted === live) return [];
+  if (path.endsWith('server.properties') && typeof wanted === 'string' && typeof live === 'string') {
+    const [before, after] = [propertiesIn(live), propertiesIn(wanted)];
+    const changes = changedOptions(before, after).map((name) => transition(name, before[name], after[name]));
+    return changes.length > 0 ? changes : [path];
+  }
+  if (typeof wanted !== 'object' || wanted === null) return [transition(path, live, wanted)];
+  if (Array.isArray(wanted)) {
+    const found: unknown[] = Array.isArray(live) ? live : [];
+    if (found.length !== wanted.length) return [`${path}: ${found.length} -> ${wanted.length} entries`];
+    return wanted.flatMap((item, index) => differences(item, found[index], `${path}[]`));
+  }
+  const found = (live ?? {}) as Record<string, unknown>;
+  return Object.entries(wanted).flatMap(([key, inner]) =>
+    differences(inner, found[key], path ? `${path}.${key}` : key),
+  );
+}
+
+/** Hashes and long values say nothing to a reader. */
+function transition(name: string, before: unknown, after: unknown): string {
+  const [from, to] = [before, after].map((value) =>
+    value === undefined ? '(none)' : typeof value === 'string' ? value : JSON.stringify(value),
+  );
+  return name.includes('pawl.dev/') || `${from}${to}`.length > 120 ? name : `${name}: ${from} -> ${to}`;
+}
+
+function propertiesIn(text: string): Options {
+  return Object.fromEntries([...text.matchAll(/^([^=\n]+)=(.*)$/gm)].map(([, name = '', value = '']) => [name, value]));
+}

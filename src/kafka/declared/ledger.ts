@@ -1,0 +1,97 @@
+// What must be remembered of a cluster for as long as its data exists: ids, roles and volumes.
+import * as z from 'zod';
+import type { Declaration } from './declaration.ts';
+import type { PoolDocument, VolumeSpec } from './schema.ts';
+
+const PoolEntry = z.object({
+  name: z.string(),
+  ids: z.array(z.int()),
+  broker: z.boolean(),
+  controller: z.boolean(),
+  volumes: z.array(z.object({ name: z.string(), type: z.string(), class: z.string().optional() })),
+  metadataVolume: z.string(),
+});
+
+/** The content of a ConfigMap. This is a stored format. */
+export const Ledger = z.object({
+  clusterId: z.string(),
+  /** The level of `metadata.version` with which storage is formatted. Absent for a release that pawl does not know. */
+  formatLevel: z.int().optional(),
+  /** The level that the cluster was last seen to have. Absent until it has run. */
+  metadataLevel: z.int().optional(),
+  pools: z.array(PoolEntry),
+  /** Former brokers that Kafka may still have registered. */
+  retiring: z.array(z.object({ id: z.int(), pool: z.string() })),
+});
+
+export type Ledger = z.output<typeof Ledger>;
+export type Volume = VolumeSpec & { readonly name: string };
+
+export interface Node {
+  readonly id: number;
+  /** Of its pod, ConfigMap and Secret. */
+  readonly name: string;
+  readonly pool: PoolDocument;
+  readonly broker: boolean;
+  readonly controller: boolean;
+}
+
+export function volumesOf({ spec: { storage } }: PoolDocument): { volumes: Volume[]; metadataVolume: string } {
+  const volumes =
+    storage.type === 'jbod'
+      ? storage.volumes
+          .toSorted((a, b) => (a.id ?? 0) - (b.id ?? 0))
+          .map((each) => ({ ...each, name: `data-${each.id}` }))
+      : [{ ...storage, name: 'data' }];
+  return { volumes, metadataVolume: (volumes.find((each) => each.kraftMetadata) ?? volumes[0])?.name ?? '' };
+}
+
+/** A node keeps its id. A pool shrinks by its highest, and grows by the lowest that are free. */
+export function nextLedger({ pools }: Declaration, before: Ledger): Ledger {
+  const idsOf = (pool: string) => before.pools.find(({ name }) => name === pool)?.ids ?? [];
+  const taken = new Set([...before.pools.flatMap(({ ids }) => ids), ...before.retiring.map(({ id }) => id)]);
+  const entries = pools.map((pool) => {
+    const { name } = pool.metadata;
+    const { replicas, roles } = pool.spec;
+    const returning = before.retiring.filter((each) => each.pool === name).map(({ id }) => id);
+    const ids = [...new Set([...idsOf(name), ...returning])].slice(0, replicas);
+    for (let id = 0; ids.length < replicas; id++) {
+      if (!taken.has(id)) ids.push(id);
+      taken.add(id);
+    }
+    const { volumes, metadataVolume } = volumesOf(pool);
+    return {
+      name,
+      ids: ids.sort((a, b) => a - b),
+      broker: roles.includes('broker'),
+      controller: roles.includes('controller'),
+      volumes: volumes.map((each) => ({
+        name: each.name,
+        type: each.type,
+        ...('class' in each && { class: each.class }),
+      })),
+      metadataVolume,
+    };
+  });
+  const staying = idsWith({ pools: entries }, 'broker');
+  const brokers = before.pools.flatMap(({ name, ids, broker }) =>
+    broker ? ids.map((id) => ({ id, pool: name })) : [],
+  );
+  const retiring = [...before.retiring, ...brokers].filter(({ id }) => !staying.includes(id));
+  return { ...before, pools: entries, retiring };
+}
+
+export function idsWith({ pools }: Pick<Ledger, 'pools'>, role: 'broker' | 'controller'): number[] {
+  return pools.flatMap((pool) => (pool[role] ? pool.ids : [])).sort((a, b) => a - b);
+}
+
+export function nodesOf({ name, pools }: Declaration, ledger: Ledger): Node[] {
+  return pools.flatMap((pool) => {
+    const {
+      ids = [],
+      broker = false,
+      controller = false,
+    } = ledger.pools.find((each) => each.name === pool.metadata.name) ?? {};
+    return ids.map((id) => ({ id, name: `${name}-${pool.metadata.name}-${id}`, pool, broker, controller }));
+  });
+}

@@ -1,0 +1,49 @@
+// Names and marks of a declared cluster's objects. They are stored formats, and follow Strimzi's where clients see them.
+
+export const LABELS = {
+  cluster: 'pawl.dev/cluster',
+  pool: 'pawl.dev/pool',
+  broker: 'pawl.dev/broker',
+  controller: 'pawl.dev/controller',
+  /** On what belongs to one node: its id. */
+  node: 'pawl.dev/node',
+} as const;
+
+/** On a pod, what its process has loaded. In a PodSet, what a new one would. */
+export const LOADED = {
+  options: 'pawl.dev/options',
+  certificate: 'pawl.dev/certificate',
+  ca: 'pawl.dev/ca',
+} as const;
+
+/** The hash of what pawl last wrote, by which it notices a field that is no longer wanted. */
+export const APPLIED = 'pawl.dev/applied';
+export const DELETE_CLAIM = 'pawl.dev/delete-claim';
+
+export const PORTS = { controlPlane: 9090, replication: 9091 } as const;
+
+export function namesOf(cluster: string) {
+  return {
+    bootstrap: `${cluster}-kafka-bootstrap`,
+    headless: `${cluster}-kafka-brokers`,
+    budget: `${cluster}-kafka`,
+    ledger: `${cluster}-kafka-ledger`,
+    caKey: `${cluster}-cluster-ca`,
+    caCertificate: `${cluster}-cluster-ca-cert`,
+    admin: `${cluster}-admin-certs`,
+  };
+}
+
+export function clusterSelector(cluster: string): string {
+  return `${LABELS.cluster}=${cluster}`;
+}
+
+export function labelsOf(cluster: string, nodeId?: number): Record<string, string> {
+  return {
+    'app.kubernetes.io/name': 'kafka',
+    'app.kubernetes.io/instance': cluster,
+    'app.kubernetes.io/managed-by': 'pawl',
+    [LABELS.cluster]: cluster,
+    ...(nodeId !== undefined && { [LABELS.node]: String(nodeId) }),
+  };
+}

@@ -1,0 +1,113 @@
+// The objects of a declared cluster, Secrets aside, in the order in which they must be written.
+import type { PodSet } from '../../clients/kube/apis/pawl-v1alpha1.ts';
+import { hashOf } from './hash.ts';
+import { type Ledger, type Node, volumesOf } from './ledger.ts';
+import { APPLIED, DELETE_CLAIM, LABELS, labelsOf, namesOf, PORTS } from './names.ts';
+import { formatProperties, optionsFor } from './options.ts';
+import { claimName, podOf, type Stamps } from './pod.ts';
+import { type Layout, ownProperties } from './properties.ts';
+import { metadataVersionAt } from './versions.ts';
+
+type Marks = Record<string, string>;
+
+interface Drafted<Kind extends string> {
+  readonly kind: Kind;
+  readonly metadata: { readonly name: string; readonly labels: Marks; readonly annotations: Marks };
+}
+
+export type ClaimDraft = Drafted<'PersistentVolumeClaim'> & {
+  readonly spec: { readonly resources: { readonly requests: { readonly storage: string } } };
+};
+export type PodSetDraft = Drafted<'PodSet'> & Pick<PodSet, 'spec'>;
+export type Draft =
+  | ClaimDraft
+  | PodSetDraft
+  | (Drafted<'ConfigMap'> & { readonly data: Marks })
+  | (Drafted<'Service' | 'PodDisruptionBudget'> & { readonly spec: object });
+
+export function draftsOf(layout: Layout, ledger: Ledger, stampsOf: (node: Node) => Stamps): Draft[] {
+  const { declaration, nodes } = layout;
+  const { name: cluster, kafka, pools } = declaration;
+  const { listeners, config, template } = kafka.spec.kafka;
+  const names = namesOf(cluster);
+  const selector = { [LABELS.cluster]: cluster };
+  const metadata = (name: string, nodeId?: number) => ({ name, labels: labelsOf(cluster, nodeId), annotations: {} });
+  const clientPorts = listeners.map(({ name, port }) => ({ name: `tcp-${name}-${port}`, port }));
+  const innerPorts = Object.entries(PORTS).map(([name, port]) => ({ name: `tcp-${name.toLowerCase()}`, port }));
+  const handedOn = (field: 'labels' | 'annotations', ...documents: { metadata: Record<typeof field, Marks> }[]) =>
+    Object.fromEntries(
+      documents
+        .flatMap((each) => Object.entries(each.metadata[field]))
+        .filter(([key]) => !key.startsWith('strimzi.io/')),
+    );
+
+  const drafts: Draft[] = [
+    {
+      kind: 'Service',
+      metadata: metadata(names.headless),
+      spec: { clusterIP: 'None', publishNotReadyAddresses: true, selector, ports: [...innerPorts, ...clientPorts] },
+    },
+    {
+      kind: 'Service',
+      metadata: metadata(names.bootstrap),
+      spec: { selector: { ...selector, [LABELS.broker]: 'true' }, ports: clientPorts },
+    },
+    ...nodes.map(
+      (node): Draft => ({
+        kind: 'ConfigMap',
+        metadata: metadata(node.name, node.id),
+        data: {
+          'server.properties': formatProperties({ ...ownProperties(layout, node), ...optionsFor(config, node) }),
+          'cluster.id': ledger.clusterId,
+          'metadata.version': ledger.formatLevel === undefined ? '' : metadataVersionAt(ledger.formatLevel),
+        },
+      }),
+    ),
+    ...nodes.flatMap((node) => claimsOf(cluster, node)),
+    {
+      kind: 'PodDisruptionBudget',
+      metadata: metadata(names.budget),
+      spec: {
+        selector: { matchLabels: selector },
+        // Kubernetes can work out maxUnavailable only for pods of an owner that it can scale.
+        minAvailable: Math.max(nodes.length - (template?.podDisruptionBudget?.maxUnavailable ?? 1), 0),
+      },
+    },
+    ...pools.map(
+      (pool): Draft => ({
+        kind: 'PodSet',
+        metadata: {
+          name: `${cluster}-${pool.metadata.name}`,
+          labels: { ...handedOn('labels', kafka, pool), ...labelsOf(cluster), [LABELS.pool]: pool.metadata.name },
+          annotations: handedOn('annotations', kafka, pool),
+        },
+        spec: {
+          selector: { matchLabels: { ...selector, [LABELS.pool]: pool.metadata.name } },
+          pods: nodes.filter((node) => node.pool === pool).map((node) => podOf(layout, node, stampsOf(node))),
+        },
+      }),
+    ),
+  ];
+  return drafts.map(withHash);
+}
+
+function claimsOf(cluster: string, node: Node): ClaimDraft[] {
+  return volumesOf(node.pool).volumes.flatMap((volume) => {
+    if (volume.type === 'ephemeral') return [];
+    const annotations = { [DELETE_CLAIM]: String(volume.deleteClaim) };
+    const spec = {
+      accessModes: ['ReadWriteOnce'],
+      storageClassName: volume.class,
+      selector: volume.selector && { matchLabels: volume.selector },
+      resources: { requests: { storage: volume.size } },
+    };
+    const metadata = { name: claimName(volume.name, node), labels: labelsOf(cluster, node.id), annotations };
+    return [{ kind: 'PersistentVolumeClaim', metadata, spec }];
+  });
+}
+
+function withHash(draft: Draft): Draft {
+  if (draft.kind === 'PersistentVolumeClaim') return draft;
+  const annotations = { ...draft.metadata.annotations, [APPLIED]: hashOf(draft) };
+  return { ...draft, metadata: { ...draft.metadata, annotations } };
+}

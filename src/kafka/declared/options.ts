@@ -1,0 +1,67 @@
+// Kafka's options, as `spec.kafka.config` gives them.
+
+export type Options = Readonly<Record<string, string>>;
+
+/** pawl writes these itself, or they would lock pawl or the nodes out. */
+const RESERVED =
+  /^(node\.id|broker\.(id|rack)|process\.roles|(advertised\.)?listeners|log\.dirs?|metadata\.log\.dir|(inter\.broker|security|sasl|zookeeper|authorizer|config\.providers|early\.start)(\..*)?|super\.users|controller\.(listener\.names|quorum\.(voters|bootstrap\.servers|auto\.join\.enable))|listener\.(?!name\.[^.]+\.max\.connection).*|ssl\.(?!cipher\.suites$|protocol$|enabled\.protocols$).*)$/;
+
+/** Controllers never read these, so a change to one must not restart them. Any option not known here goes to all. */
+const BROKERS_ONLY =
+  /^(log|offsets?|transaction|transactional|replica|compression|fetch|producer|controlled\.shutdown|share\.coordinator|num\.(replica|recovery)|max\.incremental|delete\.records|group\.(?!consumer|share|streams)\w+)\.|^(auto\.create\.topics\.enable|message\.max\.bytes)$/;
+
+const SENSITIVE =
+  /(password|passwd|passphrase|secret|token|credentials?|jaas.config|(secret|private|access|api|account|keystore).?key)$/i;
+
+export function isReserved(name: string): boolean {
+  return RESERVED.test(name);
+}
+
+/** Kafka fills these in from the container's environment when it starts. */
+export function hasPlaceholder(value: string): boolean {
+  return /\$\{env:\w+\}/.test(value);
+}
+
+export function isLiteralSecret(name: string, value: string): boolean {
+  const rest = value.replace(/\$\{env:\w+\}/g, '');
+  // As in a JAAS line or a URL.
+  if (/(password|secret)\s*=\s*["']?[^\s"';&]|:\/\/[^/\s:]+:[^/\s@]+@/i.test(rest)) return true;
+  return SENSITIVE.test(name) && value !== '' && !hasPlaceholder(value) && !/^(true|false)$/.test(value);
+}
+
+export function optionsFor(all: Options, { broker }: { broker: boolean }): Options {
+  return Object.fromEntries(
+    Object.entries(all)
+      .filter(([name]) => broker || !BROKERS_ONLY.test(name))
+      .sort(([a], [b]) => (a < b ? -1 : 1)),
+  );
+}
+
+export function changedOptions(before: Options, after: Options): string[] {
+  return Object.keys({ ...before, ...after })
+    .filter((name) => before[name] !== after[name])
+    .sort();
+}
+
+/** Kafka reports a value as it has parsed it. */
+export function isSameValue(a: string | undefined, b: string | undefined): boolean {
+  const normalise = (value: string) => {
+    const text = value
+      .trim()
+      .toLowerCase()
+      .replace(/\s*,\s*/g, ',');
+    return text !== '' && Number.isFinite(Number(text)) ? String(Number(text)) : text;
+  };
+  return a === undefined || b === undefined ? a === b : normalise(a) === normalise(b);
+}
+
+/** In the format of java.util.Properties, which Kafka reads as Latin-1. */
+export function formatProperties(options: Options): string {
+  const escape = (value: string) =>
+    value
+      .replace(/\\|^ /g, '\\$&')
+      .replace(/[^ -~]/g, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
+  return Object.entries(options)
+    .map(([name, value]) => `${name}=${escape(value)}\n`)
+    .join('');
+}

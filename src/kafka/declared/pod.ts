@@ -1,0 +1,125 @@
+// The pod of one node. Any change to what this returns makes the next apply restart every user's pods.
+import type { PodManifest } from '../../clients/kube/apis/pawl-v1alpha1.ts';
+import { REVISION } from '../../clients/kube/meta.ts';
+import { hashOf } from './hash.ts';
+import { type Node, volumesOf } from './ledger.ts';
+import { LABELS, LOADED, labelsOf, namesOf, PORTS } from './names.ts';
+import { optionsFor } from './options.ts';
+import { type Layout, ownProperties, PATHS } from './properties.ts';
+import type { PoolDocument } from './schema.ts';
+
+/** Hashes of what a node's Secret holds. */
+export interface Stamps {
+  readonly certificate: string;
+  readonly ca: string;
+}
+
+/** Formatting skips a directory that has data. The options keep their "=", as a cluster id can start with a dash. */
+const START = `cd ${PATHS.config}
+/opt/kafka/bin/kafka-storage.sh format --ignore-formatted --config=server.properties \\
+  --cluster-id="$(cat cluster.id)" $(sed 's/^./--release-version=&/' metadata.version)
+cd /
+exec /opt/kafka/bin/kafka-server-start.sh ${PATHS.config}/server.properties
+`;
+
+/** The user of the image apache/kafka. */
+const KAFKA_GROUP = 1000;
+
+export function claimName(volume: string, { name }: Node): string {
+  return `${volume}-${name}`;
+}
+
+export function podOf(layout: Layout, node: Node, stamps: Stamps): PodManifest {
+  const { name: cluster, kafka } = layout.declaration;
+  const { version, image = `apache/kafka:${version}`, listeners, config, ...shared } = kafka.spec.kafka;
+  const { name, pool, broker, controller } = node;
+  const { metadata, ...scheduling } = pool.spec.template?.pod ?? shared.template?.pod ?? {};
+  const { env = [], securityContext } = pool.spec.template?.kafkaContainer ?? shared.template?.kafkaContainer ?? {};
+  const resources = pool.spec.resources ?? shared.resources;
+  const { volumes } = volumesOf(pool);
+  const ports = [
+    ...(controller ? [{ name: 'tcp-ctrlplane', containerPort: PORTS.controlPlane }] : []),
+    ...(broker ? [{ name: 'tcp-replication', containerPort: PORTS.replication }] : []),
+    ...(broker
+      ? listeners.map((each) => ({
+          name: `tcp-${each.name}`.replace(/-(replication|ctrlplane)$/, '$1'),
+          containerPort: each.port,
+        }))
+      : []),
+  ];
+
+  const container = {
+    name: 'kafka',
+    image,
+    command: ['sh', '-ec', START],
+    env: [...jvmVariables(pool.spec.jvmOptions ?? shared.jvmOptions, resources?.limits?.memory !== undefined), ...env],
+    ports,
+    resources,
+    securityContext,
+    // No liveness probe: it would kill a broker that is recovering its logs.
+    readinessProbe: { tcpSocket: { port: broker ? PORTS.replication : PORTS.controlPlane }, periodSeconds: 2 },
+    terminationMessagePolicy: 'FallbackToLogsOnError',
+    volumeMounts: [
+      { name: 'config', mountPath: PATHS.config },
+      { name: 'tls', mountPath: PATHS.tls },
+      ...volumes.map((volume) => ({ name: volume.name, mountPath: `${PATHS.data}/${volume.name}` })),
+    ],
+  };
+  const spec = {
+    hostname: name,
+    subdomain: namesOf(cluster).headless,
+    automountServiceAccountToken: false,
+    enableServiceLinks: false,
+    securityContext: { fsGroup: KAFKA_GROUP, fsGroupChangePolicy: 'OnRootMismatch' },
+    ...scheduling,
+    containers: [container],
+    volumes: [
+      { name: 'config', configMap: { name } },
+      { name: 'tls', secret: { secretName: name } },
+      ...volumes.map((volume) => ({
+        name: volume.name,
+        ...(volume.type === 'ephemeral'
+          ? { emptyDir: { sizeLimit: volume.sizeLimit } }
+          : { persistentVolumeClaim: { claimName: claimName(volume.name, node) } }),
+      })),
+    ],
+  };
+  const labels = {
+    ...labelsOf(cluster, node.id),
+    ...metadata?.labels,
+    [LABELS.pool]: pool.metadata.name,
+    [LABELS.broker]: String(broker),
+    [LABELS.controller]: String(controller),
+  };
+  const annotations = {
+    ...metadata?.annotations,
+    // The version counts although an image of the user's need not name it.
+    [REVISION]: hashOf([labels, metadata?.annotations, spec, ownProperties(layout, node), version]),
+    [LOADED.options]: JSON.stringify(optionsFor(config, node)),
+    [LOADED.certificate]: stamps.certificate,
+    [LOADED.ca]: stamps.ca,
+  };
+  return { metadata: { name, labels, annotations }, spec };
+}
+
+function jvmVariables(options: PoolDocument['spec']['jvmOptions'], hasMemoryLimit: boolean) {
+  const sizes = (['-Xms', '-Xmx'] as const).flatMap((flag) => (options?.[flag] ? [flag + options[flag]] : []));
+  // The image's own heap is 1 GB whatever the limit. Kafka needs the other half as page cache.
+  const heap = [...sizes, ...(hasMemoryLimit && !options?.['-Xmx'] ? ['-XX:MaxRAMPercentage=50'] : [])];
+  const tuning = Object.entries(options?.['-XX'] ?? {})
+    .sort(([a], [b]) => (a < b ? -1 : 1))
+    .map(([flag, value]) => ({ true: `-XX:+${flag}`, false: `-XX:-${flag}` })[value] ?? `-XX:${flag}=${value}`);
+  const unlock = '-XX:+UnlockDiagnosticVMOptions';
+  const others = [
+    // A replaced pod has a new address, which its peers must not take 30 s to learn.
+    '-Dsun.net.inetaddr.ttl=1',
+    '-Dsun.net.inetaddr.negative.ttl=0',
+    ...(options?.gcLoggingEnabled ? ['-Xlog:gc*:stdout:time'] : []),
+    ...(options?.javaSystemProperties ?? []).map(({ name, value }) => `-D${name}=${value}`),
+  ];
+  return Object.entries({
+    KAFKA_HEAP_OPTS: heap,
+    KAFKA_JVM_PERFORMANCE_OPTS: tuning.toSorted((a, b) => Number(b === unlock) - Number(a === unlock)),
+    KAFKA_OPTS: others,
+  }).flatMap(([name, words]) => (words.length > 0 ? [{ name, value: words.join(' ') }] : []));
+}

@@ -1,0 +1,87 @@
+// The options that pawl itself gives each node.
+import type { Declaration } from './declaration.ts';
+import { type Node, volumesOf } from './ledger.ts';
+import { namesOf, PORTS } from './names.ts';
+import type { Options } from './options.ts';
+import type { Listener } from './schema.ts';
+
+export const PATHS = { config: '/etc/pawl/config', tls: '/etc/pawl/tls', data: '/var/lib/kafka' } as const;
+
+const CONTROL_PLANE = `CONTROLPLANE-${PORTS.controlPlane}`;
+const REPLICATION = `REPLICATION-${PORTS.replication}`;
+
+/** Everything that a cluster's objects follow from. */
+export interface Layout {
+  readonly declaration: Declaration;
+  readonly namespace: string;
+  readonly nodes: readonly Node[];
+}
+
+export function hostOf({ declaration, namespace }: Layout, { name }: Node): string {
+  return `${name}.${namesOf(declaration.name).headless}.${namespace}.svc`;
+}
+
+/** The stem of the keys, in a node's Secret, of the certificate that a listener shows. */
+export function certificateStem({ name, configuration }: Listener): string {
+  return configuration?.brokerCertChainAndKey ? `listener-${name}` : 'tls';
+}
+
+/** Nothing here depends on the other brokers, so adding one changes no file of an old one. */
+export function ownProperties(layout: Layout, node: Node): Options {
+  const { id, broker, controller, pool } = node;
+  const clients = (broker ? layout.declaration.kafka.spec.kafka.listeners : []).map((listener) => ({
+    name: `${listener.name.toUpperCase()}-${listener.port}`,
+    port: listener.port,
+    stem: listener.tls ? certificateStem(listener) : undefined,
+  }));
+  const [controlPlane, replication] = [
+    { name: CONTROL_PLANE, port: PORTS.controlPlane, stem: 'tls' },
+    { name: REPLICATION, port: PORTS.replication, stem: 'tls' },
+  ];
+  const ofBroker = broker ? [replication, ...clients] : [];
+  const file = (key: string) => `\${dir:${PATHS.tls}:${key}}`;
+  const tls = [controlPlane, ...ofBroker].flatMap(({ name, stem }) => {
+    const isMutual = name === CONTROL_PLANE || name === REPLICATION;
+    const settings = stem && {
+      'keystore.type': 'PEM',
+      'keystore.certificate.chain': file(`${stem}.crt`),
+      'keystore.key': file(`${stem}.key`),
+      ...(isMutual && {
+        'truststore.type': 'PEM',
+        'truststore.certificates': file('ca.crt'),
+        'client.auth': 'required',
+      }),
+    };
+    return Object.entries(settings ?? {}).map(
+      ([key, value]) => [`listener.name.${name.toLowerCase()}.ssl.${key}`, value] as const,
+    );
+  });
+  const { volumes, metadataVolume } = volumesOf(pool);
+  const directory = (volume: string) => `${PATHS.data}/${volume}/kafka-log${id}`;
+
+  return {
+    'node.id': String(id),
+    'process.roles': [...(broker ? ['broker'] : []), ...(controller ? ['controller'] : [])].join(),
+    'controller.listener.names': CONTROL_PLANE,
+    'controller.quorum.voters': layout.nodes
+      .filter((each) => each.controller)
+      .map((each) => `${each.id}@${hostOf(layout, each)}:${PORTS.controlPlane}`)
+      .join(),
+    listeners: [...(controller ? [controlPlane] : []), ...ofBroker]
+      .map(({ name, port }) => `${name}://:${port}`)
+      .join(),
+    'listener.security.protocol.map': [controlPlane, ...ofBroker]
+      .map(({ name, stem }) => `${name}:${stem ? 'SSL' : 'PLAINTEXT'}`)
+      .join(),
+    ...(broker && {
+      'advertised.listeners': ofBroker.map(({ name, port }) => `${name}://${hostOf(layout, node)}:${port}`).join(),
+      'inter.broker.listener.name': REPLICATION,
+    }),
+    'log.dirs': volumes.map(({ name }) => directory(name)).join(),
+    'metadata.log.dir': directory(metadataVolume),
+    'config.providers': 'dir,env',
+    'config.providers.dir.class': 'org.apache.kafka.common.config.provider.DirectoryConfigProvider',
+    'config.providers.env.class': 'org.apache.kafka.common.config.provider.EnvVarConfigProvider',
+    ...Object.fromEntries(tls),
+  };
+}

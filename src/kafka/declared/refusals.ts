@@ -1,0 +1,105 @@
+// Changes that would lose data or the quorum.
+import type { KubeObject } from '../../clients/kube/meta.ts';
+import { refOf } from '../../clients/kube/status.ts';
+import { hostedBy, topicsOf } from '../assignments.ts';
+import { answersIn, type Snapshot, some } from '../snapshot.ts';
+import type { Declaration } from './declaration.ts';
+import { growth, sizeOf } from './difference.ts';
+import { idsWith, type Ledger } from './ledger.ts';
+import type { Draft } from './objects.ts';
+import { highestLevel, levelOf, metadataVersionAt } from './versions.ts';
+
+export interface Objection {
+  readonly message: string;
+  readonly nextStep: string;
+  readonly object?: string;
+}
+
+const START_OVER = 'To start over without the data, run "pawl kafka delete --delete-data" first';
+
+export function structuralObjection(cluster: string, before: Ledger, after: Ledger): Objection | undefined {
+  const voters = ({ pools }: Ledger) =>
+    pools.flatMap(({ name, ids, controller }) => (controller ? ids.map((id) => `${cluster}-${name}-${id}`) : []));
+  if (before.pools.length > 0 && voters(before).join() !== voters(after).join()) {
+    return {
+      message: `the controllers would change from ${voters(before).join(', ')} to ${voters(after).join(', ')}, and a quorum's voters are fixed when it is created`,
+      nextStep: `Keep the pools with the role controller as they were. ${START_OVER}`,
+    };
+  }
+  for (const old of before.pools) {
+    const pool = after.pools.find(({ name }) => name === old.name);
+    if (!pool?.ids.some((id) => old.ids.includes(id))) continue;
+    const harms = old.volumes.map(({ name, type, class: storageClass }) => {
+      const volume = pool.volumes.find((each) => each.name === name);
+      if (!volume) return `remove the volume ${name}`;
+      if (volume.type !== type) return `change the volume ${name} from ${type} to ${volume.type}`;
+      return volume.class !== storageClass && `change the class of the volume ${name}`;
+    });
+    const harm =
+      harms.find(Boolean) ??
+      (pool.metadataVolume !== old.metadataVolume &&
+        `move the metadata log from ${old.metadataVolume} to ${pool.metadataVolume}`);
+    if (harm) {
+      return {
+        message: `spec.storage of the pool ${old.name} would ${harm}, which leaves its data behind`,
+        nextStep: `Add a pool with the new storage, and move the replicas there. ${START_OVER}`,
+      };
+    }
+  }
+  return undefined;
+}
+
+export function shrinkObjection(drafts: readonly Draft[], present: readonly KubeObject[]): Objection | undefined {
+  for (const draft of drafts.filter((each) => each.kind === 'PersistentVolumeClaim')) {
+    const claim = present.find((object) => refOf(object) === refOf(draft));
+    if (!claim || !(growth(draft, claim) < 0)) continue;
+    return {
+      message: `the volume ${claim.metadata.name} would shrink from ${sizeOf(claim)} to ${draft.spec.resources.requests.storage}`,
+      nextStep: `Declare at least ${sizeOf(claim)}, or add a pool with smaller volumes and move the replicas there`,
+      object: refOf(claim),
+    };
+  }
+  return undefined;
+}
+
+/** The level that the declaration asks for. Undefined for a release that pawl does not know, which is left as it is. */
+export function wantedLevel({ kafka }: Declaration): number | undefined {
+  const { metadataVersion, version } = kafka.spec.kafka;
+  return levelOf(metadataVersion ?? version);
+}
+
+export function downgradeObjection(declaration: Declaration, level: number | undefined): Objection | undefined {
+  const { version, metadataVersion } = declaration.kafka.spec.kafka;
+  if (level === undefined) return undefined;
+  const present = metadataVersionAt(level);
+  if (highestLevel(version) < level) {
+    return {
+      message: `Kafka ${version} cannot read the cluster's metadata, which is at version ${present}`,
+      nextStep: `Declare a release of ${present.replace(/-.*/, '')} or later`,
+    };
+  }
+  if (metadataVersion === undefined || (wantedLevel(declaration) ?? level) >= level) return undefined;
+  return {
+    message: `metadataVersion ${metadataVersion} is below the cluster's ${present}, and pawl never lowers it`,
+    nextStep: `Declare ${present}`,
+  };
+}
+
+/** "Cannot tell" is not safe. */
+export function removalObjection(ledger: Ledger, snapshot: Snapshot): Objection | undefined {
+  const ids = ledger.retiring.map(({ id }) => id);
+  if (ids.length === 0) return undefined;
+  const views = answersIn(snapshot).flatMap(({ metadata }) => metadata ?? []);
+  if (views.length === 0 || views.some(({ unreadableTopics }) => unreadableTopics.length > 0)) {
+    return {
+      message: `no broker can tell whether node ${some(ids, 10)} still holds replicas, so it cannot be removed`,
+      nextStep: 'Apply with the earlier replicas first, and remove nodes once the cluster answers',
+    };
+  }
+  const holding = ids.filter((id) => hostedBy(snapshot, id).length > 0);
+  if (holding.length === 0) return undefined;
+  return {
+    message: `node ${some(holding, 10)} would no longer be a broker, but still holds replicas of ${some(topicsOf(holding.flatMap((id) => hostedBy(snapshot, id))), 10)}`,
+    nextStep: `Move them to node ${some(idsWith(ledger, 'broker'), 10)} with kafka-reassign-partitions.sh, and apply again`,
+  };
+}

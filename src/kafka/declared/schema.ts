@@ -1,0 +1,244 @@
+// The fields of Strimzi's Kafka and KafkaNodePool that pawl carries out. Every object is strict, so any other is refused.
+import * as z from 'zod';
+import { parseQuartz } from '../../windows/quartz.ts';
+import { isLiteralSecret, isReserved } from './options.ts';
+import { quantity } from './quantity.ts';
+import { DEFAULT_VERSION, highestLevel, levelOf, NEWEST_METADATA_VERSION } from './versions.ts';
+
+const NO_SECRETS =
+  'holds a literal password, which the history and the cluster would keep in clear. Put it in a Secret, pass that in template.kafkaContainer.env, and write ${env:NAME}';
+
+/** YAML gives a number or a boolean where the writer meant text. */
+const text = z.union([z.string(), z.number(), z.boolean()], 'must be text, a number, true or false').transform(String);
+const textLike = (form: RegExp, what: string) => text.pipe(z.string().regex(form, `must be ${what}`));
+const whole = (min: number, max: number) => {
+  const what = `must be a whole number from ${min} to ${max}`;
+  return z.int(what).min(min, what).max(max, what);
+};
+const amount = text.refine((value) => quantity(value) > 0, 'must be a quantity such as 100Gi or 500m');
+const objectName = textLike(/^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$/, 'a Kubernetes name');
+const secretKey = textLike(/^[\w.-]+$/, 'the key of a Secret');
+/** Kubernetes checks these itself, in a dry run before the first write. */
+const verbatim = z.looseObject({});
+
+/** A map of text in which `problemOf` finds nothing wrong. */
+const checkedMap = (problemOf: (key: string, value: string) => string | false | undefined) =>
+  z.record(z.string(), text).superRefine((map, context) => {
+    for (const [key, value] of Object.entries(map)) {
+      const message = problemOf(key, value);
+      if (message) context.addIssue({ code: 'custom', path: [key], message });
+    }
+  });
+
+const ownMarks = checkedMap(
+  (key) => /^(pawl\.dev|strimzi\.io)\/|^app\.kubernetes\.io\/managed-by$/.test(key) && 'is reserved',
+).default({});
+
+const HARMLESS_MARKS = /^strimzi\.io\/(cluster|kraft|node-pools)$/;
+const marks = checkedMap(
+  (key) => /^(pawl\.dev|strimzi\.io)\//.test(key) && !HARMLESS_MARKS.test(key) && 'is not supported',
+).default({});
+
+const metadata = z.strictObject({
+  name: textLike(/^[a-z]([-a-z0-9]{0,38}[a-z0-9])?$/, 'up to 40 lower-case letters, digits and dashes'),
+  namespace: textLike(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, 'a namespace name').optional(),
+  labels: marks,
+  annotations: marks,
+});
+
+const apiVersion = z.enum(
+  ['kafka.strimzi.io/v1', 'kafka.strimzi.io/v1beta2'],
+  'must be kafka.strimzi.io/v1 or v1beta2',
+);
+
+const amounts = z.record(z.string(), amount).optional();
+const resources = z.strictObject({ requests: amounts, limits: amounts });
+
+const heap = textLike(/^\d+[kmgKMG]?$/, 'a size such as 512m or 2g').optional();
+/** The start script splits its arguments at spaces, and cannot quote. */
+const argument = textLike(/^[^\s$*?]+$/, 'one word, without $, * or ?');
+const named = <Shape extends { name: z.ZodType<string>; value: z.ZodType<string | undefined> }>(shape: Shape) =>
+  z.strictObject(shape).refine(
+    (entry) => {
+      const { name, value = '' } = entry as { name: string; value?: string };
+      return !isLiteralSecret(name, value);
+    },
+    { message: NO_SECRETS, path: ['value'] },
+  );
+
+const jvmOptions = z.strictObject({
+  '-Xms': heap,
+  '-Xmx': heap,
+  '-XX': z.record(argument, argument).default({}),
+  gcLoggingEnabled: z.boolean().default(false),
+  javaSystemProperties: z.array(named({ name: argument, value: argument })).default([]),
+});
+
+const keyRef = z.strictObject({ name: objectName, key: secretKey }).optional();
+const variable = named({
+  name: textLike(
+    /^(?!KAFKA_(HEAP_|JVM_PERFORMANCE_)?OPTS$)[A-Za-z_]\w*$/,
+    'a variable name, and none that jvmOptions sets',
+  ),
+  value: text.optional(),
+  valueFrom: z.strictObject({ secretKeyRef: keyRef, configMapKeyRef: keyRef }).optional(),
+});
+
+const templateShape = {
+  pod: z
+    .strictObject({
+      metadata: z.strictObject({ labels: ownMarks, annotations: ownMarks }).optional(),
+      affinity: verbatim.optional(),
+      tolerations: z.array(verbatim).optional(),
+      topologySpreadConstraints: z.array(verbatim).optional(),
+      securityContext: verbatim.optional(),
+      imagePullSecrets: z.array(z.strictObject({ name: objectName })).optional(),
+      priorityClassName: objectName.optional(),
+      terminationGracePeriodSeconds: whole(1, 86_400).optional(),
+    })
+    .optional(),
+  kafkaContainer: z
+    .strictObject({ env: z.array(variable).optional(), securityContext: verbatim.optional() })
+    .optional(),
+};
+
+const volumeShape = { id: whole(0, 1000).optional(), kraftMetadata: z.literal('shared', 'must be shared').optional() };
+const volumeKinds = [
+  z.strictObject({ type: z.literal('ephemeral'), ...volumeShape, sizeLimit: amount.optional() }),
+  z.strictObject({
+    type: z.literal('persistent-claim'),
+    ...volumeShape,
+    size: amount,
+    class: z.string().optional(),
+    selector: z.record(z.string(), text).optional(),
+    deleteClaim: z.boolean().default(false),
+  }),
+] as const;
+const volume = z.discriminatedUnion('type', volumeKinds, 'must be ephemeral or persistent-claim');
+
+const distinct =
+  <T>(field: keyof T & string) =>
+  (items: readonly T[], context: z.RefinementCtx) => {
+    const index = items.findIndex(
+      (item, at) => item[field] !== undefined && items.slice(0, at).some((other) => other[field] === item[field]),
+    );
+    if (index >= 0) context.addIssue({ code: 'custom', path: [index, field], message: 'is given twice' });
+  };
+
+const jbod = z.strictObject({
+  type: z.literal('jbod'),
+  volumes: z
+    .array(volume.refine(({ id }) => id !== undefined, { message: 'is required', path: ['id'] }))
+    .min(1, 'must not be empty')
+    .superRefine(distinct('id'))
+    .superRefine(distinct('kraftMetadata')),
+});
+
+const listener = z
+  .strictObject({
+    name: textLike(/^[a-z0-9]{1,11}$/, 'up to 11 lower-case letters and digits'),
+    port: whole(9092, 65_535),
+    type: z.literal('internal', 'must be internal'),
+    tls: z.boolean(),
+    configuration: z
+      .strictObject({
+        brokerCertChainAndKey: z
+          .strictObject({ secretName: objectName, certificate: secretKey, key: secretKey })
+          .optional(),
+      })
+      .optional(),
+  })
+  .refine(({ tls, configuration }) => tls || !configuration?.brokerCertChainAndKey, {
+    message: 'must be true for a listener with a certificate',
+    path: ['tls'],
+  });
+
+const config = checkedMap((name, value) => {
+  if (isLiteralSecret(name, value)) return NO_SECRETS;
+  if (!/^[\w.-]+$/.test(name)) return 'is not the name of an option';
+  if (/\$\{(?!env:\w+\})/.test(value)) return 'may hold placeholders only of the form ${env:NAME}';
+  return isReserved(name) && 'is set by pawl, or belongs to a feature that it does not cover';
+});
+
+const window = z.string().superRefine((expression, context) => {
+  try {
+    parseQuartz(expression);
+  } catch (error) {
+    context.addIssue({ code: 'custom', message: `is not a Quartz expression: ${(error as Error).message}` });
+  }
+});
+
+export const KafkaDocument = z.strictObject({
+  apiVersion,
+  kind: z.literal('Kafka'),
+  metadata,
+  spec: z.strictObject({
+    kafka: z
+      .strictObject({
+        version: textLike(/^\d+\.\d+\.\d+$/, `a Kafka release such as ${DEFAULT_VERSION}`)
+          .refine((version) => highestLevel(version) > 0, 'must be 3.7.0 or later')
+          .default(DEFAULT_VERSION),
+        metadataVersion: text
+          .refine((version) => levelOf(version) !== undefined, `must be from 3.7-IV0 to ${NEWEST_METADATA_VERSION}`)
+          .optional(),
+        image: textLike(/^\S+$/, 'an image reference').optional(),
+        listeners: z
+          .array(listener)
+          .min(1, 'must not be empty')
+          .superRefine(distinct('name'))
+          .superRefine(distinct('port')),
+        config: config.default({}),
+        resources: resources.optional(),
+        jvmOptions: jvmOptions.optional(),
+        template: z
+          .strictObject({
+            ...templateShape,
+            podDisruptionBudget: z.strictObject({ maxUnavailable: whole(0, 1000) }).optional(),
+          })
+          .optional(),
+      })
+      .refine(
+        ({ version, metadataVersion }) => (levelOf(metadataVersion ?? '') ?? -Infinity) <= highestLevel(version),
+        {
+          message: 'is newer than the Kafka version',
+          path: ['metadataVersion'],
+        },
+      ),
+    clusterCa: z
+      .strictObject({
+        generateCertificateAuthority: z.boolean().default(true),
+        validityDays: whole(2, 3650).default(365),
+        renewalDays: whole(1, 3649).default(30),
+      })
+      .refine(({ validityDays, renewalDays }) => renewalDays < validityDays, {
+        message: 'must be below validityDays, or every apply would restart every node',
+        path: ['renewalDays'],
+      })
+      .prefault({}),
+    maintenanceTimeWindows: z.array(window).default([]),
+    /** Its content is dropped, with a warning. */
+    entityOperator: z
+      .unknown()
+      .transform(() => ({}))
+      .optional(),
+  }),
+});
+
+export const PoolDocument = z.strictObject({
+  apiVersion,
+  kind: z.literal('KafkaNodePool'),
+  metadata,
+  spec: z.strictObject({
+    replicas: whole(0, 200),
+    roles: z.array(z.enum(['controller', 'broker'], 'must be controller or broker')).min(1, 'must not be empty'),
+    storage: z.discriminatedUnion('type', [...volumeKinds, jbod], 'must be ephemeral, persistent-claim or jbod'),
+    resources: resources.optional(),
+    jvmOptions: jvmOptions.optional(),
+    template: z.strictObject(templateShape).optional(),
+  }),
+});
+
+export type KafkaDocument = z.output<typeof KafkaDocument>;
+export type PoolDocument = z.output<typeof PoolDocument>;
+export type VolumeSpec = z.output<typeof volume>;
+export type Listener = z.output<typeof listener>;

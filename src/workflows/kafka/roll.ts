@@ -1,0 +1,150 @@
+import type { StepResult } from '../../activities/index.ts';
+import type { Policy } from '../../kafka/snapshot.ts';
+import { durationMs } from '../../operation/duration.ts';
+import type { PlannedPod, RollKafkaPlan, RollKafkaRequest, RollKafkaResult } from '../../operation/roll-kafka.ts';
+import type { Op, Procedure } from '../shell.ts';
+
+const AFTER_DELETE = ['PodRestarting', 'LogRecovery', 'Rejoining', 'Settling', 'Electing'];
+
+export function policyOf({
+  allowUnavailable,
+  allowQuorumLoss,
+  isrMargin,
+  ignorePdb,
+  skip,
+  replaceUnresponsive,
+}: Policy): Policy {
+  return { allowUnavailable, allowQuorumLoss, isrMargin, ignorePdb, skip, replaceUnresponsive };
+}
+
+export function rollProcedure(request: RollKafkaRequest, op: Op): Procedure<RollKafkaPlan, RollKafkaResult> {
+  const { maxParallel } = request;
+  const policy = policyOf(request);
+  const manner = {
+    settleMs: durationMs(request.settle),
+    patienceMs: durationMs(request.patience),
+    gracePeriodSeconds:
+      request.gracePeriod === undefined ? undefined : Math.ceil(durationMs(request.gracePeriod) / 1000),
+    elect: !request.noElection,
+  };
+  const restarted: string[] = [];
+  const replacedByOthers: string[] = [];
+  const warnings = new Set<string>();
+  let planned: StepResult<'planRoll'> | undefined;
+  /** The pods of the restart that was begun last, until it has returned. */
+  let underWay: readonly string[] = [];
+  let begun = false;
+  let mayHoldOperator = false;
+
+  const remaining = () => (planned?.plan.pods ?? []).filter(({ name }) => !restarted.includes(name));
+
+  const restartNext = async ({ target }: StepResult<'planRoll'>, pods: readonly PlannedPod[]) => {
+    const candidates = pods.map(({ name, uid }) => ({ name, uid }));
+    const chosen = await op.run('chooseBroker', 'choose what restarts next', {
+      target,
+      candidates,
+      policy,
+      maxParallel,
+    });
+    const batch = chosen.batch.map((pod) => ({
+      ...pod,
+      reasons: pods.find(({ name }) => name === pod.name)?.reasons ?? [],
+    }));
+    const names = batch.map(({ name }) => name);
+    const rest = pods.filter(({ name }) => !names.includes(name));
+    const later = { names: rest.map(({ name }) => name), ids: rest.flatMap(({ nodeId }) => nodeId ?? []) };
+    const why = [...new Set(batch.flatMap(({ reasons }) => reasons))].join(', ').slice(0, 150);
+
+    [begun, underWay] = [true, names];
+    const done = await op.run('restartBroker', `restart ${names.join(', ')}: ${why}`, {
+      target,
+      batch,
+      later,
+      policy,
+      manner,
+    });
+    underWay = [];
+    restarted.push(...done.restarted);
+    replacedByOthers.push(...(done.byOthers ?? []));
+    for (const warning of done.warnings) warnings.add(warning);
+  };
+
+  /** Rolling again with --all would restart some pods a second time. */
+  const howToGoOn = (replaced: readonly string[], doubtful: readonly string[]) => {
+    const left = remaining()
+      .map(({ name }) => name)
+      .filter((name) => !replaced.includes(name) && !doubtful.includes(name));
+    const done = [...restarted, ...replaced];
+    return [
+      done.length > 0 && `Already replaced: ${done.join(', ')}`,
+      doubtful.length > 0 && `Perhaps replaced, as the pod's age will show: ${doubtful.join(', ')}`,
+      left.length === 0 && 'No other pod is left to restart',
+      left.length > 0 &&
+        (request.all || request.pods.length > 0
+          ? `To restart only the rest, roll with --pod ${left.join(',')}`
+          : 'The same command restarts only the pods that still need it'),
+    ]
+      .filter(Boolean)
+      .join('. ');
+  };
+  const afterDelete = (object: string | undefined) =>
+    howToGoOn(
+      underWay.filter((name) => object === `pod/${name}`),
+      underWay.filter((name) => object !== `pod/${name}`),
+    );
+
+  return {
+    async plan() {
+      // Once a restart has been tried, the UIDs must never be read again: a new one could be a replacement's.
+      // Nothing else in the plan can go stale, as every step reads the cluster afresh.
+      if (!planned || !begun) planned = await op.run('planRoll', 'plan the roll', { request, policy });
+      const { plan, refusal, target } = planned;
+      return { plan, refusal, lock: target.podSets ? podSetsLock(target.podSets) : lockName(plan.clusterId) };
+    },
+
+    async run() {
+      underWay = [];
+      if (planned?.target.strimzi && planned.pausesOperator) {
+        mayHoldOperator = true;
+        await op.run('pauseOperator', 'pause Strimzi', planned.target.strimzi);
+      }
+      while (planned && remaining().length > 0) await restartNext(planned, remaining());
+      return {
+        restarted: restarted.filter((name) => !replacedByOthers.includes(name)),
+        replacedByOthers,
+        warnings: [...warnings],
+      };
+    },
+
+    async handBack() {
+      if (mayHoldOperator && planned?.target.strimzi)
+        await op.runRegardless('resumeOperator', 'hand back to Strimzi', planned.target.strimzi);
+      mayHoldOperator = false;
+    },
+
+    adviceOnStopping(blocker) {
+      if (underWay.length > 0 && AFTER_DELETE.includes(blocker?.reason ?? '')) return afterDelete(blocker?.object);
+      // While the cluster cannot be seen, a delete may have landed unnoticed.
+      const doubtful = blocker?.reason === 'Retrying' ? underWay : [];
+      return restarted.length + doubtful.length > 0
+        ? howToGoOn([], doubtful)
+        : 'No pod was restarted; run the command again to start over';
+    },
+
+    adviceOnFailing: ({ type, object }) =>
+      restarted.length + underWay.length > 0 ? afterDelete(type === 'RESTART_FAILED' ? object : undefined) : undefined,
+  };
+}
+
+/** By name, as the lock is needed before the cluster has an id. */
+export function podSetsLock(cluster: string): string {
+  return `pawl-podsets-${cluster}`;
+}
+
+/** One lock per Kafka cluster, however a request names it. Two ids that fold to one name only share a queue. */
+function lockName(clusterId: string): string {
+  return `pawl-kafka-${clusterId
+    .toLowerCase()
+    .replace(/[^a-z0-9]/g, '0')
+    .slice(0, 200)}`;
+}

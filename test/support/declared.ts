@@ -1,0 +1,130 @@
+// Clusters that "kafka apply" makes. The lab has no storage driver, so these tests stand in for one with hostPath volumes.
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { dump } from 'js-yaml';
+import { kafkaIn } from './kafka.ts';
+import { call, createNamespace } from './kube.ts';
+import { tempDir } from './process.ts';
+import { sleep } from './wait.ts';
+
+export const IMAGE = 'registry.lab/kafka:4.3.1';
+const apiVersion = 'kafka.strimzi.io/v1';
+
+export function poolDocument(name, spec = {}) {
+  const storage = { type: 'jbod', volumes: [{ id: 0, type: 'persistent-claim', size: '1Gi', class: 'lab' }] };
+  return {
+    apiVersion,
+    kind: 'KafkaNodePool',
+    metadata: { name, labels: { 'strimzi.io/cluster': 'shop' } },
+    spec: { replicas: 3, roles: ['controller', 'broker'], storage, ...spec },
+  };
+}
+
+/** The cluster "shop": `kafka`, and one entry for each pool. Tests change it in place. */
+export function documentsOf(replicas = 3) {
+  const kafka = {
+    image: IMAGE,
+    listeners: [
+      { name: 'plain', port: 9092, type: 'internal', tls: false },
+      { name: 'tls', port: 9093, type: 'internal', tls: true },
+    ],
+    config: {
+      'min.insync.replicas': Math.min(replicas, 2),
+      'auto.leader.rebalance.enable': false,
+      'broker.session.timeout.ms': 6000,
+      'broker.heartbeat.interval.ms': 500,
+    },
+  };
+  return {
+    kafka: { apiVersion, kind: 'Kafka', metadata: { name: 'shop' }, spec: { kafka } },
+    main: poolDocument('main', { replicas }),
+  };
+}
+
+export function textOf(documents) {
+  return Object.values(documents)
+    .map((document) => dump(JSON.parse(JSON.stringify(document))))
+    .join('---\n');
+}
+
+export function fileOf(documents) {
+  const path = join(tempDir(), 'kafka.yaml');
+  writeFileSync(path, textOf(documents));
+  return path;
+}
+
+/** A namespace in which every claim gets a volume, until it is removed. */
+export async function namespaceWithStorage() {
+  const namespace = await createNamespace({ keep: true });
+  const storageClass = { metadata: { name: 'lab' }, provisioner: 'lab.invalid/none', allowVolumeExpansion: true };
+  await call('POST', '/apis/storage.k8s.io/v1/storageclasses', storageClass).catch((error) => {
+    if (!error.message.includes('AlreadyExists')) throw error;
+  });
+  const served = new Set();
+  let isRemoved = false;
+  const provision = async () => {
+    for (; !isRemoved; await sleep(300)) {
+      for (const { metadata, spec } of await namespace.list('persistentvolumeclaims')) {
+        if (served.has(metadata.uid)) continue;
+        served.add(metadata.uid);
+        await call('POST', '/api/v1/persistentvolumes', {
+          metadata: { name: `pv-${metadata.uid}` },
+          spec: {
+            accessModes: spec.accessModes,
+            capacity: spec.resources.requests,
+            storageClassName: spec.storageClassName,
+            claimRef: { namespace: namespace.name, name: metadata.name, uid: metadata.uid },
+            hostPath: { path: `/var/lib/kubelet/claims/${metadata.uid}`, type: 'DirectoryOrCreate' },
+          },
+        });
+        // Or else the binder would notice only at its next pass, up to 15 s later.
+        await namespace.patch('persistentvolumeclaims', metadata.name, { spec: { volumeName: `pv-${metadata.uid}` } });
+      }
+    }
+  };
+  const provisioning = provision();
+  return {
+    ...namespace,
+    remove: async () => {
+      isRemoved = true;
+      await provisioning;
+      await namespace.delete('podsets', '');
+      await namespace.remove();
+    },
+  };
+}
+
+/** The tests' own connections to the pool "main". */
+export function shopIn(namespace, replicas = 3) {
+  const brokers = Array.from({ length: replicas }, (_, id) => `shop-main-${id}`);
+  return kafkaIn(namespace, { name: 'shop', service: 'shop-kafka-brokers', brokers, firstId: 0 });
+}
+
+export const KINDS = [
+  'podsets',
+  'pods',
+  'services',
+  'configmaps',
+  'secrets',
+  'persistentvolumeclaims',
+  'poddisruptionbudgets',
+];
+
+/** The UID of everything that pawl made, with what shows a change to it. */
+export async function inventory(namespace) {
+  const entries = await Promise.all(
+    KINDS.map(async (plural) =>
+      ((await call('GET', `${namespace.path(plural)}?labelSelector=pawl.dev/cluster`))?.items ?? []).map(
+        ({ metadata, data, spec }) => [
+          `${plural}/${metadata.name}`,
+          { uid: metadata.uid, labels: metadata.labels, annotations: metadata.annotations, data, spec },
+        ],
+      ),
+    ),
+  );
+  return Object.fromEntries(entries.flat());
+}
+
+export async function secretText(namespace, name, key) {
+  return Buffer.from((await namespace.get('secrets', name)).data[key], 'base64').toString();
+}
