@@ -8,18 +8,20 @@ const host: Host = {
     return (await import('./worker/config.ts')).readConfig().stateDir;
   },
 
+  release: async (target, options) => (await import('./worker/release.ts')).release(target, options),
+  examine: async (options) => (await import('./worker/doctor.ts')).examine(options),
+
   async runReplica(options) {
     const { runReplica } = await import('./worker/replica.ts');
     const { listen } = options;
     if (!listen) return runReplica(options);
 
-    const [{ serve }, { createService }, { Store }] = await Promise.all([
+    const [{ serve }, { createService }] = await Promise.all([
       import('./api/server.ts'),
       import('./api/service.ts'),
-      import('./api/store.ts'),
     ]);
     return runReplica(options, async ({ temporal, taskQueue, cluster }) => {
-      const api = createService(new Store(temporal.client), {
+      const api = createService(temporal.client, {
         taskQueue: () => taskQueue,
         locate(name) {
           const { context, defaultNamespace } = cluster(name);
@@ -54,7 +56,7 @@ const host: Host = {
     let worker: RunningWorker | undefined;
 
     return {
-      api: createService(store, { locate, taskQueue: embedded.embeddedQueue }),
+      api: createService(temporal.client, { locate, taskQueue: embedded.embeddedQueue }),
       locate(name) {
         const { context, namespace, origin } = locate(name);
         return { context, namespace, server: origin.server };

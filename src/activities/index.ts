@@ -21,7 +21,9 @@ import { preflight } from './olm/preflight.ts';
 import { prune } from './olm/prune.ts';
 import { saveRollback, surveyRollback } from './olm/rollback.ts';
 import { createSubscription, discardPlans, ensureOperatorGroup, updateSubscription } from './olm/subscribe.ts';
+import { launchScheduled } from './schedule.ts';
 import type { Step } from './step.ts';
+import { checkWindow } from './window.ts';
 
 /** The Kafka library is a third of a worker's start, which an OLM command should not pay. */
 function lazily<Args, Result>(load: () => Promise<(step: Step, args: Args) => Promise<Result>>) {
@@ -32,6 +34,7 @@ function lazily<Args, Result>(load: () => Promise<(step: Step, args: Args) => Pr
 const STEPS = {
   acquireLock,
   releaseLock,
+  checkWindow,
   loadBundle,
   preflight,
   createCatalog,
@@ -81,5 +84,8 @@ export type StepResult<Name extends StepName> = Awaited<ReturnType<(typeof STEPS
 
 export function createActivities(deps: Deps): object {
   const bodies = Object.entries<(step: Step, args: never) => Promise<unknown>>(STEPS);
-  return Object.fromEntries(bodies.map(([name, body]) => [name, asActivity(deps, name, body)]));
+  return {
+    ...Object.fromEntries(bodies.map(([name, body]) => [name, asActivity(deps, name, body)])),
+    launchScheduled: (id: string) => launchScheduled(deps, id),
+  };
 }

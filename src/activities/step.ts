@@ -5,6 +5,7 @@ import type { Clientset } from '../clients/kube/clientset.ts';
 import { LeaseHold } from '../clients/kube/lease.ts';
 import type { Blocker, OperationContext } from '../operation/progress.ts';
 import type { StepCall, StopReason } from '../operation/protocol.ts';
+import { isOpen } from '../windows/calendar.ts';
 import type { Deps } from './deps.ts';
 import { WorkflowLink } from './workflow-link.ts';
 
@@ -111,12 +112,13 @@ export class Step {
   }
 
   lock(name: string): LeaseHold {
-    const { namespace, id } = this.operation;
+    const { namespace, id, target } = this.operation;
     return new LeaseHold(this.kube, {
       namespace,
       name,
       identity: `${this.deps.installation}/${id}`,
       durationMs: LOCK_DURATION_MS,
+      target,
     });
   }
 
@@ -140,7 +142,7 @@ export class Step {
     }
   }
 
-  /** To be called just before a write: throws Stop unless the lock is held and the workflow still wants this step. */
+  /** To be called just before a write: throws Stop unless the lock is held, the workflow still wants this step and its window is open. */
   async confirm(): Promise<void> {
     await this.#renew();
     await this.checkStop(0);
@@ -169,6 +171,9 @@ export class Step {
     this.#orphaned = gate === 'closed';
     if (this.#committed ? gate === 'abandoned' : gate !== 'open')
       throw new Stop(gate === 'closed' || gate === 'open' ? 'superseded' : gate);
+    // Last, as the query above can take seconds.
+    const { calendar } = this.#call;
+    if (calendar && !this.#committed && !isOpen(calendar, Date.now())) throw new Stop('window-closed');
   }
 
   checkTimeout(): void {

@@ -1,62 +1,49 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { create, type DescMessage, equals, type MessageInitShape, toJson } from '@bufbuild/protobuf';
-import type * as z from 'zod';
+import { create, equals } from '@bufbuild/protobuf';
+import type { Client } from '@temporalio/client';
 import {
   ListOperationsResponseSchema,
   type Operation,
   OperationSchema,
   Operations,
 } from '../gen/pawl/v1/operations_pb.ts';
-import { isFinished, type OperationsApi } from '../operation/api.ts';
-import { messageOf, PawlError } from '../operation/failure.ts';
-import { KINDS, type Kind, type KindField, newOperationId } from '../operation/kinds.ts';
-import type { Origin } from '../operation/progress.ts';
+import { isFinished, type OperationsApi, stateOf } from '../operation/api.ts';
+import { PawlError } from '../operation/failure.ts';
+import { KINDS, type Kind, type KindField } from '../operation/kinds.ts';
 import { SIGNALS } from '../operation/protocol.ts';
-import { listRequest, type Naming, parseInput, steerRequest } from '../operation/request.ts';
-import type { Store } from './store.ts';
-
-/** Where new operations run. */
-export interface Placement {
-  /** Fills in the context and its namespace. Throws a PawlError for a context that the workers do not have. */
-  locate(context: string | undefined): { context: string; namespace: string; origin?: Origin };
-  taskQueue(id: string): string;
-}
+import { listRequest, steerRequest } from '../operation/request.ts';
+import { calendarOf, expectOpening } from '../operation/timing.ts';
+import { filterOf } from './filter.ts';
+import { newOperation, type Placement, read } from './request.ts';
+import { createScheduleService } from './schedules.ts';
+import { Store } from './store.ts';
 
 const WATCH_INTERVAL_MS = 400;
 const { method } = Operations;
 
-const PROTO_NAMES: Naming = {
-  field: (name) => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`),
-  help: 'Correct the request; reflection describes its fields',
-};
-
-export function createService(store: Store, placement: Placement): OperationsApi {
+export function createService(client: Client, placement: Placement): OperationsApi {
+  const store = new Store(client);
   const start = (kind: Kind) => async (message: object) => {
-    const payload = jsonOf(method[kind.field].input, message);
-    const request = parseInput(kind.request, payload, PROTO_NAMES);
-    const { context, origin, ...located } = placement.locate(request.context);
-    const local = origin ? undefined : kind.localInput?.(request);
-    if (local)
-      throw new PawlError('INVALID_REQUEST', `a server cannot read ${local}`, {
-        nextStep: 'Push it as an image, or run without --server and PAWL_SERVER',
-      });
-    const id = request.requestId ?? newOperationId(kind, request);
-    const operation = {
-      id,
-      kind: kind.name,
-      context,
-      namespace: request.namespace ?? located.namespace,
-      target: kind.target(request),
-    };
-    return (await store.start({ operation, request, payload, taskQueue: placement.taskQueue(id), origin })).operation;
+    const launch = newOperation(kind, message, placement);
+    const calendar = calendarOf(launch.request);
+    // A repeated request returns its operation also once the window is over.
+    if (calendar.windows.length === launch.request.window.length && calendar.windows.length > 0 && !(await store.find(launch.operation.id)))
+      expectOpening(calendar, 'INVALID_REQUEST');
+    return (await store.start(launch)).operation;
   };
 
-  const steer = (name: 'pause' | 'resume' | 'cancel') => async (message: object) => {
+  const steer = (name: 'pause' | 'resume' | 'cancel' | 'approve') => async (message: object) => {
     const { id, ...steering } = read(steerRequest, method[`${name}Operation`].input, message);
     const { operation } = await store.get(id);
     // An operation that has finished is returned as it is, so that the call is safe to repeat.
     if (isFinished(operation)) return operation;
-    await store.signal(id, SIGNALS[name], steering);
+    if (name === 'approve') {
+      const { plan = operation.planDigest } = steering;
+      if (plan !== operation.planDigest && operation.actions.some(({ verb }) => verb === `approve ${plan}`)) return operation;
+      expectWaiting(operation, plan);
+      steering.plan = plan;
+    }
+    await store.signal(id, SIGNALS[name], { ...steering, viaApi: true });
     return (await store.get(id)).operation;
   };
 
@@ -68,13 +55,16 @@ export function createService(store: Store, placement: Placement): OperationsApi
     pauseOperation: steer('pause'),
     resumeOperation: steer('resume'),
     cancelOperation: steer('cancel'),
+    approveOperation: steer('approve'),
+    ...createScheduleService(client, store, placement),
 
     async getOperation(message) {
       return (await store.get(read(steerRequest, method.getOperation.input, message).id)).operation;
     },
 
     async listOperations(message) {
-      const { items, nextPageToken } = await store.list(read(listRequest, method.listOperations.input, message));
+      const request = read(listRequest, method.listOperations.input, message);
+      const { items, nextPageToken } = await store.list(request, filterOf(request));
       return create(ListOperationsResponseSchema, {
         operations: items.map(({ operation }) => operation),
         nextPageToken,
@@ -103,15 +93,9 @@ export function createService(store: Store, placement: Placement): OperationsApi
   };
 }
 
-function read<T>(schema: z.ZodType<T>, input: DescMessage, message: object): T {
-  return parseInput(schema, jsonOf(input, message), PROTO_NAMES);
-}
-
-/** A message's JSON form leaves out fields that are unset, so that zod's defaults apply to them. */
-function jsonOf(input: DescMessage, message: object): object {
-  try {
-    return toJson(input, create(input, message as MessageInitShape<DescMessage>)) as object;
-  } catch (error) {
-    throw new PawlError('INVALID_REQUEST', messageOf(error), { nextStep: PROTO_NAMES.help });
-  }
+function expectWaiting(operation: Operation, plan: string): void {
+  const { id, planDigest } = operation;
+  if (planDigest && plan === planDigest) return;
+  const message = planDigest ? `${id} waits with the plan ${planDigest}, not ${plan}` : `${id} is ${stateOf(operation)}, and waits for no approval`;
+  throw new PawlError('CONFLICT', message, { nextStep: `See it with "pawl ops get ${id}"` });
 }

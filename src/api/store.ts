@@ -1,30 +1,17 @@
-import { createHash } from 'node:crypto';
 import { type Client, WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError } from '@temporalio/client';
-import { defineSearchAttributeKey } from '@temporalio/common';
 import type { Operation } from '../gen/pawl/v1/operations_pb.ts';
-import { messageOf, PawlError } from '../operation/failure.ts';
+import { PawlError } from '../operation/failure.ts';
 import { KINDS } from '../operation/kinds.ts';
-import type { Memo, OperationContext, Origin } from '../operation/progress.ts';
-import { type OperationInput, SEARCH_ATTRIBUTES, type Steering } from '../operation/protocol.ts';
-import type { CommonRequest } from '../operation/request.ts';
+import { fingerprintOf, type NewOperation, startOptions } from '../operation/launch.ts';
+import type { Memo } from '../operation/progress.ts';
+import { SEARCH_ATTRIBUTES, type Steering } from '../operation/protocol.ts';
 import { decodePageToken, encodePageToken } from './page-token.ts';
+import { callTemporal, noOperation } from './temporal-call.ts';
 import { memoOf, toOperation } from './view.ts';
-
-const DEADLINE_MS = 8000;
-const GRPC_INVALID_ARGUMENT = 3;
 
 export interface Stored {
   readonly operation: Operation;
   readonly memo: Memo;
-}
-
-export interface NewOperation {
-  readonly operation: OperationContext;
-  readonly request: CommonRequest;
-  /** The request as its caller wrote it. Defaults stay out, so that a release that adds one changes no fingerprint. */
-  readonly payload: object;
-  readonly taskQueue: string;
-  readonly origin?: Origin;
 }
 
 /** Operations as Temporal holds them: one workflow each. No call here needs a worker. */
@@ -36,45 +23,17 @@ export class Store {
   }
 
   /** Starts the operation, or returns the one that the same request started before. */
-  async start({ operation, request, payload, taskQueue, origin }: NewOperation): Promise<Stored> {
-    const { id, kind, context, namespace, target } = operation;
-    const fields = Object.entries({
-      ...payload,
-      kind,
-      context,
-      namespace,
-      server: origin?.server,
-      requestId: undefined,
-    });
-    const canonical = JSON.stringify(Object.fromEntries(fields.sort(([a], [b]) => (a < b ? -1 : 1))));
-    const fingerprint = createHash('sha256').update(canonical).digest('hex');
-    const progress = { state: 'QUEUED', updateTime: new Date().toISOString() } as const;
-    const memo: Memo = { operation, fingerprint, dryRun: request.dryRun, progress, ...(origin && { origin }) };
-    const input: OperationInput<CommonRequest> = { operation, request };
-    const indexed = { kind, context, namespace, target: target.slice(0, 255), state: progress.state };
-
+  async start(launch: NewOperation): Promise<Stored> {
+    const { id, kind } = launch.operation;
     await this.#call(id, async () => {
       try {
-        await this.#client.workflow.start(kind, {
-          workflowId: id,
-          workflowIdReusePolicy: 'REJECT_DUPLICATE',
-          workflowIdConflictPolicy: 'FAIL',
-          // A worker that dies inside a workflow task holds the operation up for this long.
-          workflowTaskTimeout: '5s',
-          taskQueue,
-          args: [input],
-          memo: { ...memo },
-          typedSearchAttributes: Object.entries(indexed).map(([field, value]) => ({
-            key: defineSearchAttributeKey(SEARCH_ATTRIBUTES[field as keyof typeof indexed], 'KEYWORD'),
-            value,
-          })),
-        });
+        await this.#client.workflow.start(kind, startOptions(launch));
       } catch (error) {
         if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
       }
     });
     const stored = await this.find(id);
-    if (stored?.memo.fingerprint === fingerprint) return stored;
+    if (stored?.memo.fingerprint === fingerprintOf(launch)) return stored;
     const owner = stored
       ? `a different request (${stored.operation.kind} of ${stored.operation.target} in ${stored.operation.namespace})`
       : 'another workflow';
@@ -96,7 +55,7 @@ export class Store {
 
   async get(id: string): Promise<Stored> {
     const stored = await this.find(id);
-    if (!stored) throw notFound(id);
+    if (!stored) throw noOperation(id);
     return stored;
   }
 
@@ -145,26 +104,7 @@ export class Store {
       .catch(() => undefined);
   }
 
-  async #call<T>(id: string, call: () => Promise<T>): Promise<T> {
-    try {
-      return await this.#client.withDeadline(Date.now() + DEADLINE_MS, call);
-    } catch (error) {
-      if (error instanceof WorkflowNotFoundError) throw notFound(id);
-      const cause = error instanceof Error && error.cause instanceof Error ? error.cause : error;
-      if (cause instanceof Error && 'code' in cause && cause.code === GRPC_INVALID_ARGUMENT) {
-        throw new PawlError('INVALID_REQUEST', `Temporal refuses the call: ${cause.message}`, {
-          nextStep: 'Correct the request',
-        });
-      }
-      throw new PawlError('UNREACHABLE', `Temporal does not answer: ${messageOf(cause)}`, {
-        nextStep: 'Check Temporal, then repeat the call',
-      });
-    }
+  #call<T>(id: string, call: () => Promise<T>): Promise<T> {
+    return callTemporal(this.#client, id, call);
   }
-}
-
-function notFound(id: string): PawlError {
-  return new PawlError('NOT_FOUND', `there is no operation ${id}`, {
-    nextStep: 'See "pawl ops list" for those that Temporal retains',
-  });
 }

@@ -25,7 +25,7 @@ export function memoOf({ memo }: Pick<WorkflowExecutionInfo, 'memo'>): Memo | un
 
 /** Builds an operation from what Temporal itself stores, with no worker involved. */
 export function toOperation(execution: Execution, memo: Memo): Operation {
-  const { state, step, blocker, failure, updateTime } = progressOf(execution, memo.progress);
+  const { state, step, blocker, failure, planDigest, updateTime } = progressOf(execution, memo.progress);
   const field = KINDS.find(({ name }) => name === memo.operation.kind)?.field ?? 'unknown';
   const isOpen = !FINAL_STATES.includes(state);
   // A newer worker may have stored fields that this server does not know.
@@ -37,6 +37,10 @@ export function toOperation(execution: Execution, memo: Memo): Operation {
     step,
     blocker,
     steps: [...(memo.steps ?? [])],
+    requester: memo.requester,
+    schedule: memo.schedule,
+    planDigest,
+    actions: (memo.actions ?? []).map((action) => ({ ...action, time: timestampFromDate(new Date(action.time)) })),
     plan: memo.plan && fromJson(PlanSchema, { [field]: memo.plan as JsonValue }, options),
     result:
       state === 'SUCCEEDED' && memo.result

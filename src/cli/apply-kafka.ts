@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import type { Command } from 'commander';
 import type { ApplyKafkaPlan, ApplyKafkaResult, ObjectChange } from '../gen/pawl/v1/apply_kafka_pb.ts';
 import { PawlError } from '../operation/failure.ts';
-import { type Cli, examples, type OperationFlags, withOperationFlags } from './flags.ts';
+import { type Cli, examples, type OperationFlags, repeated, withOperationFlags } from './flags.ts';
 import { describeRestarts, paceFieldsIn, withPaceFlags } from './roll-kafka.ts';
 
 type Flags = OperationFlags & Record<string, unknown> & { readonly filename: string[] };
@@ -14,7 +14,7 @@ export function addApplyKafkaCommand(parent: Command, cli: Cli): void {
     .requiredOption(
       '-f, --filename <file>',
       'the documents, or - for standard input; may be repeated',
-      (file, earlier?: string[]) => [...(earlier ?? []), file],
+      repeated,
     )
     .option('--image <image>', 'in place of spec.kafka.image (default: apache/kafka at the declared version)');
   withOperationFlags(withPaceFlags(command).optionsGroup('Options:'), 'none')
@@ -29,7 +29,7 @@ export function addApplyKafkaCommand(parent: Command, cli: Cli): void {
       const documents = await readDocuments(flags.filename);
       const [{ applyKafka }, { submit }] = await Promise.all([import('../operation/kinds.ts'), import('./submit.ts')]);
       const fields = { documents, image: flags.image, ...paceFieldsIn(flags) };
-      cli.exitCode = await submit(cli.host, applyKafka, flags, fields, {
+      cli.exitCode = await submit(cli, applyKafka, flags, fields, {
         documents: flags.filename.map(titleOf).join(' and '),
       });
     });

@@ -32,7 +32,7 @@ export function addCleanupCommand(parent: Command, cli: Cli): void {
         keepCrds: !(deleteAll || deleteCrds),
         keepOperatorGroup: !(deleteAll || deleteOperatorGroups),
       };
-      cli.exitCode = await submit(cli.host, cleanup, flags, fields, { package: 'PACKAGE' });
+      cli.exitCode = await submit(cli, cleanup, flags, fields, { package: 'PACKAGE' });
     });
 }
 

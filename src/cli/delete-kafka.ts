@@ -20,7 +20,7 @@ export function addDeleteKafkaCommand(parent: Command, cli: Cli): void {
     .action(async (name: string, flags: OperationFlags & { deleteData?: boolean }) => {
       const [{ deleteKafka }, { submit }] = await Promise.all([import('../operation/kinds.ts'), import('./submit.ts')]);
       cli.exitCode = await submit(
-        cli.host,
+        cli,
         deleteKafka,
         flags,
         { name, deleteData: flags.deleteData },

@@ -30,6 +30,7 @@ export async function follow(
         if (isFinished(last) || until(last)) return last;
       }
     } catch (error) {
+      printer.rest();
       // The operation outlives the server that we watch it through.
       if (!(error instanceof PawlError) || error.failure.type !== 'UNREACHABLE') throw error;
       if (lostAtMs === undefined) note(`Lost sight of the operation (${error.message}); trying again`);
@@ -39,6 +40,8 @@ export async function follow(
           nextStep: `The operation is not lost: run the command again, or "pawl ops watch ${first.id}"`,
         });
       }
+    } finally {
+      printer.rest();
     }
     await sleep(1000, undefined, { signal: stop }).catch(() => undefined);
   }

@@ -5,21 +5,22 @@ import type { Host } from '../operation/host.ts';
 import type { Steering } from '../operation/protocol.ts';
 import { listRequest, parseInput, steerRequest } from '../operation/request.ts';
 import { flagNames, withBackend } from './backend.ts';
-import type { ClientFlags } from './flags.ts';
+import { type ClientFlags, whoAmI } from './flags.ts';
 import { follow, INTERRUPTED, runHere } from './follow.ts';
+import type { ListFlags } from './ops.ts';
 import { note, print, printJson } from './output.ts';
 import { printEnding, printOperation, renderList } from './render.ts';
 
-const NAMES = flagNames({ id: 'ID', pageSize: '--limit' });
+const NAMES = flagNames({ id: 'ID', pageSize: '--limit', states: '--state' });
 
-export function list(host: Host, flags: ClientFlags & { limit?: number }): Promise<number> {
-  const request = parseInput(listRequest, { pageSize: flags.limit }, NAMES);
+export function list(host: Host, flags: ListFlags): Promise<number> {
+  const request = parseInput(listRequest, { ...flags, pageSize: flags.limit, states: flags.state }, NAMES);
   return withBackend(host, flags, async ({ api }) => {
     const page = await api.listOperations(request);
     if (flags.output === 'json')
       printJson({ operations: [], ...(toJson(ListOperationsResponseSchema, page) as object) });
     else print(renderList(page.operations));
-    if (page.nextPageToken) note('There may be more: raise --limit.');
+    if (page.nextPageToken) note(`There may be more: repeat this with --page-token ${page.nextPageToken}`);
     return 0;
   });
 }
@@ -45,11 +46,11 @@ export function watch(host: Host, id: string, flags: ClientFlags): Promise<numbe
 
 export function steer(
   host: Host,
-  verb: 'pause' | 'resume' | 'cancel',
+  verb: 'approve' | 'pause' | 'resume' | 'cancel',
   id: string,
   flags: ClientFlags & Steering,
 ): Promise<number> {
-  const request = parseInput(steerRequest, { id, reason: flags.reason, abandon: flags.abandon }, NAMES);
+  const request = parseInput(steerRequest, { ...flags, id, by: flags.by ?? whoAmI() }, NAMES);
   return withBackend(host, flags, async (backend) => {
     const { api, embedded } = backend;
     const before = await api.getOperation({ id });
@@ -59,7 +60,7 @@ export function steer(
       note(`No other command is running ${id}, so this one does.`);
       operation = await runHere(backend, embedded, operation);
       if (!isFinished(operation)) return INTERRUPTED;
-      if (verb === 'resume') return printEnding(operation, flags);
+      if (verb !== 'cancel') return printEnding(operation, flags);
     }
 
     if (flags.output === 'json') printOperation(operation, flags);
@@ -67,6 +68,7 @@ export function steer(
       print(`${id} ${isFinished(before) ? 'had already' : 'has'} ended as ${stateOf(operation)}`);
       if (operation.failure) note(`${operation.failure.nextStep}.`);
     } else if (verb === 'resume') print(`${id} goes on`);
+    else if (verb === 'approve') print(`Approved the plan ${flags.plan ?? before.planDigest} of ${id}. If it has changed since, ${id} asks again`);
     else if (flags.abandon) print(`${id} will end within seconds, without waiting for a deleted pod`);
     else
       print(

@@ -5,42 +5,26 @@ import type { Host } from '../operation/host.ts';
 import { addApplyKafkaCommand } from './apply-kafka.ts';
 import { addCleanupCommand } from './cleanup.ts';
 import { addDeleteKafkaCommand } from './delete-kafka.ts';
-import type { Cli } from './flags.ts';
+import { type Cli, examples } from './flags.ts';
 import { addOpsCommands } from './ops.ts';
 import { note } from './output.ts';
 import { addReplicaCommands } from './replica.ts';
+import { addRescueCommands } from './rescue.ts';
 import { addRollKafkaCommand } from './roll-kafka.ts';
 import { addRunBundleCommand } from './run-bundle.ts';
+import { addScheduleCommands } from './schedule.ts';
 import { fromGoSyntax } from './sdk-flags.ts';
 import { addUpgradeBundleCommand } from './upgrade-bundle.ts';
+import { addWindowCommands } from './window.ts';
 
 /** Returns the exit code. Modules that this imports load their libraries only once a command runs. */
 export async function runCli(argv: readonly string[], host: Host): Promise<number> {
   // A reader that has gone, as in `pawl ops list | head -1`, is no reason to abandon an operation.
   for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
 
-  const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')) as {
-    version: string;
-  };
   const cli: Cli = { host, exitCode: 0 };
-  const program = new Command('pawl')
-    .description('Installs OLM bundles and rolls Kafka clusters, and finishes the job after any crash.')
-    .version(version)
-    .configureOutput({ outputError: (text, write) => write(text.replace(/^error: /, 'pawl: ')) })
-    .exitOverride();
-  const run = program.command('run').description('install or upgrade an operator');
-  addRunBundleCommand(run, cli);
-  addUpgradeBundleCommand(run, cli);
-  addCleanupCommand(program, cli);
-  const kafka = program.command('kafka').description('operate on a Kafka cluster');
-  addRollKafkaCommand(kafka, cli);
-  addApplyKafkaCommand(kafka, cli);
-  addDeleteKafkaCommand(kafka, cli);
-  addOpsCommands(program.command('ops').description('see and steer operations'), cli);
-  addReplicaCommands(program, cli);
-
   try {
-    await program.parseAsync(fromGoSyntax(argv), { from: 'user' });
+    await createProgram(cli).parseAsync(fromGoSyntax(argv), { from: 'user' });
     return cli.exitCode;
   } catch (error) {
     if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : FAILURES.INVALID_REQUEST.exitCode;
@@ -49,4 +33,39 @@ export async function runCli(argv: readonly string[], host: Host): Promise<numbe
     if (failure.type === 'INTERNAL' && error instanceof Error) process.stderr.write(`${error.stack}\n`);
     return FAILURES[failure.type].exitCode;
   }
+}
+
+export function createProgram(cli: Cli): Command {
+  const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')) as { version: string };
+  const program = withOperations(new Command('pawl'), cli)
+    .description('Installs OLM bundles and runs Kafka clusters, and finishes the job after any crash.')
+    .version(version)
+    .addHelpText('after', examples('pawl doctor', 'pawl kafka roll my-cluster -n streaming --dry-run', 'pawl ops list'));
+  addOpsCommands(group(program, 'ops', 'see and steer operations', 'list --state WAITING'), cli);
+  addScheduleCommands(group(program, 'schedule', 'run an operation in each maintenance window', 'list'), cli, async (scheduleAs, argv) => {
+    const inner = { ...cli, scheduleAs };
+    await withOperations(new Command(`pawl schedule create ${scheduleAs}`), inner).parseAsync(fromGoSyntax(argv), { from: 'user' });
+    cli.exitCode = inner.exitCode;
+  });
+  addWindowCommands(group(program, 'window', 'try out maintenance windows', 'check "Sat,Sun 22:00-04:00"'), cli);
+  addReplicaCommands(program, cli);
+  addRescueCommands(program, cli);
+  return program;
+}
+
+function withOperations(program: Command, cli: Cli): Command {
+  program.configureOutput({ outputError: (text, write) => write(text.replace(/^error: /, 'pawl: ')) }).exitOverride();
+  const run = group(program, 'run', 'install or upgrade an operator', 'bundle example.com/etcd-bundle:v0.9.4 -n operators');
+  addRunBundleCommand(run, cli);
+  addUpgradeBundleCommand(run, cli);
+  addCleanupCommand(program, cli);
+  const kafka = group(program, 'kafka', 'operate on a Kafka cluster', 'roll my-cluster -n streaming --dry-run');
+  addRollKafkaCommand(kafka, cli);
+  addApplyKafkaCommand(kafka, cli);
+  addDeleteKafkaCommand(kafka, cli);
+  return program;
+}
+
+function group(parent: Command, name: string, description: string, example: string): Command {
+  return parent.command(name).description(description).addHelpText('after', examples(`pawl ${name} ${example}`));
 }

@@ -1,14 +1,16 @@
 import { type Operation, Operation_State } from '../gen/pawl/v1/operations_pb.ts';
 import { stateOf } from '../operation/api.ts';
 import { note } from './output.ts';
+import { approvalCommand, outcomeOf, STALLED } from './render.ts';
+import { StatusLine } from './status-line.ts';
 
-export const STALLED = 'no worker is making progress';
-
-/** Prints what is new in each state of an operation, as plain lines. */
+/** Prints what is new in each state of an operation, as plain lines. On a terminal, the status is one live line. */
 export class ProgressPrinter {
   readonly #mentionStalls: boolean;
   readonly #warned = new Set<string>();
+  readonly #line = StatusLine.isAvailable ? new StatusLine() : undefined;
   #finishedSteps = 0;
+  #planDigest = '';
   #status: string | undefined;
 
   constructor({ mentionStalls = true } = {}) {
@@ -16,6 +18,7 @@ export class ProgressPrinter {
   }
 
   show(operation: Operation): void {
+    this.rest();
     const say = (text: string) => note(`${new Date().toTimeString().slice(0, 8)} ${text}`);
     for (const { number, summary, outcome } of operation.steps.filter((step) => step.number > this.#finishedSteps)) {
       // What was done before we looked has no time of ours.
@@ -30,8 +33,17 @@ export class ProgressPrinter {
     const status = this.#mentionStalls && operation.stalled ? `stalled: ${STALLED}` : statusOf(operation);
     // A command that takes an operation over has already ended its interruption.
     const isOver = !this.#mentionStalls && operation.blocker?.reason === 'Interrupted';
-    if (status && status !== this.#status && !isOver) say(status);
-    this.#status = status;
+    // A blocker is also printed whole, as the live line may cut it short.
+    if (status && status !== this.#status && !isOver && (!this.#line || operation.blocker)) say(status);
+    if (operation.planDigest && operation.planDigest !== this.#planDigest)
+      note([...outcomeOf(operation), `To go on: ${approvalCommand(operation)}`].join('\n'));
+    [this.#status, this.#planDigest] = [status, operation.planDigest];
+    if (status) this.#line?.set(status);
+  }
+
+  /** To be called before anything else is printed. */
+  rest(): void {
+    this.#line?.clear();
   }
 }
 

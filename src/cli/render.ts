@@ -7,10 +7,11 @@ import { describeApplyPlan, describeApplyResult } from './apply-kafka.ts';
 import { describeCleanupPlan, describeCleanupResult } from './cleanup.ts';
 import { describeDeletePlan, describeDeleteResult } from './delete-kafka.ts';
 import type { ClientFlags } from './flags.ts';
-import { note, print, printJson, table } from './output.ts';
-import { STALLED } from './progress.ts';
+import { note, print, printJson, section, table } from './output.ts';
 import { describeRollPlan, describeRollResult } from './roll-kafka.ts';
 import { describeBundlePlan, describeBundleResult } from './run-bundle.ts';
+
+export const STALLED = 'no worker is making progress';
 
 /** The first three are operator-sdk's, which scripts match on. */
 const FAILURE_PREFIXES: Readonly<Record<string, string>> = {
@@ -50,9 +51,11 @@ export function printOperation(operation: Operation, { output }: ClientFlags): v
     ['Operation:', operation.id],
     ['Kind:', kindOf(operation)],
     ['Target:', `${operation.target} in namespace ${operation.namespace} of context ${operation.context}`],
+    ['Requester:', operation.requester + (operation.schedule && ` (schedule ${operation.schedule})`)],
     ['State:', stateOf(operation) + (operation.stalled ? ` (last known: ${STALLED})` : '')],
     ['Step:', operation.step],
     ['Waits for:', blocker ? withObject(blocker) : ''],
+    ['Approve with:', operation.planDigest && approvalCommand(operation)],
     ['Requested:', REQUESTED[operation.requested] ?? ''],
     ['Cause:', failure ? withObject(failure) : ''],
     ['Next step:', failure?.nextStep ?? ''],
@@ -64,6 +67,7 @@ export function printOperation(operation: Operation, { output }: ClientFlags): v
     [
       table(rows.filter(([, value]) => value)),
       ...(done.length > 0 ? ['Done:', ...done] : []),
+      ...section('People:', operation.actions.map(({ time, verb, by, unverified, reason }) => `${timeOf(time)} ${verb} by ${by || 'nobody named'}${unverified ? ' (unverified)' : ''}${reason && `: ${reason}`}`)),
       ...outcomeOf(operation),
     ].join('\n'),
   );
@@ -86,14 +90,19 @@ export function renderList(operations: readonly Operation[]): string {
   return table([['ID', 'KIND', 'NAMESPACE', 'TARGET', 'STATE', 'STARTED', 'DETAIL'], ...rows]);
 }
 
-function outcomeOf({ dryRun, plan, result }: Operation): string[] {
+export function approvalCommand({ id, planDigest }: Operation): string {
+  return `pawl ops approve ${id} --plan ${planDigest}`;
+}
+
+/** The result, or the plan where that is what matters. */
+export function outcomeOf({ dryRun, plan, result, blocker }: Operation): string[] {
   if (result?.kind.case === 'runBundle') return describeBundleResult(result.kind.value);
   if (result?.kind.case === 'upgradeBundle') return describeBundleResult(result.kind.value, 'Successfully upgraded to');
   if (result?.kind.case === 'cleanup') return describeCleanupResult(result.kind.value);
   if (result?.kind.case === 'rollKafka') return describeRollResult(result.kind.value);
   if (result?.kind.case === 'applyKafka') return describeApplyResult(result.kind.value);
   if (result?.kind.case === 'deleteKafka') return describeDeleteResult(result.kind.value);
-  const planned = dryRun ? plan?.kind : undefined;
+  const planned = dryRun || ['Approval', 'WindowClosed'].includes(blocker?.reason ?? '') ? plan?.kind : undefined;
   if (planned?.case === 'runBundle' || planned?.case === 'upgradeBundle') return describeBundlePlan(planned.value);
   if (planned?.case === 'cleanup') return describeCleanupPlan(planned.value);
   if (planned?.case === 'rollKafka') return describeRollPlan(planned.value);

@@ -15,6 +15,7 @@ const PACE = [
   'ignorePdb',
   'allowUnavailable',
   'allowQuorumLoss',
+  'canary',
 ];
 
 /** Each is a flag for the brokers, and with "controller-" in front for the controllers. */
@@ -73,7 +74,7 @@ export function addRollKafkaCommand(parent: Command, cli: Cli): void {
         [`brokerCredentials.${field}`, `--${nameOf(flag)}`] as const,
         [`controllerCredentials.${field}`, `--controller-${nameOf(flag)}`] as const,
       ]);
-      cli.exitCode = await submit(cli.host, rollKafka, flags, fields, {
+      cli.exitCode = await submit(cli, rollKafka, flags, fields, {
         name: 'NAME',
         otherNames: 'NAME',
         pods: '--pod',
@@ -88,6 +89,7 @@ export function withPaceFlags(command: Command): Command {
     .option('--skip <pods>', 'never restart these pods', commaList)
     .option('--replace-unresponsive <pods>', 'replace these pods if they do not answer', commaList)
     .option('--max-parallel <count>', 'restart up to this many brokers together (default: 1)', wholeNumber)
+    .option('--canary', 'stop after the first broker until "pawl ops approve"')
     .option('--isr-margin <count>', 'keep this many in-sync replicas above min.insync.replicas', wholeNumber)
     .option('--settle <duration>', 'how long a node must be back in sync before the roll goes on (default: 10s)')
     .option('--patience <duration>', 'how long a pod may take to come back, log recovery aside (default: 5m)')

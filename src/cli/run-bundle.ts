@@ -25,7 +25,7 @@ export function addRunBundleCommand(parent: Command, cli: Cli): void {
         installMode: flags.installMode || undefined,
         indexImage: flags.indexImage || undefined,
       };
-      cli.exitCode = await submit(cli.host, runBundle, flags, fields, { image: 'IMAGE' });
+      cli.exitCode = await submit(cli, runBundle, flags, fields, { image: 'IMAGE' });
     });
 }
 

@@ -2,11 +2,10 @@ import { fromJson, type JsonValue, toJson } from '@bufbuild/protobuf';
 import { type Operation, Operations } from '../gen/pawl/v1/operations_pb.ts';
 import { isFinished, stateOf } from '../operation/api.ts';
 import { FAILURES, messageOf, PawlError } from '../operation/failure.ts';
-import type { Host } from '../operation/host.ts';
 import { type Kind, newOperationId } from '../operation/kinds.ts';
 import { type CommonRequest, parseInput } from '../operation/request.ts';
 import { type Backend, flagNames, withBackend } from './backend.ts';
-import type { OperationFlags } from './flags.ts';
+import { type Cli, type OperationFlags, whoAmI } from './flags.ts';
 import { follow, INTERRUPTED, runHere } from './follow.ts';
 import { JournalEntry } from './journal.ts';
 import { note, print } from './output.ts';
@@ -16,17 +15,18 @@ const RESUME_WITHIN_MS = 3_600_000;
 
 /** Starts an operation, or finds the one that the same command started, and sees it through. Returns the exit code. */
 export async function submit(
-  host: Host,
+  { host, scheduleAs }: Cli,
   kind: Kind,
   flags: OperationFlags,
   fields: Readonly<Record<string, unknown>>,
   names: Readonly<Record<string, string>>,
 ): Promise<number> {
   refuseWrongMode(flags);
-  const { requestId, context, dryRun, timeout } = flags;
+  const { requestId, context, dryRun, timeout, window, timeZone, freeze, requireApproval, requester = whoAmI() } = flags;
+  const common = { requestId, context, dryRun, timeout, window, timeZone, freeze, requireApproval, requester };
   // As for kubectl and operator-sdk, an empty namespace is the context's.
   const namespace = flags.namespace || undefined;
-  const given = Object.entries({ requestId, context, namespace, dryRun, timeout, ...fields }).filter(
+  const given = Object.entries({ ...common, namespace, ...fields }).filter(
     ([, value]) => value !== undefined,
   );
   const request = parseInput(kind.request, Object.fromEntries(given), flagNames(names));
@@ -34,6 +34,7 @@ export async function submit(
   const normalised = Object.entries(request).filter(([name]) => given.some(([field]) => field === name));
   const { input } = Operations.method[kind.field];
   const message = fromJson(input, Object.fromEntries(normalised) as JsonValue);
+  if (scheduleAs !== undefined) return (await import('./schedule-actions.ts')).createSchedule(host, scheduleAs, kind, message, flags);
 
   return withBackend(host, { ...flags, startsOperations: true }, async (backend) => {
     const { api, embedded, interrupt } = backend;
@@ -41,7 +42,7 @@ export async function submit(
     const where = place
       ? { ...place, namespace: namespace ?? place.namespace }
       : { server: flags.server, context, namespace };
-    const payload = { ...(toJson(input, message) as object), context: undefined, namespace: undefined };
+    const payload = { ...(toJson(input, message) as object), context: undefined, namespace: undefined, requester: undefined };
     const journal =
       requestId === undefined && !dryRun
         ? new JournalEntry(await host.stateDir(), [kind.name, where, payload])

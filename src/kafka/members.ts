@@ -10,6 +10,8 @@ export interface Member {
   readonly owner: OwnerReference;
   /** The pod would come back from another template. */
   readonly oldRevision: boolean;
+  /** Names what a new pod would be made from, so that an approval can be bound to it. */
+  readonly template?: unknown;
   /** What else would be different in a new pod. */
   readonly changes: readonly string[];
   /** Why it cannot be told whether its configuration has changed. */

@@ -53,6 +53,7 @@ export function membersOf(set: StatefulSet, pods: readonly Pod[], mounts: Mounts
     ...member,
     ...configurationOf(member, mounts),
     owner,
+    template: status.updateRevision,
     serial,
     obstacle: obstacleTo(member),
   }));

@@ -7,6 +7,26 @@ export interface Host {
   stateDir(): Promise<string>;
   openEmbedded(options: { kubeconfig?: string; verbose: boolean; startsOperations: boolean }): Promise<Embedded>;
   runReplica(options: ReplicaOptions): Promise<void>;
+  release(target: string, options: ClusterOptions & { force?: boolean }): Promise<Released[]>;
+  examine(options: ClusterOptions & { server?: string }): Promise<Check[]>;
+}
+
+export interface ClusterOptions {
+  readonly kubeconfig?: string;
+  readonly context?: string;
+  readonly namespace?: string;
+}
+
+export interface Released {
+  readonly object: string;
+  /** The id of the operation. */
+  readonly holder: string;
+}
+
+export interface Check {
+  readonly name: string;
+  readonly status: 'ok' | 'warning' | 'failed';
+  readonly message: string;
 }
 
 /** The API and a worker inside this process, on the state directory's own Temporal. */

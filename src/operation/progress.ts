@@ -38,11 +38,23 @@ export interface FinishedStep {
 /** What someone has asked for. It takes effect only once a deleted pod is back. */
 export type Wish = 'pause' | 'cancel';
 
+/** What a person did to an operation. */
+export interface Action {
+  readonly verb: string;
+  readonly by?: string;
+  /** It came straight to Temporal, and not through the API. */
+  readonly unverified: boolean;
+  readonly reason?: string;
+  readonly time: string;
+}
+
 export interface Progress {
   readonly state: State;
   readonly step?: string;
   readonly blocker?: Blocker;
   readonly failure?: Failure;
+  /** Of the plan that waits for approval. */
+  readonly planDigest?: string;
   readonly updateTime: string;
 }
 
@@ -62,7 +74,10 @@ export interface Memo {
   readonly fingerprint: string;
   readonly dryRun: boolean;
   readonly origin?: Origin;
+  readonly requester?: string;
+  readonly schedule?: string;
   readonly progress: Progress;
+  readonly actions?: readonly Action[];
   readonly wish?: Wish;
   readonly steps?: readonly FinishedStep[];
   readonly plan?: object;

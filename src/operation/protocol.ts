@@ -1,4 +1,5 @@
 // What the API, workflows and activities say to each other through Temporal. All of it is stored in histories.
+import type { Calendar } from '../windows/calendar.ts';
 import type { Blocker, OperationContext } from './progress.ts';
 
 export interface OperationInput<Request> {
@@ -10,6 +11,7 @@ export const SIGNALS = {
   pause: 'pause',
   resume: 'resume',
   cancel: 'cancel',
+  approve: 'approve',
   /** An embedded command is leaving. Unlike a pause, running the command again ends it. */
   suspend: 'suspend',
   wake: 'wake',
@@ -20,6 +22,10 @@ export interface Steering {
   readonly reason?: string;
   /** With a cancel: do not wait for a deleted pod to come back. */
   readonly abandon?: boolean;
+  readonly by?: string;
+  /** With an approval: the digest of the plan that was seen. */
+  readonly plan?: string;
+  readonly viaApi?: boolean;
 }
 
 export interface BlockerReport {
@@ -39,7 +45,16 @@ export const SEARCH_ATTRIBUTES = {
   target: 'PawlTarget',
   state: 'PawlState',
   blocker: 'PawlBlocker',
+  requester: 'PawlRequester',
+  schedule: 'PawlSchedule',
 } as const;
+
+/** As a Temporal list filter. A terminated workflow keeps its last state in the index, and counts as cancelled. */
+export function filterForState(state: string): string {
+  const { state: attribute } = SEARCH_ATTRIBUTES;
+  const own = `(${attribute} = '${state}' AND ExecutionStatus != 'Terminated')`;
+  return state === 'CANCELLED' ? `(${own} OR (${attribute} IS NOT NULL AND ExecutionStatus = 'Terminated'))` : own;
+}
 
 /** Each embedded operation has a task queue of its own, so that no other command revives it. */
 export const EMBEDDED_QUEUE_PREFIX = 'pawl-embedded/';
@@ -54,9 +69,11 @@ export interface StepCall {
   readonly budgetMs?: number;
   /** True until the first plan stands. A fault is then likely a mistake in the request, so it is reported soon. */
   readonly impatient: boolean;
+  /** For a disruptive step: it writes only while this is open. */
+  readonly calendar?: Calendar;
 }
 
-export type StopReason = Exclude<Gate, 'open'> | 'overtaken' | 'timed-out';
+export type StopReason = Exclude<Gate, 'open'> | 'overtaken' | 'timed-out' | 'window-closed' | 'unapproved';
 
 /** What every activity returns. Stopping is a result, since Temporal does not retry a cancelled activity. */
 export type StepReturn<T> = { readonly spentMs: number } & (

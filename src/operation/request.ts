@@ -1,6 +1,8 @@
 import * as z from 'zod';
 import { durationMs, parseDurationMs } from './duration.ts';
 import { PawlError } from './failure.ts';
+import { STATES } from './progress.ts';
+import { timingFields } from './timing.ts';
 
 const YEAR_MS = 365 * 24 * 3_600_000;
 
@@ -28,6 +30,8 @@ export const operationId = z
     'must be up to 200 letters, digits and _.:/@=+- and start with a letter or digit',
   );
 
+export const personName = z.string().regex(/^[^\p{Cc}]{1,200}$/u, 'must be a name of up to 200 characters');
+
 /** The fields that every request has. */
 export function commonFields(defaults: { timeout: string }) {
   return {
@@ -36,6 +40,9 @@ export function commonFields(defaults: { timeout: string }) {
     namespace: namespaceName.optional(),
     dryRun: z.boolean().default(false),
     timeout: duration.prefault(defaults.timeout),
+    ...timingFields,
+    requireApproval: z.boolean().default(false),
+    requester: personName.optional(),
   };
 }
 
@@ -44,12 +51,23 @@ export type CommonRequest = z.output<z.ZodObject<ReturnType<typeof commonFields>
 export const steerRequest = z.object({
   id: operationId,
   reason: z.string().max(500, 'is too long').optional(),
+  by: personName.optional(),
   abandon: z.boolean().optional(),
+  plan: z.string().min(1, 'must not be empty').max(100, 'is too long').optional(),
 });
+
+const filter = z.string().min(1, 'must not be empty').max(1000, 'is too long').optional();
 
 export const listRequest = z.object({
   pageSize: z.int().min(1, 'must be from 1 to 1000').max(1000, 'must be from 1 to 1000').default(50),
   pageToken: z.string().optional(),
+  states: z.array(z.string().toUpperCase().refine((name) => STATES.some((state) => state === name), `must be among ${STATES.join(', ')}`)).default([]),
+  kind: filter,
+  context: filter,
+  namespace: filter,
+  target: filter,
+  requester: filter,
+  schedule: filter,
 });
 
 /** Validates input, calling each field what the caller calls it: `--dry-run` or `dry_run`. */

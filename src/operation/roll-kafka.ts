@@ -44,6 +44,7 @@ export const paceFields = {
   ignorePdb: z.boolean().default(false),
   allowUnavailable: z.array(z.string().regex(/^[\w.-]{1,249}$/, 'must name topics')).default([]),
   allowQuorumLoss: z.boolean().default(false),
+  canary: z.boolean().default(false),
 };
 
 export const rollKafkaRequest = z

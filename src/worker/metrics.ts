@@ -1,10 +1,12 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { Counter, Gauge, Registry } from 'prom-client';
+import type { Client } from '@temporalio/client';
+import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { Meter } from '../activities/deps.ts';
 import { messageOf, PawlError } from '../operation/failure.ts';
-import type { OperationContext } from '../operation/progress.ts';
+import { type OperationContext, STATES } from '../operation/progress.ts';
+import { filterForState } from '../operation/protocol.ts';
 
 const CONTEXT = ['kind', 'cluster', 'namespace', 'target'] as const;
 
@@ -21,6 +23,22 @@ export class Metrics implements Meter {
   ]);
   readonly #stepSeconds = this.#counter('pawl_step_seconds_total', 'Time spent in steps', ['step']);
   readonly #blockedSeconds = this.#counter('pawl_blocked_seconds_total', 'Time spent waiting, by blocker', ['reason']);
+  readonly #durations = new Histogram({
+    name: 'pawl_step_duration_seconds',
+    help: 'How long attempts at a step took',
+    labelNames: ['kind', 'step'],
+    buckets: [0.1, 0.5, 2, 10, 30, 60, 120, 300, 900, 3600],
+    registers: [this.#registry],
+  });
+  readonly #operations = new Gauge({
+    name: 'pawl_operations',
+    help: 'The operations that Temporal retains, by state. Every replica reports the same',
+    labelNames: ['state'],
+    registers: [this.#registry],
+  });
+  readonly #temporalUp = new Gauge({ name: 'pawl_temporal_up', help: '1 if Temporal answered for this scrape', registers: [this.#registry] });
+  /** Set once it is connected. */
+  temporal: Client | undefined;
   readonly leader = new Gauge({
     name: 'pawl_leader',
     help: '1 while this replica holds the leader Lease',
@@ -30,6 +48,7 @@ export class Metrics implements Meter {
   attemptEnded(operation: OperationContext, step: string, ending: string, seconds: number): void {
     this.#attempts.inc({ ...labelsOf(operation), step, ending });
     this.#stepSeconds.inc({ ...labelsOf(operation), step }, seconds);
+    this.#durations.observe({ kind: operation.kind, step }, seconds);
   }
 
   blocked(operation: OperationContext, reason: string, seconds: number): void {
@@ -42,8 +61,8 @@ export class Metrics implements Meter {
       if (request.url === '/healthz') response.end('ok\n');
       else if (request.url !== '/metrics') response.writeHead(404).end();
       else
-        void this.#registry
-          .metrics()
+        void this.#countOperations()
+          .then(() => this.#registry.metrics())
           .then((text) => response.setHeader('content-type', this.#registry.contentType).end(text));
     });
     await once(server.listen(port, host.replace(/^\[|\]$/g, '')), 'listening').catch((error: unknown) => {
@@ -52,6 +71,15 @@ export class Metrics implements Meter {
       });
     });
     return (server.unref().address() as AddressInfo).port;
+  }
+
+  async #countOperations(): Promise<void> {
+    const client = this.temporal;
+    const count = (state: string) => client?.withDeadline(Date.now() + 3000, () => client.workflow.count(filterForState(state)));
+    const counts = await Promise.all(STATES.map(async (state) => ({ state, answer: await count(state)?.catch(() => undefined) })));
+    this.#operations.reset();
+    for (const { state, answer } of counts) if (answer) this.#operations.set({ state }, answer.count);
+    this.#temporalUp.set(Number(counts.every(({ answer }) => answer)));
   }
 
   #counter(name: string, help: string, labels: string[]): Counter {

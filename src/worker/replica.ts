@@ -40,6 +40,7 @@ export async function runReplica(options: ReplicaOptions, startApi?: StartApi): 
 
   const local = options.dev ? await openLocalTemporal(config, { port: 7233, uiPort: 8233 }) : undefined;
   const temporal = local ?? (await connectTemporal(config.temporal));
+  metrics.temporal = temporal.client;
   try {
     const { taskQueue, opmImage } = config;
     const cluster = (context: string | undefined) => expectCluster(clusters, context ?? options.context);

@@ -31,7 +31,9 @@ export const ApplyKafka = defineOperation<ApplyKafkaRequest, ApplyKafkaPlan, App
             roll: rollRequest,
             policy: policyOf(request),
           });
-        return { plan: planned.plan, refusal: planned.refusal, lock: podSetsLock(cluster) };
+        const { plan, refusal, clusterWindows } = planned;
+      const work = [...plan.changes, ...plan.newPods, ...plan.liveOptions, ...plan.roll.pods];
+      return { plan, refusal, clusterWindows, lock: podSetsLock(cluster), isIdle: work.length === 0 && !plan.raisesMetadataTo };
       },
 
       async run({ changes, bootstrap }) {

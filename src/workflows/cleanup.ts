@@ -13,7 +13,7 @@ export const Cleanup = defineOperation<CleanupRequest, CleanupPlan, CleanupResul
       // Once something is deleted, a new look would no longer find what belonged to it.
       if (!planned || !begun)
         planned = await op.run('planCleanup', 'find what belongs to the package', { package: request.package, keep });
-      return { plan: planned.plan, lock: OLM_LOCK };
+      return { plan: planned.plan, lock: OLM_LOCK, isIdle: planned.plan.objects.length === 0 };
     },
 
     async run({ objects, crds }) {

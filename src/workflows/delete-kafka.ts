@@ -11,7 +11,7 @@ export const DeleteKafka = defineOperation<DeleteKafkaRequest, DeleteKafkaPlan, 
     return {
       async plan() {
         planned = await op.run('planDelete', 'find what belongs to the cluster', { name, deleteData });
-        return { plan: planned.plan, lock: podSetsLock(name) };
+        return { plan: planned.plan, lock: podSetsLock(name), isIdle: planned.plan.objects.length === 0 };
       },
 
       async run({ objects, kept }) {

@@ -1,14 +1,16 @@
 import { defineSearchAttributeKey } from '@temporalio/common';
-import { upsertMemo, upsertSearchAttributes } from '@temporalio/workflow';
-import type { FinishedStep, Memo, Progress, Wish } from '../operation/progress.ts';
+import { setCurrentDetails, upsertMemo, upsertSearchAttributes } from '@temporalio/workflow';
+import type { Action, FinishedStep, Memo, Progress, Wish } from '../operation/progress.ts';
 import { SEARCH_ATTRIBUTES } from '../operation/protocol.ts';
+import { detailsOf } from './details.ts';
 
-const KEPT_STEPS = 50;
+const KEPT = 50;
 
-/** Publishes progress in the memo and in search attributes. */
+/** Publishes progress in the memo, in search attributes and in the UI's current details. */
 export class Reporter {
   #steps: readonly FinishedStep[] = [];
   #unpublished: Partial<Memo> = {};
+  #published: Partial<Memo> = {};
   #indexed = '';
 
   /** Adds to the memo with the next `show`, which saves a history event. */
@@ -18,16 +20,20 @@ export class Reporter {
 
   finishStep(summary: string, outcome: string): void {
     const number = (this.#steps.at(-1)?.number ?? 0) + 1;
-    this.#steps = [...this.#steps, { number, summary, outcome }].slice(-KEPT_STEPS);
+    this.#steps = [...this.#steps, { number, summary, outcome }].slice(-KEPT);
     this.note({ steps: this.#steps });
   }
 
-  showWish(wish: Wish | undefined): void {
-    upsertMemo({ wish: wish ?? null });
+  showWish(wish: Wish | undefined, action: Action): void {
+    const actions = [...(this.#published.actions ?? []), action].slice(-KEPT);
+    upsertMemo({ wish: wish ?? null, actions });
+    this.#describe({ wish, actions });
   }
 
   show(progress: Omit<Progress, 'updateTime'>): void {
-    upsertMemo({ ...this.#unpublished, progress: { ...progress, updateTime: new Date().toISOString() } });
+    const parts = { ...this.#unpublished, progress: { ...progress, updateTime: new Date().toISOString() } };
+    upsertMemo(parts);
+    this.#describe(parts);
     this.#unpublished = {};
 
     const indexed = `${progress.state}/${progress.blocker?.reason ?? ''}`;
@@ -37,5 +43,10 @@ export class Reporter {
       { key: defineSearchAttributeKey(SEARCH_ATTRIBUTES.state, 'KEYWORD'), value: progress.state },
       { key: defineSearchAttributeKey(SEARCH_ATTRIBUTES.blocker, 'KEYWORD'), value: progress.blocker?.reason ?? null },
     ]);
+  }
+
+  #describe(parts: Partial<Memo>): void {
+    this.#published = { ...this.#published, ...parts };
+    setCurrentDetails(detailsOf(this.#published));
   }
 }

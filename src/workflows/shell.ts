@@ -5,17 +5,28 @@ import { describeFailure, type Failure, failureOf, isFailureType, PawlError } fr
 import type { Blocker, OperationContext } from '../operation/progress.ts';
 import type { OperationInput } from '../operation/protocol.ts';
 import type { CommonRequest } from '../operation/request.ts';
+import { Admission } from './admission.ts';
 import { Controls } from './controls.ts';
 import { Reporter } from './reporter.ts';
 import { Interruption, Steps } from './steps.ts';
 
+export interface Planned<Plan> {
+  readonly plan: Plan;
+  /** The Lease, in the operation's namespace, to hold while running. */
+  readonly lock: string;
+  /** With this, the plan is shown and the operation fails. */
+  readonly refusal?: Failure;
+  /** What an approval is bound to beside the plan. */
+  readonly basis?: string;
+  /** There is nothing to do, so nothing to approve or to wait for. */
+  readonly isIdle?: boolean;
+  readonly clusterWindows?: readonly string[];
+}
+
 /** One run of a kind of operation. After a hold, both methods are called again and must not repeat what is done. */
 export interface Procedure<Plan, Result> {
-  /**
-   * Reads only. `lock` names the Lease, in the operation's namespace, to hold while running. With a `refusal` the
-   * plan is shown and the operation fails.
-   */
-  plan(): Promise<{ plan: Plan; lock: string; refusal?: Failure }>;
+  /** Reads only. */
+  plan(): Promise<Planned<Plan>>;
   run(plan: Plan): Promise<Result>;
   /** Gives back what `run` has taken, before every hold and every end, and while the lock is still held. */
   handBack?(): Promise<void>;
@@ -27,14 +38,14 @@ export interface Procedure<Plan, Result> {
   adviceOnFailing?(failure: Failure): string | undefined;
 }
 
-export type Op = Pick<Steps, 'run' | 'runRegardless'>;
+export type Op = Pick<Steps, 'run' | 'runRegardless' | 'stopForApproval' | 'mustFinish'>;
 
 export function defineOperation<Request extends CommonRequest, Plan extends object, Result extends object>(
   begin: (request: Request, op: Op, operation: OperationContext) => Procedure<Plan, Result>,
 ): (input: OperationInput<Request>) => Promise<Plan | Result> {
   return (input) => {
     const reporter = new Reporter();
-    const controls = new Controls((wish) => reporter.showWish(wish));
+    const controls = new Controls((wish, action) => reporter.showWish(wish, action));
     // Temporal's own cancellation would abandon a deleted pod, so it reaches the steps only as a cancel signal does.
     return CancellationScope.nonCancellable(async () => {
       try {
@@ -70,6 +81,7 @@ async function drive<Plan extends object, Result extends object>(
   shell: Shell,
 ): Promise<Plan | Result> {
   const { request, steps, controls, reporter } = shell;
+  const admission = new Admission(request, steps, controls, reporter);
   const makePlan = async () => {
     const planned = await procedure.plan();
     steps.impatient = false;
@@ -94,6 +106,7 @@ async function drive<Plan extends object, Result extends object>(
         undo,
       };
       reporter.finishStep('give up', failure.message);
+      steps.mustFinish = true;
       steps.allow(Math.max(durationMs(request.timeout), MIN_UNDO_MS));
     }
     const { type, message, object, nextStep } = undoing.failure;
@@ -102,11 +115,17 @@ async function drive<Plan extends object, Result extends object>(
 
   for (;;) {
     try {
-      const { plan, lock } = await makePlan();
-      if (request.dryRun) return plan;
+      let planned = await makePlan();
+      const { lock } = planned;
+      if (request.dryRun) return await admission.rehearse(planned).then(() => planned.plan);
+      if (!steps.mustFinish && !(await admission.admit(planned))) continue;
       try {
-        // Whoever had the lock may have changed what the plan saw.
-        const result = await runOrUndo((await steps.acquire(lock)) ? (await makePlan()).plan : plan);
+        // Whoever had the lock may have changed what the plan saw, and the window may have closed.
+        if (await steps.acquire(lock)) {
+          planned = await makePlan();
+          if (!steps.mustFinish && (admission.lacksApproval(planned) || (!planned.isIdle && (await admission.closure())))) continue;
+        }
+        const result = await runOrUndo(planned.plan);
         reporter.note({ result });
         return result;
       } finally {
@@ -125,6 +144,7 @@ async function drive<Plan extends object, Result extends object>(
       if (ending) throw new PawlError(ending.type, ending.message, ending);
       const { reason, summary } = error as Interruption;
       if (reason === 'overtaken') reporter.finishStep(summary, 'the lock was lost, so the operation queues again');
+      if (reason === 'window-closed') reporter.finishStep(summary, 'not begun, as the window has closed');
       await controls.hold((held) => reporter.show({ state: 'PAUSED', step: summary, blocker: held }));
     }
   }

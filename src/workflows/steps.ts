@@ -11,6 +11,8 @@ import {
   type StepReturn,
   type StopReason,
 } from '../operation/protocol.ts';
+import { asText } from '../operation/markdown.ts';
+import type { Calendar } from '../windows/calendar.ts';
 import type { Controls } from './controls.ts';
 import type { Reporter } from './reporter.ts';
 
@@ -21,6 +23,21 @@ const ACTIVITY_OPTIONS: ActivityOptions = {
   // Without the cap, recovery gets slower with every crash.
   retry: { initialInterval: '200ms', maximumInterval: '1s' },
 };
+
+/** These write only while the window is open. Others disturb nothing, or must finish what one of these began. */
+const DISRUPTIVE: readonly StepName[] = [
+  'approveInstallPlan',
+  'deleteSubscription',
+  'deleteCRDs',
+  'deleteCSVs',
+  'pauseOperator',
+  'restartBroker',
+  'writeObjects',
+  'reconfigure',
+  'raiseMetadataVersion',
+  'stopNodes',
+  'deleteObjects',
+];
 
 /** Unwinds an operation's steps to the shell, which holds, queues again or gives up. */
 export class Interruption extends Error {
@@ -40,6 +57,11 @@ export class Interruption extends Error {
 export class Steps {
   lock: string | undefined;
   impatient = true;
+  calendar: Calendar | undefined;
+  /** The operation has left something half done that must not wait for the next window. */
+  mustFinish = false;
+  /** Why the operation wants approval before it goes on. */
+  checkpoint: string | undefined;
   readonly #operation: OperationContext;
   readonly #controls: Controls;
   readonly #reporter: Reporter;
@@ -71,7 +93,7 @@ export class Steps {
     args: StepArgs<Name>,
     { timed = true } = {},
   ): Promise<StepResult<Name>> {
-    this.#passGate(summary);
+    this.passGate(summary);
     const budgetMs = timed ? this.#budgetMs : undefined;
     if (budgetMs !== undefined && budgetMs <= 0) throw new Interruption('timed-out', summary);
     const returned = await this.#schedule(name, summary, args, { budgetMs, blockedState: 'WAITING' });
@@ -88,6 +110,12 @@ export class Steps {
     return this.#unwrap(await this.#schedule(name, summary, args, { blockedState: 'WAITING' }), summary);
   }
 
+  /** Unwinds to the shell, which hands everything back and holds until someone approves. */
+  stopForApproval(why: string): never {
+    this.checkpoint = why;
+    throw new Interruption('unapproved', 'wait for approval');
+  }
+
   /** Gives what follows this much active time, unless the operation has no limit. */
   allow(ms: number): void {
     if (this.#budgetMs !== undefined) this.#budgetMs = ms;
@@ -96,7 +124,7 @@ export class Steps {
   /** Queues for a lock, which is not active time. Returns whether someone else had it meanwhile. */
   async acquire(lock: string): Promise<boolean> {
     const summary = 'take the lock';
-    this.#passGate(summary);
+    this.passGate(summary);
     const returned = await this.#schedule('acquireLock', summary, { lock }, { blockedState: 'QUEUED' });
     const { waited } = this.#unwrap(returned, summary);
     this.lock = lock;
@@ -110,7 +138,8 @@ export class Steps {
     await this.#schedule('releaseLock', 'release the lock', { lock }, options).catch(() => undefined);
   }
 
-  #passGate(summary: string): void {
+  /** Throws if the operation is paused or cancelled. */
+  passGate(summary: string): void {
     const gate = this.#controls.gate;
     if (gate !== 'open') throw new Interruption(gate, summary);
   }
@@ -122,11 +151,12 @@ export class Steps {
     { budgetMs, blockedState }: { budgetMs?: number; blockedState: 'WAITING' | 'QUEUED' },
   ): Promise<StepReturn<StepResult<Name>>> {
     const step = ++this.#count;
-    const call: StepCall = { operation: this.#operation, step, lock: this.lock, budgetMs, impatient: this.impatient };
+    const calendar = DISRUPTIVE.includes(name) && !this.mustFinish ? this.calendar : undefined;
+    const call: StepCall = { operation: this.#operation, step, lock: this.lock, budgetMs, impatient: this.impatient, calendar };
     this.#current = { step, summary, blockedState };
     this.#reporter.show({ state: 'RUNNING', step: summary });
     try {
-      return await scheduleActivity(name, [call, args], { ...ACTIVITY_OPTIONS, summary });
+      return await scheduleActivity(name, [call, args], { ...ACTIVITY_OPTIONS, summary: asText(summary).slice(0, 190) });
     } finally {
       this.#current = undefined;
     }

@@ -4,6 +4,7 @@ import { fileURLToPath } from 'node:url';
 import { expect, test } from '@jest/globals';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
 import { KINDS } from '../../src/operation/kinds.ts';
+import { SCHEDULE_WORKFLOW } from '../../src/operation/schedule.ts';
 
 const directory = new URL('../histories/', import.meta.url);
 const files = readdirSync(directory);
@@ -21,7 +22,7 @@ test('every kind of operation has a history', () => {
   const kinds = files.map(
     (file) => JSON.parse(read(file)).events[0].workflowExecutionStartedEventAttributes.workflowType.name,
   );
-  expect(new Set(kinds)).toEqual(new Set(KINDS.map(({ name }) => name)));
+  expect(new Set(kinds)).toEqual(new Set([...KINDS.map(({ name }) => name), SCHEDULE_WORKFLOW]));
 });
 
 test('a history with other steps than the workflow takes does not replay', async () => {

@@ -10,6 +10,7 @@ import {
 import { FAILURES } from '../../src/operation/failure.ts';
 import { KINDS } from '../../src/operation/kinds.ts';
 import { STATES } from '../../src/operation/progress.ts';
+import { SCHEDULE_WORKFLOW } from '../../src/operation/schedule.ts';
 import * as workflows from '../../src/workflows/index.ts';
 
 const ofProto = ({ fields }) =>
@@ -33,7 +34,7 @@ test.each(KINDS)('$name has the same fields in proto and zod', ({ name, field, r
 });
 
 test('every kind has its workflow', () => {
-  expect(Object.keys(workflows).toSorted()).toEqual(KINDS.map(({ name }) => name).toSorted());
+  expect(Object.keys(workflows).toSorted()).toEqual([...KINDS.map(({ name }) => name), SCHEDULE_WORKFLOW].toSorted());
 });
 
 test('states and failure types are the same', () => {

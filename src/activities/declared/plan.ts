@@ -32,7 +32,7 @@ const MAX_CHANGES_SHOWN = 1000;
 export async function planApply(
   step: Step,
   { declared, roll, policy }: { declared: Declared; roll: RollKafkaRequest; policy: Policy },
-): Promise<{ plan: ApplyKafkaPlan; level?: number; refusal?: Failure; outcome: string }> {
+): Promise<{ plan: ApplyKafkaPlan; level?: number; clusterWindows: string[]; refusal?: Failure; outcome: string }> {
   await expectNamespace(step);
   const found = await survey(step, declared);
   const { layout, ledger, present, pods, secrets } = found;
@@ -96,7 +96,7 @@ export async function planApply(
     ],
   };
   const outcome = `${changes.length} ${changes.length === 1 ? 'object changes' : 'objects change'}; ${restarts.outcome}`;
-  return { plan, level: wanted, refusal: stillborn(members).length > 0 ? undefined : restarts.refusal, outcome };
+  return { plan, level: wanted, clusterWindows: kafka.spec.maintenanceTimeWindows, refusal: stillborn(members).length > 0 ? undefined : restarts.refusal, outcome };
 }
 
 function changesOf(

@@ -3,6 +3,7 @@ import { PersistentVolumeClaim, type Pod } from '../../clients/kube/apis/core-v1
 import { hasStatus } from '../../clients/kube/rest.ts';
 import { planBatches, safePart } from '../../kafka/batch.ts';
 import { missingConsent } from '../../kafka/consent.ts';
+import { hashOf } from '../../kafka/declared/hash.ts';
 import { downReason, type Member } from '../../kafka/members.ts';
 import { orderRestarts } from '../../kafka/order.ts';
 import { claimNames } from '../../kafka/reasons.ts';
@@ -18,13 +19,16 @@ import type { Step } from '../step.ts';
 import { Cluster } from './cluster.ts';
 import { expectAccess, locate } from './locate.ts';
 import { readPause } from './operator.ts';
-import { strimziChanges } from './strimzi.ts';
+import { readKafka, strimziChanges } from './strimzi.ts';
 import type { Target } from './target.ts';
 
 interface RollPlanned {
   readonly plan: RollKafkaPlan;
   readonly target: Target;
   readonly pausesOperator: boolean;
+  /** A hash of what the restarted pods would come back with. */
+  readonly basis: string;
+  readonly clusterWindows?: string[];
   readonly refusal?: Failure;
   readonly outcome: string;
 }
@@ -101,6 +105,8 @@ export async function drawUp(
     target: { ...target, strimzi, partitions },
     // A pause that was left behind is taken over, and so ended, also with nothing to restart.
     pausesOperator: pause !== undefined && (pods.length > 0 || pause.kind === 'leftover'),
+    basis: hashOf(chosen.map(({ member }) => hashOf([member.template, member.mounts])).sort()),
+    clusterWindows: strimzi && (await readKafka(step, strimzi)).spec.maintenanceTimeWindows,
     refusal,
     outcome: pods.length > 0 ? `restart ${some(names, 10)}` : 'no pod has a reason to restart',
   };

@@ -6,6 +6,9 @@ import type { Resource } from './resource.ts';
 import { hasStatus } from './rest.ts';
 import type { DraftOf } from './scheme.ts';
 
+/** On a lock: the target as its holder named it, by which `pawl release` finds it. */
+export const LOCK_TARGET = 'pawl.dev/target';
+
 export type Attempt = { readonly held: true } | { readonly held: false; readonly holder: string };
 
 /** One party's hold on a Lease. It fences nothing: a holder that was frozen learns of its loss only by renewing. */
@@ -14,9 +17,11 @@ export class LeaseHold {
   readonly #name: string;
   readonly #identity: string;
   readonly #durationMs: number;
+  readonly #annotations: Record<string, string>;
   #observed?: { readonly record: string; readonly sinceMs: number };
 
-  constructor(kube: Clientset, lease: { namespace: string; name: string; identity: string; durationMs: number }) {
+  constructor(kube: Clientset, lease: { namespace: string; name: string; identity: string; durationMs: number; target?: string }) {
+    this.#annotations = lease.target === undefined ? {} : { [LOCK_TARGET]: lease.target };
     this.#leases = kube.resource(LeaseKind, lease.namespace);
     this.#name = lease.name;
     this.#identity = lease.identity;
@@ -78,13 +83,14 @@ export class LeaseHold {
     const now = microTime();
     const renewal = { holderIdentity: this.#identity, leaseDurationSeconds: this.#durationMs / 1000, renewTime: now };
     if (!lease) {
-      const metadata = { name: this.#name, labels: { 'app.kubernetes.io/managed-by': 'pawl' } };
+      const metadata = { name: this.#name, labels: { 'app.kubernetes.io/managed-by': 'pawl' }, annotations: this.#annotations };
       return this.#leases.create({ metadata, spec: { ...renewal, acquireTime: now } });
     }
     const { spec } = lease;
     const handover =
       spec.holderIdentity === this.#identity ? {} : { acquireTime: now, leaseTransitions: spec.leaseTransitions + 1 };
-    return this.#leases.update({ ...lease, spec: { ...spec, ...renewal, ...handover } });
+    const metadata = { ...lease.metadata, annotations: { ...lease.metadata.annotations, ...this.#annotations } };
+    return this.#leases.update({ ...lease, metadata, spec: { ...spec, ...renewal, ...handover } });
   }
 
   async #patchIfOurs(path: string, value: string): Promise<boolean> {

@@ -42,6 +42,7 @@ export function podSetMembers(
         name,
         pod,
         owner,
+        template: annotations,
         oldRevision: differs(REVISION),
         changes,
         obstacle: 'status' in set ? obstacleIn(set, pod ? undefined : name) : undefined,

@@ -35,6 +35,7 @@ export function rollProcedure(request: RollKafkaRequest, op: Op): Procedure<Roll
   let underWay: readonly string[] = [];
   let begun = false;
   let mayHoldOperator = false;
+  let awaitsCanary = request.canary;
 
   const remaining = () => (planned?.plan.pods ?? []).filter(({ name }) => !restarted.includes(name));
 
@@ -44,7 +45,7 @@ export function rollProcedure(request: RollKafkaRequest, op: Op): Procedure<Roll
       target,
       candidates,
       policy,
-      maxParallel,
+      maxParallel: awaitsCanary ? 1 : maxParallel,
     });
     const batch = chosen.batch.map((pod) => ({
       ...pod,
@@ -67,6 +68,13 @@ export function rollProcedure(request: RollKafkaRequest, op: Op): Procedure<Roll
     restarted.push(...done.restarted);
     replacedByOthers.push(...(done.byOthers ?? []));
     for (const warning of done.warnings) warnings.add(warning);
+
+    // Controllers go first, and show little of what a change does to clients.
+    const isBroker = ({ roles }: PlannedPod) => roles.join() !== 'controller';
+    const canary = pods.find((pod) => done.restarted.includes(pod.name) && (isBroker(pod) || !pods.some(isBroker)));
+    if (!awaitsCanary || !canary) return;
+    awaitsCanary = false;
+    if (remaining().length > 0) op.stopForApproval(`${canary.name} is back in sync, and the other ${remaining().length} wait for approval`);
   };
 
   /** Rolling again with --all would restart some pods a second time. */
@@ -98,8 +106,9 @@ export function rollProcedure(request: RollKafkaRequest, op: Op): Procedure<Roll
       // Once a restart has been tried, the UIDs must never be read again: a new one could be a replacement's.
       // Nothing else in the plan can go stale, as every step reads the cluster afresh.
       if (!planned || !begun) planned = await op.run('planRoll', 'plan the roll', { request, policy });
-      const { plan, refusal, target } = planned;
-      return { plan, refusal, lock: target.podSets ? podSetsLock(target.podSets) : lockName(plan.clusterId) };
+      const { plan, refusal, target, basis, clusterWindows } = planned;
+      const lock = target.podSets ? podSetsLock(target.podSets) : lockName(plan.clusterId);
+      return { plan, refusal, lock, basis, clusterWindows, isIdle: remaining().length === 0 };
     },
 
     async run() {

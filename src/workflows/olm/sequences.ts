@@ -16,6 +16,8 @@ export async function clearForReinstall(
 ): Promise<void> {
   const owner = { package: catalog.bundle.package, stashIn: catalog.name };
   if (subscription) await op.run('deleteSubscription', 'delete the old Subscription', { subscription, ...owner });
+  // Without its CSV, the operator cannot be left until the next window.
+  op.mustFinish ||= subscription !== undefined || csvs.length > 0;
   if (csvs.length > 0) await op.run('orphanCSVs', 'delete the old CSV and keep its operator', { csvs });
 }
 
@@ -24,6 +26,8 @@ export async function awaitInstall(op: Op, { bundle, replaces }: CatalogSpec, su
   const subject: StepArgs<'waitForInstallPlan'> = { bundle, subscription };
   await op.run('waitForInstallPlan', 'wait for the InstallPlan', subject);
   const { installPlan, dependencies } = await op.run('approveInstallPlan', 'approve the InstallPlan', subject);
+  // OLM now goes on by itself.
+  op.mustFinish = true;
   const { restarts } = await op.run('getInstalledCSV', `wait for ${bundle.csv}`, {
     csv: bundle.csv,
     dependencies,

@@ -12,6 +12,7 @@ function kindsOf(version: string) {
     Kafka: defineKind(
       { apiVersion, kind: 'Kafka', plural: 'kafkas' },
       {
+        spec: part({ maintenanceTimeWindows: listOf(z.string()) }),
         status: part({
           observedGeneration: z.number().default(0),
           clusterId: z.string().optional(),

@@ -1,0 +1,33 @@
+# Prometheus rules for pawl's replicas, which serve /metrics at --metrics-listen.
+groups:
+  - name: pawl
+    rules:
+      - alert: PawlHasNoLeader
+        expr: (sum(pawl_leader) or vector(0)) < 1
+        for: 2m
+        annotations:
+          summary: No pawl replica leads, so the pods of PodSets are not recreated.
+      - alert: PawlOperationBlocked
+        # A closed window, a pause and a wait for approval are not counted as blocked.
+        expr: sum by (kind, cluster, namespace, target) (rate(pawl_blocked_seconds_total{reason!~"Settling|PodRestarting|Locked"}[5m])) > 0.9
+        for: 15m
+        annotations:
+          summary: '{{ $labels.kind }} of {{ $labels.target }} in {{ $labels.namespace }} is blocked. "pawl ops list" says by what.'
+      - alert: PawlStepFailed
+        # A counter is born with its first count, which increase() alone would miss.
+        expr: >
+          increase(pawl_step_attempts_total{ending="failed"}[15m]) > 0
+          or (pawl_step_attempts_total{ending="failed"} unless pawl_step_attempts_total{ending="failed"} offset 15m)
+        annotations:
+          summary: '{{ $labels.kind }} of {{ $labels.target }} failed at {{ $labels.step }}.'
+      - alert: PawlAwaitsApproval
+        # Every replica reports the same counts.
+        expr: max(pawl_operations{state="AWAITING_APPROVAL"}) > 0
+        for: 4h
+        annotations:
+          summary: An operation has waited four hours for approval.
+      - alert: PawlCannotReachTemporal
+        expr: pawl_temporal_up == 0
+        for: 5m
+        annotations:
+          summary: '{{ $labels.instance }} cannot ask Temporal.'

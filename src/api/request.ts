@@ -1,0 +1,46 @@
+// From a message to a checked request, and to where it will run.
+import { create, type DescMessage, type MessageInitShape, toJson } from '@bufbuild/protobuf';
+import type * as z from 'zod';
+import { Operations } from '../gen/pawl/v1/operations_pb.ts';
+import { messageOf, PawlError } from '../operation/failure.ts';
+import { type Kind, newOperationId } from '../operation/kinds.ts';
+import type { NewOperation } from '../operation/launch.ts';
+import type { Origin } from '../operation/progress.ts';
+import { type Naming, parseInput } from '../operation/request.ts';
+
+/** Where new operations run. */
+export interface Placement {
+  /** Fills in the context and its namespace. Throws a PawlError for a context that the workers do not have. */
+  locate(context: string | undefined): { context: string; namespace: string; origin?: Origin };
+  taskQueue(id: string): string;
+}
+
+const PROTO_NAMES: Naming = {
+  field: (name) => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`),
+  help: 'Correct the request; reflection describes its fields',
+};
+
+export function newOperation(kind: Kind, message: object, placement: Placement): NewOperation {
+  const payload = jsonOf(Operations.method[kind.field].input, message);
+  const request = parseInput(kind.request, payload, PROTO_NAMES);
+  const { context, origin, ...located } = placement.locate(request.context);
+  const local = origin ? undefined : kind.localInput?.(request);
+  if (local)
+    throw new PawlError('INVALID_REQUEST', `a server cannot read ${local}`, { nextStep: 'Push it as an image, or run without --server and PAWL_SERVER' });
+  const id = request.requestId ?? newOperationId(kind, request);
+  const operation = { id, kind: kind.name, context, namespace: request.namespace ?? located.namespace, target: kind.target(request) };
+  return { operation, request, payload, taskQueue: placement.taskQueue(id), origin };
+}
+
+export function read<T>(schema: z.ZodType<T>, input: DescMessage, message: object): T {
+  return parseInput(schema, jsonOf(input, message), PROTO_NAMES);
+}
+
+/** A message's JSON form leaves out fields that are unset, so that zod's defaults apply to them. */
+function jsonOf(input: DescMessage, message: object): object {
+  try {
+    return toJson(input, create(input, message as MessageInitShape<DescMessage>)) as object;
+  } catch (error) {
+    throw new PawlError('INVALID_REQUEST', messageOf(error), { nextStep: PROTO_NAMES.help });
+  }
+}

@@ -1,0 +1,158 @@
+// The calls on schedules. Each is a Temporal Schedule with the same id.
+import { create, fromJson, type JsonValue } from '@bufbuild/protobuf';
+import { timestampFromMs } from '@bufbuild/protobuf/wkt';
+import { type Client, ScheduleAlreadyRunning, type ScheduleDescription } from '@temporalio/client';
+import {
+  CreateScheduleRequestSchema,
+  DeleteScheduleResponseSchema,
+  ListSchedulesResponseSchema,
+  Operations,
+  type Schedule,
+  ScheduledRequestSchema,
+  ScheduleSchema,
+} from '../gen/pawl/v1/operations_pb.ts';
+import { isFinished, type OperationsApi } from '../operation/api.ts';
+import { PawlError } from '../operation/failure.ts';
+import { KINDS } from '../operation/kinds.ts';
+import { fingerprintOf } from '../operation/launch.ts';
+import { asText } from '../operation/markdown.ts';
+import { SEARCH_ATTRIBUTES } from '../operation/protocol.ts';
+import { type Recurrence, runId, SCHEDULE_WORKFLOW, scheduleRequest } from '../operation/schedule.ts';
+import { calendarOf, expectOpening } from '../operation/timing.ts';
+import { CLUSTER_WINDOWS, MIN_OPENING_MS, openings } from '../windows/calendar.ts';
+import { newOperation, type Placement, read } from './request.ts';
+import type { Store } from './store.ts';
+import { callTemporal, noSchedule } from './temporal-call.ts';
+
+type ScheduleApi = Pick<OperationsApi, Extract<keyof OperationsApi, `${string}Schedule${string}`>>;
+
+const { method } = Operations;
+const RUNS_SHOWN = 10;
+
+export function createScheduleService(client: Client, store: Store, placement: Placement): ScheduleApi {
+  const describe = async (id: string) => {
+    const described = await callTemporal(client, id, () => client.schedule.getHandle(id).describe());
+    if (described.action.workflowType !== SCHEDULE_WORKFLOW) throw noSchedule(id);
+    return { described, recurrence: described.action.args?.[0] as Recurrence };
+  };
+  const runsOf = async (id: string, pageSize: number) =>
+    (await store.list({ pageSize }, `${SEARCH_ATTRIBUTES.schedule} = '${id}'`)).items.map(({ operation }) => operation);
+  const get = async (id: string, runs = RUNS_SHOWN) => {
+    const { described, recurrence } = await describe(id);
+    return create(ScheduleSchema, { ...viewOf(described, recurrence), runs: await runsOf(id, runs) });
+  };
+  /** The follower sleeps on what it last saw. A new one looks at once. */
+  const endFollower = ({ info }: ScheduleDescription) =>
+    Promise.all(info.runningActions.map(({ workflow }) => client.workflow.getHandle(workflow.workflowId).terminate('the schedule has changed').catch(() => undefined)));
+
+  const steer = (verb: 'pause' | 'resume') => async (message: object) => {
+    const { id, by, reason } = read(scheduleRequest, method[`${verb}Schedule`].input, message);
+    const { described } = await describe(id);
+    const note = `${verb}d${by ? ` by ${by}` : ''}${reason ? `: ${reason}` : ''}`;
+    const handle = client.schedule.getHandle(id);
+    await callTemporal(client, id, async () => {
+      if (verb === 'pause') return handle.pause(note);
+      await handle.unpause(note);
+      if (described.state.paused) await handle.trigger('TERMINATE_OTHER');
+    });
+    return get(id);
+  };
+
+  return {
+    async createSchedule(message) {
+      const { id: given, request: wrapped } = create(CreateScheduleRequestSchema, message);
+      const { id } = read(scheduleRequest, method.getSchedule.input, { id: given });
+      const kind = KINDS.find(({ field }) => field === wrapped?.kind.case);
+      if (!kind || !wrapped?.kind.value) throw invalid('a schedule needs the request of an operation', 'Set one');
+      const launch = newOperation(kind, wrapped.kind.value, placement);
+      const { request, payload, taskQueue } = launch;
+      if (launch.origin) throw invalid('a schedule needs a lasting server', 'Start "pawl server --dev" and pass --server');
+      if (request.requestId) throw invalid("a schedule names each of its runs itself", 'Leave out the request id');
+      if (request.window.length === 0 || request.window.includes(CLUSTER_WINDOWS))
+        throw invalid('a schedule runs once in each opening of a window, which it must name itself', 'Pass --window, such as "Sat 22:00-04:00"');
+      if (expectOpening(calendarOf({ ...request, freeze: [] }), 'INVALID_REQUEST').endMs === Infinity)
+        throw invalid('the window never closes, so there would be only one run', 'Name a window that closes');
+      expectOpening(calendarOf(request), 'INVALID_REQUEST');
+
+      const { id: _, ...operation } = launch.operation;
+      const recurrence: Recurrence = { id, operation, request, payload };
+      const action = {
+        type: 'startWorkflow',
+        workflowType: SCHEDULE_WORKFLOW,
+        workflowId: `follow-schedule-${id}`,
+        taskQueue,
+        args: [recurrence] as [Recurrence],
+        staticSummary: asText(`Starts the runs of the schedule ${id}`),
+      } as const;
+      await callTemporal(client, id, () =>
+        client.schedule
+          .create({ scheduleId: id, spec: { intervals: [{ every: '1m' }] }, policies: { overlap: 'SKIP', catchupWindow: '1m' }, state: { triggerImmediately: true }, action })
+          .catch((error: unknown) => error instanceof ScheduleAlreadyRunning || Promise.reject(error)),
+      );
+      const stored = (await describe(id).catch((error: unknown) => (error instanceof PawlError && error.failure.type === 'NOT_FOUND' ? undefined : Promise.reject(error))))?.recurrence;
+      if (stored && fingerprintOf({ ...launch, ...stored, operation: { ...stored.operation, id } }) === fingerprintOf(launch)) return get(id);
+      throw new PawlError('REQUEST_ID_IN_USE', `the schedule ${id} exists, with another request`, { nextStep: 'Delete it first, or choose another name' });
+    },
+
+    getSchedule: async (message) => get(read(scheduleRequest, method.getSchedule.input, message).id),
+
+    async listSchedules() {
+      const ids = await callTemporal(client, '', async () => {
+        const all = await Array.fromAsync(client.schedule.list());
+        return all.filter(({ action }) => action?.workflowType === SCHEDULE_WORKFLOW).map(({ scheduleId }) => scheduleId);
+      });
+      const schedules: Schedule[] = [];
+      // The list lags behind a delete.
+      for (const id of ids.sort())
+        await get(id, 1).then((schedule) => schedules.push(schedule), (error: unknown) => (error instanceof PawlError && error.failure.type === 'NOT_FOUND') || Promise.reject(error));
+      return create(ListSchedulesResponseSchema, { schedules });
+    },
+
+    pauseSchedule: steer('pause'),
+    resumeSchedule: steer('resume'),
+
+    async triggerSchedule(message) {
+      const { id, by, outsideWindow } = read(scheduleRequest, method.triggerSchedule.input, message);
+      const { described, recurrence } = await describe(id);
+      const running = (await runsOf(id, RUNS_SHOWN)).find((run) => !isFinished(run));
+      if (running)
+        throw new PawlError('CONFLICT', `the run ${running.id} has not finished, and runs never overlap`, { nextStep: 'Wait for it, or cancel it' });
+      const request = { ...recurrence.request, requester: by, ...(outsideWindow && { window: [] }) };
+      const operation = { ...recurrence.operation, id: `${runId(id, Date.now())}-triggered` };
+      return (await store.start({ operation, request, payload: recurrence.payload, taskQueue: described.action.taskQueue, schedule: id })).operation;
+    },
+
+    async deleteSchedule(message) {
+      const { id } = read(scheduleRequest, method.deleteSchedule.input, message);
+      const { described } = await describe(id);
+      await callTemporal(client, id, async () => {
+        await client.schedule.getHandle(id).delete();
+        await endFollower(described);
+      });
+      return create(DeleteScheduleResponseSchema, { unfinished: (await runsOf(id, RUNS_SHOWN)).filter((run) => !isFinished(run)).map((run) => run.id) });
+    },
+  };
+}
+
+function viewOf({ state }: ScheduleDescription, { id, operation, request, payload }: Recurrence) {
+  const field = KINDS.find(({ name }) => name === operation.kind)?.field ?? 'unknown';
+  const next = openings(calendarOf(request), Date.now())
+    .take(1000)
+    .filter(({ startMs, endMs }) => startMs > Date.now() && endMs - startMs >= MIN_OPENING_MS)
+    .take(3);
+  return {
+    ...operation,
+    id,
+    window: request.window,
+    timeZone: request.timeZone,
+    freeze: request.freeze,
+    request: fromJson(ScheduledRequestSchema, { [field]: payload as JsonValue }, { ignoreUnknownFields: true }),
+    paused: state.paused,
+    note: state.note,
+    nextOpenings: [...next].map(({ startMs }) => timestampFromMs(startMs)),
+  };
+}
+
+function invalid(message: string, nextStep: string): PawlError {
+  return new PawlError('INVALID_REQUEST', message, { nextStep });
+}

@@ -1,0 +1,68 @@
+// One window expression, plain or Quartz, as the days on which it opens and its spans on such a day.
+import { BadWindow, parseQuartz, utcTime } from './quartz.ts';
+
+/** From its start until just before its end. */
+export interface Span {
+  readonly startMs: number;
+  readonly endMs: number;
+}
+
+export interface Pattern {
+  /** Counted from midnight, in order. The last may reach into the next day. */
+  readonly spans: readonly Span[];
+  readonly opensOn: (midnightMs: number) => boolean;
+}
+
+const WEEKDAYS = ['sunday', 'monday', 'tuesday', 'wednesday', 'thursday', 'friday', 'saturday'];
+const PLAIN = /^(?:(.*?)\s+)?(\d\d?:\d\d(?::\d\d)?)\s*[-–]\s*(\d\d?:\d\d(?::\d\d)?)$/;
+
+export function parsePattern(text: string): Pattern {
+  if (!text.includes(':') && /^[\d*/]/.test(text.trim())) return quartzPattern(text);
+  const [isPlain, days, from = '', to = ''] = PLAIN.exec(text.trim()) ?? [];
+  if (!isPlain) throw new BadWindow('write it as "Sat,Sun 22:00-04:00", or as a Quartz expression');
+  const [startMs, endMs] = [timeOfDay(from), timeOfDay(to)];
+  if (startMs === endMs || from.startsWith('24')) throw new BadWindow('it is empty; a whole day is 00:00-24:00');
+  const weekdays = days === undefined ? undefined : weekdaysOf(days);
+  return {
+    spans: [{ startMs, endMs: endMs > startMs ? endMs : endMs + timeOfDay('24:00') }],
+    opensOn: (midnightMs) => weekdays?.has(new Date(midnightMs).getUTCDay()) ?? true,
+  };
+}
+
+function quartzPattern(text: string): Pattern {
+  const quartz = parseQuartz(text);
+  const [hours, minutes, seconds] = [quartz.hours, quartz.minutes, quartz.seconds].map((set) => [...set].sort((a, b) => a - b));
+  const spans: { startMs: number; endMs: number }[] = [];
+  for (const hour of hours ?? []) {
+    for (const minute of minutes ?? []) {
+      for (const second of seconds ?? []) {
+        const [startMs, last] = [((hour * 60 + minute) * 60 + second) * 1000, spans.at(-1)];
+        if (last?.endMs === startMs) last.endMs += 1000;
+        else spans.push({ startMs, endMs: startMs + 1000 });
+      }
+    }
+  }
+  return { spans, opensOn: (midnightMs) => quartz.hasDay(utcTime(midnightMs)) };
+}
+
+function timeOfDay(text: string): number {
+  const [hour = 0, minute = 0, second = 0] = text.split(':').map(Number);
+  const seconds = (hour * 60 + minute) * 60 + second;
+  if (minute > 59 || second > 59 || seconds > 86_400) throw new BadWindow(`"${text}" is no time of day`);
+  return seconds * 1000;
+}
+
+function weekdaysOf(text: string): Set<number> {
+  const numberOf = (name: string) => {
+    const index = WEEKDAYS.findIndex((day) => name.length >= 3 && day.startsWith(name.toLowerCase()));
+    if (index < 0) throw new BadWindow(`"${name}" is no day such as Mon, or range such as Mon-Fri`);
+    return index;
+  };
+  return new Set(
+    text.split(',').flatMap((item) => {
+      const [, from = item.trim(), to = from] = /^\s*(\w+)\s*[-–]\s*(\w+)\s*$/.exec(item) ?? [];
+      const first = numberOf(from);
+      return Array.from({ length: ((numberOf(to) - first + 7) % 7) + 1 }, (_, index) => (first + index) % 7);
+    }),
+  );
+}

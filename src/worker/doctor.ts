@@ -1,0 +1,73 @@
+// Checks what pawl needs from where it runs. It changes nothing in the cluster.
+import { Namespace } from '../clients/kube/apis/core-v1.ts';
+import { Subscription } from '../clients/kube/apis/operators-v1alpha1.ts';
+import { PodSet } from '../clients/kube/apis/pawl-v1alpha1.ts';
+import { Kafka } from '../clients/kube/apis/strimzi.ts';
+import type { Clientset } from '../clients/kube/clientset.ts';
+import { findKubeconfigs } from '../clients/kube/kubeconfig.ts';
+import { hasStatus } from '../clients/kube/rest.ts';
+import { some } from '../kafka/snapshot.ts';
+import { describeFailure, messageOf, PawlError } from '../operation/failure.ts';
+import type { Check, ClusterOptions } from '../operation/host.ts';
+import { createClusters, expectCluster } from './clusters.ts';
+import { readConfig } from './config.ts';
+import { openLocalTemporal } from './local-temporal.ts';
+import { PERMISSIONS } from './permissions.ts';
+import { connectTemporal } from './temporal.ts';
+
+type Finding = Omit<Check, 'name'>;
+
+const ok = (message: string): Finding => ({ status: 'ok', message });
+const warning = (message: string): Finding => ({ status: 'warning', message });
+
+/** With a server, its Temporal is checked through it, and the cluster is still checked with the caller's credentials. */
+export async function examine(options: ClusterOptions & { server?: string }): Promise<Check[]> {
+  const checks: Check[] = [];
+  const check = async (name: string, look: () => Promise<Finding>) => {
+    const finding = await look().catch((error: unknown): Finding => ({ status: 'failed', message: error instanceof PawlError ? describeFailure(error.failure) : messageOf(error) }));
+    checks.push({ name, ...finding });
+    return finding.status !== 'failed';
+  };
+
+  if (!options.server) await check('Temporal', checkTemporal);
+  let kube: Clientset | undefined;
+  let namespace = '';
+  const isReachable = await check('cluster', async () => {
+    kube = expectCluster(createClusters(findKubeconfigs(options.kubeconfig)), options.context);
+    namespace = options.namespace || kube.defaultNamespace;
+    const exists = await kube.resource(Namespace).get(namespace).catch((error: unknown) => hasStatus(error, 403) || Promise.reject(error));
+    if (!exists) throw new Error(`namespace ${namespace} does not exist in context ${kube.context}`);
+    return ok(`context ${kube.context} at ${kube.server}, namespace ${namespace}`);
+  });
+  const cluster = kube;
+  if (!isReachable || !cluster) {
+    // A client of a server needs no cluster of its own.
+    return checks.map((each) => (options.server ? { ...each, status: 'warning' } : each));
+  }
+
+  await check('OLM', async () => ((await cluster.discover(Subscription)) ? ok('its APIs are served') : warning('not installed, so bundles cannot be installed')));
+  await check('Strimzi', async () => ok((await cluster.discover(Kafka))?.apiVersion ?? 'not installed'));
+  await check('PodSets', async () => ok((await cluster.discover(PodSet)) ? PodSet.apiVersion : 'the first "kafka apply" creates the CRD'));
+  for (const [purpose, rules] of Object.entries(PERMISSIONS)) {
+    await check(`rights: ${purpose}`, async () => {
+      const lacking = await Promise.all(
+        rules.flatMap(([group, resources, verbs]) =>
+          resources.split(' ').flatMap((resource) =>
+            verbs.split(' ').map(async (verb) => ((await cluster.may({ namespace, verb, group, resource })) ? [] : [`${verb} ${resource}`])),
+          ),
+        ),
+      );
+      if (lacking.flat().length === 0) return ok('all granted');
+      return { status: purpose === 'every operation' && !options.server ? 'failed' : 'warning', message: `may not ${some(lacking.flat(), 8)}` };
+    });
+  }
+  return checks;
+}
+
+async function checkTemporal(): Promise<Finding> {
+  const config = readConfig();
+  const isOwn = !process.env.TEMPORAL_ADDRESS;
+  const temporal = await (isOwn ? openLocalTemporal(config) : connectTemporal(config.temporal));
+  await temporal.close();
+  return ok(isOwn ? `the embedded server starts, with its state in ${config.stateDir}` : `${temporal.address} answers, and has pawl's search attributes`);
+}
