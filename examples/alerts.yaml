@@ -19,7 +19,7 @@ groups:
           increase(pawl_step_attempts_total{ending="failed"}[15m]) > 0
           or (pawl_step_attempts_total{ending="failed"} unless pawl_step_attempts_total{ending="failed"} offset 15m)
         annotations:
-          summary: '{{ $labels.kind }} of {{ $labels.target }} failed at {{ $labels.step }}.'
+          summary: "{{ $labels.kind }} of {{ $labels.target }} failed at {{ $labels.step }}."
       - alert: PawlAwaitsApproval
         # Every replica reports the same counts.
         expr: max(pawl_operations{state="AWAITING_APPROVAL"}) > 0
@@ -30,4 +30,4 @@ groups:
         expr: pawl_temporal_up == 0
         for: 5m
         annotations:
-          summary: '{{ $labels.instance }} cannot ask Temporal.'
+          summary: "{{ $labels.instance }} cannot ask Temporal."

@@ -11,6 +11,13 @@ quietly() {
   output=$("$@" 2>&1) || { echo "$output" | tail -n 60 >&2; die "failed: $*"; }
 }
 
+debian() {
+  dpkg -s "$@" >/dev/null 2>&1 && return
+  say "installing $*"
+  quietly apt-get update
+  quietly env DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends "$@"
+}
+
 conda_client() { command -v micromamba || command -v mamba || command -v conda; }
 
 # conda_env DIR PACKAGE...: installs from conda-forge, unless DIR already holds exactly that list.

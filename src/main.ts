@@ -16,10 +16,7 @@ const host: Host = {
     const { listen } = options;
     if (!listen) return runReplica(options);
 
-    const [{ serve }, { createService }] = await Promise.all([
-      import('./api/server.ts'),
-      import('./api/service.ts'),
-    ]);
+    const [{ serve }, { createService }] = await Promise.all([import('./api/server.ts'), import('./api/service.ts')]);
     return runReplica(options, async ({ temporal, taskQueue, cluster }) => {
       const api = createService(temporal.client, {
         taskQueue: () => taskQueue,
@@ -36,8 +33,15 @@ const host: Host = {
   async openEmbedded({ kubeconfig, verbose, startsOperations }): Promise<Embedded> {
     const config = (await import('./worker/config.ts')).readConfig();
     const preload = () => Promise.all([import('./worker/clusters.ts'), import('./worker/worker.ts')]);
-    const { openLocalTemporal } = await import('./worker/local-temporal.ts');
-    const temporal = await openLocalTemporal(config, undefined, startsOperations ? preload : undefined);
+    // With every server down, this is how on-call still sees and steers their operations.
+    const temporal =
+      config.namesTemporal && !startsOperations
+        ? await (await import('./worker/temporal.ts')).connectTemporal(config.temporal)
+        : await (await import('./worker/local-temporal.ts')).openLocalTemporal(
+            config,
+            undefined,
+            startsOperations ? preload : undefined,
+          );
     const [placeIn, { createService }, { Store }, { unfinishedOn }, embedded, { SIGNALS }] = await Promise.all([
       startsOperations
         ? import('./worker/clusters.ts').then(({ localPlacement }) => localPlacement(kubeconfig))

@@ -8,6 +8,8 @@ import type { Step } from './step.ts';
 
 type Ref = Pick<KubeObject['metadata'], 'name' | 'uid'>;
 
+const CRD_FINALIZER = 'customresourcecleanup.apiextensions.k8s.io';
+
 /** Deletes the object with this UID. A later one of the same name is someone else's. */
 export async function deleteIfSame(
   step: Step,
@@ -42,7 +44,13 @@ export async function deleteRemaining<T extends KubeObject>(
 
 /** What keeps a deleted object from going. */
 export function lingering(object: KubeObject): Blocker {
-  const { finalizers, namespace } = object.metadata;
+  const { namespace } = object.metadata;
+  // Removing this one by hand would leave the objects in storage for good.
+  if (object.metadata.finalizers.includes(CRD_FINALIZER)) {
+    const message = `${refOf(object)} waits for its objects to go, which may have finalizers`;
+    return { reason: 'Deleting', message, object: refOf(object) };
+  }
+  const { finalizers } = object.metadata;
   const where = namespace ? ` in namespace ${namespace}` : '';
   return isTerminating(object) && finalizers.length > 0
     ? {

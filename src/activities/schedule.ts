@@ -23,7 +23,7 @@ export async function launchScheduled({ temporal, log }: Deps, id: string): Prom
     .describe()
     .catch((error: unknown) => (error instanceof ScheduleNotFoundError ? undefined : Promise.reject(error)));
   if (!described || described.state.paused) return { outcome: 'the schedule is paused or gone' };
-  const { operation, request, payload } = described.action.args?.[0] as Recurrence;
+  const { operation, request, payload } = (described.action.args ?? [])[0] as Recurrence;
 
   let opening;
   try {
@@ -33,7 +33,8 @@ export async function launchScheduled({ temporal, log }: Deps, id: string): Prom
     await temporal.schedule.getHandle(id).pause(error.message);
     return { outcome: error.message };
   }
-  if (opening.startMs > Date.now()) return { outcome: 'the window is closed', lookAgainInMs: opening.startMs - Date.now() };
+  if (opening.startMs > Date.now())
+    return { outcome: 'the window is closed', lookAgainInMs: opening.startMs - Date.now() };
 
   // A run that goes on from an earlier opening takes this one's place, or pods could restart twice in one night.
   const since = new Date(opening.startMs).toISOString();

@@ -11,12 +11,17 @@ export function filterOf({ states, ...request }: z.output<typeof listRequest>): 
     const value = fields[field];
     return value === undefined ? [] : [`${SEARCH_ATTRIBUTES[field]} = '${value.replace(/['\\]/g, '\\$&')}'`];
   });
-  return [...clauses, ...(states.length > 0 ? [`(${states.map(filterForState).join(' OR ')})`] : [])].join(' AND ') || undefined;
+  return (
+    [...clauses, ...(states.length > 0 ? [`(${states.map(filterForState).join(' OR ')})`] : [])].join(' AND ') ||
+    undefined
+  );
 }
 
 function kindNamed(text: string): string {
   const names = KINDS.map(({ name }) => name);
   const known = names.find((name) => name.toLowerCase() === text.replaceAll('-', '').toLowerCase());
   if (known) return known;
-  throw new PawlError('INVALID_REQUEST', `there is no kind of operation "${text}"`, { nextStep: `Choose from ${names.join(', ')}` });
+  throw new PawlError('INVALID_REQUEST', `there is no kind of operation "${text}"`, {
+    nextStep: `Choose from ${names.join(', ')}`,
+  });
 }

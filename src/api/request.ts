@@ -26,9 +26,17 @@ export function newOperation(kind: Kind, message: object, placement: Placement):
   const { context, origin, ...located } = placement.locate(request.context);
   const local = origin ? undefined : kind.localInput?.(request);
   if (local)
-    throw new PawlError('INVALID_REQUEST', `a server cannot read ${local}`, { nextStep: 'Push it as an image, or run without --server and PAWL_SERVER' });
+    throw new PawlError('INVALID_REQUEST', `a server cannot read ${local}`, {
+      nextStep: 'Push it as an image, or run without --server and PAWL_SERVER',
+    });
   const id = request.requestId ?? newOperationId(kind, request);
-  const operation = { id, kind: kind.name, context, namespace: request.namespace ?? located.namespace, target: kind.target(request) };
+  const operation = {
+    id,
+    kind: kind.name,
+    context,
+    namespace: request.namespace ?? located.namespace,
+    target: kind.target(request),
+  };
   return { operation, request, payload, taskQueue: placement.taskQueue(id), origin };
 }
 

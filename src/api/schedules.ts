@@ -43,7 +43,14 @@ export function createScheduleService(client: Client, store: Store, placement: P
   };
   /** The follower sleeps on what it last saw. A new one looks at once. */
   const endFollower = ({ info }: ScheduleDescription) =>
-    Promise.all(info.runningActions.map(({ workflow }) => client.workflow.getHandle(workflow.workflowId).terminate('the schedule has changed').catch(() => undefined)));
+    Promise.all(
+      info.runningActions.map(({ workflow }) =>
+        client.workflow
+          .getHandle(workflow.workflowId)
+          .terminate('the schedule has changed')
+          .catch(() => undefined),
+      ),
+    );
 
   const steer = (verb: 'pause' | 'resume') => async (message: object) => {
     const { id, by, reason } = read(scheduleRequest, method[`${verb}Schedule`].input, message);
@@ -66,10 +73,14 @@ export function createScheduleService(client: Client, store: Store, placement: P
       if (!kind || !wrapped?.kind.value) throw invalid('a schedule needs the request of an operation', 'Set one');
       const launch = newOperation(kind, wrapped.kind.value, placement);
       const { request, payload, taskQueue } = launch;
-      if (launch.origin) throw invalid('a schedule needs a lasting server', 'Start "pawl server --dev" and pass --server');
-      if (request.requestId) throw invalid("a schedule names each of its runs itself", 'Leave out the request id');
+      if (launch.origin)
+        throw invalid('a schedule needs a lasting server', 'Start "pawl server --dev" and pass --server');
+      if (request.requestId) throw invalid('a schedule names each of its runs itself', 'Leave out the request id');
       if (request.window.length === 0 || request.window.includes(CLUSTER_WINDOWS))
-        throw invalid('a schedule runs once in each opening of a window, which it must name itself', 'Pass --window, such as "Sat 22:00-04:00"');
+        throw invalid(
+          'a schedule runs once in each opening of a window, which it must name itself',
+          'Pass --window, such as "Sat 22:00-04:00"',
+        );
       if (expectOpening(calendarOf({ ...request, freeze: [] }), 'INVALID_REQUEST').endMs === Infinity)
         throw invalid('the window never closes, so there would be only one run', 'Name a window that closes');
       expectOpening(calendarOf(request), 'INVALID_REQUEST');
@@ -86,12 +97,28 @@ export function createScheduleService(client: Client, store: Store, placement: P
       } as const;
       await callTemporal(client, id, () =>
         client.schedule
-          .create({ scheduleId: id, spec: { intervals: [{ every: '1m' }] }, policies: { overlap: 'SKIP', catchupWindow: '1m' }, state: { triggerImmediately: true }, action })
+          .create({
+            scheduleId: id,
+            spec: { intervals: [{ every: '1m' }] },
+            policies: { overlap: 'SKIP', catchupWindow: '1m' },
+            state: { triggerImmediately: true },
+            action,
+          })
           .catch((error: unknown) => error instanceof ScheduleAlreadyRunning || Promise.reject(error)),
       );
-      const stored = (await describe(id).catch((error: unknown) => (error instanceof PawlError && error.failure.type === 'NOT_FOUND' ? undefined : Promise.reject(error))))?.recurrence;
-      if (stored && fingerprintOf({ ...launch, ...stored, operation: { ...stored.operation, id } }) === fingerprintOf(launch)) return get(id);
-      throw new PawlError('REQUEST_ID_IN_USE', `the schedule ${id} exists, with another request`, { nextStep: 'Delete it first, or choose another name' });
+      const stored = (
+        await describe(id).catch((error: unknown) =>
+          error instanceof PawlError && error.failure.type === 'NOT_FOUND' ? undefined : Promise.reject(error),
+        )
+      )?.recurrence;
+      if (
+        stored &&
+        fingerprintOf({ ...launch, ...stored, operation: { ...stored.operation, id } }) === fingerprintOf(launch)
+      )
+        return get(id);
+      throw new PawlError('REQUEST_ID_IN_USE', `the schedule ${id} exists, with another request`, {
+        nextStep: 'Delete it first, or choose another name',
+      });
     },
 
     getSchedule: async (message) => get(read(scheduleRequest, method.getSchedule.input, message).id),
@@ -99,12 +126,18 @@ export function createScheduleService(client: Client, store: Store, placement: P
     async listSchedules() {
       const ids = await callTemporal(client, '', async () => {
         const all = await Array.fromAsync(client.schedule.list());
-        return all.filter(({ action }) => action?.workflowType === SCHEDULE_WORKFLOW).map(({ scheduleId }) => scheduleId);
+        return all
+          .filter(({ action }) => action?.workflowType === SCHEDULE_WORKFLOW)
+          .map(({ scheduleId }) => scheduleId);
       });
       const schedules: Schedule[] = [];
       // The list lags behind a delete.
       for (const id of ids.sort())
-        await get(id, 1).then((schedule) => schedules.push(schedule), (error: unknown) => (error instanceof PawlError && error.failure.type === 'NOT_FOUND') || Promise.reject(error));
+        await get(id, 1).then(
+          (schedule) => schedules.push(schedule),
+          (error: unknown) =>
+            (error instanceof PawlError && error.failure.type === 'NOT_FOUND') || Promise.reject(error),
+        );
       return create(ListSchedulesResponseSchema, { schedules });
     },
 
@@ -116,10 +149,20 @@ export function createScheduleService(client: Client, store: Store, placement: P
       const { described, recurrence } = await describe(id);
       const running = (await runsOf(id, RUNS_SHOWN)).find((run) => !isFinished(run));
       if (running)
-        throw new PawlError('CONFLICT', `the run ${running.id} has not finished, and runs never overlap`, { nextStep: 'Wait for it, or cancel it' });
+        throw new PawlError('CONFLICT', `the run ${running.id} has not finished, and runs never overlap`, {
+          nextStep: 'Wait for it, or cancel it',
+        });
       const request = { ...recurrence.request, requester: by, ...(outsideWindow && { window: [] }) };
       const operation = { ...recurrence.operation, id: `${runId(id, Date.now())}-triggered` };
-      return (await store.start({ operation, request, payload: recurrence.payload, taskQueue: described.action.taskQueue, schedule: id })).operation;
+      return (
+        await store.start({
+          operation,
+          request,
+          payload: recurrence.payload,
+          taskQueue: described.action.taskQueue,
+          schedule: id,
+        })
+      ).operation;
     },
 
     async deleteSchedule(message) {
@@ -129,7 +172,9 @@ export function createScheduleService(client: Client, store: Store, placement: P
         await client.schedule.getHandle(id).delete();
         await endFollower(described);
       });
-      return create(DeleteScheduleResponseSchema, { unfinished: (await runsOf(id, RUNS_SHOWN)).filter((run) => !isFinished(run)).map((run) => run.id) });
+      return create(DeleteScheduleResponseSchema, {
+        unfinished: (await runsOf(id, RUNS_SHOWN)).filter((run) => !isFinished(run)).map((run) => run.id),
+      });
     },
   };
 }

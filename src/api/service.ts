@@ -27,7 +27,11 @@ export function createService(client: Client, placement: Placement): OperationsA
     const launch = newOperation(kind, message, placement);
     const calendar = calendarOf(launch.request);
     // A repeated request returns its operation also once the window is over.
-    if (calendar.windows.length === launch.request.window.length && calendar.windows.length > 0 && !(await store.find(launch.operation.id)))
+    if (
+      calendar.windows.length === launch.request.window.length &&
+      calendar.windows.length > 0 &&
+      !(await store.find(launch.operation.id))
+    )
       expectOpening(calendar, 'INVALID_REQUEST');
     return (await store.start(launch)).operation;
   };
@@ -39,7 +43,8 @@ export function createService(client: Client, placement: Placement): OperationsA
     if (isFinished(operation)) return operation;
     if (name === 'approve') {
       const { plan = operation.planDigest } = steering;
-      if (plan !== operation.planDigest && operation.actions.some(({ verb }) => verb === `approve ${plan}`)) return operation;
+      if (plan !== operation.planDigest && operation.actions.some(({ verb }) => verb === `approve ${plan}`))
+        return operation;
       expectWaiting(operation, plan);
       steering.plan = plan;
     }
@@ -96,6 +101,8 @@ export function createService(client: Client, placement: Placement): OperationsA
 function expectWaiting(operation: Operation, plan: string): void {
   const { id, planDigest } = operation;
   if (planDigest && plan === planDigest) return;
-  const message = planDigest ? `${id} waits with the plan ${planDigest}, not ${plan}` : `${id} is ${stateOf(operation)}, and waits for no approval`;
+  const message = planDigest
+    ? `${id} waits with the plan ${planDigest}, not ${plan}`
+    : `${id} is ${stateOf(operation)}, and waits for no approval`;
   throw new PawlError('CONFLICT', message, { nextStep: `See it with "pawl ops get ${id}"` });
 }

@@ -14,13 +14,19 @@ export async function callTemporal<T>(client: Client, id: string, call: () => Pr
     if (error instanceof ScheduleNotFoundError) throw noSchedule(id);
     const cause = error instanceof Error && error.cause instanceof Error ? error.cause : error;
     if (cause instanceof Error && 'code' in cause && cause.code === GRPC_INVALID_ARGUMENT)
-      throw new PawlError('INVALID_REQUEST', `Temporal refuses the call: ${cause.message}`, { nextStep: 'Correct the request' });
-    throw new PawlError('UNREACHABLE', `Temporal does not answer: ${messageOf(cause)}`, { nextStep: 'Check Temporal, then repeat the call' });
+      throw new PawlError('INVALID_REQUEST', `Temporal refuses the call: ${cause.message}`, {
+        nextStep: 'Correct the request',
+      });
+    throw new PawlError('UNREACHABLE', `Temporal does not answer: ${messageOf(cause)}`, {
+      nextStep: 'Check Temporal, then repeat the call',
+    });
   }
 }
 
 export function noOperation(id: string): PawlError {
-  return new PawlError('NOT_FOUND', `there is no operation ${id}`, { nextStep: 'See "pawl ops list" for those that Temporal retains' });
+  return new PawlError('NOT_FOUND', `there is no operation ${id}`, {
+    nextStep: 'See "pawl ops list" for those that Temporal retains',
+  });
 }
 
 export function noSchedule(id: string): PawlError {

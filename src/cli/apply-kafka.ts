@@ -11,11 +11,7 @@ export function addApplyKafkaCommand(parent: Command, cli: Cli): void {
   const command = parent
     .command('apply')
     .description('create or change a Kafka cluster from Kafka and KafkaNodePool documents')
-    .requiredOption(
-      '-f, --filename <file>',
-      'the documents, or - for standard input; may be repeated',
-      repeated,
-    )
+    .requiredOption('-f, --filename <file>', 'the documents, or - for standard input; may be repeated', repeated)
     .option('--image <image>', 'in place of spec.kafka.image (default: apache/kafka at the declared version)');
   withOperationFlags(withPaceFlags(command).optionsGroup('Options:'), 'none')
     .addHelpText(

@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import type { CleanupPlan, CleanupResult } from '../gen/pawl/v1/cleanup_pb.ts';
 import { type Cli, examples, type OperationFlags } from './flags.ts';
-import { section } from './output.ts';
+import { note, section } from './output.ts';
 import { withObsoleteFlag, withSdkFlags } from './sdk-flags.ts';
 
 interface Flags extends OperationFlags {
@@ -18,6 +18,7 @@ export function addCleanupCommand(parent: Command, cli: Cli): void {
     .option('--delete-all', 'the default; --delete-all=false keeps the CRDs and the OperatorGroup')
     .addOption(new Option('--no-delete-all').hideHelp())
     .option('--delete-crds', 'with --delete-all=false, delete the CRDs all the same')
+    .addOption(new Option('--no-delete-crds').hideHelp())
     .option('--delete-operator-groups', 'with --delete-all=false, delete an unused OperatorGroup all the same');
   withObsoleteFlag(withSdkFlags(command), '--service-account <name>', 'a cleanup starts no pod')
     .addHelpText(
@@ -27,6 +28,8 @@ export function addCleanupCommand(parent: Command, cli: Cli): void {
     .action(async (name: string, flags: Flags) => {
       const [{ cleanup }, { submit }] = await Promise.all([import('../operation/kinds.ts'), import('./submit.ts')]);
       const { deleteAll = true, deleteCrds, deleteOperatorGroups } = flags;
+      if (deleteAll && deleteCrds === false)
+        note('Note: --delete-crds has no effect, as in operator-sdk. Only --delete-all=false keeps the CRDs');
       const fields = {
         package: name,
         keepCrds: !(deleteAll || deleteCrds),

@@ -19,13 +19,7 @@ export function addDeleteKafkaCommand(parent: Command, cli: Cli): void {
     )
     .action(async (name: string, flags: OperationFlags & { deleteData?: boolean }) => {
       const [{ deleteKafka }, { submit }] = await Promise.all([import('../operation/kinds.ts'), import('./submit.ts')]);
-      cli.exitCode = await submit(
-        cli,
-        deleteKafka,
-        flags,
-        { name, deleteData: flags.deleteData },
-        { name: 'NAME' },
-      );
+      cli.exitCode = await submit(cli, deleteKafka, flags, { name, deleteData: flags.deleteData }, { name: 'NAME' });
     });
 }
 

@@ -51,8 +51,16 @@ export function withClusterFlags(command: Command): Command {
 export function withOperationFlags(command: Command, defaultTimeout: string): Command {
   return withClientFlags(
     withClusterFlags(command)
-      .option('--window <window>', 'disrupt only in "Sat,Sun 22:00-04:00", a Quartz expression, or "cluster"; may be repeated', repeated)
-      .option('--freeze <from..to>', 'never disrupt in this period, such as 2026-12-20..2027-01-03; may be repeated', repeated)
+      .option(
+        '--window <window>',
+        'disrupt only in "Sat,Sun 22:00-04:00", a Quartz expression, or "cluster"; may be repeated',
+        repeated,
+      )
+      .option(
+        '--freeze <from..to>',
+        'never disrupt in this period, such as 2026-12-20..2027-01-03; may be repeated',
+        repeated,
+      )
       .option('--time-zone <zone>', 'an IANA time zone for those two (default: UTC)')
       .option('--require-approval', 'stop with the plan until "pawl ops approve"')
       .option('--requester <name>', 'who asks (default: PAWL_USER, else your login name)')

@@ -13,8 +13,15 @@ import { printEnding, printOperation, renderList } from './render.ts';
 
 const NAMES = flagNames({ id: 'ID', pageSize: '--limit', states: '--state' });
 
+/** Embedded operations are in another Temporal, and would seem to have gone. */
+function sayWhere({ server }: ClientFlags): void {
+  const address = process.env.TEMPORAL_ADDRESS;
+  if (!server && address) note(`Asking Temporal at ${address}. Unset TEMPORAL_ADDRESS to see embedded operations.`);
+}
+
 export function list(host: Host, flags: ListFlags): Promise<number> {
   const request = parseInput(listRequest, { ...flags, pageSize: flags.limit, states: flags.state }, NAMES);
+  sayWhere(flags);
   return withBackend(host, flags, async ({ api }) => {
     const page = await api.listOperations(request);
     if (flags.output === 'json')
@@ -27,6 +34,7 @@ export function list(host: Host, flags: ListFlags): Promise<number> {
 
 export function get(host: Host, id: string, flags: ClientFlags): Promise<number> {
   parseInput(steerRequest, { id }, NAMES);
+  sayWhere(flags);
   return withBackend(host, flags, async ({ api }) => {
     printOperation(await api.getOperation({ id }), flags);
     return 0;
@@ -35,6 +43,7 @@ export function get(host: Host, id: string, flags: ClientFlags): Promise<number>
 
 export function watch(host: Host, id: string, flags: ClientFlags): Promise<number> {
   parseInput(steerRequest, { id }, NAMES);
+  sayWhere(flags);
   return withBackend(host, flags, async ({ api, embedded, interrupt }) => {
     const operation = await api.getOperation({ id });
     if (!isFinished(operation) && (await embedded?.isUnattended(id)))
@@ -51,6 +60,7 @@ export function steer(
   flags: ClientFlags & Steering,
 ): Promise<number> {
   const request = parseInput(steerRequest, { ...flags, id, by: flags.by ?? whoAmI() }, NAMES);
+  sayWhere(flags);
   return withBackend(host, flags, async (backend) => {
     const { api, embedded } = backend;
     const before = await api.getOperation({ id });
@@ -68,7 +78,8 @@ export function steer(
       print(`${id} ${isFinished(before) ? 'had already' : 'has'} ended as ${stateOf(operation)}`);
       if (operation.failure) note(`${operation.failure.nextStep}.`);
     } else if (verb === 'resume') print(`${id} goes on`);
-    else if (verb === 'approve') print(`Approved the plan ${flags.plan ?? before.planDigest} of ${id}. If it has changed since, ${id} asks again`);
+    else if (verb === 'approve')
+      print(`Approved the plan ${flags.plan ?? before.planDigest} of ${id}. If it has changed since, ${id} asks again`);
     else if (flags.abandon) print(`${id} will end within seconds, without waiting for a deleted pod`);
     else
       print(

@@ -36,17 +36,28 @@ export async function runCli(argv: readonly string[], host: Host): Promise<numbe
 }
 
 export function createProgram(cli: Cli): Command {
-  const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')) as { version: string };
+  const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')) as {
+    version: string;
+  };
   const program = withOperations(new Command('pawl'), cli)
     .description('Installs OLM bundles and runs Kafka clusters, and finishes the job after any crash.')
     .version(version)
-    .addHelpText('after', examples('pawl doctor', 'pawl kafka roll my-cluster -n streaming --dry-run', 'pawl ops list'));
+    .addHelpText(
+      'after',
+      examples('pawl doctor', 'pawl kafka roll my-cluster -n streaming --dry-run', 'pawl ops list'),
+    );
   addOpsCommands(group(program, 'ops', 'see and steer operations', 'list --state WAITING'), cli);
-  addScheduleCommands(group(program, 'schedule', 'run an operation in each maintenance window', 'list'), cli, async (scheduleAs, argv) => {
-    const inner = { ...cli, scheduleAs };
-    await withOperations(new Command(`pawl schedule create ${scheduleAs}`), inner).parseAsync(fromGoSyntax(argv), { from: 'user' });
-    cli.exitCode = inner.exitCode;
-  });
+  addScheduleCommands(
+    group(program, 'schedule', 'run an operation in each maintenance window', 'list'),
+    cli,
+    async (scheduleAs, argv) => {
+      const inner = { ...cli, scheduleAs };
+      await withOperations(new Command(`pawl schedule create ${scheduleAs}`), inner).parseAsync(fromGoSyntax(argv), {
+        from: 'user',
+      });
+      cli.exitCode = inner.exitCode;
+    },
+  );
   addWindowCommands(group(program, 'window', 'try out maintenance windows', 'check "Sat,Sun 22:00-04:00"'), cli);
   addReplicaCommands(program, cli);
   addRescueCommands(program, cli);
@@ -55,7 +66,12 @@ export function createProgram(cli: Cli): Command {
 
 function withOperations(program: Command, cli: Cli): Command {
   program.configureOutput({ outputError: (text, write) => write(text.replace(/^error: /, 'pawl: ')) }).exitOverride();
-  const run = group(program, 'run', 'install or upgrade an operator', 'bundle example.com/etcd-bundle:v0.9.4 -n operators');
+  const run = group(
+    program,
+    'run',
+    'install or upgrade an operator',
+    'bundle example.com/etcd-bundle:v0.9.4 -n operators',
+  );
   addRunBundleCommand(run, cli);
   addUpgradeBundleCommand(run, cli);
   addCleanupCommand(program, cli);
@@ -67,5 +83,8 @@ function withOperations(program: Command, cli: Cli): Command {
 }
 
 function group(parent: Command, name: string, description: string, example: string): Command {
-  return parent.command(name).description(description).addHelpText('after', examples(`pawl ${name} ${example}`));
+  return parent
+    .command(name)
+    .description(description)
+    .addHelpText('after', examples(`pawl ${name} ${example}`));
 }

@@ -72,5 +72,7 @@ function toPawlError(error: ServiceError, address: string): PawlError {
     : /Name resolution/.test(error.details)
       ? 'no such host'
       : 'no answer';
-  return new PawlError('UNREACHABLE', `cannot reach the pawl server at ${address}: ${reason}`, { nextStep });
+  return new PawlError('UNREACHABLE', `cannot reach the pawl server at ${address}: ${reason}`, {
+    nextStep: `${nextStep}. With no server, "pawl ops" asks the Temporal at TEMPORAL_ADDRESS itself`,
+  });
 }

@@ -67,7 +67,13 @@ export function printOperation(operation: Operation, { output }: ClientFlags): v
     [
       table(rows.filter(([, value]) => value)),
       ...(done.length > 0 ? ['Done:', ...done] : []),
-      ...section('People:', operation.actions.map(({ time, verb, by, unverified, reason }) => `${timeOf(time)} ${verb} by ${by || 'nobody named'}${unverified ? ' (unverified)' : ''}${reason && `: ${reason}`}`)),
+      ...section(
+        'People:',
+        operation.actions.map(
+          ({ time, verb, by, unverified, reason }) =>
+            `${timeOf(time)} ${verb} by ${by || 'nobody named'}${unverified ? ' (unverified)' : ''}${reason && `: ${reason}`}`,
+        ),
+      ),
       ...outcomeOf(operation),
     ].join('\n'),
   );
@@ -75,7 +81,9 @@ export function printOperation(operation: Operation, { output }: ClientFlags): v
 
 export function renderList(operations: readonly Operation[]): string {
   const rows = operations.map((operation) => {
-    const detail = operation.stalled ? STALLED : ((operation.failure ?? operation.blocker)?.message ?? operation.step);
+    const detail = operation.stalled
+      ? `${STALLED}${operation.step && `; last: ${operation.step}`}`
+      : ((operation.failure ?? operation.blocker)?.message ?? operation.step);
     const { id, namespace, target, createTime } = operation;
     return [
       id,
@@ -84,7 +92,7 @@ export function renderList(operations: readonly Operation[]): string {
       shorten(target, 40),
       stateOf(operation),
       timeOf(createTime),
-      shorten(detail, 80),
+      shorten(detail, 100),
     ];
   });
   return table([['ID', 'KIND', 'NAMESPACE', 'TARGET', 'STATE', 'STARTED', 'DETAIL'], ...rows]);

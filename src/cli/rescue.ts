@@ -16,10 +16,16 @@ export function addRescueCommands(program: Command, cli: Cli): void {
     .action(async (target: string, flags: ClusterOptions & ClientFlags & { force?: boolean }) => {
       const released = await cli.host.release(target, flags);
       if (flags.output === 'json') printJson({ released });
-      else print(released.map(({ object, holder }) => `Released ${object}, which ${holder} held`).join('\n') || `pawl holds nothing of ${target}`);
+      else
+        print(
+          released.map(({ object, holder }) => `Released ${object}, which ${holder} held`).join('\n') ||
+            `pawl holds nothing of ${target}`,
+        );
     });
 
-  const doctor = program.command('doctor').description('check Temporal, cluster access, permissions and OLM; exits with 1 if pawl cannot work');
+  const doctor = program
+    .command('doctor')
+    .description('check Temporal, cluster access, permissions and OLM; exits with 1 if pawl cannot work');
   withClientFlags(withClusterFlags(doctor))
     .addHelpText('after', examples('pawl doctor -n streaming', 'pawl doctor --server 127.0.0.1:7244 -o json'))
     .action(async (flags: ClusterOptions & ClientFlags) => {
@@ -32,7 +38,10 @@ export function addRescueCommands(program: Command, cli: Cli): void {
 }
 
 async function checkServer({ host }: Cli, flags: ClientFlags): Promise<Check> {
-  const [{ withBackend }, { describeFailure, failureOf }] = await Promise.all([import('./backend.ts'), import('../operation/failure.ts')]);
+  const [{ withBackend }, { describeFailure, failureOf }] = await Promise.all([
+    import('./backend.ts'),
+    import('../operation/failure.ts'),
+  ]);
   try {
     await withBackend(host, flags, async ({ api }) => (await api.listOperations({ pageSize: 1 })).operations.length);
     return { name: 'server', status: 'ok', message: `${flags.server} answers, and reaches its Temporal` };

@@ -1,6 +1,12 @@
 import { type DescMessage, type Message, toJson } from '@bufbuild/protobuf';
 import { timestampMs } from '@bufbuild/protobuf/wkt';
-import { DeleteScheduleResponseSchema, ListSchedulesResponseSchema, OperationSchema, type Schedule, ScheduleSchema } from '../gen/pawl/v1/operations_pb.ts';
+import {
+  DeleteScheduleResponseSchema,
+  ListSchedulesResponseSchema,
+  OperationSchema,
+  type Schedule,
+  ScheduleSchema,
+} from '../gen/pawl/v1/operations_pb.ts';
 import { stateOf } from '../operation/api.ts';
 import { PawlError } from '../operation/failure.ts';
 import type { Host } from '../operation/host.ts';
@@ -16,7 +22,13 @@ import type { ScheduleFlags } from './schedule.ts';
 
 const NAMES = flagNames({ id: 'NAME' });
 
-export function createSchedule(host: Host, id: string, kind: Kind, value: Message, flags: ClientFlags): Promise<number> {
+export function createSchedule(
+  host: Host,
+  id: string,
+  kind: Kind,
+  value: Message,
+  flags: ClientFlags,
+): Promise<number> {
   parseInput(scheduleRequest, { id }, NAMES);
   expectServer(flags);
   return withBackend(host, flags, async ({ api }) => {
@@ -25,15 +37,34 @@ export function createSchedule(host: Host, id: string, kind: Kind, value: Messag
   });
 }
 
-export function act(host: Host, verb: 'list' | 'describe' | 'pause' | 'resume' | 'trigger' | 'delete', id: string, flags: ScheduleFlags): Promise<number> {
+export function act(
+  host: Host,
+  verb: 'list' | 'describe' | 'pause' | 'resume' | 'trigger' | 'delete',
+  id: string,
+  flags: ScheduleFlags,
+): Promise<number> {
   const { reason, by = whoAmI(), outsideWindow } = flags;
   if (verb !== 'list') parseInput(scheduleRequest, { id, reason, by }, NAMES);
   expectServer(flags);
   return withBackend(host, flags, async ({ api }) => {
     if (verb === 'list') {
       const list = await api.listSchedules({});
-      const rows = list.schedules.map((each) => [each.id, each.kind, each.namespace, each.target, each.window.join('; '), each.paused ? 'paused' : (nextOf(each)[0] ?? 'never'), each.runs[0] ? stateOf(each.runs[0]) : '']);
-      return show(flags, ListSchedulesResponseSchema, list, table([['NAME', 'KIND', 'NAMESPACE', 'TARGET', 'WINDOW', 'NEXT', 'LAST RUN'], ...rows]), { schedules: [] });
+      const rows = list.schedules.map((each) => [
+        each.id,
+        each.kind,
+        each.namespace,
+        each.target,
+        each.window.join('; '),
+        each.paused ? 'paused' : (nextOf(each)[0] ?? 'never'),
+        each.runs[0] ? stateOf(each.runs[0]) : '',
+      ]);
+      return show(
+        flags,
+        ListSchedulesResponseSchema,
+        list,
+        table([['NAME', 'KIND', 'NAMESPACE', 'TARGET', 'WINDOW', 'NEXT', 'LAST RUN'], ...rows]),
+        { schedules: [] },
+      );
     }
     if (verb === 'trigger') {
       const run = await api.triggerSchedule({ id, by, outsideWindow });
@@ -51,7 +82,10 @@ export function act(host: Host, verb: 'list' | 'describe' | 'pause' | 'resume' |
 }
 
 function expectServer({ server }: ClientFlags): void {
-  if (!server) throw new PawlError('INVALID_REQUEST', 'schedules need a lasting server', { nextStep: 'Start "pawl server --dev" and pass --server' });
+  if (!server)
+    throw new PawlError('INVALID_REQUEST', 'schedules need a lasting server', {
+      nextStep: 'Start "pawl server --dev" and pass --server',
+    });
 }
 
 function show({ output }: ClientFlags, schema: DescMessage, message: Message, text: string, defaults = {}): number {

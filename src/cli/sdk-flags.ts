@@ -40,7 +40,7 @@ export function fromGoSyntax(argv: readonly string[]): string[] {
       // The last mention counts.
       words = words.filter((earlier) => earlier !== `--${name}`);
       if (isOn) words.push(`--${name}`);
-      else if (name === 'delete-all') words.push('--no-delete-all');
+      else if (name === 'delete-all' || name === 'delete-crds') words.push(`--no-${name}`);
     } else words.push(...(/^-[no]=/.test(word) ? [word.slice(0, 2), word.slice(3)] : [word]));
   }
   return [...commandFirst(words), ...argv.slice(end)];

@@ -22,19 +22,28 @@ export async function submit(
   names: Readonly<Record<string, string>>,
 ): Promise<number> {
   refuseWrongMode(flags);
-  const { requestId, context, dryRun, timeout, window, timeZone, freeze, requireApproval, requester = whoAmI() } = flags;
+  const {
+    requestId,
+    context,
+    dryRun,
+    timeout,
+    window,
+    timeZone,
+    freeze,
+    requireApproval,
+    requester = whoAmI(),
+  } = flags;
   const common = { requestId, context, dryRun, timeout, window, timeZone, freeze, requireApproval, requester };
   // As for kubectl and operator-sdk, an empty namespace is the context's.
   const namespace = flags.namespace || undefined;
-  const given = Object.entries({ ...common, namespace, ...fields }).filter(
-    ([, value]) => value !== undefined,
-  );
+  const given = Object.entries({ ...common, namespace, ...fields }).filter(([, value]) => value !== undefined);
   const request = parseInput(kind.request, Object.fromEntries(given), flagNames(names));
   // Only what was given is sent: defaults are the server's to apply.
   const normalised = Object.entries(request).filter(([name]) => given.some(([field]) => field === name));
   const { input } = Operations.method[kind.field];
   const message = fromJson(input, Object.fromEntries(normalised) as JsonValue);
-  if (scheduleAs !== undefined) return (await import('./schedule-actions.ts')).createSchedule(host, scheduleAs, kind, message, flags);
+  if (scheduleAs !== undefined)
+    return (await import('./schedule-actions.ts')).createSchedule(host, scheduleAs, kind, message, flags);
 
   return withBackend(host, { ...flags, startsOperations: true }, async (backend) => {
     const { api, embedded, interrupt } = backend;
@@ -42,7 +51,12 @@ export async function submit(
     const where = place
       ? { ...place, namespace: namespace ?? place.namespace }
       : { server: flags.server, context, namespace };
-    const payload = { ...(toJson(input, message) as object), context: undefined, namespace: undefined, requester: undefined };
+    const payload = {
+      ...(toJson(input, message) as object),
+      context: undefined,
+      namespace: undefined,
+      requester: undefined,
+    };
     const journal =
       requestId === undefined && !dryRun
         ? new JournalEntry(await host.stateDir(), [kind.name, where, payload])
@@ -59,6 +73,11 @@ export async function submit(
     });
     journal?.keepFresh();
     if (!(flags.detach && isNew)) announce(operation, isNew, journal !== undefined);
+    const begunWith = isNew ? undefined : bundleOf(operation);
+    if (begunWith)
+      note(
+        `It keeps the bundle that it began with, ${begunWith}. If that has changed, start a new operation afterwards.`,
+      );
 
     if (flags.detach) {
       if (flags.output === 'json') printOperation(operation, flags);
@@ -167,4 +186,8 @@ function announce(operation: Operation, isNew: boolean, fromJournal: boolean): v
       `Operation ${id} has already ended as ${stateOf(operation)}.${fromJournal ? ' This is its report; the same command would now start a new one.' : ''}`,
     );
   } else note(`${!isNew && operation.steps.length > 0 ? 'Resuming operation' : 'Operation'} ${id}`);
+}
+
+function bundleOf({ plan }: Operation): string | undefined {
+  return plan?.kind.case === 'runBundle' || plan?.kind.case === 'upgradeBundle' ? plan.kind.value.image : undefined;
 }

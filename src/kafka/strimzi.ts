@@ -34,7 +34,14 @@ export function strimziMembers(kafka: Kafka, sets: readonly StrimziPodSet[], pod
       const pod = live.get(name);
       const differs = (key: string) => pod !== undefined && pod.metadata.annotations[key] !== desired[key];
       const changes = Object.entries(STAMPS).flatMap(([key, change]) => (differs(annotation(key)) ? [change] : []));
-      return { name, pod, owner, template: desired, oldRevision: REVISIONS.some(differs), changes: [...new Set(changes)] };
+      return {
+        name,
+        pod,
+        owner,
+        template: desired,
+        oldRevision: REVISIONS.some(differs),
+        changes: [...new Set(changes)],
+      };
     }),
   );
 }

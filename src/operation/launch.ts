@@ -19,7 +19,15 @@ export interface NewOperation {
 
 /** This is a stored format. Who asks is no part of it, so that a colleague can repeat a request. */
 export function fingerprintOf({ operation: { kind, context, namespace }, payload, origin }: NewOperation): string {
-  const fields = Object.entries({ ...payload, kind, context, namespace, server: origin?.server, requestId: undefined, requester: undefined });
+  const fields = Object.entries({
+    ...payload,
+    kind,
+    context,
+    namespace,
+    server: origin?.server,
+    requestId: undefined,
+    requester: undefined,
+  });
   const canonical = JSON.stringify(Object.fromEntries(fields.sort(([a], [b]) => (a < b ? -1 : 1))));
   return createHash('sha256').update(canonical).digest('hex');
 }
@@ -39,7 +47,15 @@ export function startOptions(launch: NewOperation): WorkflowStartOptions {
     ...(schedule && { schedule }),
   };
   const input: OperationInput<CommonRequest> = { operation, request };
-  const indexed = { kind, context, namespace, target: target.slice(0, 255), state: progress.state, requester, schedule };
+  const indexed = {
+    kind,
+    context,
+    namespace,
+    target: target.slice(0, 255),
+    state: progress.state,
+    requester,
+    schedule,
+  };
   const by = schedule ? ` for the schedule ${schedule}` : requester ? ` for ${requester}` : '';
   return {
     workflowId: id,
@@ -52,7 +68,9 @@ export function startOptions(launch: NewOperation): WorkflowStartOptions {
     memo: { ...memo },
     staticSummary: summaryOf(`${dryRun ? 'Dry run: ' : ''}${kind} ${target} in ${context}/${namespace}${by}`),
     typedSearchAttributes: Object.entries(indexed).flatMap(([field, value]) =>
-      value === undefined ? [] : [{ key: defineSearchAttributeKey(SEARCH_ATTRIBUTES[field as keyof typeof indexed], 'KEYWORD'), value }],
+      value === undefined
+        ? []
+        : [{ key: defineSearchAttributeKey(SEARCH_ATTRIBUTES[field as keyof typeof indexed], 'KEYWORD'), value }],
     ),
   };
 }

@@ -61,7 +61,14 @@ const filter = z.string().min(1, 'must not be empty').max(1000, 'is too long').o
 export const listRequest = z.object({
   pageSize: z.int().min(1, 'must be from 1 to 1000').max(1000, 'must be from 1 to 1000').default(50),
   pageToken: z.string().optional(),
-  states: z.array(z.string().toUpperCase().refine((name) => STATES.some((state) => state === name), `must be among ${STATES.join(', ')}`)).default([]),
+  states: z
+    .array(
+      z
+        .string()
+        .toUpperCase()
+        .refine((name) => STATES.some((state) => state === name), `must be among ${STATES.join(', ')}`),
+    )
+    .default([]),
   kind: filter,
   context: filter,
   namespace: filter,

@@ -9,14 +9,21 @@ import { type FailureType, PawlError } from './failure.ts';
 const parsedBy = (parse: (text: string) => unknown) =>
   z
     .array(
-      z.string().max(200, 'is too long').superRefine((text, context) => {
-        try {
-          parse(text);
-        } catch (error) {
-          if (!(error instanceof BadWindow)) throw error;
-          context.addIssue({ code: 'custom', message: `${JSON.stringify(text)} cannot be read: ${error.message}`, input: {} });
-        }
-      }),
+      z
+        .string()
+        .max(200, 'is too long')
+        .superRefine((text, context) => {
+          try {
+            parse(text);
+          } catch (error) {
+            if (!(error instanceof BadWindow)) throw error;
+            context.addIssue({
+              code: 'custom',
+              message: `${JSON.stringify(text)} cannot be read: ${error.message}`,
+              input: {},
+            });
+          }
+        }),
     )
     .max(50, 'is given too often')
     .default([]);
@@ -34,7 +41,11 @@ export function calendarOf({ window, freeze, timeZone }: Timing): Calendar {
   return { windows: window.filter((text) => text !== CLUSTER_WINDOWS), freezes: freeze, timeZone };
 }
 
-export function expectOpening(calendar: Calendar, type: FailureType, lookBackDays = 0): ReturnType<typeof usableOpening> {
+export function expectOpening(
+  calendar: Calendar,
+  type: FailureType,
+  lookBackDays = 0,
+): ReturnType<typeof usableOpening> {
   try {
     return usableOpening(calendar, Date.now(), lookBackDays);
   } catch (error) {

@@ -26,20 +26,28 @@ const OPENINGS_TRIED = 5000;
 export function parseFreeze(text: string, zone: string): Span {
   const [from = '', to = from, ...rest] = text.split('..');
   const span = { startMs: parseTime(from, zone), endMs: parseTime(to, zone, true) };
-  if (rest.length > 0 || span.endMs <= span.startMs) throw new BadWindow('it must be FROM..TO, and end after it begins');
+  if (rest.length > 0 || span.endMs <= span.startMs)
+    throw new BadWindow('it must be FROM..TO, and end after it begins');
   return span;
 }
 
 /** Those that end after `fromMs`, in order. One that is under way has its true start, if that is within `lookBackDays`. */
-export function* openings(calendar: Calendar, fromMs: number, { lookBackDays = 0, days = HORIZON_DAYS } = {}): Generator<Span> {
-  const freezes = calendar.freezes.map((text) => parseFreeze(text, calendar.timeZone)).sort((a, b) => a.startMs - b.startMs);
+export function* openings(
+  calendar: Calendar,
+  fromMs: number,
+  { lookBackDays = 0, days = HORIZON_DAYS } = {},
+): Generator<Span, undefined, undefined> {
+  const freezes = calendar.freezes
+    .map((text) => parseFreeze(text, calendar.timeZone))
+    .sort((a, b) => a.startMs - b.startMs);
   const firstDayMs = Math.floor(fromMs / DAY_MS - 2 - lookBackDays) * DAY_MS;
   let open: Span | undefined;
   for (const span of spansOf(calendar, firstDayMs, lookBackDays + days + 4)) {
     for (const part of without(span, freezes)) {
       if (open && part.startMs > open.endMs && open.endMs > fromMs) yield open;
       open = open && part.startMs <= open.endMs ? { ...open, endMs: Math.max(open.endMs, part.endMs) } : part;
-      if (open.endMs - Math.max(open.startMs, fromMs) > LONGEST_DAYS * DAY_MS) return yield { ...open, endMs: Infinity };
+      if (open.endMs - Math.max(open.startMs, fromMs) > LONGEST_DAYS * DAY_MS)
+        return yield { ...open, endMs: Infinity };
     }
   }
   if (open && open.endMs > fromMs) yield open;
@@ -80,7 +88,9 @@ function* spansOf({ windows, utcWindows = [], timeZone }: Calendar, firstDayMs: 
   let pending: Span[] = [];
   for (let day = 0; day <= days; day++) {
     const midnightMs = firstDayMs + day * DAY_MS;
-    pending = [...pending, ...all.flatMap(({ zone, pattern }) => spansOn(pattern, zone, midnightMs))].sort((a, b) => a.startMs - b.startMs);
+    pending = [...pending, ...all.flatMap(({ zone, pattern }) => spansOn(pattern, zone, midnightMs))].sort(
+      (a, b) => a.startMs - b.startMs,
+    );
     // No zone's next day begins this early.
     const settled = day === days ? -1 : pending.findIndex(({ startMs }) => startMs >= midnightMs + DAY_MS / 3);
     yield* pending.splice(0, settled < 0 ? pending.length : settled);
@@ -89,8 +99,11 @@ function* spansOf({ windows, utcWindows = [], timeZone }: Calendar, firstDayMs: 
 
 function spansOn({ spans, opensOn }: Pattern, zone: string, midnightMs: number): Span[] {
   if (!opensOn(midnightMs)) return [];
-  const [startOffset, endOffset] = [midnightMs, midnightMs + 2 * DAY_MS].map((wallMs) => wallMs - instantOf(zone, wallMs));
-  const at = (ms: number) => (startOffset === endOffset ? midnightMs + ms - (startOffset ?? 0) : instantOf(zone, midnightMs + ms));
+  const [startOffset, endOffset] = [midnightMs, midnightMs + 2 * DAY_MS].map(
+    (wallMs) => wallMs - instantOf(zone, wallMs),
+  );
+  const at = (ms: number) =>
+    startOffset === endOffset ? midnightMs + ms - (startOffset ?? 0) : instantOf(zone, midnightMs + ms);
   return spans.map((span) => {
     const [startMs, endMs] = [at(span.startMs), at(span.endMs)];
     // One that the clocks skip altogether opens when they do, and is as long as ever.

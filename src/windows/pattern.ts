@@ -31,7 +31,9 @@ export function parsePattern(text: string): Pattern {
 
 function quartzPattern(text: string): Pattern {
   const quartz = parseQuartz(text);
-  const [hours, minutes, seconds] = [quartz.hours, quartz.minutes, quartz.seconds].map((set) => [...set].sort((a, b) => a - b));
+  const [hours, minutes, seconds] = [quartz.hours, quartz.minutes, quartz.seconds].map((set) =>
+    [...set].sort((a, b) => a - b),
+  );
   const spans: { startMs: number; endMs: number }[] = [];
   for (const hour of hours ?? []) {
     for (const minute of minutes ?? []) {

@@ -6,7 +6,8 @@ const formats = new Map<string, Intl.DateTimeFormat>();
 
 export function offsetMs(zone: string, atMs: number): number {
   if (zone === 'UTC') return 0;
-  const [, sign = '+', hours = '0', minutes = '0'] = /GMT(?:([+-])(\d+):(\d+))?/.exec(formatOf(zone).format(atMs)) ?? [];
+  const [, sign = '+', hours = '0', minutes = '0'] =
+    /GMT(?:([+-])(\d+):(\d+))?/.exec(formatOf(zone).format(atMs)) ?? [];
   return Number(`${sign}1`) * (Number(hours) * 60 + Number(minutes)) * 60_000;
 }
 
@@ -33,7 +34,8 @@ export function formatTime(zone: string, atMs: number): string {
 
 /** A date, or a date and time. Without an offset it is read in `zone`. With `isEnd`, a bare date is the end of that day. */
 export function parseTime(text: string, zone: string, isEnd = false): number {
-  const [, date, time, offset] = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:\d\d)?)?$/.exec(text.trim()) ?? [];
+  const [, date, time, offset] =
+    /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:\d\d)?)?$/.exec(text.trim()) ?? [];
   const wallMs = Date.parse(`${date}T${time ?? '00:00'}Z`);
   if (Number.isNaN(wallMs) || !new Date(`${date}T00:00Z`).toISOString().startsWith(date ?? ''))
     throw new BadWindow(`"${text}" is no date or time such as 2026-12-24 or 2026-12-24T18:00`);

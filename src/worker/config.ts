@@ -28,6 +28,7 @@ export function readConfig() {
     env.XDG_STATE_HOME && isAbsolute(env.XDG_STATE_HOME) ? env.XDG_STATE_HOME : join(homedir(), '.local', 'state');
   return {
     temporal: { address: env.TEMPORAL_ADDRESS, namespace: env.TEMPORAL_NAMESPACE },
+    namesTemporal: 'TEMPORAL_ADDRESS' in set,
     taskQueue: env.PAWL_TASK_QUEUE,
     temporalBin: env.PAWL_TEMPORAL_BIN,
     stateDir: resolve(env.PAWL_STATE_DIR ?? join(stateHome, 'pawl')),

@@ -24,7 +24,12 @@ const warning = (message: string): Finding => ({ status: 'warning', message });
 export async function examine(options: ClusterOptions & { server?: string }): Promise<Check[]> {
   const checks: Check[] = [];
   const check = async (name: string, look: () => Promise<Finding>) => {
-    const finding = await look().catch((error: unknown): Finding => ({ status: 'failed', message: error instanceof PawlError ? describeFailure(error.failure) : messageOf(error) }));
+    const finding = await look().catch(
+      (error: unknown): Finding => ({
+        status: 'failed',
+        message: error instanceof PawlError ? describeFailure(error.failure) : messageOf(error),
+      }),
+    );
     checks.push({ name, ...finding });
     return finding.status !== 'failed';
   };
@@ -35,7 +40,10 @@ export async function examine(options: ClusterOptions & { server?: string }): Pr
   const isReachable = await check('cluster', async () => {
     kube = expectCluster(createClusters(findKubeconfigs(options.kubeconfig)), options.context);
     namespace = options.namespace || kube.defaultNamespace;
-    const exists = await kube.resource(Namespace).get(namespace).catch((error: unknown) => hasStatus(error, 403) || Promise.reject(error));
+    const exists = await kube
+      .resource(Namespace)
+      .get(namespace)
+      .catch((error: unknown) => hasStatus(error, 403) || Promise.reject(error));
     if (!exists) throw new Error(`namespace ${namespace} does not exist in context ${kube.context}`);
     return ok(`context ${kube.context} at ${kube.server}, namespace ${namespace}`);
   });
@@ -45,20 +53,35 @@ export async function examine(options: ClusterOptions & { server?: string }): Pr
     return checks.map((each) => (options.server ? { ...each, status: 'warning' } : each));
   }
 
-  await check('OLM', async () => ((await cluster.discover(Subscription)) ? ok('its APIs are served') : warning('not installed, so bundles cannot be installed')));
+  await check('OLM', async () =>
+    (await cluster.discover(Subscription))
+      ? ok('its APIs are served')
+      : warning('not installed, so bundles cannot be installed'),
+  );
   await check('Strimzi', async () => ok((await cluster.discover(Kafka))?.apiVersion ?? 'not installed'));
-  await check('PodSets', async () => ok((await cluster.discover(PodSet)) ? PodSet.apiVersion : 'the first "kafka apply" creates the CRD'));
+  await check('PodSets', async () =>
+    ok((await cluster.discover(PodSet)) ? PodSet.apiVersion : 'the first "kafka apply" creates the CRD'),
+  );
   for (const [purpose, rules] of Object.entries(PERMISSIONS)) {
     await check(`rights: ${purpose}`, async () => {
       const lacking = await Promise.all(
         rules.flatMap(([group, resources, verbs]) =>
-          resources.split(' ').flatMap((resource) =>
-            verbs.split(' ').map(async (verb) => ((await cluster.may({ namespace, verb, group, resource })) ? [] : [`${verb} ${resource}`])),
-          ),
+          resources
+            .split(' ')
+            .flatMap((resource) =>
+              verbs
+                .split(' ')
+                .map(async (verb) =>
+                  (await cluster.may({ namespace, verb, group, resource })) ? [] : [`${verb} ${resource}`],
+                ),
+            ),
         ),
       );
       if (lacking.flat().length === 0) return ok('all granted');
-      return { status: purpose === 'every operation' && !options.server ? 'failed' : 'warning', message: `may not ${some(lacking.flat(), 8)}` };
+      return {
+        status: purpose === 'every operation' && !options.server ? 'failed' : 'warning',
+        message: `may not ${some(lacking.flat(), 8)}`,
+      };
     });
   }
   return checks;
@@ -66,8 +89,12 @@ export async function examine(options: ClusterOptions & { server?: string }): Pr
 
 async function checkTemporal(): Promise<Finding> {
   const config = readConfig();
-  const isOwn = !process.env.TEMPORAL_ADDRESS;
+  const isOwn = !config.namesTemporal;
   const temporal = await (isOwn ? openLocalTemporal(config) : connectTemporal(config.temporal));
   await temporal.close();
-  return ok(isOwn ? `the embedded server starts, with its state in ${config.stateDir}` : `${temporal.address} answers, and has pawl's search attributes`);
+  return ok(
+    isOwn
+      ? `the embedded server starts, with its state in ${config.stateDir}`
+      : `${temporal.address} answers, and has pawl's search attributes`,
+  );
 }

@@ -36,7 +36,11 @@ export class Metrics implements Meter {
     labelNames: ['state'],
     registers: [this.#registry],
   });
-  readonly #temporalUp = new Gauge({ name: 'pawl_temporal_up', help: '1 if Temporal answered for this scrape', registers: [this.#registry] });
+  readonly #temporalUp = new Gauge({
+    name: 'pawl_temporal_up',
+    help: '1 if Temporal answered for this scrape',
+    registers: [this.#registry],
+  });
   /** Set once it is connected. */
   temporal: Client | undefined;
   readonly leader = new Gauge({
@@ -75,8 +79,11 @@ export class Metrics implements Meter {
 
   async #countOperations(): Promise<void> {
     const client = this.temporal;
-    const count = (state: string) => client?.withDeadline(Date.now() + 3000, () => client.workflow.count(filterForState(state)));
-    const counts = await Promise.all(STATES.map(async (state) => ({ state, answer: await count(state)?.catch(() => undefined) })));
+    const count = (state: string) =>
+      client?.withDeadline(Date.now() + 3000, () => client.workflow.count(filterForState(state)));
+    const counts = await Promise.all(
+      STATES.map(async (state) => ({ state, answer: await count(state)?.catch(() => undefined) })),
+    );
     this.#operations.reset();
     for (const { state, answer } of counts) if (answer) this.#operations.set({ state }, answer.count);
     this.#temporalUp.set(Number(counts.every(({ answer }) => answer)));

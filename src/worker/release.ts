@@ -22,7 +22,10 @@ export async function release(target: string, options: ClusterOptions & { force?
   const namespace = options.namespace || kube.defaultNamespace;
   try {
     // The lock first: if its holder turns out to be alive, the pause must stay.
-    return [...(await freeLocks(kube, namespace, target, options.force ?? false)), ...(await endPause(kube, namespace, target))];
+    return [
+      ...(await freeLocks(kube, namespace, target, options.force ?? false)),
+      ...(await endPause(kube, namespace, target)),
+    ];
   } catch (error) {
     const { failure } = classify(error, true);
     throw new PawlError(failure.type, failure.message, failure);
@@ -31,20 +34,28 @@ export async function release(target: string, options: ClusterOptions & { force?
 
 async function freeLocks(kube: Clientset, namespace: string, target: string, force: boolean): Promise<Released[]> {
   const leases = kube.resource(Lease, namespace);
-  const locks = (await leases.list({ labelSelector: 'app.kubernetes.io/managed-by=pawl' })).items.filter(({ metadata }) => LOCK_TARGET in metadata.annotations);
-  const chosen = locks.filter(({ metadata: { name, annotations } }) => [name, name.replace(/^pawl-/, ''), annotations[LOCK_TARGET]].includes(target));
+  const locks = (await leases.list({ labelSelector: 'app.kubernetes.io/managed-by=pawl' })).items.filter(
+    ({ metadata }) => LOCK_TARGET in metadata.annotations,
+  );
+  const chosen = locks.filter(({ metadata: { name, annotations } }) =>
+    [name, name.replace(/^pawl-/, ''), annotations[LOCK_TARGET]].includes(target),
+  );
   if (chosen.length === 0 && locks.length > 0 && !(await kafkaOf(kube, namespace, target))) {
     const others = locks.map(({ metadata }) => `${metadata.name} (for ${metadata.annotations[LOCK_TARGET]})`);
-    throw new PawlError('NOT_FOUND', `there is no lock for ${target} in namespace ${namespace}`, { nextStep: `Name one of: ${others.join(', ')}` });
+    throw new PawlError('NOT_FOUND', `there is no lock for ${target} in namespace ${namespace}`, {
+      nextStep: `Name one of: ${others.join(', ')}`,
+    });
   }
 
-  if (!force && chosen.some(({ spec }) => !(Date.now() - Date.parse(spec.renewTime ?? '') > SURELY_STALE_MS))) await sleep(WATCH_MS);
+  if (!force && chosen.some(({ spec }) => !(Date.now() - Date.parse(spec.renewTime ?? '') > SURELY_STALE_MS)))
+    await sleep(WATCH_MS);
   const released: Released[] = [];
   for (const lease of chosen) {
     const { name, uid, resourceVersion } = lease.metadata;
     const holder = operationIn(lease.spec.holderIdentity);
     try {
-      if (await leases.delete(name, { preconditions: force ? { uid } : { uid, resourceVersion } })) released.push({ object: refOf(lease), holder });
+      if (await leases.delete(name, { preconditions: force ? { uid } : { uid, resourceVersion } }))
+        released.push({ object: refOf(lease), holder });
     } catch (error) {
       if (!hasStatus(error, 409)) throw error;
       throw new PawlError('CONFLICT', `a worker still renews the lock for ${holder}, and may be waiting for a broker`, {
@@ -73,7 +84,13 @@ async function endPause(kube: Clientset, namespace: string, name: string): Promi
 
 async function kafkaOf(kube: Clientset, namespace: string, name: string): Promise<Kafka | undefined> {
   const kind = await kube.discover(Kafka);
-  return kind && kube.resource(kind, namespace).get(name).catch((error: unknown) => (hasStatus(error, 403) ? undefined : Promise.reject(error)));
+  return (
+    kind &&
+    kube
+      .resource(kind, namespace)
+      .get(name)
+      .catch((error: unknown) => (hasStatus(error, 403) ? undefined : Promise.reject(error)))
+  );
 }
 
 function operationIn(holder: string | null | undefined): string {

@@ -59,7 +59,9 @@ export class Admission {
   /** Undefined while the window is open. */
   async closure() {
     const { calendar } = this.#steps;
-    return calendar && (await this.#steps.run('checkWindow', 'check the window', { calendar }, { timed: false })).closed;
+    return (
+      calendar && (await this.#steps.run('checkWindow', 'check the window', { calendar }, { timed: false })).closed
+    );
   }
 
   /** Only for a dry run, which is refused for a window as the operation would be. */
@@ -87,6 +89,8 @@ export class Admission {
         nextStep: 'Name the window itself, in place of "cluster"',
       });
     }
-    return window.length + freeze.length > 0 ? { windows, utcWindows: usesCluster ? clusterWindows : [], freezes: freeze, timeZone } : undefined;
+    return window.length + freeze.length > 0
+      ? { windows, utcWindows: usesCluster ? clusterWindows : [], freezes: freeze, timeZone }
+      : undefined;
   }
 }

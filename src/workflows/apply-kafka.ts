@@ -32,8 +32,14 @@ export const ApplyKafka = defineOperation<ApplyKafkaRequest, ApplyKafkaPlan, App
             policy: policyOf(request),
           });
         const { plan, refusal, clusterWindows } = planned;
-      const work = [...plan.changes, ...plan.newPods, ...plan.liveOptions, ...plan.roll.pods];
-      return { plan, refusal, clusterWindows, lock: podSetsLock(cluster), isIdle: work.length === 0 && !plan.raisesMetadataTo };
+        const work = [...plan.changes, ...plan.newPods, ...plan.liveOptions, ...plan.roll.pods];
+        return {
+          plan,
+          refusal,
+          clusterWindows,
+          lock: podSetsLock(cluster),
+          isIdle: work.length === 0 && !plan.raisesMetadataTo,
+        };
       },
 
       async run({ changes, bootstrap }) {

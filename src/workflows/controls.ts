@@ -57,7 +57,11 @@ export class Controls {
     const message = () => this.#paused && `paused${credit(this.#paused)} until it is resumed`;
     while (this.gate === 'paused') {
       const shown = message();
-      show(shown ? { reason: 'Paused', message: shown } : { reason: 'Interrupted', message: 'the command that ran it was interrupted' });
+      show(
+        shown
+          ? { reason: 'Paused', message: shown }
+          : { reason: 'Interrupted', message: 'the command that ran it was interrupted' },
+      );
       await condition(() => this.gate !== 'paused' || message() !== shown);
     }
   }
@@ -81,7 +85,8 @@ export class Controls {
 function on(name: string, handler: (steering: Steering) => unknown): void {
   setHandler(defineSignal<[Steering | string | null | undefined]>(name), (sent) => {
     const { reason, by, plan, abandon, viaApi }: Steering = typeof sent === 'string' ? { reason: sent } : (sent ?? {});
-    const text = (value: unknown, length: number) => (typeof value === 'string' && value ? value.slice(0, length) : undefined);
+    const text = (value: unknown, length: number) =>
+      typeof value === 'string' && value ? value.slice(0, length) : undefined;
     handler({
       reason: text(reason, 500),
       by: text(by, 200),

@@ -123,7 +123,11 @@ async function drive<Plan extends object, Result extends object>(
         // Whoever had the lock may have changed what the plan saw, and the window may have closed.
         if (await steps.acquire(lock)) {
           planned = await makePlan();
-          if (!steps.mustFinish && (admission.lacksApproval(planned) || (!planned.isIdle && (await admission.closure())))) continue;
+          if (
+            !steps.mustFinish &&
+            (admission.lacksApproval(planned) || (!planned.isIdle && (await admission.closure())))
+          )
+            continue;
         }
         const result = await runOrUndo(planned.plan);
         reporter.note({ result });

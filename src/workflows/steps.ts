@@ -152,11 +152,21 @@ export class Steps {
   ): Promise<StepReturn<StepResult<Name>>> {
     const step = ++this.#count;
     const calendar = DISRUPTIVE.includes(name) && !this.mustFinish ? this.calendar : undefined;
-    const call: StepCall = { operation: this.#operation, step, lock: this.lock, budgetMs, impatient: this.impatient, calendar };
+    const call: StepCall = {
+      operation: this.#operation,
+      step,
+      lock: this.lock,
+      budgetMs,
+      impatient: this.impatient,
+      calendar,
+    };
     this.#current = { step, summary, blockedState };
     this.#reporter.show({ state: 'RUNNING', step: summary });
     try {
-      return await scheduleActivity(name, [call, args], { ...ACTIVITY_OPTIONS, summary: asText(summary).slice(0, 190) });
+      return await scheduleActivity(name, [call, args], {
+        ...ACTIVITY_OPTIONS,
+        summary: asText(summary).slice(0, 190),
+      });
     } finally {
       this.#current = undefined;
     }

@@ -95,23 +95,24 @@ test('a delete that is held up on its way cannot land after a cancel', async () 
 });
 
 test.each([
-  ['a cancel', 'cancel'],
-  ['Terminate', 'terminate'],
+  ['a pause', ['signal', '--name', 'pause'], 'PAUSED'],
+  ['a cancel', ['cancel'], 'CANCELLED'],
+  ['Terminate', ['terminate'], 'CANCELLED'],
 ])(
   '%s from Temporal while a broker is down: the lock is held until it is back, and nothing more restarts',
-  async (_, verb) => {
+  async (_, command, state) => {
     const pawl = installation();
     const server = await pawl.serve();
     await pawl.run(detached('--all'));
     await until('the first delete', () => kafka.deleted().length > 0, { intervalMs: 20 });
 
-    await temporal(server, 'workflow', verb, '--workflow-id', 'roll');
+    await temporal(server, 'workflow', ...command, '--workflow-id', 'roll');
     await until('the lock to be released', async () => (await kafka.namespace.names('leases')).length === 0);
 
     const [pod] = kafka.deleted();
     expect((await kafka.namespace.get('pods', pod)).metadata.deletionTimestamp).toBeUndefined();
     expect((await kafka.partitions(pod)).filter(({ isrNodes }) => isrNodes.length < 3)).toEqual([]);
-    await pawl.until('roll', inState('CANCELLED'));
+    await pawl.until('roll', inState(state));
     expect(kafka.deleted()).toEqual([pod]);
   },
 );

@@ -62,7 +62,7 @@ test.each([
     { image: IMAGE },
     [],
   ],
-  ['cleanup a --delete-crds=false --service-account sa', { package: 'a' }, ['--service-account']],
+  ['cleanup a --delete-crds=false --service-account sa', { package: 'a' }, ['--service-account', '--delete-crds']],
   ['cleanup a --delete-all=false', { package: 'a', keepCrds: true, keepOperatorGroup: true }, []],
   ['cleanup a --delete-all=false --delete-crds', { package: 'a', keepOperatorGroup: true }, []],
   ['-nns cleanup --delete-all=0 --delete-operator-groups=T a', { package: 'a', namespace: 'ns', keepCrds: true }, []],

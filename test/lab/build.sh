@@ -5,13 +5,6 @@ shopt -s inherit_errexit
 here=$(dirname "$(realpath "$0")")
 . "$here/../../scripts/lib.sh"
 
-debian() {
-  dpkg -s "$@" >/dev/null 2>&1 && return
-  say "installing $*"
-  quietly apt-get update
-  quietly env DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends "$@"
-}
-
 # part NAME INPUT...: runs build_NAME in an empty $PAWL_LAB/NAME.
 part() {
   local name=$1 dir=$PAWL_LAB/$1 recipe; shift

@@ -163,7 +163,8 @@ function runOperator(namespace) {
     for (const pod of set.spec.pods.filter(({ metadata }) => !live.includes(metadata.name)))
       await namespace.create('pods', pod);
     const type = kafka.metadata.annotations?.[PAUSE] === 'true' ? 'ReconciliationPaused' : 'Ready';
-    if (operator.busy || kafka.status?.conditions[0].type === type) return;
+    const isSeen = kafka.status?.observedGeneration === kafka.metadata.generation;
+    if (operator.busy || (isSeen && kafka.status.conditions[0].type === type)) return;
     const status = {
       clusterId: CLUSTER_ID,
       observedGeneration: kafka.metadata.generation,

@@ -96,7 +96,13 @@ export async function planApply(
     ],
   };
   const outcome = `${changes.length} ${changes.length === 1 ? 'object changes' : 'objects change'}; ${restarts.outcome}`;
-  return { plan, level: wanted, clusterWindows: kafka.spec.maintenanceTimeWindows, refusal: stillborn(members).length > 0 ? undefined : restarts.refusal, outcome };
+  return {
+    plan,
+    level: wanted,
+    clusterWindows: kafka.spec.maintenanceTimeWindows,
+    refusal: stillborn(members).length > 0 ? undefined : restarts.refusal,
+    outcome,
+  };
 }
 
 function changesOf(

@@ -19,7 +19,7 @@ import type { Step } from '../step.ts';
 import { resourceOf, writeLedger } from './inventory.ts';
 import { type Declared, refuse, survey } from './survey.ts';
 
-export async function ensurePodSetCrd(step: Step, _: object): Promise<Outcome> {
+export async function ensurePodSetCrd(step: Step, _args: object): Promise<Outcome> {
   if (await step.kube.discover(PodSet)) return {};
   const crd = podSetCrd();
   const object = `customresourcedefinition/${crd.metadata.name}`;

@@ -95,9 +95,10 @@ export async function planCleanup(
   };
   const warnings = counts
     .filter((crd) => crd.objects !== 0)
-    .map(
-      (crd) =>
-        `${crd.objects < 0 ? 'an unknown number of' : crd.objects} custom resources, in all namespaces, go with the CRD ${crd.name}`,
+    .map((crd) =>
+      crd.objects === 1
+        ? `1 custom resource goes with the CRD ${crd.name}`
+        : `${crd.objects < 0 ? 'an unknown number of' : crd.objects} custom resources, in all namespaces, go with the CRD ${crd.name}`,
     );
   return {
     plan: { package: name, objects: [...objects, ...(group ? [group] : [])].map(refOf), crds: counts, left, warnings },

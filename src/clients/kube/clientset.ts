@@ -59,10 +59,22 @@ export class Clientset {
   }
 
   /** Whether these credentials are allowed something. `resource` may name a subresource, as in "pods/log". */
-  async may({ resource: path, ...rest }: { namespace: string; verb: string; group: string; resource: string }): Promise<boolean> {
+  async may({
+    resource: path,
+    ...rest
+  }: {
+    namespace: string;
+    verb: string;
+    group: string;
+    resource: string;
+  }): Promise<boolean> {
     const [resource, subresource] = path.split('/');
     const body = { spec: { resourceAttributes: { ...rest, resource, subresource } } };
-    const answer = await this.#rest.json({ method: 'POST', path: '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews', body });
+    const answer = await this.#rest.json({
+      method: 'POST',
+      path: '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews',
+      body,
+    });
     return z.object({ status: z.object({ allowed: z.boolean() }) }).parse(answer).status.allowed;
   }
 

@@ -20,7 +20,10 @@ export class LeaseHold {
   readonly #annotations: Record<string, string>;
   #observed?: { readonly record: string; readonly sinceMs: number };
 
-  constructor(kube: Clientset, lease: { namespace: string; name: string; identity: string; durationMs: number; target?: string }) {
+  constructor(
+    kube: Clientset,
+    lease: { namespace: string; name: string; identity: string; durationMs: number; target?: string },
+  ) {
     this.#annotations = lease.target === undefined ? {} : { [LOCK_TARGET]: lease.target };
     this.#leases = kube.resource(LeaseKind, lease.namespace);
     this.#name = lease.name;
@@ -83,7 +86,11 @@ export class LeaseHold {
     const now = microTime();
     const renewal = { holderIdentity: this.#identity, leaseDurationSeconds: this.#durationMs / 1000, renewTime: now };
     if (!lease) {
-      const metadata = { name: this.#name, labels: { 'app.kubernetes.io/managed-by': 'pawl' }, annotations: this.#annotations };
+      const metadata = {
+        name: this.#name,
+        labels: { 'app.kubernetes.io/managed-by': 'pawl' },
+        annotations: this.#annotations,
+      };
       return this.#leases.create({ metadata, spec: { ...renewal, acquireTime: now } });
     }
     const { spec } = lease;

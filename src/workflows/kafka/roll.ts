@@ -74,7 +74,8 @@ export function rollProcedure(request: RollKafkaRequest, op: Op): Procedure<Roll
     const canary = pods.find((pod) => done.restarted.includes(pod.name) && (isBroker(pod) || !pods.some(isBroker)));
     if (!awaitsCanary || !canary) return;
     awaitsCanary = false;
-    if (remaining().length > 0) op.stopForApproval(`${canary.name} is back in sync, and the other ${remaining().length} wait for approval`);
+    if (remaining().length > 0)
+      op.stopForApproval(`${canary.name} is back in sync, and the other ${remaining().length} wait for approval`);
   };
 
   /** Rolling again with --all would restart some pods a second time. */

@@ -90,6 +90,11 @@ export function bundleProcedure(
 
     undo: () => (rollbackOnFailure && begun ? (undo ??= rollback(op, surveyed(), saved, access)) : undefined),
 
+    adviceOnFailing: ({ nextStep }) =>
+      rollbackOnFailure && nextStep.includes('kubectl logs')
+        ? 'A rollback removes that pod, so first run the command without --rollback-on-failure'
+        : undefined,
+
     adviceOnStopping() {
       if (!begun) return 'Nothing was written; run the command again to start over';
       const gap = surveyed().approach.kind === 'reinstall' ? ', without which the operator may lack its CSV' : '';

@@ -1,0 +1,144 @@
+// Windows, schedules, lists and metrics with a real Temporal. No cluster answers, so every run fails at once.
+import { readFileSync } from 'node:fs';
+import { expect, test } from '@jest/globals';
+import { createProgram } from '../../src/cli/program.ts';
+import { kubeconfigFor } from '../support/kube.ts';
+import { installation } from '../support/pawl.ts';
+import { offerHistory, temporal } from '../support/temporal.ts';
+import { sleep, until } from '../support/wait.ts';
+import { windowIn } from '../support/window.ts';
+
+const offline = (env = {}) => installation({ KUBECONFIG: kubeconfigFor('https://127.0.0.1:2'), ...env });
+const ROLL = ['kafka', 'roll', 'kafka', '--all'];
+const refused = (message) => ({ code: 2, stderr: expect.stringContaining(message) });
+
+test('every --help has an example of its own command', () => {
+  const helpOf = (command) => {
+    let text = '';
+    command.configureOutput({ writeOut: (more) => (text += more) }).outputHelp();
+    return text;
+  };
+  const lacking = (command, name) => [
+    ...(helpOf(command).split('Examples:')[1]?.includes(name) ? [] : [name]),
+    ...command.commands.flatMap((each) => lacking(each, `${name} ${each.name()}`)),
+  ];
+  expect(lacking(createProgram({}), 'pawl')).toEqual([]);
+});
+
+test('window check tells by its exit code, and lists the next openings', async () => {
+  const check = (at, ...more) =>
+    offline().run(['window', 'check', 'Sat,Sun 22:00-04:00', '--time-zone', 'Europe/Berlin', '--at', at, ...more]);
+
+  expect(await check('2026-12-28T03:59', '--count', '1')).toMatchObject({
+    code: 0,
+    stdout: `Open until 2026-12-28 04:00 Europe/Berlin
+Next openings:
+  2027-01-02 22:00 Europe/Berlin until 2027-01-03 04:00 Europe/Berlin\n`,
+  });
+  const closed = await check('2026-12-28T03:00Z', '--freeze', '2027-01-01..2027-01-04', '-o', 'json');
+  expect([closed.code, JSON.parse(closed.stdout).next[0].start]).toEqual([1, '2027-01-09T21:00:00.000Z']);
+  expect(await check('tomorrow')).toMatchObject(refused('"tomorrow" is no date'));
+});
+
+test('a window that cannot be used is refused, and so is a schedule without one', async () => {
+  const pawl = offline();
+  expect(await pawl.run(['schedule', 'list'])).toMatchObject(refused('need a lasting server'));
+  await pawl.serve();
+
+  for (const [args, message] of [
+    [[...ROLL, '--window', '* * * 31 4 ?'], 'never opens'],
+    [[...ROLL, '--window', '0 0 2 * * ?'], 'never open for a minute'],
+    [['cleanup', 'a', '--window', 'Caturday 01:00-02:00'], '"Caturday" is no day'],
+    [[...ROLL, '--window', '01:00-02:00', '--time-zone', 'CET'], '--time-zone must be an IANA time zone'],
+    [['schedule', 'create', 'a', ...ROLL], 'Pass --window'],
+    [['schedule', 'create', 'a', ...ROLL, '--window', '00:00-24:00'], 'never closes'],
+  ])
+    expect(await pawl.run(args)).toMatchObject(refused(message));
+  expect(await pawl.json(['ops', 'list'])).toEqual({ operations: [] });
+});
+
+test('a schedule runs once in an opening, not while it is paused, and again when it is triggered', async () => {
+  const pawl = offline();
+  const server = await pawl.serve();
+  const window = windowIn(20, 3600);
+  const create = (...more) => pawl.run(['schedule', 'create', 'nightly', ...ROLL, ...window.flags, ...more]);
+  const schedule = (verb, ...more) => pawl.json(['schedule', verb, 'nightly', ...more]);
+  const runs = async () => (await schedule('describe')).runs ?? [];
+
+  expect(await create('--requester', 'owner')).toExitWith(0);
+  expect(await schedule('pause', '--by', 'on-call', '--reason', 'audit')).toMatchObject({
+    paused: true,
+    note: 'paused by on-call: audit',
+  });
+  expect(await create()).toExitWith(0);
+  expect(await create('--settle', '1s')).toMatchObject(refused('exists, with another request'));
+  await sleep(window.opensAtMs + 2000 - Date.now());
+  expect(await runs()).toEqual([]);
+
+  await schedule('resume');
+  await until('the run to end', async () => (await runs())[0].endTime, { intervalMs: 1000 });
+  await schedule('pause');
+  await schedule('resume');
+  await sleep(3000);
+  expect(await runs()).toMatchObject([{ schedule: 'nightly', requester: 'owner', target: 'kafka' }]);
+
+  const { id } = await schedule('trigger');
+  await pawl.until(id, ({ endTime }) => endTime);
+  expect(await runs()).toHaveLength(2);
+  expect((await pawl.run(['schedule', 'list'])).stdout).toMatch(/^nightly +RollKafka .* FAILED$/m);
+  const [follower] = /follow-schedule-\S+/.exec(
+    await temporal(server, 'workflow', 'list', '--query', "WorkflowType = 'FollowSchedule'"),
+  );
+  await offerHistory(server, follower, 'follow-schedule');
+
+  await schedule('delete');
+  expect(await pawl.json(['schedule', 'list'])).toEqual({ schedules: [] });
+});
+
+test('ops list filters and pages, and the metrics count what it lists and hold what the alerts ask for', async () => {
+  const pawl = offline();
+  const server = await pawl.serve(['--no-leader-election', '--metrics-listen', '127.0.0.1:0']);
+  await Promise.all([
+    pawl.run([...ROLL, '--request-id', 'a', '--requester', "o'clock"]),
+    pawl.run([...ROLL, '--request-id', 'b', '-n', 'other']),
+    pawl.run(['cleanup', 'widgets', '--request-id', 'c']),
+  ]);
+  const ids = ({ operations }) => operations.map(({ id }) => id);
+  const listed = async (...flags) => ids(await pawl.json(['ops', 'list', ...flags])).toSorted();
+  await until('the index', async () => (await listed('--state', 'failed')).length === 3);
+
+  expect(await listed('--requester', "o'clock")).toEqual(['a']);
+  expect(await listed('--kind', 'roll-kafka', '-n', 'other')).toEqual(['b']);
+  expect(await listed('--target', 'widgets', '--context', 'lab')).toEqual(['c']);
+  expect(await listed('--state', 'WAITING,PAUSED')).toEqual([]);
+  const first = await pawl.json(['ops', 'list', '--limit', '2']);
+  expect([...ids(first), ...(await listed('--page-token', first.nextPageToken))].toSorted()).toEqual(['a', 'b', 'c']);
+  expect(await pawl.run(['ops', 'list', '--state', 'DONE'])).toMatchObject(refused('--state must be among'));
+
+  const metrics = await (await fetch(`http://127.0.0.1:${server.metricsPort}/metrics`)).text();
+  expect(metrics).toContain('pawl_operations{state="FAILED"} 3');
+  expect(metrics).toMatch(/pawl_step_duration_seconds_count\{kind="Cleanup",step="planCleanup"\} [1-9]/);
+  const alerts = readFileSync(new URL('../../examples/alerts.yaml', import.meta.url), 'utf8');
+  for (const name of alerts.match(/pawl_\w+/g)) expect(metrics).toContain(`# TYPE ${name} `);
+});
+
+test('with every worker down, ops get and ops list ask Temporal itself, and say that nothing moves', async () => {
+  const pawl = offline();
+  const server = await pawl.serve();
+  await pawl.run([...ROLL, '--detach', '--request-id', 'roll']);
+  await server.says(/will retry/);
+  await server.kill();
+  const onCall = installation({ TEMPORAL_ADDRESS: server.temporal });
+
+  await onCall.until('roll', ({ stalled }) => stalled);
+
+  expect((await onCall.run(['ops', 'get', 'roll'])).stdout).toMatch(/no worker is making progress[^]*plan the roll/);
+  expect((await onCall.run(['ops', 'list'])).stdout).toMatch(/^roll .*no worker is making progress.*plan the roll/m);
+});
+
+test('doctor fails for a Temporal or a cluster that does not answer', async () => {
+  const { code, stdout } = await offline({ TEMPORAL_ADDRESS: '127.0.0.1:2' }).run(['doctor']);
+
+  expect(code).toBe(1);
+  expect(stdout).toMatch(/^failed +Temporal .*does not answer.*\nfailed +cluster .*connection refused/);
+});

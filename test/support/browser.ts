@@ -1,0 +1,13 @@
+import { chromium } from 'playwright-core';
+import { run } from './process.ts';
+import { later } from './wait.ts';
+
+/** A page in a headless Chromium, which is closed after the test. */
+export async function openPage() {
+  const executablePath = process.env.PAWL_BROWSER || (await run('sh', ['-c', 'command -v chromium'])).trim();
+  const browser = await chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] });
+  later(() => browser.close());
+  const page = await browser.newPage({ viewport: { width: 1280, height: 1100 } });
+  page.setDefaultTimeout(90_000);
+  return page;
+}

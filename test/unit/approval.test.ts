@@ -1,0 +1,31 @@
+import { expect, test } from '@jest/globals';
+import { detailsOf } from '../../src/workflows/details.ts';
+import { digestOf } from '../../src/workflows/digest.ts';
+
+const pod = (name, changes = {}) => ({ name, uid: `uid-${name}`, reasons: ['old revision'], batch: 1, ...changes });
+const digest = (pods, basis = 'r1') => digestOf({ plan: { pods, warnings: [] }, basis });
+
+test('an approval is bound to the pods, their reasons and what they would become, and not to their order', () => {
+  const approved = digest([pod('a'), pod('b')]);
+
+  expect(digest([pod('b'), pod('a', { batch: 2 })])).toBe(approved);
+  for (const changed of [
+    digest([pod('a')]),
+    digest([pod('a'), pod('b', { uid: 'new' })]),
+    digest([pod('a'), pod('b', { reasons: ['manual request'] })]),
+    digest([pod('a'), pod('b')], 'r2'),
+  ])
+    expect(changed).not.toBe(approved);
+});
+
+test('text from a cluster or a person stays text in the details', () => {
+  const hostile = '![x](http://example.com/a) <img src=x>\n# title';
+  const details = detailsOf({
+    progress: { state: 'WAITING', step: hostile, blocker: { reason: 'R', message: hostile } },
+    actions: [{ verb: 'pause', by: hostile, reason: hostile, unverified: true, time: '' }],
+    plan: { csv: hostile },
+  });
+
+  expect(details.match(/title/g)).toHaveLength(5);
+  expect(details).not.toMatch(/(?<!\\)[[<#]|http:\/\//);
+});
