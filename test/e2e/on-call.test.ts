@@ -64,9 +64,9 @@ test('the Temporal UI lists a blocked roll and shows its blocker', async () => {
   const server = await pawl.serve();
   const page = await openPage();
   kafka.freeze(PODS[2]);
-  await pawl.run(roll('--pod', 'kafka-0,kafka-1', '--requester', 'on-call', '--detach'));
+  const { id } = await pawl.json(roll('--pod', 'kafka-0,kafka-1', '--requester', 'on-call', '--detach'));
   const workflows = `${server.ui}/namespaces/default/workflows`;
-  await server.says(/"msg":"waiting"/);
+  await pawl.until(id, ({ blocker }) => blocker?.message.includes('kafka-2'));
 
   await page.goto(`${workflows}?query=${encodeURIComponent("`PawlRequester`='on-call'")}`);
   await page.getByRole('link', { name: /^roll-kafka-kafka-/ }).click();
@@ -79,7 +79,7 @@ test('the Temporal UI lists a blocked roll and shows its blocker', async () => {
   const text = await until('the details', async () => (await shown()).includes('Waits for:') && shown());
   expect(text).toMatch(/Waits for: .*kafka-2/);
   expect(text).toContain(`RollKafka kafka in lab/${kafka.namespace.name} for on-call`);
-  expect(text).toContain('restart kafka-0: manual request');
+  expect(text).toContain('restart kafka-1: requested');
   expect(kafka.deleted()).toEqual([]);
   if (process.env.PAWL_SCREENSHOT) await page.screenshot({ path: process.env.PAWL_SCREENSHOT });
 });

@@ -7,7 +7,7 @@ export async function openPage() {
   const executablePath = process.env.PAWL_BROWSER || (await run('sh', ['-c', 'command -v chromium'])).trim();
   const browser = await chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] });
   later(() => browser.close());
-  const page = await browser.newPage({ viewport: { width: 1280, height: 1100 } });
+  const page = await browser.newPage({ viewport: { width: 1280, height: 1000 } });
   page.setDefaultTimeout(90_000);
   return page;
 }
