@@ -60,6 +60,7 @@ const STEPS = {
   deleteOperatorGroup,
   findLeftovers,
   planRoll: lazily(async () => (await import('./kafka/plan.ts')).planRoll),
+  reviewRoll: lazily(async () => (await import('./kafka/plan.ts')).reviewRoll),
   chooseBroker: lazily(async () => (await import('./kafka/choose.ts')).chooseBroker),
   restartBroker: lazily(async () => (await import('./kafka/restart.ts')).restartBroker),
   pauseOperator: lazily(async () => (await import('./kafka/operator.ts')).pauseOperator),

@@ -19,7 +19,7 @@ import { asText } from '../operation/markdown.ts';
 import { SEARCH_ATTRIBUTES } from '../operation/protocol.ts';
 import { type Recurrence, runId, SCHEDULE_WORKFLOW, scheduleRequest } from '../operation/schedule.ts';
 import { calendarOf, expectOpening } from '../operation/timing.ts';
-import { CLUSTER_WINDOWS, MIN_OPENING_MS, openings } from '../windows/calendar.ts';
+import { CLUSTER_WINDOWS, isOpen, MIN_OPENING_MS, openings } from '../windows/calendar.ts';
 import { newOperation, type Placement, read } from './request.ts';
 import type { Store } from './store.ts';
 import { callTemporal, noSchedule } from './temporal-call.ts';
@@ -101,9 +101,10 @@ export function createScheduleService(client: Client, store: Store, placement: P
             scheduleId: id,
             spec: { intervals: [{ every: '1m' }] },
             policies: { overlap: 'SKIP', catchupWindow: '1m' },
-            state: { triggerImmediately: true },
             action,
           })
+          // Not `triggerImmediately`, whose workflow the overlap policy does not count.
+          .then((handle) => handle.trigger('SKIP'))
           .catch((error: unknown) => error instanceof ScheduleAlreadyRunning || Promise.reject(error)),
       );
       const stored = (
@@ -194,6 +195,7 @@ function viewOf({ state }: ScheduleDescription, { id, operation, request, payloa
     request: fromJson(ScheduledRequestSchema, { [field]: payload as JsonValue }, { ignoreUnknownFields: true }),
     paused: state.paused,
     note: state.note,
+    open: isOpen(calendarOf(request), Date.now()),
     nextOpenings: [...next].map(({ startMs }) => timestampFromMs(startMs)),
   };
 }

@@ -43,12 +43,11 @@ export function createService(client: Client, placement: Placement): OperationsA
     if (isFinished(operation)) return operation;
     if (name === 'approve') {
       const { plan = operation.planDigest } = steering;
-      if (plan !== operation.planDigest && operation.actions.some(({ verb }) => verb === `approve ${plan}`))
-        return operation;
+      if (!operation.planDigest && operation.actions.some(({ verb }) => verb === `approve ${plan}`)) return operation;
       expectWaiting(operation, plan);
       steering.plan = plan;
     }
-    await store.signal(id, SIGNALS[name], { ...steering, viaApi: true });
+    await store.signal(id, SIGNALS[name], { ...steering, viaApi: true, time: new Date().toISOString() });
     return (await store.get(id)).operation;
   };
 

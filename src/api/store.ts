@@ -5,6 +5,7 @@ import { KINDS } from '../operation/kinds.ts';
 import { fingerprintOf, type NewOperation, startOptions } from '../operation/launch.ts';
 import type { Memo } from '../operation/progress.ts';
 import { SEARCH_ATTRIBUTES, type Steering } from '../operation/protocol.ts';
+import { OutageFinder } from './outage.ts';
 import { decodePageToken, encodePageToken } from './page-token.ts';
 import { callTemporal, noOperation } from './temporal-call.ts';
 import { memoOf, toOperation } from './view.ts';
@@ -17,9 +18,11 @@ export interface Stored {
 /** Operations as Temporal holds them: one workflow each. No call here needs a worker. */
 export class Store {
   readonly #client: Client;
+  readonly #outages: OutageFinder;
 
   constructor(client: Client) {
     this.#client = client;
+    this.#outages = new OutageFinder(client);
   }
 
   /** Starts the operation, or returns the one that the same request started before. */
@@ -46,7 +49,10 @@ export class Store {
     try {
       const execution = await this.#call(id, () => this.#client.workflow.getHandle(id).describe());
       const memo = memoOf(execution);
-      return memo && { memo, operation: toOperation(execution, memo) };
+      if (!memo) return undefined;
+      const outage =
+        execution.status.name === 'RUNNING' ? await this.#call(id, () => this.#outages.of(execution)) : undefined;
+      return { memo, operation: toOperation(execution, memo, outage) };
     } catch (error) {
       if (error instanceof PawlError && error.failure.type === 'NOT_FOUND') return undefined;
       throw error;

@@ -1,6 +1,5 @@
 import { create, fromJson, type JsonValue } from '@bufbuild/protobuf';
 import { timestampFromDate } from '@bufbuild/protobuf/wkt';
-import { optionalTsToMs } from '@temporalio/common';
 import type { WorkflowExecutionDescription, WorkflowExecutionInfo } from '@temporalio/client';
 import {
   type Operation,
@@ -12,8 +11,8 @@ import {
 import { failureToWire } from '../operation/api.ts';
 import { KINDS } from '../operation/kinds.ts';
 import type { Memo, Progress } from '../operation/progress.ts';
+import type { Outage } from './outage.ts';
 
-const OVERDUE_MS = 7000;
 const FINAL_STATES: readonly Progress['state'][] = ['SUCCEEDED', 'FAILED', 'CANCELLED'];
 
 type Execution = WorkflowExecutionInfo | WorkflowExecutionDescription;
@@ -24,10 +23,12 @@ export function memoOf({ memo }: Pick<WorkflowExecutionInfo, 'memo'>): Memo | un
 }
 
 /** Builds an operation from what Temporal itself stores, with no worker involved. */
-export function toOperation(execution: Execution, memo: Memo): Operation {
+export function toOperation(execution: Execution, memo: Memo, outage?: Outage): Operation {
   const { state, step, blocker, failure, planDigest, updateTime } = progressOf(execution, memo.progress);
   const field = KINDS.find(({ name }) => name === memo.operation.kind)?.field ?? 'unknown';
   const isOpen = !FINAL_STATES.includes(state);
+  const wish = memo.wish === 'cancel' ? memo.wish : (outage?.unreadWish ?? memo.wish);
+  const requested = state === 'PAUSED' && wish === 'pause' ? undefined : wish;
   // A newer worker may have stored fields that this server does not know.
   const options = { ignoreUnknownFields: true };
   return create(OperationSchema, {
@@ -47,8 +48,8 @@ export function toOperation(execution: Execution, memo: Memo): Operation {
         ? fromJson(ResultSchema, { [field]: memo.result as JsonValue }, options)
         : undefined,
     failure: failure && failureToWire(failure),
-    stalled: isOpen && isStalled(execution),
-    requested: isOpen && state !== 'PAUSED' ? memo.wish : undefined,
+    stalled: isOpen && outage?.stalled,
+    requested: isOpen ? requested : undefined,
     createTime: timestampFromDate(execution.startTime),
     updateTime: timestampFromDate(new Date(updateTime)),
     endTime: execution.closeTime && timestampFromDate(execution.closeTime),
@@ -68,18 +69,4 @@ function progressOf({ status }: Execution, progress: Progress): Progress {
     updateTime,
     failure: { type: terminated ? 'CANCELLED' : 'INTERNAL', message, nextStep },
   };
-}
-
-/** Dead workers stay in Temporal's list of pollers for minutes, so look for work that nobody takes. */
-function isStalled({ raw }: Execution): boolean {
-  if (!('pendingActivities' in raw)) return false;
-  const lastSigns = [
-    ...(raw.pendingWorkflowTask ? [[raw.pendingWorkflowTask.scheduledTime, raw.pendingWorkflowTask.startedTime]] : []),
-    ...(raw.pendingActivities ?? []).map((activity) => [
-      activity.scheduledTime,
-      activity.lastStartedTime,
-      activity.lastHeartbeatTime,
-    ]),
-  ].map((times) => Math.max(...times.map((time) => optionalTsToMs(time) ?? 0)));
-  return lastSigns.some((lastSignMs) => Date.now() - lastSignMs > OVERDUE_MS);
 }

@@ -77,8 +77,14 @@ export function steer(
     else if (isFinished(operation)) {
       print(`${id} ${isFinished(before) ? 'had already' : 'has'} ended as ${stateOf(operation)}`);
       if (operation.failure) note(`${operation.failure.nextStep}.`);
-    } else if (verb === 'resume') print(`${id} goes on`);
-    else if (verb === 'approve')
+    } else if (verb === 'resume') {
+      const wasHeld = stateOf(before) === 'PAUSED' || before.requested === 'pause';
+      print(
+        wasHeld
+          ? `${id} goes on`
+          : `${id} was not paused, and is ${stateOf(before)}${before.blocker ? `: ${before.blocker.message}` : ''}`,
+      );
+    } else if (verb === 'approve')
       print(`Approved the plan ${flags.plan ?? before.planDigest} of ${id}. If it has changed since, ${id} asks again`);
     else if (flags.abandon) print(`${id} will end within seconds, without waiting for a deleted pod`);
     else

@@ -5,9 +5,10 @@ import {
   ListSchedulesResponseSchema,
   OperationSchema,
   type Schedule,
+  ScheduledRequestSchema,
   ScheduleSchema,
 } from '../gen/pawl/v1/operations_pb.ts';
-import { stateOf } from '../operation/api.ts';
+import { isFinished, stateOf } from '../operation/api.ts';
 import { PawlError } from '../operation/failure.ts';
 import type { Host } from '../operation/host.ts';
 import type { Kind } from '../operation/kinds.ts';
@@ -33,6 +34,7 @@ export function createSchedule(
   expectServer(flags);
   return withBackend(host, flags, async ({ api }) => {
     const schedule = await api.createSchedule({ id, request: { kind: { case: kind.field, value } as never } });
+    if (schedule.open && !schedule.paused) note('The window is open now, so this opening gets its run at once.');
     return show(flags, ScheduleSchema, schedule, describe(schedule));
   });
 }
@@ -100,13 +102,30 @@ function nextOf({ nextOpenings, timeZone }: Schedule): string[] {
 
 function describe(schedule: Schedule): string {
   const { id, kind, target, namespace, context, window, timeZone, freeze, paused, runs } = schedule;
+  const unfinished = runs.find((run) => !isFinished(run));
   const rows = [
     ['Schedule:', id],
     ['Runs:', `${kind} of ${target} in namespace ${namespace} of context ${context}`],
-    ['Window:', `${window.join('; ')} (${timeZone})`],
+    ['With:', settingsOf(schedule)],
+    ['Window:', `${window.join('; ')} (${timeZone})${schedule.open ? ', open now' : ''}`],
     ['Freezes:', freeze.join('; ')],
     ['State:', `${paused ? 'PAUSED' : 'ACTIVE'}${schedule.note && ` (${schedule.note})`}`],
-    ['Next openings:', nextOf(schedule).join(', ') || 'none'],
+    ['Next openings:', paused ? '' : nextOf(schedule).join(', ') || 'none'],
+    ['Held back:', unfinished ? `no new run starts until ${unfinished.id} has ended` : ''],
   ];
   return [table(rows.filter(([, value]) => value)), ...(runs.length > 0 ? ['', renderList(runs)] : [])].join('\n');
+}
+
+/** The request's fields that no other row shows. */
+function settingsOf({ request, target }: Schedule): string {
+  const [fields = {}] = Object.values(
+    request ? (toJson(ScheduledRequestSchema, request) as Record<string, object>) : {},
+  );
+  return Object.entries(fields)
+    .filter(
+      ([name, value]) =>
+        value !== target && !['context', 'namespace', 'window', 'timeZone', 'freeze', 'documents'].includes(name),
+    )
+    .map(([name, value]) => (value === true ? name : `${name}=${JSON.stringify(value)}`))
+    .join(' ');
 }

@@ -58,9 +58,10 @@ async function check(windows: string[], { at, timeZone, freeze, count, output }:
     { window: windows, timeZone, freeze },
     { field: (name) => names[name] ?? name, help: 'See --help' },
   );
-  // Here "cluster" is just another text that is no window.
-  const calendar = { ...calendarOf(timing), windows };
+  const calendar = calendarOf(timing);
   try {
+    if (calendar.windows.length < windows.length)
+      throw new BadWindow('"cluster" needs a target, so try it with the --dry-run of an operation');
     const atMs = at === undefined ? Date.now() : parseTime(at, calendar.timeZone);
     const found = [...openings(calendar, atMs, { lookBackDays: 40 }).take(Math.min(count, 1000) + 1)];
     const present = found.find(({ startMs }) => startMs <= atMs);

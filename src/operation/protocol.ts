@@ -26,6 +26,8 @@ export interface Steering {
   /** With an approval: the digest of the plan that was seen. */
   readonly plan?: string;
   readonly viaApi?: boolean;
+  /** When the API took it, which may be long before a worker reads it. */
+  readonly time?: string;
 }
 
 export interface BlockerReport {

@@ -67,7 +67,7 @@ export function usableOpening(calendar: Calendar, nowMs: number, lookBackDays = 
   }
   throw new BadWindow(
     tried === 0
-      ? 'the window never opens again'
+      ? 'the window never opens in the next 30 years'
       : 'the window is never open for a minute on end. A Quartz expression is a set of seconds and not a start time, so 02:00 to 04:00 is "* * 2-3 ? * *"',
   );
 }

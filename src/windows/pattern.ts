@@ -21,7 +21,8 @@ export function parsePattern(text: string): Pattern {
   const [isPlain, days, from = '', to = ''] = PLAIN.exec(text.trim()) ?? [];
   if (!isPlain) throw new BadWindow('write it as "Sat,Sun 22:00-04:00", or as a Quartz expression');
   const [startMs, endMs] = [timeOfDay(from), timeOfDay(to)];
-  if (startMs === endMs || from.startsWith('24')) throw new BadWindow('it is empty; a whole day is 00:00-24:00');
+  if (from.startsWith('24')) throw new BadWindow('write a start at midnight as 00:00');
+  if (startMs === endMs) throw new BadWindow('it is empty; a whole day is 00:00-24:00');
   const weekdays = days === undefined ? undefined : weekdaysOf(days);
   return {
     spans: [{ startMs, endMs: endMs > startMs ? endMs : endMs + timeOfDay('24:00') }],

@@ -17,7 +17,8 @@ export class Admission {
   readonly #controls: Controls;
   readonly #reporter: Reporter;
   #approved?: string;
-  #asked?: string;
+  /** Of the plan that was last run. */
+  ranWith?: string;
 
   /** A request that was stored before these fields existed lacks them. */
   constructor(request: Partial<CommonRequest>, steps: Steps, controls: Controls, reporter: Reporter) {
@@ -28,7 +29,8 @@ export class Admission {
   }
 
   lacksApproval(planned: Planned<object>): boolean {
-    return this.#request.requireApproval === true && !planned.isIdle && digestOf(planned) !== this.#approved;
+    const isWanted = this.#request.requireApproval === true || this.#approved !== undefined;
+    return isWanted && !planned.isIdle && digestOf(planned) !== this.#approved;
   }
 
   /** False after a hold, when the plan must be made again. */
@@ -36,13 +38,18 @@ export class Admission {
     this.#steps.calendar = this.#calendar(planned);
     const { checkpoint } = this.#steps;
     if (checkpoint) {
-      if (await this.#ask(`${digestOf(planned)}-canary`, 'Canary', checkpoint)) this.#steps.checkpoint = undefined;
-      return false;
+      const digest = `${digestOf(planned)}-canary`;
+      if (digest !== this.#approved) {
+        const isStale = planned.basis !== this.ranWith;
+        const message = `${checkpoint}${isStale ? '. The plan has changed since, so they would not restart as it did' : ''}`;
+        if (await this.#ask(digest, 'Canary', message)) this.#approved = digest;
+        return false;
+      }
+      [this.#approved, this.#steps.checkpoint] = [digestOf(planned), undefined];
     }
     if (this.lacksApproval(planned)) {
       const digest = digestOf(planned);
-      const hasChanged = this.#asked !== undefined && this.#approved !== undefined;
-      this.#asked = digest;
+      const hasChanged = this.#approved !== undefined;
       const message = hasChanged ? 'the plan has changed since it was approved' : 'the plan needs approval';
       if (await this.#ask(digest, 'Approval', message)) this.#approved = digest;
       return false;

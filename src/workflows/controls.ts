@@ -13,13 +13,13 @@ export class Controls {
 
   /** Must be called in the workflow's root scope, whose cancellation it turns into an ordinary cancel. */
   constructor(onChange: (wish: Wish | undefined, action: Action) => void) {
-    const record = (verb: string, { by, reason, viaApi }: Steering) =>
+    const record = (verb: string, { by, reason, viaApi, time }: Steering) =>
       onChange(this.#cancelled ? 'cancel' : this.#paused ? 'pause' : undefined, {
         verb,
         by,
         reason,
         unverified: !viaApi,
-        time: new Date().toISOString(),
+        time: new Date(Date.parse(time ?? '') || Date.now()).toISOString(),
       });
     const steer = (name: string, handler: (steering: Steering) => string | void) =>
       on(name, (steering) => record(handler(steering) ?? name, steering));
@@ -84,7 +84,8 @@ export class Controls {
 /** A signal sent by hand from the Temporal UI may carry anything, or nothing. */
 function on(name: string, handler: (steering: Steering) => unknown): void {
   setHandler(defineSignal<[Steering | string | null | undefined]>(name), (sent) => {
-    const { reason, by, plan, abandon, viaApi }: Steering = typeof sent === 'string' ? { reason: sent } : (sent ?? {});
+    const { reason, by, plan, abandon, viaApi, time }: Steering =
+      typeof sent === 'string' ? { reason: sent } : (sent ?? {});
     const text = (value: unknown, length: number) =>
       typeof value === 'string' && value ? value.slice(0, length) : undefined;
     handler({
@@ -94,6 +95,7 @@ function on(name: string, handler: (steering: Steering) => unknown): void {
       plan: plan === undefined ? undefined : (text(plan, 100) ?? 'unreadable'),
       abandon: abandon === true,
       viaApi: viaApi === true,
+      time: /^\d{4}-/.exec(text(time, 30) ?? '')?.input,
     });
   });
 }

@@ -129,6 +129,7 @@ async function drive<Plan extends object, Result extends object>(
           )
             continue;
         }
+        admission.ranWith = planned.basis;
         const result = await runOrUndo(planned.plan);
         reporter.note({ result });
         return result;

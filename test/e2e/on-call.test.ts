@@ -9,7 +9,9 @@ import { useKafka } from '../support/shared-kafka.ts';
 import { offerHistory, temporal } from '../support/temporal.ts';
 import { until } from '../support/wait.ts';
 
-const kafka = useKafka({ edit: quickSessions });
+const kafka = useKafka({
+  edit: (yaml) => quickSessions(yaml).replace('  replicas: 3', '$&\n  updateStrategy: { type: OnDelete }'),
+});
 const roll = (...args) => [...kafka.roll, '--settle', '0', ...args];
 const requestRestart = (pod) =>
   kafka.namespace.patch('pods', pod, { metadata: { annotations: { 'pawl.dev/restart': 'true' } } });
@@ -49,6 +51,12 @@ test('an approval is bound to its plan, a canary stops again, and each act is re
 
   expect(await asks('is back in sync')).toMatchObject({ state: 'AWAITING_APPROVAL' });
   expect([kafka.deleted().length, await kafka.namespace.names('leases')]).toEqual([1, []]);
+  expect((await approve('--plan', second.planDigest)).stderr).toContain('-canary, not');
+  const template = { metadata: { annotations: { edited: 'after the canary' } } };
+  await kafka.namespace.patch('statefulsets', 'kafka', { spec: { template } });
+  await approve();
+  await asks('has changed since, so');
+  expect(kafka.deleted()).toHaveLength(1);
   await approve();
 
   expect(await command.ended).toExitWith(0);

@@ -86,13 +86,15 @@ test('a schedule runs once in an opening, not while it is paused, and again when
   await pawl.until(id, ({ endTime }) => endTime);
   expect(await runs()).toHaveLength(2);
   expect((await pawl.run(['schedule', 'list'])).stdout).toMatch(/^nightly +RollKafka .* FAILED$/m);
-  const [follower] = /follow-schedule-\S+/.exec(
-    await temporal(server, 'workflow', 'list', '--query', "WorkflowType = 'FollowSchedule'"),
-  );
-  await offerHistory(server, follower, 'follow-schedule');
+  const query = "WorkflowType = 'FollowSchedule' AND ExecutionStatus = 'Running'";
+  const followers = async () =>
+    (await temporal(server, 'workflow', 'list', '--query', query)).match(/follow-schedule-\S+/g) ?? [];
+  expect(await followers()).toHaveLength(1);
+  await offerHistory(server, (await followers())[0], 'follow-schedule');
 
   await schedule('delete');
-  expect(await pawl.json(['schedule', 'list'])).toEqual({ schedules: [] });
+  await until('the list', async () => (await pawl.json(['schedule', 'list'])).schedules.length === 0);
+  await until('its follower to end', async () => (await followers()).length === 0);
 });
 
 test('ops list filters and pages, and the metrics count what it lists and hold what the alerts ask for', async () => {
@@ -134,6 +136,16 @@ test('with every worker down, ops get and ops list ask Temporal itself, and say 
 
   expect((await onCall.run(['ops', 'get', 'roll'])).stdout).toMatch(/no worker is making progress[^]*plan the roll/);
   expect((await onCall.run(['ops', 'list'])).stdout).toMatch(/^roll .*no worker is making progress.*plan the roll/m);
+  await onCall.run(['ops', 'pause', 'roll']);
+  await onCall.until('roll', ({ requested }) => requested === 'pause');
+
+  // A hold has no work that could be overdue.
+  const next = await pawl.serve();
+  await pawl.until('roll', ({ state, stalled }) => state === 'PAUSED' && !stalled);
+  await next.kill();
+  await until('the hold to show it', async () => (await onCall.json(['ops', 'get', 'roll'])).stalled, {
+    intervalMs: 10_000,
+  });
 });
 
 test('doctor fails for a Temporal or a cluster that does not answer', async () => {

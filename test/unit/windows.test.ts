@@ -6,11 +6,11 @@ import { isZone } from '../../src/windows/zone.ts';
 
 const calendar = (windows, timeZone = 'UTC', freezes = []) => ({ windows: [windows].flat(), timeZone, freezes });
 const minute = (ms) => new Date(ms).toISOString().slice(5, 16);
-const next = (of, from, count) => [
-  ...openings(of, Date.parse(`${from}Z`))
+const next = (of, from, count) =>
+  openings(of, Date.parse(`${from}Z`))
     .take(count)
-    .map(({ startMs, endMs }) => `${minute(startMs)} ${minute(endMs)}`),
-];
+    .map(({ startMs, endMs }) => `${minute(startMs)} ${minute(endMs)}`)
+    .toArray();
 
 test('the days of a plain window are those on which it opens', () => {
   expect(next(calendar('Sat,Sun 22:00-04:00'), '2026-12-25T00:00', 3)).toEqual([
@@ -46,7 +46,7 @@ test.each([
 const ZONES = ['Europe/Berlin', 'America/Santiago', 'Australia/Lord_Howe', 'Pacific/Kiritimati', 'Pacific/Pago_Pago'];
 const clock = (minutes) => `${Math.floor(minutes / 60) % 24}:${String(minutes % 60).padStart(2, '0')}`;
 
-test('a daily window opens exactly 365 times a year, in any zone', () => {
+test('a daily window opens exactly 365 times a year, in any zone', async () => {
   const property = fc.property(
     fc.constantFrom(...ZONES),
     fc.integer({ min: 0, max: 4 * 60 }),
@@ -58,10 +58,10 @@ test('a daily window opens exactly 365 times a year, in any zone', () => {
       expect(all[365].startMs - all[0].startMs).toBe(365 * 86_400_000);
     },
   );
-  fc.assert(property, { seed: 7, numRuns: 40 });
+  await fc.assert(property, { seed: 7, numRuns: 40 });
 });
 
-test('a plain window is open when a wall clock says so, away from a change of clocks', () => {
+test('a plain window is open when a wall clock says so, away from a change of clocks', async () => {
   const DAYS = ['Sun', 'Mon', 'Tue', 'Wed', 'Thu', 'Fri', 'Sat'];
   const property = fc.property(
     fc.constantFrom(...ZONES),
@@ -79,7 +79,7 @@ test('a plain window is open when a wall clock says so, away from a change of cl
       );
     },
   );
-  fc.assert(property, { seed: 7, numRuns: 2000 });
+  await fc.assert(property, { seed: 7, numRuns: 2000 });
 });
 
 test.each([

@@ -44,6 +44,19 @@ export async function planRoll(
   return drawUp(step, { target, named, request, policy, ...surveyed });
 }
 
+/** The basis of a roll that has begun, whose pods must not be chosen again. */
+export async function reviewRoll(
+  step: Step,
+  { target, pods }: { target: Target; pods: readonly string[] },
+): Promise<{ basis: string }> {
+  return { basis: basisOf(await Cluster.with(step, target, (cluster) => cluster.members()), pods) };
+}
+
+function basisOf(members: readonly Member[], pods: readonly string[]): string {
+  const chosen = members.filter(({ name }) => pods.includes(name));
+  return hashOf(chosen.map(({ template, mounts }) => hashOf([template, mounts])).sort());
+}
+
 /** The roll for a situation, which may be one that is yet to come. */
 export async function drawUp(
   step: Step,
@@ -105,7 +118,7 @@ export async function drawUp(
     target: { ...target, strimzi, partitions },
     // A pause that was left behind is taken over, and so ended, also with nothing to restart.
     pausesOperator: pause !== undefined && (pods.length > 0 || pause.kind === 'leftover'),
-    basis: hashOf(chosen.map(({ member }) => hashOf([member.template, member.mounts])).sort()),
+    basis: basisOf(members, names),
     clusterWindows: strimzi && (await readKafka(step, strimzi)).spec.maintenanceTimeWindows,
     refusal,
     outcome: pods.length > 0 ? `restart ${some(names, 10)}` : 'no pod has a reason to restart',

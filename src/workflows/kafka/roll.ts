@@ -75,7 +75,7 @@ export function rollProcedure(request: RollKafkaRequest, op: Op): Procedure<Roll
     if (!awaitsCanary || !canary) return;
     awaitsCanary = false;
     if (remaining().length > 0)
-      op.stopForApproval(`${canary.name} is back in sync, and the other ${remaining().length} wait for approval`);
+      op.stopForApproval(`${canary.name} is back in sync, and the rest (${remaining().length}) needs approval`);
   };
 
   /** Rolling again with --all would restart some pods a second time. */
@@ -105,8 +105,12 @@ export function rollProcedure(request: RollKafkaRequest, op: Op): Procedure<Roll
   return {
     async plan() {
       // Once a restart has been tried, the UIDs must never be read again: a new one could be a replacement's.
-      // Nothing else in the plan can go stale, as every step reads the cluster afresh.
+      // Every step reads the cluster afresh, so only an approval can go stale.
       if (!planned || !begun) planned = await op.run('planRoll', 'plan the roll', { request, policy });
+      else if (request.requireApproval || request.canary) {
+        const subject = { target: planned.target, pods: planned.plan.pods.map(({ name }) => name) };
+        planned = { ...planned, ...(await op.run('reviewRoll', 'look for changes since the plan', subject)) };
+      }
       const { plan, refusal, target, basis, clusterWindows } = planned;
       const lock = target.podSets ? podSetsLock(target.podSets) : lockName(plan.clusterId);
       return { plan, refusal, lock, basis, clusterWindows, isIdle: remaining().length === 0 };

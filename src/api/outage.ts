@@ -1,0 +1,70 @@
+// What an unfinished operation's memo cannot say, because no worker is there to write it.
+import type { Client, WorkflowExecutionDescription } from '@temporalio/client';
+import { optionalTsToMs } from '@temporalio/common';
+import type { Wish } from '../operation/progress.ts';
+import { SIGNALS } from '../operation/protocol.ts';
+
+const OVERDUE_MS = 7000;
+/** A worker's poll lasts up to a minute. */
+const UNPOLLED_MS = 90_000;
+const POLLERS_MAX_AGE_MS = 3000;
+const ACTIVITY_QUEUE = 2;
+
+export interface Outage {
+  readonly stalled: boolean;
+  /** Stored by Temporal, and not yet read by the workflow. */
+  readonly unreadWish?: Wish;
+}
+
+export class OutageFinder {
+  readonly #client: Client;
+  #polled?: { readonly queue: string; readonly atMs: number; readonly answer: Promise<boolean> };
+
+  constructor(client: Client) {
+    this.#client = client;
+  }
+
+  async of({ raw, workflowId, taskQueue }: WorkflowExecutionDescription): Promise<Outage> {
+    const { pendingWorkflowTask: task, pendingActivities } = raw;
+    const idleMs = [
+      ...(task ? [[task.scheduledTime, task.startedTime]] : []),
+      ...(pendingActivities ?? []).map((each) => [each.scheduledTime, each.lastStartedTime, each.lastHeartbeatTime]),
+    ].map((times) => Date.now() - Math.max(...times.map((time) => optionalTsToMs(time) ?? 0)));
+    return {
+      // Overdue work shows it much sooner than the pollers do, but a long hold has none.
+      stalled: idleMs.length > 0 ? Math.max(...idleMs) > OVERDUE_MS : !(await this.#isPolled(taskQueue)),
+      unreadWish: task && (idleMs[0] ?? 0) > 500 ? await this.#unreadWish(workflowId) : undefined,
+    };
+  }
+
+  #isPolled(queue: string): Promise<boolean> {
+    if (this.#polled?.queue === queue && Date.now() - this.#polled.atMs < POLLERS_MAX_AGE_MS)
+      return this.#polled.answer;
+    const { workflowService, options } = this.#client;
+    const answer = workflowService
+      .describeTaskQueue({ namespace: options.namespace, taskQueue: { name: queue }, taskQueueType: ACTIVITY_QUEUE })
+      .then(({ pollers }) =>
+        pollers.some(({ lastAccessTime }) => Date.now() - (optionalTsToMs(lastAccessTime) ?? 0) < UNPOLLED_MS),
+      );
+    this.#polled = { queue, atMs: Date.now(), answer };
+    return answer;
+  }
+
+  async #unreadWish(workflowId: string): Promise<Wish | undefined> {
+    const { workflowService, options } = this.#client;
+    const { history } = await workflowService.getWorkflowExecutionHistoryReverse({
+      namespace: options.namespace,
+      execution: { workflowId },
+      maximumPageSize: 50,
+    });
+    const newestFirst = history?.events ?? [];
+    const read = newestFirst.findIndex((event) => event.workflowTaskCompletedEventAttributes);
+    const signals = newestFirst
+      .slice(0, read < 0 ? undefined : read)
+      .map((event) => event.workflowExecutionSignaledEventAttributes?.signalName);
+    if (signals.includes(SIGNALS.cancel)) return 'cancel';
+    return signals.find((name) => name === SIGNALS.pause || name === SIGNALS.resume) === SIGNALS.pause
+      ? 'pause'
+      : undefined;
+  }
+}
