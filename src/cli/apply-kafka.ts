@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { createReadStream } from 'node:fs';
 import type { Command } from 'commander';
 import type { ApplyKafkaPlan, ApplyKafkaResult, ObjectChange } from '../gen/pawl/v1/apply_kafka_pb.ts';
 import { PawlError } from '../operation/failure.ts';
@@ -31,21 +31,39 @@ export function addApplyKafkaCommand(parent: Command, cli: Cli): void {
     });
 }
 
-/** Each file by itself, so that an error names its line. */
+/** Checked here as well as by the API, so that an error names its file and line. */
 async function readDocuments(files: readonly string[]): Promise<string> {
-  const { documentsIn } = await import('../kafka/declared/declaration.ts');
-  const items = files.flatMap((file) => {
-    try {
-      return documentsIn(titleOf(file), readFileSync(file === '-' ? 0 : file));
-    } catch (error) {
-      const { code, message } = error as NodeJS.ErrnoException;
-      const why = { ENOENT: 'does not exist', EISDIR: 'is a directory', EACCES: 'may not be read' }[code ?? ''];
-      throw new PawlError('INVALID_REQUEST', why ? `${file} ${why}` : message, {
-        nextStep: 'Correct the file, or name another with -f',
-      });
+  const [{ declarationOf, formatDeclaration }, { BadDeclaration, documentsIn, MAX_FILE_BYTES }] = await Promise.all([
+    import('../kafka/declared/declaration.ts'),
+    import('../kafka/declared/documents.ts'),
+  ]);
+  try {
+    const documents = [];
+    for (const file of files) documents.push(documentsIn(titleOf(file), await readStart(file, MAX_FILE_BYTES)));
+    return formatDeclaration(declarationOf(documents.flat()));
+  } catch (error) {
+    if (!(error instanceof BadDeclaration)) throw error;
+    throw new PawlError('INVALID_REQUEST', `the documents cannot be applied: ${error.message}`, {
+      nextStep: "Correct them; pawl's docs/kafka-documents.md lists the fields",
+    });
+  }
+}
+
+/** Stops soon after `limit` bytes. */
+async function readStart(file: string, limit: number): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  try {
+    for await (const chunk of (file === '-' ? process.stdin : createReadStream(file)) as AsyncIterable<Buffer>) {
+      chunks.push(chunk);
+      if ((size += chunk.length) > limit) break;
     }
-  });
-  return JSON.stringify({ kind: 'List', items });
+  } catch (error) {
+    const { code, message } = error as NodeJS.ErrnoException;
+    const why = { ENOENT: 'does not exist', EISDIR: 'is a directory', EACCES: 'may not be read' }[code ?? ''];
+    throw new PawlError('INVALID_REQUEST', why ? `${file} ${why}` : message, { nextStep: 'Name another file with -f' });
+  }
+  return Buffer.concat(chunks);
 }
 
 function titleOf(file: string): string {

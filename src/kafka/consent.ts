@@ -30,6 +30,9 @@ export function missingConsent(
     losesQuorum && '--allow-quorum-loss',
   ].filter(Boolean);
   return problems.length > 0
-    ? { message: problems.join('; '), nextStep: `Add redundancy, or accept it with ${flags.join(' ')}` }
+    ? {
+        message: problems.join('; '),
+        nextStep: `${short.length > 0 ? 'Add redundancy, or accept' : 'Accept'} it with ${flags.join(' ')}`,
+      }
     : undefined;
 }

@@ -1,5 +1,6 @@
 import * as z from 'zod';
-import { BadDeclaration, formatDeclaration, parseDeclaration } from '../kafka/declared/declaration.ts';
+import { formatDeclaration, parseDeclaration } from '../kafka/declared/declaration.ts';
+import { BadDeclaration } from '../kafka/declared/documents.ts';
 import { commonFields } from './request.ts';
 import { paceFields, rollKafkaPlan } from './roll-kafka.ts';
 

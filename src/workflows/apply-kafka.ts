@@ -84,6 +84,9 @@ export const ApplyKafka = defineOperation<ApplyKafkaRequest, ApplyKafkaPlan, App
         };
       },
 
+      adviceOnFailing: ({ type }) =>
+        type === 'RESTART_FAILED' ? 'An apply of the corrected documents is such a roll' : undefined,
+
       adviceOnStopping: () =>
         stage === 'planned'
           ? 'Nothing was written; run the command again to start over'

@@ -44,7 +44,11 @@ export class UnreadableYaml extends Error {}
 
 /** Bounds the time and memory that several files take together. */
 export class Allowance {
-  #left = MAX_WEIGHT;
+  #left: number;
+
+  constructor(weight = MAX_WEIGHT) {
+    this.#left = weight;
+  }
 
   get isSpent(): boolean {
     return this.#left < 0;
@@ -121,7 +125,7 @@ function stringMapsIn(value: unknown): Record<string, unknown>[] {
   return walk(value, true);
 }
 
-function decode(content: Buffer): string {
+export function decode(content: Buffer): string {
   const mark = content.length >= 2 ? content.readUInt16BE(0) : 0;
   const encoding = mark === 0xfffe ? 'utf-16le' : mark === 0xfeff ? 'utf-16be' : 'utf-8';
   try {

@@ -76,7 +76,7 @@ test("a first apply with a wrong image names it, the next mends it, and one node
 
   const before = await inventory(namespace);
   documents.kafka.spec.kafka.config['auto.create.topics.enable'] = false;
-  expect((await pawl.run(apply(namespace, documents))).stderr).toContain('accept it with --allow-quorum-loss');
+  expect((await pawl.run(apply(namespace, documents))).stderr).toContain('Accept it with --allow-quorum-loss');
   expect(await inventory(namespace)).toEqual(before);
   const { plan, result } = await pawl.json(apply(namespace, documents, '--allow-quorum-loss', '--grace-period', '3'));
   expect(plan.applyKafka.roll.pods).toMatchObject([{ reasons: ['configuration changed (auto.create.topics.enable)'] }]);

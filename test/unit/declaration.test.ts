@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
 import * as fc from 'fast-check';
-import { load } from 'js-yaml';
+import { load, loadAll } from 'js-yaml';
 import { podSetCrd } from '../../src/controller/crd.ts';
 import { formatDeclaration, parseDeclaration } from '../../src/kafka/declared/declaration.ts';
 import { surplusOf, writesFor } from '../../src/kafka/declared/difference.ts';
@@ -41,6 +41,7 @@ test.each([
   ],
   ['spec.kafka.listeners[0].type must be internal', (_, kafka) => (kafka.listeners[0].type = 'route')],
   ['spec.kafka.listeners[1].port is given twice', (_, kafka) => (kafka.listeners[1].port = 9092)],
+  ['-Xms is above -Xmx', (_, kafka) => (kafka.jvmOptions = { '-Xms': '1g', '-Xmx': '512M' })],
   ['spec.kafka.listeners is required', (_, kafka) => delete kafka.listeners],
   ['spec.kafka.config["log.dirs"] is set by pawl', (_, kafka) => (kafka.config['log.dirs'] = '/x')],
   [
@@ -111,12 +112,36 @@ test('documents mean the same however they were saved', () => {
     text.replaceAll('\n', '\r\n'),
     `---\n${text}---\n`,
     list,
-    text.replace(/(replicas: )2/, "$1'2'"),
-  ])
+    text.replace(/: (\d+|true|false)$/gm, ": '$1'"),
+    edited((documents) => {
+      for (const document of Object.values(documents)) {
+        const annotations = { 'kubectl.kubernetes.io/last-applied-configuration': '{}' };
+        const server = { uid: 'u', resourceVersion: '7', generation: 2, creationTimestamp: 'now', managedFields: [{}] };
+        Object.assign(document, { metadata: { ...document.metadata, ...server, annotations }, status: { a: 1 } });
+      }
+    }),
+  ]) {
+    expect(form).not.toBe(text);
     expect(formatDeclaration(parseDeclaration(form))).toBe(expected);
+  }
   expect(() => parseDeclaration(text.replace('  replicas: 3', '$&\n  replicas: 5'))).toThrow(
     /line \d+ is not valid YAML: duplicated/,
   );
+});
+
+test('a misspelt field is named with its line, in any form of file', () => {
+  const text = textOf(documentsOf()).replace('roles:', 'rolse:');
+  const list = JSON.stringify({ kind: 'List', items: loadAll(text) }, undefined, 1);
+  for (const form of [text, `\uFEFF---\n# nothing\n---\n${text}`.replaceAll('\n', '\r\n'), list]) {
+    const line = form.split('\n').findIndex((each) => each.includes('rolse')) + 1;
+    expect(() => parseDeclaration(form)).toThrow(`line ${line}: KafkaNodePool main: spec.rolse is not supported`);
+  }
+});
+
+test('an oversized or alias-laden file is refused', () => {
+  const levels = Array.from({ length: 12 }, (_, at) => `a${at + 1}: &a${at + 1} [${`*a${at},`.repeat(9)}]`);
+  expect(() => parseDeclaration(['a0: &a0 x', ...levels].join('\n'))).toThrow('far more than a cluster can take');
+  expect(() => parseDeclaration('#'.repeat(2_000_001))).toThrow('larger than 2 MB');
 });
 
 test('numbers keep their digits', () => {

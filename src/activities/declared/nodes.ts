@@ -59,7 +59,9 @@ export function awaitNodes(
         return {
           done: {
             replaced: [...replaced],
-            outcome: hasWaited ? `${awaited.length} of ${members.length} nodes serve` : undefined,
+            outcome: hasWaited
+              ? `${awaited.length} of ${members.length} nodes serve${awaited.length < members.length ? ' as declared; the others are left to the roll' : ''}`
+              : undefined,
           },
         };
 

@@ -5,6 +5,7 @@ import { hasStatus } from '../../clients/kube/rest.ts';
 import { refOf } from '../../clients/kube/status.ts';
 import { stampsOf } from '../../kafka/declared/certificates.ts';
 import { type Change, growth, surplusOf, type Write, writesFor } from '../../kafka/declared/difference.ts';
+import { idsWith } from '../../kafka/declared/ledger.ts';
 import { optionsOf, podSetMembers, stillborn } from '../../kafka/declared/members.ts';
 import { namesOf } from '../../kafka/declared/names.ts';
 import { draftsOf, type PodSetDraft } from '../../kafka/declared/objects.ts';
@@ -90,6 +91,11 @@ export async function planApply(
         : [
             `pods are recreated only while some pawl worker runs: keep a "pawl worker" or "pawl server" with leader election running for namespace ${layout.namespace}`,
           ]),
+      ...(!found.recorded && idsWith(ledger, 'controller').length < 3
+        ? [
+            'the controllers cannot be changed later, and with under three each of their restarts needs --allow-quorum-loss',
+          ]
+        : []),
       ...found.warnings,
       ...live.warnings,
       ...restarts.plan.warnings,

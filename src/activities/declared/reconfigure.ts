@@ -36,7 +36,7 @@ export function reconfigure(
         return {
           blocker: {
             reason: 'Reconfiguring',
-            message: `${some(behind)} has not ${what} yet`,
+            message: `${some(behind)} ${behind.length > 1 ? 'have' : 'has'} not ${what} yet`,
             object: `pod/${behind[0]}`,
           },
         };

@@ -1,7 +1,7 @@
 // From the documents that a user wrote to one checked description of a cluster.
 import type * as z from 'zod';
-import { parseDocuments, UnreadableYaml } from '../../yaml/documents.ts';
 import { some } from '../snapshot.ts';
+import { BadDeclaration, documentsIn, type Written } from './documents.ts';
 import { KafkaDocument, PoolDocument } from './schema.ts';
 
 export interface Declaration {
@@ -13,10 +13,8 @@ export interface Declaration {
   readonly pools: readonly PoolDocument[];
 }
 
-/** Its message names paths and never quotes a value, which might be a password. */
-export class BadDeclaration extends Error {}
-
 const MAX_LENGTH = 200_000;
+const MAX_PROBLEMS = 20;
 const CLUSTER_LABEL = 'strimzi.io/cluster';
 /** A pod's name is its host name too. */
 const MAX_STEM_LENGTH = 63 - '-1000'.length;
@@ -25,28 +23,17 @@ export function parseDeclaration(text: string): Declaration {
   return declarationOf(documentsIn('the text', Buffer.from(text)));
 }
 
-export function documentsIn(path: string, content: Buffer): unknown[] {
-  try {
-    return parseDocuments(path, content, { exact: true }).flatMap((document) => {
-      const { kind, items } = document as { kind?: unknown; items?: unknown };
-      return kind === 'List' && Array.isArray(items) ? (items as unknown[]) : [document];
-    });
-  } catch (error) {
-    throw error instanceof UnreadableYaml ? new BadDeclaration(error.message) : error;
-  }
-}
-
 /** Without comments or layout, so that history holds only what was checked. It parses to the same declaration. */
 export function formatDeclaration({ kafka, pools }: Declaration): string {
   return JSON.stringify({ kind: 'List', items: [kafka, ...pools] });
 }
 
-export function declarationOf(documents: readonly unknown[]): Declaration {
-  if (JSON.stringify(documents).length > MAX_LENGTH)
+export function declarationOf(documents: readonly Written[]): Declaration {
+  if (JSON.stringify(documents.map(({ document }) => document)).length > MAX_LENGTH)
     throw new BadDeclaration(`there are over ${MAX_LENGTH / 1000} kB of documents`);
   const [kafkas, pools, problems]: [KafkaDocument[], PoolDocument[], string[]] = [[], [], []];
-  for (const [index, raw] of documents.entries()) {
-    const document = withoutNulls(raw);
+  for (const [index, { document, placeOf }] of documents.entries()) {
+    if (problems.length >= MAX_PROBLEMS) break;
     const { kind, metadata } = (document ?? {}) as { kind?: unknown; metadata?: { name?: unknown } };
     const title =
       typeof kind === 'string' && typeof metadata?.name === 'string'
@@ -55,11 +42,16 @@ export function declarationOf(documents: readonly unknown[]): Declaration {
     const take = <T>(schema: z.ZodType<T>, list: T[]) => {
       const parsed = schema.safeParse(document, { reportInput: true });
       if (parsed.success) list.push(parsed.data);
-      else problems.push(...parsed.error.issues.flatMap(describe).map((problem) => `${title}: ${problem}`));
+      // A misspelt field is the cause of the missing one, so it comes first.
+      const issues = (parsed.error?.issues ?? []).toSorted(
+        (a, b) => Number(b.code === 'unrecognized_keys') - Number(a.code === 'unrecognized_keys'),
+      );
+      for (const { path, problem } of issues.flatMap(describe).slice(0, MAX_PROBLEMS))
+        problems.push(`${placeOf(path)}: ${title}: ${formatPath(path)} ${problem}`);
     };
     if (kind === 'Kafka') take(KafkaDocument, kafkas);
     else if (kind === 'KafkaNodePool') take(PoolDocument, pools);
-    else problems.push(`${title} is neither a Kafka nor a KafkaNodePool`);
+    else problems.push(`${placeOf(['kind'])}: ${title} is neither a Kafka nor a KafkaNodePool`);
   }
 
   const [kafka] = kafkas;
@@ -69,7 +61,7 @@ export function declarationOf(documents: readonly unknown[]): Declaration {
         ? mismatches(kafka, pools)
         : [`there must be one Kafka document, not ${kafkas.length}`]),
     );
-  if (!kafka || problems.length > 0) throw new BadDeclaration(problems.slice(0, 20).join('; '));
+  if (!kafka || problems.length > 0) throw new BadDeclaration(problems.slice(0, MAX_PROBLEMS).join('; '));
   return {
     name: kafka.metadata.name,
     namespace: [kafka, ...pools].map(({ metadata }) => metadata.namespace).find(Boolean),
@@ -105,29 +97,24 @@ function mismatches(kafka: KafkaDocument, pools: readonly PoolDocument[]): strin
   ];
 }
 
-/** As for Kubernetes, a key with nothing after it is not there. */
-function withoutNulls(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(withoutNulls);
-  if (typeof value !== 'object' || value === null) return value;
-  return Object.fromEntries(
-    Object.entries(value).flatMap(([key, inner]) => (inner === null ? [] : [[key, withoutNulls(inner)]])),
-  );
+function describe(issue: z.core.$ZodIssue): { path: PropertyKey[]; problem: string }[] {
+  const { path } = issue;
+  if (issue.code === 'unrecognized_keys')
+    return issue.keys.map((key) => ({
+      path: [...path, key],
+      problem: `is not supported${key === 'zookeeper' ? ', as pawl runs only KRaft clusters' : ''}`,
+    }));
+  if (issue.input === undefined && issue.code !== 'custom') return [{ path, problem: 'is required' }];
+  if (issue.code !== 'invalid_type' || issue.message.startsWith('must')) return [{ path, problem: issue.message }];
+  const kinds: Record<string, string> = { array: 'a list', boolean: 'true or false', string: 'text' };
+  return [{ path, problem: `must be ${kinds[issue.expected] ?? 'a map'}` }];
 }
 
-function describe(issue: z.core.$ZodIssue): string[] {
-  const pathTo = (...more: PropertyKey[]) =>
-    [...issue.path, ...more]
-      .map((part) =>
-        typeof part === 'string' && /^[\w-]+$/.test(part) ? `.${part}` : `[${JSON.stringify(part).slice(0, 100)}]`,
-      )
-      .join('')
-      .replace(/^\./, '');
-  if (issue.code === 'unrecognized_keys')
-    return issue.keys.map(
-      (key) => `${pathTo(key)} is not supported${key === 'zookeeper' ? ', as pawl runs only KRaft clusters' : ''}`,
-    );
-  if (issue.input === undefined && issue.code !== 'custom') return [`${pathTo()} is required`];
-  if (issue.code !== 'invalid_type' || issue.message.startsWith('must')) return [`${pathTo()} ${issue.message}`];
-  const kinds: Record<string, string> = { array: 'a list', boolean: 'true or false', string: 'text' };
-  return [`${pathTo()} must be ${kinds[issue.expected] ?? 'a map'}`];
+function formatPath(path: readonly PropertyKey[]): string {
+  return path
+    .map((part) =>
+      typeof part === 'string' && /^[\w-]+$/.test(part) ? `.${part}` : `[${JSON.stringify(part).slice(0, 100)}]`,
+    )
+    .join('')
+    .replace(/^\./, '');
 }

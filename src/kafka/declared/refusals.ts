@@ -2,7 +2,7 @@
 import type { KubeObject } from '../../clients/kube/meta.ts';
 import { refOf } from '../../clients/kube/status.ts';
 import { hostedBy, topicsOf } from '../assignments.ts';
-import { answersIn, type Snapshot, some } from '../snapshot.ts';
+import { answersIn, registeredIn, type Snapshot, some } from '../snapshot.ts';
 import type { Declaration } from './declaration.ts';
 import { growth, sizeOf } from './difference.ts';
 import { idsWith, type Ledger } from './ledger.ts';
@@ -98,8 +98,9 @@ export function removalObjection(ledger: Ledger, snapshot: Snapshot): Objection 
   }
   const holding = ids.filter((id) => hostedBy(snapshot, id).length > 0);
   if (holding.length === 0) return undefined;
+  const running = idsWith(ledger, 'broker').filter((id) => registeredIn(snapshot).has(id));
   return {
     message: `node ${some(holding, 10)} would no longer be a broker, but still holds replicas of ${some(topicsOf(holding.flatMap((id) => hostedBy(snapshot, id))), 10)}`,
-    nextStep: `Move them to node ${some(idsWith(ledger, 'broker'), 10)} with kafka-reassign-partitions.sh, and apply again`,
+    nextStep: `${running.length > 0 ? `Move them to node ${some(running, 10)}` : 'Apply with the old brokers beside the new, and move the replicas'} with kafka-reassign-partitions.sh. Then apply this again`,
   };
 }

@@ -13,8 +13,14 @@ const text = z.union([z.string(), z.number(), z.boolean()], 'must be text, a num
 const textLike = (form: RegExp, what: string) => text.pipe(z.string().regex(form, `must be ${what}`));
 const whole = (min: number, max: number) => {
   const what = `must be a whole number from ${min} to ${max}`;
-  return z.int(what).min(min, what).max(max, what);
+  const unquoted = (value: unknown) =>
+    typeof value === 'string' && /^\s*\d+(\.0*)?\s*$/.test(value) ? Number(value) : value;
+  return z.preprocess(unquoted, z.int(what).min(min, what).max(max, what));
 };
+const flag = z.preprocess(
+  (value) => (typeof value === 'string' && /^(true|false)$/i.test(value) ? /^t/i.test(value) : value),
+  z.boolean(),
+);
 const amount = text.refine((value) => quantity(value) > 0, 'must be a quantity such as 100Gi or 500m');
 const objectName = textLike(/^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$/, 'a Kubernetes name');
 const secretKey = textLike(/^[\w.-]+$/, 'the key of a Secret');
@@ -55,6 +61,8 @@ const amounts = z.record(z.string(), amount).optional();
 const resources = z.strictObject({ requests: amounts, limits: amounts });
 
 const heap = textLike(/^\d+[kmgKMG]?$/, 'a size such as 512m or 2g').optional();
+const heapBytes = (size = '') =>
+  Number.parseInt(size, 10) * 1024 ** ('kmg'.indexOf(size.toLowerCase().at(-1) ?? '') + 1);
 /** The start script splits its arguments at spaces, and cannot quote. */
 const argument = textLike(/^[^\s$*?]+$/, 'one word, without $, * or ?');
 const named = <Shape extends { name: z.ZodType<string>; value: z.ZodType<string | undefined> }>(shape: Shape) =>
@@ -66,13 +74,18 @@ const named = <Shape extends { name: z.ZodType<string>; value: z.ZodType<string 
     { message: NO_SECRETS, path: ['value'] },
   );
 
-const jvmOptions = z.strictObject({
-  '-Xms': heap,
-  '-Xmx': heap,
-  '-XX': z.record(argument, argument).default({}),
-  gcLoggingEnabled: z.boolean().default(false),
-  javaSystemProperties: z.array(named({ name: argument, value: argument })).default([]),
-});
+const jvmOptions = z
+  .strictObject({
+    '-Xms': heap,
+    '-Xmx': heap,
+    '-XX': z.record(argument, argument).default({}),
+    gcLoggingEnabled: flag.default(false),
+    javaSystemProperties: z.array(named({ name: argument, value: argument })).default([]),
+  })
+  .refine((options) => !(heapBytes(options['-Xms']) > heapBytes(options['-Xmx'])), {
+    message: 'is above -Xmx, so Java would not start',
+    path: ['-Xms'],
+  });
 
 const keyRef = z.strictObject({ name: objectName, key: secretKey }).optional();
 const variable = named({
@@ -111,7 +124,7 @@ const volumeKinds = [
     size: amount,
     class: z.string().optional(),
     selector: z.record(z.string(), text).optional(),
-    deleteClaim: z.boolean().default(false),
+    deleteClaim: flag.default(false),
   }),
 ] as const;
 const volume = z.discriminatedUnion('type', volumeKinds, 'must be ephemeral or persistent-claim');
@@ -139,7 +152,7 @@ const listener = z
     name: textLike(/^[a-z0-9]{1,11}$/, 'up to 11 lower-case letters and digits'),
     port: whole(9092, 65_535),
     type: z.literal('internal', 'must be internal'),
-    tls: z.boolean(),
+    tls: flag,
     configuration: z
       .strictObject({
         brokerCertChainAndKey: z
@@ -206,7 +219,7 @@ export const KafkaDocument = z.strictObject({
       ),
     clusterCa: z
       .strictObject({
-        generateCertificateAuthority: z.boolean().default(true),
+        generateCertificateAuthority: flag.default(true),
         validityDays: whole(2, 3650).default(365),
         renewalDays: whole(1, 3649).default(30),
       })

@@ -1,0 +1,68 @@
+// The documents in a file, as their writer meant them and with their places.
+import { Allowance, decode, parseDocuments, UnreadableYaml } from '../../yaml/documents.ts';
+import { lineFinder } from '../../yaml/lines.ts';
+
+/** Its message names paths and never quotes a value, which might be a password. */
+export class BadDeclaration extends Error {}
+
+export interface Written {
+  readonly document: unknown;
+  /** Such as "kafka.yaml line 12". */
+  readonly placeOf: (path: readonly PropertyKey[]) => string;
+}
+
+/** With room for comments, and for what `kubectl get` adds. */
+export const MAX_FILE_BYTES = 2_000_000;
+
+/** What an API server or kubectl adds to an object. None of it says what the cluster should be. */
+const BOOKKEEPING = [
+  'uid',
+  'resourceVersion',
+  'generation',
+  'creationTimestamp',
+  'managedFields',
+  'selfLink',
+  'ownerReferences',
+  'finalizers',
+];
+const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+
+export function documentsIn(file: string, content: Buffer): Written[] {
+  if (content.length > MAX_FILE_BYTES) throw new BadDeclaration(`${file} is larger than ${MAX_FILE_BYTES / 1e6} MB`);
+  let lineOf: ReturnType<typeof lineFinder> | undefined;
+  const written = (document: unknown, ...start: PropertyKey[]): Written => ({
+    document: withoutBookkeeping(withoutNulls(document)),
+    placeOf: (path) => `${file} line ${(lineOf ??= lineFinder(decode(content)))([...start, ...path])}`,
+  });
+  try {
+    const allowance = new Allowance(4 * MAX_FILE_BYTES);
+    return parseDocuments(file, content, { exact: true, allowance }).flatMap((document, index) => {
+      const { kind, items } = document as { kind?: unknown; items?: unknown };
+      return typeof kind === 'string' && kind.endsWith('List') && Array.isArray(items)
+        ? items.map((item, at) => written(item, index, 'items', at))
+        : [written(document, index)];
+    });
+  } catch (error) {
+    throw error instanceof UnreadableYaml ? new BadDeclaration(error.message) : error;
+  }
+}
+
+/** As for Kubernetes, a key with nothing after it is not there. */
+function withoutNulls(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(withoutNulls);
+  if (typeof value !== 'object' || value === null) return value;
+  return Object.fromEntries(
+    Object.entries(value).flatMap(([key, inner]) => (inner === null ? [] : [[key, withoutNulls(inner)]])),
+  );
+}
+
+/** Changes its argument. */
+function withoutBookkeeping(document: unknown): unknown {
+  const mapOf = (value: unknown) =>
+    (typeof value === 'object' && value !== null ? value : {}) as Record<string, unknown>;
+  const metadata = mapOf(mapOf(document).metadata);
+  delete mapOf(document).status;
+  for (const field of BOOKKEEPING) delete metadata[field];
+  delete mapOf(metadata.annotations)[LAST_APPLIED];
+  return document;
+}
