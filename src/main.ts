@@ -16,16 +16,27 @@ const host: Host = {
     const { listen } = options;
     if (!listen) return runReplica(options);
 
-    const [{ serve }, { createService }] = await Promise.all([import('./api/server.ts'), import('./api/service.ts')]);
+    const [{ serve }, { createService }, { guard }] = await Promise.all([
+      import('./api/server.ts'),
+      import('./api/service.ts'),
+      import('./api/guard.ts'),
+    ]);
     return runReplica(options, async ({ temporal, taskQueue, cluster }) => {
-      const api = createService(temporal.client, {
+      const placement = {
         taskQueue: () => taskQueue,
-        locate(name) {
+        locate(name: string | undefined) {
           const { context, defaultNamespace } = cluster(name);
           return { context, namespace: defaultNamespace };
         },
-      });
-      const server = await serve(api, `${listen.host}:${listen.port}`);
+      };
+      const api = createService(temporal.client, placement);
+      const gatekeeping = { ...options, placement, reviews: (context: string) => cluster(context).reviews };
+      const isGuarded = options.auth ?? options.allowContext ?? options.allowRegistry ?? options.allowInsecureRegistry;
+      const server = await serve(
+        (token) => (isGuarded ? guard(api, gatekeeping, token) : api),
+        `${listen.host}:${listen.port}`,
+        options,
+      );
       return { address: `${listen.host}:${server.port}`, close: () => server.close() };
     });
   },

@@ -124,7 +124,7 @@ export function createScheduleService(client: Client, store: Store, placement: P
 
     getSchedule: async (message) => get(read(scheduleRequest, method.getSchedule.input, message).id),
 
-    async listSchedules() {
+    async listSchedules({ context }) {
       const ids = await callTemporal(client, '', async () => {
         const all = await Array.fromAsync(client.schedule.list());
         return all
@@ -139,7 +139,9 @@ export function createScheduleService(client: Client, store: Store, placement: P
           (error: unknown) =>
             (error instanceof PawlError && error.failure.type === 'NOT_FOUND') || Promise.reject(error),
         );
-      return create(ListSchedulesResponseSchema, { schedules });
+      return create(ListSchedulesResponseSchema, {
+        schedules: schedules.filter((each) => !context || each.context === context),
+      });
     },
 
     pauseSchedule: steer('pause'),

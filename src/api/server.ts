@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { createSecureContext } from 'node:tls';
 import { fromBinary, type Message, toBinary } from '@bufbuild/protobuf';
 import { FileDescriptorProtoSchema, FileDescriptorSetSchema } from '@bufbuild/protobuf/wkt';
 import {
@@ -8,6 +9,7 @@ import {
   Metadata,
   Server,
   ServerCredentials,
+  type ServerUnaryCall,
   type StatusObject,
   setLogVerbosity,
   status,
@@ -18,6 +20,8 @@ import { serviceDefinition } from '../clients/grpc.ts';
 import { FailureSchema, Operations, type WatchOperationRequest } from '../gen/pawl/v1/operations_pb.ts';
 import { FAILURE_TRAILER, failureToWire, type OperationsApi, type UnaryName } from '../operation/api.ts';
 import { describeFailure, FAILURES, failureOf, messageOf, PawlError } from '../operation/failure.ts';
+import type { AccessOptions } from '../operation/host.ts';
+import { createRateLimit } from './rate-limit.ts';
 
 export interface GrpcServer {
   readonly port: number;
@@ -25,21 +29,34 @@ export interface GrpcServer {
   close(): Promise<void>;
 }
 
-export async function serve(api: OperationsApi, address: string): Promise<GrpcServer> {
+type Call = Pick<ServerUnaryCall<unknown, unknown>, 'metadata' | 'getPeer'>;
+
+/** `apiFor` gives the API as the bearer of a token may use it. Health and reflection are open to all. */
+export async function serve(
+  apiFor: (token: string | undefined) => OperationsApi,
+  address: string,
+  tls: Pick<AccessOptions, 'tlsCert' | 'tlsKey'> = {},
+): Promise<GrpcServer> {
+  const credentials = credentialsOf(tls);
+  const count = createRateLimit();
+  const admit = (call: Call) => {
+    count(call.getPeer());
+    return apiFor(/^Bearer +(\S+)$/i.exec(String(call.metadata.get('authorization')[0] ?? ''))?.[1]);
+  };
   // The library would also print each failure itself, outside the JSON log.
   if (!process.env.GRPC_VERBOSITY) setLogVerbosity(logVerbosity.NONE);
   const server = new Server({ 'grpc.max_receive_message_length': 256 << 10 });
   const unary = Operations.methods.filter(({ methodKind }) => methodKind === 'unary');
   server.addService(serviceDefinition(Operations), {
-    ...Object.fromEntries(unary.map(({ localName }) => [localName, unaryHandler(api[localName as UnaryName])])),
-    watchOperation: watchHandler(api),
+    ...Object.fromEntries(unary.map(({ localName }) => [localName, unaryHandler(admit, localName as UnaryName)])),
+    watchOperation: watchHandler(admit),
   });
   const health = new HealthImplementation({ '': 'SERVING', [Operations.typeName]: 'SERVING' });
   health.addToServer(server);
   reflection().addToServer(server);
 
   const port = await new Promise<number>((resolve, reject) => {
-    server.bindAsync(address, ServerCredentials.createInsecure(), (error, bound) => {
+    server.bindAsync(address, credentials, (error, bound) => {
       if (!error) return resolve(bound);
       const reason = /EADDRINUSE/.test(error.message) ? 'the address is in use' : messageOf(error);
       reject(
@@ -60,21 +77,35 @@ export async function serve(api: OperationsApi, address: string): Promise<GrpcSe
   };
 }
 
-function unaryHandler(call: (request: never) => Promise<Message>): handleUnaryCall<never, Message> {
-  return ({ request }, reply) => {
-    call(request).then(
+function credentialsOf({ tlsCert, tlsKey = '' }: Pick<AccessOptions, 'tlsCert' | 'tlsKey'>): ServerCredentials {
+  if (tlsCert === undefined) return ServerCredentials.createInsecure();
+  try {
+    const [cert, key] = [readFileSync(tlsCert), readFileSync(tlsKey)];
+    createSecureContext({ cert, key });
+    return ServerCredentials.createSsl(null, [{ cert_chain: cert, private_key: key }]);
+  } catch (error) {
+    throw new PawlError('INVALID_REQUEST', `the server's certificate and key cannot be used: ${messageOf(error)}`, {
+      nextStep: 'Name a matching pair of PEM files with --tls-cert and --tls-key',
+    });
+  }
+}
+
+function unaryHandler(admit: (call: Call) => OperationsApi, name: UnaryName): handleUnaryCall<never, Message> {
+  return (call, reply) => {
+    const answer = async () => (admit(call)[name] as (request: never) => Promise<Message>)(call.request);
+    answer().then(
       (response) => reply(null, response),
       (error: unknown) => reply(toStatus(error)),
     );
   };
 }
 
-function watchHandler(api: OperationsApi): handleServerStreamingCall<WatchOperationRequest, Message> {
+function watchHandler(admit: (call: Call) => OperationsApi): handleServerStreamingCall<WatchOperationRequest, Message> {
   return (call) => {
     const gone = new AbortController();
     call.on('cancelled', () => gone.abort());
     const relay = async () => {
-      for await (const operation of api.watchOperation(call.request, gone.signal)) call.write(operation);
+      for await (const operation of admit(call).watchOperation(call.request, gone.signal)) call.write(operation);
       call.end();
     };
     relay().catch((error: unknown) => call.emit('error', toStatus(error)));

@@ -1,9 +1,11 @@
+import { readFileSync } from 'node:fs';
 import type { OperationsApi } from '../operation/api.ts';
 import { PawlError } from '../operation/failure.ts';
 import type { Embedded, Host } from '../operation/host.ts';
 import type { Naming } from '../operation/request.ts';
 import { type ClientFlags, parseHostPort } from './flags.ts';
 import { INTERRUPTED } from './follow.ts';
+import type { ConnectOptions } from './remote.ts';
 
 /** A server's API, or the embedded one. */
 export interface Backend {
@@ -39,13 +41,30 @@ export async function withBackend(
   process.on('SIGINT', onSignal).on('SIGTERM', onSignal);
   const interrupt = interruption.signal;
 
-  if (server) return use({ api: (await import('./remote.ts')).connect(server), interrupt });
+  if (server) return use({ api: (await import('./remote.ts')).connect(server, securityIn(process.env)), interrupt });
   const embedded = await host.openEmbedded({ kubeconfig, verbose, startsOperations });
   try {
     return await use({ api: embedded.api, embedded, interrupt });
   } finally {
     await embedded.close();
   }
+}
+
+/** The token's file is read for each call, as a projected token is replaced while a long watch runs. */
+function securityIn(env: NodeJS.ProcessEnv): ConnectOptions {
+  const read = (name: string) => {
+    try {
+      return readFileSync(env[name] ?? '', 'utf8');
+    } catch (error) {
+      const message = `the file in ${name} cannot be read (${(error as NodeJS.ErrnoException).code})`;
+      throw new PawlError('INVALID_REQUEST', message, { nextStep: 'Correct that environment variable' });
+    }
+  };
+  return {
+    tls: /^(true|1)$/i.test(env.PAWL_TLS ?? ''),
+    ca: env.PAWL_SERVER_CA && read('PAWL_SERVER_CA'),
+    token: env.PAWL_TOKEN || (env.PAWL_TOKEN_FILE && (() => read('PAWL_TOKEN_FILE'))),
+  };
 }
 
 /** Names request fields as flags, except those in `special`. */

@@ -32,7 +32,7 @@ export async function follow(
     } catch (error) {
       printer.rest();
       // The operation outlives the server that we watch it through.
-      if (!(error instanceof PawlError) || error.failure.type !== 'UNREACHABLE') throw error;
+      if (!(error instanceof PawlError) || !['UNREACHABLE', 'RATE_LIMITED'].includes(error.failure.type)) throw error;
       if (lostAtMs === undefined) note(`Lost sight of the operation (${error.message}); trying again`);
       lostAtMs ??= performance.now();
       if (performance.now() - lostAtMs > RECONNECT_PATIENCE_MS) {

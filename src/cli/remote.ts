@@ -1,6 +1,7 @@
 import { fromBinary, type Message } from '@bufbuild/protobuf';
 import { Client, credentials, Metadata, type ServiceError, status } from '@grpc/grpc-js';
 import { methodDefinition } from '../clients/grpc.ts';
+import { tlsFaultIn } from '../clients/network-error.ts';
 import { FailureSchema, type Operation, Operations } from '../gen/pawl/v1/operations_pb.ts';
 import { FAILURE_TRAILER, failureFromWire, type OperationsApi } from '../operation/api.ts';
 import { PawlError } from '../operation/failure.ts';
@@ -8,9 +9,31 @@ import { PawlError } from '../operation/failure.ts';
 const CONNECT_TIMEOUT_MS = 5000;
 const CALL_TIMEOUT_MS = 30_000;
 
-/** The API of a pawl server. */
-export function connect(address: string): OperationsApi {
-  const client = new Client(address, credentials.createInsecure(), {
+export interface ConnectOptions {
+  /** Implied by `ca` and by `token`. */
+  readonly tls?: boolean;
+  /** In PEM. By default the system's. */
+  readonly ca?: string | Buffer;
+  /** A Kubernetes token, or what gives the present one for each call. */
+  readonly token?: string | (() => string);
+}
+
+export type PawlClient = OperationsApi & { close(): void };
+
+/** The API of the pawl server at HOST:PORT. */
+export function connect(address: string, { tls, ca, token }: ConnectOptions = {}): PawlClient {
+  const metadata = () => {
+    const headers = new Metadata();
+    const text = (typeof token === 'function' ? token() : token)?.trim();
+    // The library's own error would quote it.
+    if (text && !/^[!-~]+$/.test(text))
+      throw new PawlError('INVALID_REQUEST', 'the token is not one word of ASCII', { nextStep: 'Correct it' });
+    if (text) headers.set('authorization', `Bearer ${text}`);
+    return headers;
+  };
+  const security =
+    tls || ca || token ? credentials.createSsl(ca ? Buffer.from(ca) : null) : credentials.createInsecure();
+  const client = new Client(address, security, {
     'grpc.max_reconnect_backoff_ms': 2000,
     // Without pings, a watch on a server that froze or was cut off would wait for ever.
     'grpc.keepalive_time_ms': 10_000,
@@ -29,7 +52,7 @@ export function connect(address: string): OperationsApi {
           requestSerialize,
           responseDeserialize,
           request,
-          new Metadata(),
+          metadata(),
           options,
           (error, response) => (error ? reject(toPawlError(error, address)) : resolve(response)),
         );
@@ -41,9 +64,16 @@ export function connect(address: string): OperationsApi {
 
   return {
     ...(Object.fromEntries(unary) as unknown as OperationsApi),
+    close: () => client.close(),
     async *watchOperation(request, signal) {
       const { path, requestSerialize, responseDeserialize } = methodDefinition(Operations.method.watchOperation);
-      const stream = client.makeServerStreamRequest(path, requestSerialize, responseDeserialize, request as Message);
+      const stream = client.makeServerStreamRequest(
+        path,
+        requestSerialize,
+        responseDeserialize,
+        request as Message,
+        metadata(),
+      );
       const cancel = () => stream.on('error', () => undefined).cancel();
       signal.addEventListener('abort', cancel);
       try {
@@ -67,11 +97,18 @@ function toPawlError(error: ServiceError, address: string): PawlError {
   const nextStep = 'Check --server or PAWL_SERVER, and that "pawl server" is running';
   if (error.code === status.UNIMPLEMENTED)
     return new PawlError('UNSUPPORTED', `${address} does not serve this call of ${Operations.typeName}`, { nextStep });
+  if (error.code === status.RESOURCE_EXHAUSTED)
+    return new PawlError('INVALID_REQUEST', `the server refuses the call: ${error.details}`, { nextStep: 'Send less' });
+  const tlsFault = tlsFaultIn(error.details);
+  if (tlsFault)
+    return new PawlError('UNREACHABLE', `TLS to the pawl server at ${address} fails: ${tlsFault}`, {
+      nextStep: "Name the server's CA in PAWL_SERVER_CA, and use a host name that its certificate has",
+    });
   const reason = /ECONNREFUSED/.test(error.details)
     ? 'connection refused'
     : /Name resolution/.test(error.details)
       ? 'no such host'
-      : 'no answer';
+      : 'no answer, as also when only one side uses TLS';
   return new PawlError('UNREACHABLE', `cannot reach the pawl server at ${address}: ${reason}`, {
     nextStep: `${nextStep}. With no server, "pawl ops" asks the Temporal at TEMPORAL_ADDRESS itself`,
   });

@@ -1,21 +1,13 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { PawlError } from '../operation/failure.ts';
 import type { HostPort, ReplicaOptions } from '../operation/host.ts';
-import { type Cli, examples, parseHostPort } from './flags.ts';
+import { type Cli, commaList, examples, parseHostPort } from './flags.ts';
 
 type Flags = Omit<ReplicaOptions, 'dev' | 'verbose'> & { dev?: boolean; verbose?: boolean; insecure?: boolean };
 
 export function addReplicaCommands(program: Command, cli: Cli): void {
   const run = async ({ dev = false, verbose = false, insecure, ...flags }: Flags) => {
-    if (flags.listen && !insecure && !/^(localhost|127(\.\d+){3}|\[::1\])$/.test(flags.listen.host)) {
-      throw new PawlError(
-        'INVALID_REQUEST',
-        `the API has no authentication, so anyone who reaches ${flags.listen.host} could restart brokers`,
-        {
-          nextStep: 'Listen on 127.0.0.1, or pass --insecure',
-        },
-      );
-    }
+    refuseExposure({ ...flags, insecure });
     await cli.host.runReplica({ ...flags, dev, verbose });
   };
 
@@ -27,7 +19,26 @@ export function addReplicaCommands(program: Command, cli: Cli): void {
         .argParser(hostPort)
         .default({ host: '127.0.0.1', port: 7244 }, '127.0.0.1:7244'),
     )
-    .option('--insecure', 'allow an address other than loopback, although the API has no authentication')
+    .option('--tls-cert <file>', "the server's certificate chain, in PEM")
+    .option('--tls-key <file>', 'its key')
+    .option('--auth', 'identify callers by their Kubernetes token, and let RBAC decide; needs TLS')
+    .option('--token-audience <name>', "accept only tokens for this audience (default: the API server's)")
+    .option(
+      '--allow-context <names>',
+      'the contexts that requests may name beside its own (default: all; none with --auth)',
+      commaList,
+    )
+    .option(
+      '--allow-registry <prefixes>',
+      'where images may come from, as HOST or HOST/PATH (default: anywhere; nowhere with --auth)',
+      commaList,
+    )
+    .option(
+      '--allow-insecure-registry <prefixes>',
+      'the same, also with --use-http, --skip-tls-verify or --ca-secret-name',
+      commaList,
+    )
+    .option('--insecure', 'allow an address other than loopback without --auth')
     .option('--dev', "use the state directory's own Temporal, with its UI, instead of TEMPORAL_ADDRESS");
   withReplicaFlags(server)
     .addHelpText('after', examples('pawl server --dev', 'TEMPORAL_ADDRESS=temporal:7233 pawl server'))
@@ -35,6 +46,20 @@ export function addReplicaCommands(program: Command, cli: Cli): void {
 
   const worker = program.command('worker').description('run operations for a server that uses the same Temporal');
   withReplicaFlags(worker).addHelpText('after', examples('TEMPORAL_ADDRESS=temporal:7233 pawl worker')).action(run);
+}
+
+function refuseExposure({ listen, insecure, auth, tlsCert, tlsKey, tokenAudience }: Flags): void {
+  const refuse = (message: string, nextStep: string) => {
+    throw new PawlError('INVALID_REQUEST', message, { nextStep });
+  };
+  if ((tlsCert === undefined) !== (tlsKey === undefined)) refuse('--tls-cert and --tls-key go together', 'Pass both');
+  if (auth && !tlsCert) refuse('--auth needs TLS, or tokens would travel in clear', 'Pass --tls-cert and --tls-key');
+  if (tokenAudience !== undefined && !auth) refuse('--token-audience has no effect without --auth', 'Pass --auth');
+  if (listen && !insecure && !auth && !/^(localhost|127(\.\d+){3}|\[::1\])$/.test(listen.host))
+    refuse(
+      `without --auth, anyone who reaches ${listen.host} could restart brokers`,
+      'Pass --auth with TLS, listen on 127.0.0.1, or pass --insecure',
+    );
 }
 
 function withReplicaFlags(command: Command): Command {

@@ -50,7 +50,7 @@ export function act(
   expectServer(flags);
   return withBackend(host, flags, async ({ api }) => {
     if (verb === 'list') {
-      const list = await api.listSchedules({});
+      const list = await api.listSchedules({ context: flags.context });
       const rows = list.schedules.map((each) => [
         each.id,
         each.kind,

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { type Cli, type ClientFlags, examples, withClientFlags } from './flags.ts';
 
-export type ScheduleFlags = ClientFlags & { reason?: string; by?: string; outsideWindow?: boolean };
+export type ScheduleFlags = ClientFlags & { reason?: string; by?: string; outsideWindow?: boolean; context?: string };
 
 /** `runOperation` parses a command line as if it had been typed, and makes a schedule of it. */
 export function addScheduleCommands(
@@ -37,7 +37,8 @@ export function addScheduleCommands(
   } as const;
   for (const verb of Object.keys(verbs) as (keyof typeof verbs)[]) {
     const command = withClientFlags(parent.command(verb).description(verbs[verb]));
-    if (verb !== 'list') command.argument('<name>', 'the schedule');
+    if (verb === 'list') command.option('--context <name>', 'only on this cluster');
+    else command.argument('<name>', 'the schedule');
     if (verb === 'pause' || verb === 'resume') command.option('--reason <text>', 'why; it is shown with the schedule');
     if (['pause', 'resume', 'trigger'].includes(verb))
       command.option('--by <name>', 'who asks (default: PAWL_USER, else your login name)');

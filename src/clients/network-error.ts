@@ -22,3 +22,8 @@ export function describeNetworkError(error: unknown): string {
     plain ?? (error.cause ? describeNetworkError(error.cause) : (error.message.trim().split('\n')[0] ?? error.name))
   );
 }
+
+/** The cause in grpc-js's account of a connection that failed, if TLS is to blame. */
+export function tlsFaultIn(details: string): string | undefined {
+  return /(?<=Last error: ).*(?:certificate|SSL|TLS).*?(?=\. Resolution|$)/im.exec(details)?.[0].slice(0, 200);
+}

@@ -14,6 +14,8 @@ export const FAILURES = {
   CANCELLED: { status: 'CANCELLED', exitCode: 1 },
   INTERNAL: { status: 'INTERNAL', exitCode: 1 },
   RESTART_FAILED: { status: 'ABORTED', exitCode: 1 },
+  UNAUTHENTICATED: { status: 'UNAUTHENTICATED', exitCode: 1 },
+  RATE_LIMITED: { status: 'RESOURCE_EXHAUSTED', exitCode: 1 },
 } as const;
 
 export type FailureType = keyof typeof FAILURES;

@@ -50,7 +50,18 @@ export interface HostPort {
   readonly port: number;
 }
 
-export interface ReplicaOptions {
+/** Who may call a server, and what they may name. */
+export interface AccessOptions {
+  readonly tlsCert?: string;
+  readonly tlsKey?: string;
+  readonly auth?: boolean;
+  readonly tokenAudience?: string;
+  readonly allowContext?: readonly string[];
+  readonly allowRegistry?: readonly string[];
+  readonly allowInsecureRegistry?: readonly string[];
+}
+
+export interface ReplicaOptions extends AccessOptions {
   /** Serves gRPC if set. */
   readonly listen?: HostPort;
   readonly dev: boolean;

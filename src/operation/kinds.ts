@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import type * as z from 'zod';
-import { parseDeclaration } from '../kafka/declared/declaration.ts';
+import { parseDeclaration, secretsNamedIn } from '../kafka/declared/declaration.ts';
 import { applyKafkaPlan, applyKafkaRequest, applyKafkaResult } from './apply-kafka.ts';
 import { cleanupPlan, cleanupRequest, cleanupResult } from './cleanup.ts';
 import { deleteKafkaPlan, deleteKafkaRequest, deleteKafkaResult } from './delete-kafka.ts';
@@ -20,7 +20,19 @@ export interface Kind<Request extends CommonRequest = CommonRequest> {
   target(request: Request): string;
   /** Something on the caller's machine that the request names, and that only an embedded worker can read. */
   localInput?(request: Request): string | undefined;
+  reach?(request: Request): Reach;
 }
+
+/** What a request would have pawl use on the caller's behalf. */
+export interface Reach {
+  /** By name, in the operation's namespace. */
+  readonly secrets?: readonly string[];
+  readonly images?: readonly string[];
+  /** The caller decides whom pawl takes for the registry, and so who gets its login. */
+  readonly unverified?: boolean;
+}
+
+const given = (...texts: (string | undefined)[]) => texts.filter((text) => text !== undefined);
 
 export type KindField = 'runBundle' | 'upgradeBundle' | 'cleanup' | 'rollKafka' | 'applyKafka' | 'deleteKafka';
 
@@ -34,6 +46,11 @@ export const runBundle = defineKind({
   result: runBundleResult,
   target: ({ image }) => image,
   localInput: ({ image }) => (isDirectory(image) ? 'a bundle directory' : undefined),
+  reach: (request) => ({
+    secrets: given(request.pullSecretName, request.caSecretName),
+    images: given(request.image, request.indexImage, request.opmImage),
+    unverified: request.useHttp || request.skipTlsVerify || request.caSecretName !== undefined,
+  }),
 });
 
 export const upgradeBundle = defineKind<UpgradeBundleRequest>({
@@ -59,6 +76,11 @@ export const rollKafka = defineKind({
   plan: rollKafkaPlan,
   result: rollKafkaResult,
   target: ({ name, selector }) => name ?? selector ?? '',
+  reach: ({ brokerCredentials, controllerCredentials }) => ({
+    secrets: [brokerCredentials, controllerCredentials]
+      .flatMap((each) => given(each?.tlsCaSecret, each?.tlsCertSecret, each?.saslSecret))
+      .map((reference) => reference.replace(/:.*/, '')),
+  }),
 });
 
 export const applyKafka = defineKind({
@@ -68,6 +90,10 @@ export const applyKafka = defineKind({
   plan: applyKafkaPlan,
   result: applyKafkaResult,
   target: ({ documents }) => parseDeclaration(documents).name,
+  reach({ documents, image }) {
+    const declaration = parseDeclaration(documents);
+    return { secrets: secretsNamedIn(declaration), images: given(image ?? declaration.kafka.spec.kafka.image) };
+  },
 });
 
 export const deleteKafka = defineKind({

@@ -3,6 +3,7 @@ import { isAbsolute, join, resolve } from 'node:path';
 import * as z from 'zod';
 import { parseReference } from '../clients/registry/reference.ts';
 import { parseInput } from '../operation/request.ts';
+import { readTemporalSecurity } from './temporal-security.ts';
 
 const Environment = z.object({
   TEMPORAL_ADDRESS: z
@@ -27,7 +28,11 @@ export function readConfig() {
   const stateHome =
     env.XDG_STATE_HOME && isAbsolute(env.XDG_STATE_HOME) ? env.XDG_STATE_HOME : join(homedir(), '.local', 'state');
   return {
-    temporal: { address: env.TEMPORAL_ADDRESS, namespace: env.TEMPORAL_NAMESPACE },
+    temporal: {
+      address: env.TEMPORAL_ADDRESS,
+      namespace: env.TEMPORAL_NAMESPACE,
+      security: () => readTemporalSecurity(set),
+    },
     namesTemporal: 'TEMPORAL_ADDRESS' in set,
     taskQueue: env.PAWL_TASK_QUEUE,
     temporalBin: env.PAWL_TEMPORAL_BIN,

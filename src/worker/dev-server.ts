@@ -106,7 +106,7 @@ export class DevServer {
     }
     const said = readText(this.#path('temporal.log')).trim().split('\n').at(-1)?.slice(-200) || 'it said nothing';
     throw new PawlError('UNREACHABLE', `the embedded Temporal server did not start: ${said}`, {
-      nextStep: `See ${this.#path('temporal.log')}. If the Temporal CLI is missing, run "npm run setup" or set PAWL_TEMPORAL_BIN`,
+      nextStep: `See ${this.#path('temporal.log')}. If the Temporal CLI is missing, put it on PATH or in PAWL_TEMPORAL_BIN; in a checkout, "npm run setup" installs it`,
     });
   }
 

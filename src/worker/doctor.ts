@@ -72,7 +72,7 @@ export async function examine(options: ClusterOptions & { server?: string }): Pr
               verbs
                 .split(' ')
                 .map(async (verb) =>
-                  (await cluster.may({ namespace, verb, group, resource })) ? [] : [`${verb} ${resource}`],
+                  (await cluster.reviews.may({ namespace, verb, group, resource })) ? [] : [`${verb} ${resource}`],
                 ),
             ),
         ),

@@ -43,7 +43,10 @@ export async function runReplica(options: ReplicaOptions, startApi?: StartApi): 
   metrics.temporal = temporal.client;
   try {
     const { taskQueue, opmImage } = config;
-    const cluster = (context: string | undefined) => expectCluster(clusters, context ?? options.context);
+    // Clients of its own, so that checking callers cannot use up the operations' rate limit.
+    const apiClusters = createClusters(kubeconfigs);
+    const cluster = (context: string | undefined) => expectCluster(apiClusters, context ?? options.context);
+    for (const context of options.allowContext ?? []) cluster(context);
     const api = await startApi?.({ temporal, taskQueue, cluster });
     const worker = await startWorker(temporal, taskQueue, {
       clusters,

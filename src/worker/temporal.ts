@@ -1,10 +1,14 @@
 import { Client, Connection } from '@temporalio/client';
+import { tlsFaultIn } from '../clients/network-error.ts';
 import { messageOf, PawlError } from '../operation/failure.ts';
 import { SEARCH_ATTRIBUTES } from '../operation/protocol.ts';
+import type { TemporalSecurity } from './temporal-security.ts';
 
 export interface TemporalAddress {
   readonly address: string;
   readonly namespace: string;
+  /** Read only when it is needed, so that a fault in it cannot stop an embedded command. */
+  readonly security?: () => TemporalSecurity;
 }
 
 export interface Temporal extends TemporalAddress {
@@ -15,42 +19,35 @@ export interface Temporal extends TemporalAddress {
 }
 
 const KEYWORD = 2;
+const [GRPC_NOT_FOUND, GRPC_PERMISSION_DENIED, GRPC_UNAUTHENTICATED] = [5, 7, 16];
+
+/** For clients and workers alike. A gateway that checks an API key finds the namespace in a header. */
+export function connectionOptions({ address, namespace, security }: TemporalAddress) {
+  return { address, ...security?.(), metadata: { 'temporal-namespace': namespace } };
+}
 
 /** Connects, and registers pawl's search attributes if they are missing. */
-export async function connectTemporal({ address, namespace }: TemporalAddress): Promise<Temporal> {
+export async function connectTemporal(where: TemporalAddress): Promise<Temporal> {
+  const { address, namespace } = where;
   const connection = Connection.lazy({
-    address,
-    channelArgs: {
-      // gRPC would otherwise wait up to two minutes before it notices that Temporal is back.
-      'grpc.max_reconnect_backoff_ms': 2000,
-      ...(address.startsWith('127.') && { 'grpc.enable_http_proxy': 0 }),
-    },
+    ...connectionOptions(where),
+    channelArgs: channelArgsFor(address),
   });
   try {
-    const installation = await connection.withDeadline(Date.now() + 5000, () =>
-      prepare(connection, { address, namespace }),
-    );
+    const installation = await connection.withDeadline(Date.now() + 5000, () => prepare(connection, where));
     const client = new Client({ connection, namespace, workflow: { queryRejectCondition: 'NOT_OPEN' } });
-    return { address, namespace, client, installation, close: () => connection.close() };
+    return { ...where, client, installation, close: () => connection.close() };
   } catch (error) {
     await connection.close();
     throw error;
   }
 }
 
-async function prepare(connection: Connection, { address, namespace }: TemporalAddress): Promise<string> {
+async function prepare(connection: Connection, where: TemporalAddress): Promise<string> {
+  const { namespace } = where;
   const { namespaceInfo } = await connection.workflowService
     .describeNamespace({ namespace })
-    .catch((error: unknown) => {
-      if (/not found/i.test(messageOf(error))) {
-        throw new PawlError('NOT_FOUND', `Temporal at ${address} has no namespace ${namespace}`, {
-          nextStep: 'Create it, or correct TEMPORAL_NAMESPACE',
-        });
-      }
-      throw new PawlError('UNREACHABLE', `Temporal at ${address} does not answer`, {
-        nextStep: 'Set TEMPORAL_ADDRESS, or run "pawl server --dev", which brings its own',
-      });
-    });
+    .catch(async () => Promise.reject(await whyNot(where)));
 
   const { operatorService } = connection;
   const findMissing = async () => {
@@ -67,9 +64,64 @@ async function prepare(connection: Connection, { address, namespace }: TemporalA
       });
     }
   } catch (error) {
-    throw new PawlError('FORBIDDEN', `cannot register search attributes in Temporal: ${messageOf(error)}`, {
-      nextStep: `Create these with the type Keyword: ${Object.values(SEARCH_ATTRIBUTES).join(', ')}`,
-    });
+    // A hosted Temporal denies the operator service, also once an admin has registered them.
+    const query = Object.values(SEARCH_ATTRIBUTES)
+      .map((name) => `${name} = 'none'`)
+      .join(' AND ');
+    const exist = await connection.workflowService.countWorkflowExecutions({ namespace, query }).then(
+      () => true,
+      () => false,
+    );
+    if (!exist)
+      throw new PawlError(
+        'FORBIDDEN',
+        `Temporal lacks pawl's search attributes, which lists and schedules need, and they cannot be registered: ${messageOf(error)}`,
+        {
+          nextStep: `Create these with the type Keyword: ${Object.values(SEARCH_ATTRIBUTES).join(', ')}`,
+        },
+      );
   }
   return namespaceInfo?.id ?? '';
+}
+
+/** Asks once more without retries, which hide the cause behind their deadline. */
+async function whyNot(where: TemporalAddress): Promise<PawlError> {
+  const { address, namespace } = where;
+  const connection = Connection.lazy({
+    ...connectionOptions(where),
+    channelArgs: channelArgsFor(address),
+    interceptors: [],
+  });
+  const error: unknown = await connection
+    .withDeadline(Date.now() + 2000, () => connection.workflowService.describeNamespace({ namespace }))
+    .catch((reason: unknown) => reason)
+    .finally(() => connection.close());
+  const { code = 0 } = error as { code?: number };
+  if (code === GRPC_NOT_FOUND) {
+    return new PawlError('NOT_FOUND', `Temporal at ${address} has no namespace ${namespace}`, {
+      nextStep: 'Create it, or correct TEMPORAL_NAMESPACE',
+    });
+  }
+  if (code === GRPC_PERMISSION_DENIED || code === GRPC_UNAUTHENTICATED) {
+    return new PawlError('FORBIDDEN', `Temporal at ${address} refuses these credentials for namespace ${namespace}`, {
+      nextStep: 'Check TEMPORAL_API_KEY, or the client certificate',
+    });
+  }
+  const tlsFault = tlsFaultIn(messageOf(error));
+  return tlsFault
+    ? new PawlError('UNREACHABLE', `TLS to Temporal at ${address} fails: ${tlsFault}`, {
+        nextStep: 'Check the TEMPORAL_TLS variables',
+      })
+    : new PawlError('UNREACHABLE', `Temporal at ${address} does not answer`, {
+        nextStep:
+          'Check TEMPORAL_ADDRESS and the TEMPORAL_TLS variables, or run "pawl server --dev", which brings its own',
+      });
+}
+
+function channelArgsFor(address: string) {
+  return {
+    // gRPC would otherwise wait up to two minutes before it notices that Temporal is back.
+    'grpc.max_reconnect_backoff_ms': 2000,
+    ...(address.startsWith('127.') && { 'grpc.enable_http_proxy': 0 }),
+  };
 }

@@ -3,7 +3,7 @@ import { DefaultLogger, makeTelemetryFilterString, NativeConnection, Runtime, Wo
 import type { Logger } from 'pino';
 import type { Deps } from '../activities/deps.ts';
 import { createActivities } from '../activities/index.ts';
-import type { Temporal } from './temporal.ts';
+import { connectionOptions, type Temporal } from './temporal.ts';
 
 export interface RunningWorker {
   /** Rejects if the worker fails. */
@@ -21,7 +21,7 @@ export async function startWorker(
   installRuntime(deps.log);
   // Loading it later would hold up other operations' heartbeats.
   if (deps.lasting) await import('../clients/kafka/node-client.ts');
-  const connection = await NativeConnection.connect({ address: temporal.address });
+  const connection = await NativeConnection.connect(connectionOptions(temporal));
   const worker = await Worker.create({
     connection,
     namespace: temporal.namespace,

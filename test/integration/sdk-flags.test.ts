@@ -23,7 +23,7 @@ async function send(line, { result = {}, failure } = {}) {
       return create(OperationSchema, { id: message.requestId, kind: name, ...ending });
     },
   ]);
-  const server = await serve(Object.fromEntries(handlers), '127.0.0.1:0');
+  const server = await serve(() => Object.fromEntries(handlers), '127.0.0.1:0');
   later(() => server.close());
   const ended = await installation({ PAWL_SERVER: `127.0.0.1:${server.port}`, PAWL_OPM_IMAGE: '' }).run(
     line.split(' '),

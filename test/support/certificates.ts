@@ -25,5 +25,5 @@ export async function createCa() {
       ...names,
     );
   };
-  return { cert: ca.cert, key: ca.key, issue };
+  return { ...ca, issue };
 }

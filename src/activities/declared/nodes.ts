@@ -15,7 +15,7 @@ import { Cluster } from '../kafka/cluster.ts';
 import { readPodSets } from '../kafka/podsets.ts';
 import type { Look, Step } from '../step.ts';
 
-interface Wait {
+export interface Wait {
   readonly cluster: string;
   readonly except: readonly string[];
   /** Zero for no limit. */

@@ -22,7 +22,7 @@ import { readPause } from './operator.ts';
 import { readKafka, strimziChanges } from './strimzi.ts';
 import type { Target } from './target.ts';
 
-interface RollPlanned {
+export interface RollPlanned {
   readonly plan: RollKafkaPlan;
   readonly target: Target;
   readonly pausesOperator: boolean;

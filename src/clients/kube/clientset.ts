@@ -6,6 +6,7 @@ import { type KubeObject, listOf } from './meta.ts';
 import { openTunnel, type Tunnel } from './port-forward.ts';
 import { apiPath, Resource } from './resource.ts';
 import { hasStatus, RestClient, type RestOptions } from './rest.ts';
+import { Reviews } from './reviews.ts';
 import { defineKind, type Kind } from './scheme.ts';
 
 // A write may pass through an admission webhook, which by default has ten seconds.
@@ -18,6 +19,7 @@ export class Clientset {
   readonly context: string;
   readonly defaultNamespace: string;
   readonly server: string;
+  readonly reviews: Reviews;
   readonly #config: KubeConfig;
   readonly #rest: RestClient;
 
@@ -27,6 +29,7 @@ export class Clientset {
     this.context = config.currentContext;
     this.defaultNamespace = config.getContextObject(this.context)?.namespace?.trim() || 'default';
     this.server = this.#rest.server;
+    this.reviews = new Reviews(this.#rest);
   }
 
   /** Without a namespace, list and watch span the cluster. */
@@ -56,26 +59,6 @@ export class Clientset {
       }
     }
     return undefined;
-  }
-
-  /** Whether these credentials are allowed something. `resource` may name a subresource, as in "pods/log". */
-  async may({
-    resource: path,
-    ...rest
-  }: {
-    namespace: string;
-    verb: string;
-    group: string;
-    resource: string;
-  }): Promise<boolean> {
-    const [resource, subresource] = path.split('/');
-    const body = { spec: { resourceAttributes: { ...rest, resource, subresource } } };
-    const answer = await this.#rest.json({
-      method: 'POST',
-      path: '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews',
-      body,
-    });
-    return z.object({ status: z.object({ allowed: z.boolean() }) }).parse(answer).status.allowed;
   }
 
   portForward(namespace: string, pod: string, port: number): Promise<Tunnel> {

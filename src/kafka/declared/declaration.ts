@@ -28,6 +28,18 @@ export function formatDeclaration({ kafka, pools }: Declaration): string {
   return JSON.stringify({ kind: 'List', items: [kafka, ...pools] });
 }
 
+/** Those that pawl would read, or hand to a pod. */
+export function secretsNamedIn({ kafka: { spec }, pools }: Declaration): string[] {
+  const templates = [spec.kafka.template, ...pools.map((pool) => pool.spec.template)];
+  return [
+    ...spec.kafka.listeners.flatMap(({ configuration }) => configuration?.brokerCertChainAndKey?.secretName ?? []),
+    ...templates.flatMap((each) => each?.pod?.imagePullSecrets ?? []).map(({ name }) => name),
+    ...templates
+      .flatMap((each) => each?.kafkaContainer?.env ?? [])
+      .flatMap(({ valueFrom }) => valueFrom?.secretKeyRef?.name ?? []),
+  ];
+}
+
 export function declarationOf(documents: readonly Written[]): Declaration {
   if (JSON.stringify(documents.map(({ document }) => document)).length > MAX_LENGTH)
     throw new BadDeclaration(`there are over ${MAX_LENGTH / 1000} kB of documents`);

@@ -1,0 +1,55 @@
+// One call's sender. The cluster that the call is about says who that is and what they may do.
+import { KubeError } from '../clients/kube/rest.ts';
+import type { Reviews, Right, User } from '../clients/kube/reviews.ts';
+import { PawlError } from '../operation/failure.ts';
+
+export class Caller {
+  readonly #reviews: Reviews;
+  readonly #user: User;
+  readonly #answers = new Map<string, Promise<boolean>>();
+
+  private constructor(reviews: Reviews, user: User) {
+    this.#reviews = reviews;
+    this.#user = user;
+  }
+
+  static async identify(reviews: Reviews, token: string, audience?: string): Promise<Caller> {
+    const user = await reviews.userOf(token, audience).catch(cannotTell);
+    if (!user) throw unauthenticated();
+    return new Caller(reviews, user);
+  }
+
+  get name(): string {
+    return this.#user.username.slice(0, 200);
+  }
+
+  may(right: Right): Promise<boolean> {
+    const key = JSON.stringify(right);
+    const answer = this.#answers.get(key) ?? this.#reviews.may(right, this.#user).catch(cannotTell);
+    this.#answers.set(key, answer);
+    return answer;
+  }
+
+  async expect(right: Right): Promise<void> {
+    if (await this.may(right)) return;
+    const { verb, resource, group, name, namespace } = right;
+    const what = [resource, group && `of the API group ${group}`, name].filter(Boolean).join(' ');
+    throw new PawlError('FORBIDDEN', `${this.name} may not ${verb} ${what} in namespace ${namespace}`, {
+      nextStep: 'Ask for a Role that grants it',
+    });
+  }
+}
+
+/** The same for every cause, so that it tells a stranger nothing. */
+export function unauthenticated(): PawlError {
+  return new PawlError('UNAUTHENTICATED', 'the call has no token that its cluster accepts', {
+    nextStep: 'Set PAWL_TOKEN or PAWL_TOKEN_FILE, or send the header "authorization: Bearer TOKEN"',
+  });
+}
+
+function cannotTell(error: unknown): never {
+  if (!(error instanceof KubeError)) throw error;
+  throw new PawlError('UNREACHABLE', `the server cannot check the caller: ${error.message}`, {
+    nextStep: 'Check the cluster, and that the server may create tokenreviews and subjectaccessreviews',
+  });
+}

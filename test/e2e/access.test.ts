@@ -1,0 +1,150 @@
+// A server with TLS and --auth, against the lab's real TokenReview and RBAC.
+import { expect, test } from '@jest/globals';
+import { connect, Operations } from '../../src/index.ts';
+import { createCa } from '../support/certificates.ts';
+import { documentsOf, textOf } from '../support/declared.ts';
+import { createNamespace } from '../support/kube.ts';
+import { installation } from '../support/pawl.ts';
+import { run } from '../support/process.ts';
+import { later, until } from '../support/wait.ts';
+
+async function startSecured(...flags) {
+  const [ca, namespace] = await Promise.all([createCa(), createNamespace()]);
+  const { certFile, keyFile } = await ca.issue('pawl', 'localhost');
+  const pawl = installation();
+  const security = ['--auth', '--tls-cert', certFile, '--tls-key', keyFile];
+  const { grpc } = await pawl.serve(['--no-leader-election', ...security, ...flags]);
+  const address = grpc.replace('127.0.0.1', 'localhost');
+  const clientWith = (token) => {
+    const client = connect(address, { ca: ca.cert, token });
+    later(() => client.close());
+    return client;
+  };
+  const tokenOf = async (name, ...more) =>
+    (await run('kubectl', ['create', 'token', name, '-n', namespace.name, ...more])).trim();
+  /** A service account with these rules in the namespace. */
+  const account = async (name, ...rules) => {
+    const head = (kind) => ({ apiVersion: 'rbac.authorization.k8s.io/v1', kind, metadata: { name } });
+    const subjects = [{ kind: 'ServiceAccount', name, namespace: namespace.name }];
+    const items = [
+      { ...head('ServiceAccount'), apiVersion: 'v1' },
+      { ...head('Role'), rules },
+      { ...head('RoleBinding'), subjects, roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind: 'Role', name } },
+    ];
+    await namespace.apply(JSON.stringify({ apiVersion: 'v1', kind: 'List', items }));
+    const token = await tokenOf(name);
+    return { ...clientWith(token), token, user: `system:serviceaccount:${namespace.name}:${name}` };
+  };
+  return { pawl, ca, address, namespace: namespace.name, clientWith, tokenOf, account };
+}
+
+const may = (resources, verbs) => ({ apiGroups: ['pawl.dev'], resources, verbs });
+const refusal = (promise) =>
+  promise.then(
+    () => 'allowed',
+    ({ failure }) => `${failure.type}: ${failure.message}`,
+  );
+const FROZEN = { freeze: ['2020-01-01..2049-12-31'], window: ['01:00-02:00'] };
+
+test('every call needs a token, and then a right to its kind of operation in its namespace', async () => {
+  const { pawl, ca, address, namespace, clientWith, account } = await startSecured();
+  const [owner, viewer, nobody] = await Promise.all([
+    account('owner', may(['cleanup', 'cleanup/schedules'], ['*'])),
+    account('viewer', may(['*'], ['get'])),
+    account('nobody'),
+  ]);
+  const request = { namespace, package: 'widgets', requester: 'someone else' };
+  const scheduled = { kind: { case: 'cleanup', value: { ...request, ...FROZEN } } };
+  expect(await owner.cleanup({ ...request, requestId: 'it' })).toMatchObject({ requester: owner.user });
+  await owner.createSchedule({ id: 'it', request: scheduled });
+
+  const message = {
+    ...request,
+    id: 'it',
+    request: scheduled,
+    name: 'kafka',
+    image: 'a',
+    documents: textOf(documentsOf()),
+  };
+  const tryAll = async (client) => {
+    const outcomes = {};
+    for (const { localName: name, methodKind } of Operations.methods) {
+      const answer = client[name](message, new AbortController().signal);
+      outcomes[name] = (await refusal(methodKind === 'unary' ? answer : Array.fromAsync(answer))).replace(/:.*/, '');
+    }
+    return outcomes;
+  };
+  const allowedFor = async (client) =>
+    Object.entries(await tryAll(client)).flatMap(([name, outcome]) =>
+      outcome === 'FORBIDDEN' ? [] : [`${name} ${String(outcome)}`],
+    );
+  for (const token of [undefined, 'made-up'])
+    expect(new Set(Object.values(await tryAll(clientWith(token))))).toEqual(new Set(['UNAUTHENTICATED']));
+  expect(await refusal(clientWith('made-up').getOperation({ id: 'absent' }))).toMatch(/^UNAUTHENTICATED/);
+  expect(await allowedFor(nobody)).toEqual(['listOperations allowed', 'listSchedules allowed']);
+  expect(await allowedFor(viewer)).toEqual(
+    ['getOperation', 'listOperations', 'watchOperation', 'getSchedule', 'listSchedules'].map(
+      (name) => `${name} allowed`,
+    ),
+  );
+
+  await until(
+    'the lists',
+    async () => (await viewer.listOperations({})).operations[0] && (await viewer.listSchedules({})).schedules[0],
+  );
+  expect([(await nobody.listOperations({})).operations, (await nobody.listSchedules({})).schedules]).toEqual([[], []]);
+  expect(await refusal(owner.cleanup({ ...request, namespace: 'default' }))).toContain('may not create cleanup');
+  expect(await refusal(owner.rollKafka({ namespace, name: 'kafka' }))).toContain('may not create rollkafka');
+  expect(await refusal(owner.cleanup({ ...request, context: 'prod' }))).toContain('does not act on the context prod');
+
+  const cli = (env) =>
+    pawl.run(['schedule', 'pause', 'it', '--by', 'the boss', '--server', address], {
+      env: { PAWL_TOKEN: owner.token, ...env },
+    });
+  expect((await cli({ PAWL_SERVER_CA: ca.certFile })).stdout).toContain(`paused by ${owner.user}`);
+  expect((await cli({})).stderr).toContain('TLS to the pawl server');
+});
+
+test("a caller cannot have pawl use another's Secret, or a registry that is not listed", async () => {
+  const { namespace, account } = await startSecured('--allow-registry', 'registry.lab/team');
+  const secrets = { apiGroups: [''], resources: ['secrets'], resourceNames: ['mine'], verbs: ['get'] };
+  const caller = await account('caller', may(['*'], ['create']), secrets);
+  const install = (fields) =>
+    refusal(caller.runBundle({ namespace, dryRun: true, image: 'registry.lab/team/a:1', ...fields }));
+  const documents = documentsOf();
+  const env = [{ name: 'WORD', valueFrom: { secretKeyRef: { name: 'theirs', key: 'word' } } }];
+  documents.main.spec.template = { kafkaContainer: { env } };
+  delete documents.kafka.spec.kafka.image;
+
+  expect(await install({ pullSecretName: 'mine' })).toBe('allowed');
+  for (const refused of await Promise.all([
+    install({ pullSecretName: 'theirs' }),
+    refusal(caller.rollKafka({ namespace, name: 'kafka', controllerCredentials: { saslSecret: 'theirs:password' } })),
+    refusal(caller.applyKafka({ namespace, documents: textOf(documents) })),
+  ]))
+    expect(refused).toContain('may not get secrets theirs');
+  for (const fields of [
+    { image: 'registry.lab/teams/a:1' },
+    { indexImage: 'registry.lab/a' },
+    { opmImage: 'registry.lab/a' },
+    { useHttp: true },
+    { caSecretName: 'mine' },
+  ])
+    expect(await install(fields)).toContain('does not take images from');
+  expect(await install({ image: '/etc' })).toContain('a server cannot read a bundle directory');
+});
+
+test('a token must be for the audience, and calls are limited in size and rate', async () => {
+  const { clientWith, tokenOf } = await startSecured('--token-audience', 'pawl');
+  const client = clientWith(await tokenOf('default', '--audience', 'pawl'));
+
+  expect(await refusal(client.listOperations({}))).toBe('allowed');
+  for (const token of [await tokenOf('default'), 'lab-admin'])
+    expect(await refusal(clientWith(token).listOperations({}))).toMatch(/^UNAUTHENTICATED/);
+  expect(await refusal(client.applyKafka({ documents: 'x'.repeat(300_000) }))).toContain('larger than max');
+
+  const stranger = clientWith(undefined);
+  const flood = async () =>
+    (await Promise.all(Array.from({ length: 300 }, () => refusal(stranger.getOperation({}))))).join();
+  await until('the limit', async () => (await flood()).includes('RATE_LIMITED'), { intervalMs: 0 });
+});

@@ -1,0 +1,74 @@
+// A real Temporal behind a stand-in for a hosted one's gateway, which wants mTLS and an API key and denies the operator service.
+import { once } from 'node:events';
+import { connect, createSecureServer } from 'node:http2';
+import { expect, test } from '@jest/globals';
+import { createCa } from '../support/certificates.ts';
+import { kubeconfigFor } from '../support/kube.ts';
+import { installation } from '../support/pawl.ts';
+import { temporal } from '../support/temporal.ts';
+import { later } from '../support/wait.ts';
+
+const KEY = 'secret-api-key';
+const offline = (env = {}) => installation({ KUBECONFIG: kubeconfigFor('https://127.0.0.1:2'), ...env });
+const ignore = () => {};
+
+async function startGateway(address, ca) {
+  const upstream = connect(`http://${address}`).on('error', ignore);
+  const { cert, key } = await ca.issue('temporal', 'temporal.test');
+  const gateway = createSecureServer({ cert, key, ca: ca.cert, requestCert: true, rejectUnauthorized: true });
+  gateway.on('stream', (stream, headers) => {
+    stream.on('error', ignore);
+    const denial =
+      headers.authorization === `Bearer ${KEY}` ? headers[':path'].includes('OperatorService') && '7' : '16';
+    if (denial)
+      return stream.respond({ 'content-type': 'application/grpc', 'grpc-status': denial }, { endStream: true });
+    const call = upstream.request({ ...headers, ':scheme': 'http' }).on('error', ignore);
+    let trailers = {};
+    call.on('trailers', (sent) => (trailers = sent));
+    call.on('response', (sent) => {
+      if (stream.destroyed) return;
+      const isWhole = 'grpc-status' in sent;
+      stream.respond(sent, { endStream: isWhole, waitForTrailers: !isWhole });
+      if (!isWhole) call.pipe(stream.on('wantTrailers', () => stream.sendTrailers(trailers)));
+    });
+    stream.on('close', () => call.close()).pipe(call);
+  });
+  await once(gateway.listen(0, '127.0.0.1'), 'listening');
+  later(() => [gateway.close(), upstream.destroy()]);
+  return `127.0.0.1:${gateway.address().port}`;
+}
+
+test('a server works through mTLS with an API key, and each thing that is missing is named', async () => {
+  const [real, ca] = await Promise.all([offline().serve(), createCa()]);
+  const client = await ca.issue('pawl');
+  const env = {
+    TEMPORAL_ADDRESS: await startGateway(real.temporal, ca),
+    TEMPORAL_API_KEY: KEY,
+    TEMPORAL_TLS_SERVER_NAME: 'temporal.test',
+    TEMPORAL_TLS_SERVER_CA_CERT_DATA: ca.cert,
+    TEMPORAL_TLS_CLIENT_CERT_PATH: client.certFile,
+    TEMPORAL_TLS_CLIENT_KEY_PATH: client.keyFile,
+    PAWL_TASK_QUEUE: 'secured',
+  };
+
+  const server = await offline(env).replica(['server', '--listen', '127.0.0.1:0', '--no-leader-election']);
+  const { failure } = await offline().json(['cleanup', 'widgets', '--server', server.grpc]);
+  expect(failure.message).toContain('Kubernetes API server');
+  expect(server.stderr).toContain('"step":"planCleanup"');
+  expect(server.stderr).not.toContain(KEY);
+
+  await temporal(real, 'operator', 'namespace', 'create', '-n', 'bare');
+  for (const [change, message] of [
+    [{ TEMPORAL_API_KEY: `wrong-${KEY}` }, 'refuses these credentials'],
+    [{ TEMPORAL_TLS_SERVER_CA_CERT_DATA: '' }, 'TLS to Temporal at'],
+    [{ TEMPORAL_TLS_CLIENT_KEY_PATH: '' }, 'needs both'],
+    [{ TEMPORAL_TLS_CLIENT_KEY_PATH: ca.keyFile }, 'certificate and key for Temporal cannot be used'],
+    [{ TEMPORAL_TLS_CLIENT_CERT_PATH: client.key }, 'the file in TEMPORAL_TLS_CLIENT_CERT_PATH cannot be read'],
+    [{ TEMPORAL_TLS: 'maybe' }, 'TEMPORAL_TLS must be true or false'],
+    [{ TEMPORAL_NAMESPACE: 'bare' }, 'Create these with the type Keyword: PawlKind'],
+  ]) {
+    const { stderr } = await offline({ ...env, ...change }).run(['ops', 'list']);
+    expect(stderr).toContain(message);
+    expect(stderr).not.toMatch(/secret-api-key|PRIVATE KEY/);
+  }
+});
