@@ -1,0 +1,96 @@
+// deploy/ as an admin applies it, with its own service account and no other rights.
+import { cpSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from '@jest/globals';
+import { pushBundle } from '../support/bundle.ts';
+import { createCa } from '../support/certificates.ts';
+import { documentsOf, namespaceWithStorage, textOf } from '../support/declared.ts';
+import { pushPawlImage } from '../support/image.ts';
+import { inNamespace, watchDeletions } from '../support/kube.ts';
+import { olmIn, PATIENT } from '../support/olm.ts';
+import { installation } from '../support/pawl.ts';
+import { run, start, tempDir } from '../support/process.ts';
+import { later, until } from '../support/wait.ts';
+
+const kubectl = (line) => run('kubectl', line.split(' '));
+
+async function deploy(ca) {
+  // Every address of the lab's own network, as its pods must reach it.
+  start('temporal', ['server', 'start-dev', '--ip=0.0.0.0', '--port=7333', '--headless', '--log-level=error']);
+  const [image, { certFile, keyFile }] = await Promise.all([
+    pushPawlImage(),
+    ca.issue('pawl', 'pawl.pawl.svc.cluster.local'),
+  ]);
+  const overlay = tempDir();
+  cpSync(new URL('../../deploy', import.meta.url), join(overlay, 'base'), { recursive: true });
+  cpSync(certFile, join(overlay, 'tls.crt'));
+  cpSync(keyFile, join(overlay, 'tls.key'));
+  cpSync(process.env.NODE_EXTRA_CA_CERTS, join(overlay, 'registry.crt'));
+  const add = (value) => ({ op: 'add', path: '/spec/template/spec/containers/0/args/-', value });
+  const literals = ['TEMPORAL_ADDRESS=10.244.0.1:7333', 'NODE_EXTRA_CA_CERTS=/etc/pawl/tls/registry.crt'];
+  // Other tests' PodSets are none of this leader's business.
+  const patch = [add('--allow-registry=registry.lab'), add('--watch-namespace=pawl')];
+  writeFileSync(
+    join(overlay, 'kustomization.yaml'),
+    JSON.stringify({
+      namespace: 'pawl',
+      resources: ['base'],
+      images: [{ name: 'pawl', newName: image.split(':')[0], newTag: 'test' }],
+      configMapGenerator: [{ name: 'pawl', behavior: 'merge', literals }],
+      secretGenerator: [{ name: 'pawl-tls', files: ['tls.crt', 'tls.key', 'registry.crt'] }],
+      patches: [{ target: { kind: 'Deployment' }, patch: JSON.stringify(patch) }],
+    }),
+  );
+  await until(
+    'the namespace of an earlier run to go',
+    async () => !(await kubectl('get namespaces -o name')).includes('/pawl\n'),
+  );
+  later(() => inNamespace('pawl').remove());
+  await kubectl(`apply --server-side --force-conflicts -k ${overlay}`);
+  await kubectl('rollout status -n pawl deployment/pawl --timeout=5m');
+}
+
+test('two restricted replicas do every kind of operation with the roles in deploy/, and outlive their leader', async () => {
+  const [ca, bundle, namespace] = await Promise.all([createCa(), pushBundle(), namespaceWithStorage()]);
+  later(namespace.remove);
+  await deploy(ca);
+  const n = `-n ${namespace.name}`;
+  await kubectl(
+    `create rolebinding caller ${n} --clusterrole pawl-operator --serviceaccount ${namespace.name}:default`,
+  );
+  const token = await kubectl(`create token default ${n}`);
+  const pawl = installation({
+    PAWL_SERVER: 'pawl.pawl.svc.cluster.local:7244',
+    PAWL_SERVER_CA: ca.certFile,
+    PAWL_TOKEN: token,
+  });
+  const operate = (...args) => pawl.start([...args, '-n', namespace.name]);
+
+  const unbound = await until('the Service', async () => {
+    const { stderr } = await operate('run', 'bundle', bundle.image).ended;
+    return !stderr.includes('cannot reach') && stderr;
+  });
+  expect(unbound).toContain('"system:serviceaccount:pawl:pawl" cannot');
+  for (const role of ['pawl-olm', 'pawl-kafka-roll', 'pawl-kafka-apply'])
+    await kubectl(`create rolebinding ${role} ${n} --clusterrole ${role} --serviceaccount pawl:pawl`);
+
+  const install = operate('run', 'bundle', bundle.image, ...PATIENT);
+  await install.says(/create the catalog/);
+  const { holderIdentity } = (await inNamespace('pawl').get('leases', 'pawl-leader')).spec;
+  await inNamespace('pawl').delete('pods', holderIdentity.split('_')[0]);
+  expect(await install.ended).toExitWith(0);
+  await olmIn(namespace).expectRunning(bundle);
+  expect(await operate('cleanup', bundle.name, '--delete-all=false').ended).toExitWith(0);
+
+  const documents = documentsOf();
+  documents.main.spec.replicas = 1;
+  documents.kafka.spec.kafka.config = {};
+  const file = join(tempDir(), 'kafka.yaml');
+  writeFileSync(file, textOf(documents));
+  expect(await operate('kafka', 'apply', '-f', file).ended).toExitWith(0);
+  const deleted = await watchDeletions(namespace);
+  expect(await operate('kafka', 'roll', 'shop', '--all', '--allow-quorum-loss', '--settle', '0').ended).toExitWith(0);
+  expect(deleted().filter((pod) => pod.startsWith('shop'))).toEqual(['shop-main-0']);
+  expect(await operate('kafka', 'delete', 'shop', '--delete-data').ended).toExitWith(0);
+  expect(await namespace.names('podsets')).toEqual([]);
+});
