@@ -52,7 +52,7 @@ test('reflection describes the service with its comments, health answers, and er
   expect((await grpcurl([], 'list')).stdout).toMatch(/grpc.health.v1.Health\n[^]*pawl.v1.Operations/);
   expect((await grpcurl([], 'describe', 'pawl.v1.RollKafkaRequest')).stdout).toContain('// Plan only; write nothing.');
   expect((await call('grpc.health.v1.Health/Check', {})).replies).toEqual([{ status: 'SERVING' }]);
-  expect((await call('RollKafka', { name: 'kafka' })).stderr).toMatch(/InvalidArgument[^]*either all or pods/);
+  expect((await call('RollKafka', { all: true })).stderr).toMatch(/InvalidArgument[^]*either name or selector/);
   expect((await call('RollKafka', { name: 'kafka', all: true, settle: '-1s' })).stderr).toMatch(
     /InvalidArgument[^]*settle must be a duration/,
   );

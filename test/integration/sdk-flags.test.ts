@@ -16,7 +16,7 @@ async function send(line, { result = {}, failure } = {}) {
   const handlers = KINDS.map(({ name, field }) => [
     field,
     async (message) => {
-      request = toJson(Operations.method[field].input, { ...message, requestId: '' });
+      request = toJson(Operations.method[field].input, { ...message, requestId: '', requester: '' });
       const ending = failure
         ? { state: Operation_State.FAILED, failure: failureToWire(failure) }
         : { state: Operation_State.SUCCEEDED, result: { kind: { case: field, value: result } } };
