@@ -44,13 +44,12 @@ export async function deleteRemaining<T extends KubeObject>(
 
 /** What keeps a deleted object from going. */
 export function lingering(object: KubeObject): Blocker {
-  const { namespace } = object.metadata;
+  const { finalizers, namespace } = object.metadata;
   // Removing this one by hand would leave the objects in storage for good.
-  if (object.metadata.finalizers.includes(CRD_FINALIZER)) {
+  if (finalizers.includes(CRD_FINALIZER)) {
     const message = `${refOf(object)} waits for its objects to go, which may have finalizers`;
     return { reason: 'Deleting', message, object: refOf(object) };
   }
-  const { finalizers } = object.metadata;
   const where = namespace ? ` in namespace ${namespace}` : '';
   return isTerminating(object) && finalizers.length > 0
     ? {

@@ -38,7 +38,7 @@ async function stillRuns({ deps }: Step, holder: string): Promise<boolean> {
   }
 }
 
-function parseHolder(holder: string): { installation: string; id: string } {
+export function parseHolder(holder: string): { installation: string; id: string } {
   const slash = holder.indexOf('/');
   return { installation: holder.slice(0, Math.max(slash, 0)), id: holder.slice(slash + 1) };
 }

@@ -6,9 +6,7 @@ import { SEARCH_ATTRIBUTES } from '../operation/protocol.ts';
 import { type Recurrence, runId } from '../operation/schedule.ts';
 import { calendarOf, expectOpening } from '../operation/timing.ts';
 import type { Deps } from './deps.ts';
-
-/** As long as an opening can last and still close. */
-const LOOK_BACK_DAYS = 400;
+import { LONGEST_DAYS } from '../windows/calendar.ts';
 
 export interface Launched {
   readonly outcome: string;
@@ -27,7 +25,7 @@ export async function launchScheduled({ temporal, log }: Deps, id: string): Prom
 
   let opening;
   try {
-    opening = expectOpening(calendarOf(request), 'INVALID_REQUEST', LOOK_BACK_DAYS);
+    opening = expectOpening(calendarOf(request), 'INVALID_REQUEST', LONGEST_DAYS);
   } catch (error) {
     if (!(error instanceof PawlError)) throw error;
     await temporal.schedule.getHandle(id).pause(error.message);

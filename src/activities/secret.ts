@@ -22,10 +22,7 @@ export async function readSecret(step: Step, name: string): Promise<SecretText> 
       nextStep: 'Check the name, or create it',
     });
   }
-  // The decoder drops a byte order mark.
-  const values = Object.fromEntries(
-    Object.entries(secret.data).map(([key, value]) => [key, new TextDecoder().decode(Buffer.from(value, 'base64'))]),
-  );
+  const values = textsOf(secret);
   return {
     values,
     need(...keys) {
@@ -37,4 +34,11 @@ export async function readSecret(step: Step, name: string): Promise<SecretText> 
       });
     },
   };
+}
+
+/** The decoder drops a byte order mark. */
+export function textsOf({ data }: Secret): Record<string, string> {
+  return Object.fromEntries(
+    Object.entries(data).map(([key, value]) => [key, new TextDecoder().decode(Buffer.from(value, 'base64'))]),
+  );
 }

@@ -3,12 +3,12 @@ import { create } from '@bufbuild/protobuf';
 import type { Reviews } from '../clients/kube/reviews.ts';
 import { CreateScheduleRequestSchema, type Operation, type Schedule } from '../gen/pawl/v1/operations_pb.ts';
 import type { OperationsApi } from '../operation/api.ts';
-import { PawlError } from '../operation/failure.ts';
 import type { AccessOptions } from '../operation/host.ts';
 import { KINDS, type Kind, type KindField } from '../operation/kinds.ts';
 import { expectContext, expectRegistries } from './allow-lists.ts';
 import { Caller, unauthenticated } from './caller.ts';
 import { newOperation, type Placement } from './request.ts';
+import { unwrapScheduled } from './schedules.ts';
 
 export interface Gatekeeping extends AccessOptions {
   readonly placement: Placement;
@@ -103,10 +103,8 @@ export function guard(api: OperationsApi, options: Gatekeeping, token: string | 
 
     async createSchedule(message) {
       const { id, request } = create(CreateScheduleRequestSchema, message);
-      const kind = KINDS.find(({ field }) => field === request?.kind.case);
-      if (!kind || !request?.kind.value)
-        throw new PawlError('INVALID_REQUEST', 'a schedule needs the request of an operation', { nextStep: 'Set one' });
-      const value = await admit(kind, request.kind.value, SCHEDULES);
+      const { kind, value: given } = unwrapScheduled(request);
+      const value = await admit(kind, given, SCHEDULES);
       return api.createSchedule({ id, request: { kind: { case: kind.field, value } as never } });
     },
     getSchedule: onSchedule('get', api.getSchedule),

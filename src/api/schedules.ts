@@ -8,11 +8,12 @@ import {
   ListSchedulesResponseSchema,
   Operations,
   type Schedule,
+  type ScheduledRequest,
   ScheduledRequestSchema,
   ScheduleSchema,
 } from '../gen/pawl/v1/operations_pb.ts';
 import { isFinished, type OperationsApi } from '../operation/api.ts';
-import { PawlError } from '../operation/failure.ts';
+import { PawlError, ifFound } from '../operation/failure.ts';
 import { KINDS } from '../operation/kinds.ts';
 import { fingerprintOf } from '../operation/launch.ts';
 import { asText } from '../operation/markdown.ts';
@@ -69,9 +70,8 @@ export function createScheduleService(client: Client, store: Store, placement: P
     async createSchedule(message) {
       const { id: given, request: wrapped } = create(CreateScheduleRequestSchema, message);
       const { id } = read(scheduleRequest, method.getSchedule.input, { id: given });
-      const kind = KINDS.find(({ field }) => field === wrapped?.kind.case);
-      if (!kind || !wrapped?.kind.value) throw invalid('a schedule needs the request of an operation', 'Set one');
-      const launch = newOperation(kind, wrapped.kind.value, placement);
+      const { kind, value } = unwrapScheduled(wrapped);
+      const launch = newOperation(kind, value, placement);
       const { request, payload, taskQueue } = launch;
       if (launch.origin)
         throw invalid('a schedule needs a lasting server', 'Start "pawl server --dev" and pass --server');
@@ -107,11 +107,7 @@ export function createScheduleService(client: Client, store: Store, placement: P
           .then((handle) => handle.trigger('SKIP'))
           .catch((error: unknown) => error instanceof ScheduleAlreadyRunning || Promise.reject(error)),
       );
-      const stored = (
-        await describe(id).catch((error: unknown) =>
-          error instanceof PawlError && error.failure.type === 'NOT_FOUND' ? undefined : Promise.reject(error),
-        )
-      )?.recurrence;
+      const stored = (await ifFound(describe(id)))?.recurrence;
       if (
         stored &&
         fingerprintOf({ ...launch, ...stored, operation: { ...stored.operation, id } }) === fingerprintOf(launch)
@@ -133,12 +129,10 @@ export function createScheduleService(client: Client, store: Store, placement: P
       });
       const schedules: Schedule[] = [];
       // The list lags behind a delete.
-      for (const id of ids.sort())
-        await get(id, 1).then(
-          (schedule) => schedules.push(schedule),
-          (error: unknown) =>
-            (error instanceof PawlError && error.failure.type === 'NOT_FOUND') || Promise.reject(error),
-        );
+      for (const id of ids.sort()) {
+        const schedule = await ifFound(get(id, 1));
+        if (schedule) schedules.push(schedule);
+      }
       return create(ListSchedulesResponseSchema, {
         schedules: schedules.filter((each) => !context || each.context === context),
       });
@@ -180,6 +174,12 @@ export function createScheduleService(client: Client, store: Store, placement: P
       });
     },
   };
+}
+
+export function unwrapScheduled(request: ScheduledRequest | undefined) {
+  const kind = KINDS.find(({ field }) => field === request?.kind.case);
+  if (!kind || !request?.kind.value) throw invalid('a schedule needs the request of an operation', 'Set one');
+  return { kind, value: request.kind.value };
 }
 
 function viewOf({ state }: ScheduleDescription, { id, operation, request, payload }: Recurrence) {

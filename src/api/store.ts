@@ -1,6 +1,6 @@
 import { type Client, WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError } from '@temporalio/client';
 import type { Operation } from '../gen/pawl/v1/operations_pb.ts';
-import { PawlError } from '../operation/failure.ts';
+import { PawlError, ifFound } from '../operation/failure.ts';
 import { KINDS } from '../operation/kinds.ts';
 import { fingerprintOf, type NewOperation, startOptions } from '../operation/launch.ts';
 import type { Memo } from '../operation/progress.ts';
@@ -46,17 +46,12 @@ export class Store {
   }
 
   async find(id: string): Promise<Stored | undefined> {
-    try {
-      const execution = await this.#call(id, () => this.#client.workflow.getHandle(id).describe());
-      const memo = memoOf(execution);
-      if (!memo) return undefined;
-      const outage =
-        execution.status.name === 'RUNNING' ? await this.#call(id, () => this.#outages.of(execution)) : undefined;
-      return { memo, operation: toOperation(execution, memo, outage) };
-    } catch (error) {
-      if (error instanceof PawlError && error.failure.type === 'NOT_FOUND') return undefined;
-      throw error;
-    }
+    const execution = await ifFound(this.#call(id, () => this.#client.workflow.getHandle(id).describe()));
+    const memo = execution && memoOf(execution);
+    if (!memo) return undefined;
+    const outage =
+      execution.status.name === 'RUNNING' ? await this.#call(id, () => this.#outages.of(execution)) : undefined;
+    return { memo, operation: toOperation(execution, memo, outage) };
   }
 
   async get(id: string): Promise<Stored> {

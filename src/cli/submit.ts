@@ -1,7 +1,7 @@
 import { fromJson, type JsonValue, toJson } from '@bufbuild/protobuf';
 import { type Operation, Operations } from '../gen/pawl/v1/operations_pb.ts';
 import { isFinished, stateOf } from '../operation/api.ts';
-import { FAILURES, messageOf, PawlError } from '../operation/failure.ts';
+import { FAILURES, messageOf, PawlError, ifFound } from '../operation/failure.ts';
 import { type Kind, newOperationId } from '../operation/kinds.ts';
 import { type CommonRequest, parseInput } from '../operation/request.ts';
 import { type Backend, flagNames, withBackend } from './backend.ts';
@@ -161,12 +161,8 @@ async function chooseId(
 }
 
 async function isRunning(api: Backend['api'], id: string): Promise<boolean> {
-  try {
-    return !isFinished(await api.getOperation({ id }));
-  } catch (error) {
-    if (error instanceof PawlError && error.failure.type === 'NOT_FOUND') return false;
-    throw error;
-  }
+  const operation = await ifFound(api.getOperation({ id }));
+  return operation !== undefined && !isFinished(operation);
 }
 
 /** A client of a server may have no directory to write to. */

@@ -39,6 +39,13 @@ export class PawlError extends Error {
   }
 }
 
+/** Undefined in place of a NOT_FOUND failure. */
+export function ifFound<T>(answer: Promise<T>): Promise<T | undefined> {
+  return answer.catch((error: unknown) =>
+    error instanceof PawlError && error.failure.type === 'NOT_FOUND' ? undefined : Promise.reject(error),
+  );
+}
+
 export function isFailureType(type: unknown): type is FailureType {
   return typeof type === 'string' && Object.hasOwn(FAILURES, type);
 }

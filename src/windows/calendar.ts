@@ -19,7 +19,7 @@ export const MIN_OPENING_MS = 60_000;
 /** Long enough for a weekday on 29 February to come round once or twice. */
 const HORIZON_DAYS = 30 * 366;
 /** An opening that lasts longer is given as endless. */
-const LONGEST_DAYS = 400;
+export const LONGEST_DAYS = 400;
 const OPENINGS_TRIED = 5000;
 
 /** "FROM..TO", or one day. A bare date includes that whole day. */

@@ -1,6 +1,7 @@
 // Gives back what an operation holds on the cluster, with no word to Temporal.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { classify } from '../activities/faults.ts';
+import { parseHolder } from '../activities/lock.ts';
 import { Lease } from '../clients/kube/apis/coordination-v1.ts';
 import { Kafka } from '../clients/kube/apis/strimzi.ts';
 import type { Clientset } from '../clients/kube/clientset.ts';
@@ -52,7 +53,7 @@ async function freeLocks(kube: Clientset, namespace: string, target: string, for
   const released: Released[] = [];
   for (const lease of chosen) {
     const { name, uid, resourceVersion } = lease.metadata;
-    const holder = operationIn(lease.spec.holderIdentity);
+    const holder = parseHolder(lease.spec.holderIdentity ?? '').id;
     try {
       if (await leases.delete(name, { preconditions: force ? { uid } : { uid, resourceVersion } }))
         released.push({ object: refOf(lease), holder });
@@ -75,7 +76,7 @@ async function endPause(kube: Clientset, namespace: string, name: string): Promi
     const metadata = { resourceVersion: kafka.metadata.resourceVersion, annotations: handBackPatch(kafka, owner) };
     try {
       await kube.resource(kube.scheme.kindOf(kafka), namespace).patch(name, { metadata });
-      return [{ object: refOf(kafka), holder: operationIn(owner) }];
+      return [{ object: refOf(kafka), holder: parseHolder(owner).id }];
     } catch (error) {
       if (!hasStatus(error, 409)) throw error;
     }
@@ -91,8 +92,4 @@ async function kafkaOf(kube: Clientset, namespace: string, name: string): Promis
       .get(name)
       .catch((error: unknown) => (hasStatus(error, 403) ? undefined : Promise.reject(error)))
   );
-}
-
-function operationIn(holder: string | null | undefined): string {
-  return (holder ?? '').replace(/^[^/]*\//, '');
 }

@@ -15,7 +15,7 @@ export const ApplyKafka = defineOperation<ApplyKafkaRequest, ApplyKafkaPlan, App
     const [liveOptions, replaced, warnings] = [new Set<string>(), new Set<string>(), new Set<string>()];
     const note = (into: Set<string>, items: readonly string[]) => items.forEach((item) => into.add(item));
     let planned: StepResult<'planApply'> | undefined;
-    let stage: 'planned' | 'writing' | 'written' | 'rolling' | 'rolled' = 'planned';
+    let stage: 'planned' | 'writing' | 'written' | 'rolling' = 'planned';
 
     const reconfigure = async () =>
       note(liveOptions, (await op.run('reconfigure', 'change options live', { cluster })).options);
@@ -62,7 +62,6 @@ export const ApplyKafka = defineOperation<ApplyKafkaRequest, ApplyKafkaPlan, App
         const { plan, refusal } = await roll.plan();
         if (refusal) throw new PawlError(refusal.type, refusal.message, refusal);
         const rolled = await roll.run(plan);
-        stage = 'rolled';
         if (plan.pods.length > 0) {
           // Nodes that were down could not be asked about an option that outranks their files.
           await reconfigure();

@@ -11,6 +11,7 @@ import { readPodSets, readPods } from '../kafka/podsets.ts';
 import type { Look, Step } from '../step.ts';
 import { readInventory, readLedger, resourceOf, writeLedger } from './inventory.ts';
 import { expectBroker } from './live.ts';
+import { podSetsTarget } from '../kafka/target.ts';
 
 /** A controller registers its new version a moment after it has started. */
 const REGISTRATION_PATIENCE_MS = 15_000;
@@ -37,7 +38,7 @@ export async function retireNodes(step: Step, { cluster: name }: { cluster: stri
   );
   const ids = (ledger?.retiring ?? []).map(({ id }) => id).filter((id) => !serving.includes(id));
   if (!ledger || ids.length === 0) return {};
-  await Cluster.with(step, { podSets: name, sets: [], reach: {} }, async (cluster) => {
+  await Cluster.with(step, podSetsTarget(name), async (cluster) => {
     const admin = await expectBroker(cluster, pods);
     await step.confirm();
     for (const id of ids) await admin.unregister(id);
@@ -51,7 +52,7 @@ export function raiseMetadataVersion(
   step: Step,
   { cluster: name, level }: { cluster: string; level?: number },
 ): Promise<Outcome & { metadataVersion?: string; warnings: string[] }> {
-  return Cluster.with(step, { podSets: name, sets: [], reach: {} }, async (cluster) => {
+  return Cluster.with(step, podSetsTarget(name), async (cluster) => {
     const warnings: string[] = [];
     let isRaised = false;
     const reached = await step.waitFor(async (): Promise<Look<number | undefined>> => {

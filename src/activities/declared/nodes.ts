@@ -14,6 +14,7 @@ import { deleteIfSame } from '../delete.ts';
 import { Cluster } from '../kafka/cluster.ts';
 import { readPodSets } from '../kafka/podsets.ts';
 import type { Look, Step } from '../step.ts';
+import { podSetsTarget } from '../kafka/target.ts';
 
 export interface Wait {
   readonly cluster: string;
@@ -35,7 +36,7 @@ export function awaitNodes(
   const replaced = new Set<string>();
   let [lookedAtMs, hasWaited] = [step.spentMs, false];
 
-  return Cluster.with(step, { podSets: name, sets: [], reach: {} }, (cluster) =>
+  return Cluster.with(step, podSetsTarget(name), (cluster) =>
     step.waitFor(async (): Promise<Look<Outcome & { replaced: string[] }>> => {
       const members = await cluster.members();
       for (const { pod } of stillborn(members).filter((member) => !except.includes(member.name))) {

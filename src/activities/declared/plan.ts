@@ -25,6 +25,7 @@ import type { Step } from '../step.ts';
 import { resourceOf } from './inventory.ts';
 import { anyBroker, readConfigured, validAlterations } from './live.ts';
 import { type Declared, expectFree, refuse, type Survey, survey } from './survey.ts';
+import { podSetsTarget } from '../kafka/target.ts';
 
 /** A plan is shown, and never carried out from this list. */
 const MAX_CHANGES_SHOWN = 1000;
@@ -61,7 +62,7 @@ export async function planApply(
   refuse('UNSAFE', removalObjection(ledger, live.situation.snapshot) ?? downgradeObjection(declaration, level));
 
   const members = podSetMembers(sets, pods, live.options).filter(({ pod }) => pod);
-  const target = { podSets: name, sets: [], reach: {}, clusterId: found.recorded?.clusterId ?? '' };
+  const target = { ...podSetsTarget(name), clusterId: found.recorded?.clusterId ?? '' };
   const named = sets.map(({ metadata }) => metadata.name);
   const restarts = await drawUp(step, {
     target,
@@ -198,7 +199,7 @@ async function lookInside(
   if (pods.length === 0 || hasNoIdentity || !present.some(({ kind }) => kind === 'PodSet'))
     return { situation: { members: [], snapshot: [], budgets: [], nowMs: Date.now() }, options: [], warnings: [] };
 
-  return Cluster.with(step, { podSets: name, sets: [], reach: {}, clusterId: ledger.clusterId }, async (cluster) => {
+  return Cluster.with(step, { ...podSetsTarget(name), clusterId: ledger.clusterId }, async (cluster) => {
     const situation = await cluster.examine(pods.map(({ metadata }) => metadata.name));
     const wanted = new Map(
       sets.flatMap(({ spec }) => spec.pods).map((manifest) => [manifest.metadata.name, optionsOf(manifest)]),

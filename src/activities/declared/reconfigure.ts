@@ -12,6 +12,7 @@ import { Cluster } from '../kafka/cluster.ts';
 import { readPodSets, readPods } from '../kafka/podsets.ts';
 import type { Step } from '../step.ts';
 import { anyBroker, readConfigured, validAlterations } from './live.ts';
+import { podSetsTarget } from '../kafka/target.ts';
 
 /** A node that has not answered or taken a change by then keeps it as a reason to restart. */
 const PATIENCE_MS = 20_000;
@@ -21,7 +22,7 @@ export function reconfigure(
   step: Step,
   { cluster: name }: { cluster: string },
 ): Promise<Outcome & { options: string[] }> {
-  return Cluster.with(step, { podSets: name, sets: [], reach: {} }, async (cluster) => {
+  return Cluster.with(step, podSetsTarget(name), async (cluster) => {
     const manifests = (await readPodSets(step, name)).flatMap(({ spec }) => spec.pods);
     const wanted = new Map(manifests.map((manifest) => [manifest.metadata.name, optionsOf(manifest)]));
     const askAll = (what: string, holds: (node: Configured) => boolean) => {

@@ -20,6 +20,7 @@ import { type FailureType, PawlError } from '../../operation/failure.ts';
 import { findKafka } from '../kafka/strimzi.ts';
 import type { Step } from '../step.ts';
 import { readInventory, readLedger, resourceOf } from './inventory.ts';
+import { textsOf } from '../secret.ts';
 
 export type Declared = Pick<ApplyKafkaRequest, 'documents' | 'image'>;
 
@@ -123,11 +124,7 @@ async function readContents(
     ...present.filter((object): object is Secret => object.kind === 'Secret'),
     ...(await Promise.all(users.map((each) => step.kube.resource(Secret, step.operation.namespace).get(each)))),
   ];
-  const decode = (data: Content) =>
-    Object.fromEntries(
-      Object.entries(data).map(([key, value]) => [key, new TextDecoder().decode(Buffer.from(value, 'base64'))]),
-    );
-  return new Map(secrets.flatMap((secret) => (secret ? [[secret.metadata.name, decode(secret.data)]] : [])));
+  return new Map(secrets.flatMap((secret) => (secret ? [[secret.metadata.name, textsOf(secret)]] : [])));
 }
 
 /** Kafka's own tools cannot take one that starts with a dash. */

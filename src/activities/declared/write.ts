@@ -18,6 +18,7 @@ import { Cluster } from '../kafka/cluster.ts';
 import type { Step } from '../step.ts';
 import { resourceOf, writeLedger } from './inventory.ts';
 import { type Declared, refuse, survey } from './survey.ts';
+import { podSetsTarget } from '../kafka/target.ts';
 
 export async function ensurePodSetCrd(step: Step, _args: object): Promise<Outcome> {
   if (await step.kube.discover(PodSet)) return {};
@@ -77,7 +78,7 @@ export async function writeObjects(step: Step, declared: Declared): Promise<Outc
   );
   // A topic may have been created since the plan, and these are the writes that end brokers.
   if (ledger.retiring.length > 0 && pods.length > 0 && sets.length + surplus.length > 0) {
-    const target = { podSets: cluster, sets: [], reach: {} };
+    const target = podSetsTarget(cluster);
     const { snapshot } = await Cluster.with(step, target, (kafka) => kafka.examine([]));
     refuse('UNSAFE', removalObjection(ledger, snapshot));
   }

@@ -30,6 +30,10 @@ export interface Target {
   readonly partitions?: number;
 }
 
+export function podSetsTarget(cluster: string): Target {
+  return { podSets: cluster, sets: [], reach: {} };
+}
+
 /** The roll sees this, and not what kind of object has the pods. */
 export interface Source {
   members(): Promise<Member[]>;
