@@ -60,6 +60,7 @@ build_kafka() {
     -DoutputDirectory="$PWD/root/opt/kafka/libs" -DmarkersDirectory="$PWD/markers"
   install -D -t root/opt/kafka/bin "$here"/kafka/*.sh
   quietly root/opt/java/bin/java -Xshare:dump
+  quietly unshare --net --mount --pid --fork --kill-child --mount-proc "$here/kafka/archive/make" "${jlink%/*}/java"
 }
 
 debian containerd runc containernetworking-plugins iptables iproute2 conntrack busybox-static docker-registry openssl procps
@@ -67,4 +68,4 @@ conda_env "$PAWL_LAB/env" kubernetes-server=1.34 kubernetes-client=1.34 etcd cor
 part olm "$here"/olm/go.{mod,sum}
 part sdk "$here"/sdk/go.{mod,sum}
 part shell
-part kafka "$here"/kafka/*
+part kafka "$here"/kafka/{*.*,archive/*}
