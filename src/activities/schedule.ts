@@ -1,9 +1,9 @@
 import { Context } from '@temporalio/activity';
-import { ScheduleNotFoundError, WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
+import { ScheduleNotFoundError, WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError } from '@temporalio/client';
 import { PawlError } from '../operation/failure.ts';
 import { startOptions } from '../operation/launch.ts';
 import { SEARCH_ATTRIBUTES } from '../operation/protocol.ts';
-import { type Recurrence, runId } from '../operation/schedule.ts';
+import { latestTriggered, type Recurrence, runId } from '../operation/schedule.ts';
 import { calendarOf, expectOpening } from '../operation/timing.ts';
 import type { Deps } from './deps.ts';
 import { LONGEST_DAYS } from '../windows/calendar.ts';
@@ -39,9 +39,17 @@ export async function launchScheduled({ temporal, log }: Deps, id: string): Prom
   const { count } = await temporal.workflow.count(
     `${SEARCH_ATTRIBUTES.schedule} = '${id}' AND (ExecutionStatus = 'Running' OR CloseTime >= '${since}')`,
   );
+  const triggered = await latestTriggered(id, Date.now(), (run) =>
+    temporal.workflow
+      .getHandle(run)
+      .describe()
+      .catch((error: unknown) => (error instanceof WorkflowNotFoundError ? undefined : Promise.reject(error))),
+  );
+  const isTaken =
+    count > 0 || triggered.runs.some(({ closeTime }) => !closeTime || closeTime.getTime() >= opening.startMs);
   const run = { ...operation, id: runId(id, opening.startMs) };
   const lookAgainInMs = opening.endMs - Date.now();
-  if (count > 0) return { outcome: 'this opening already has a run', lookAgainInMs };
+  if (isTaken) return { outcome: 'this opening already has a run', lookAgainInMs };
   const { taskQueue } = Context.current().info;
   await temporal.workflow
     .start(run.kind, startOptions({ operation: run, request, payload, taskQueue, schedule: id }))

@@ -18,7 +18,7 @@ import { KINDS } from '../operation/kinds.ts';
 import { fingerprintOf } from '../operation/launch.ts';
 import { asText } from '../operation/markdown.ts';
 import { SEARCH_ATTRIBUTES } from '../operation/protocol.ts';
-import { type Recurrence, runId, SCHEDULE_WORKFLOW, scheduleRequest } from '../operation/schedule.ts';
+import { latestTriggered, type Recurrence, runId, SCHEDULE_WORKFLOW, scheduleRequest } from '../operation/schedule.ts';
 import { calendarOf, expectOpening } from '../operation/timing.ts';
 import { CLUSTER_WINDOWS, isOpen, MIN_OPENING_MS, openings } from '../windows/calendar.ts';
 import { newOperation, type Placement, read } from './request.ts';
@@ -144,13 +144,20 @@ export function createScheduleService(client: Client, store: Store, placement: P
     async triggerSchedule(message) {
       const { id, by, outsideWindow } = read(scheduleRequest, method.triggerSchedule.input, message);
       const { described, recurrence } = await describe(id);
-      const running = (await runsOf(id, RUNS_SHOWN)).find((run) => !isFinished(run));
+      const find = async (run: string) => (await store.find(run))?.operation;
+      const [opening] = openings(calendarOf(recurrence.request), Date.now(), { lookBackDays: 1, days: 0 });
+      const { runs, nextId } = await latestTriggered(id, Date.now(), find);
+      const running = [
+        opening && (await find(runId(id, opening.startMs))),
+        ...runs,
+        ...(await runsOf(id, RUNS_SHOWN)),
+      ].find((run) => run && !isFinished(run));
       if (running)
         throw new PawlError('CONFLICT', `the run ${running.id} has not finished, and runs never overlap`, {
           nextStep: 'Wait for it, or cancel it',
         });
       const request = { ...recurrence.request, requester: by, ...(outsideWindow && { window: [] }) };
-      const operation = { ...recurrence.operation, id: `${runId(id, Date.now())}-triggered` };
+      const operation = { ...recurrence.operation, id: nextId };
       return (
         await store.start({
           operation,

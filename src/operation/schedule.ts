@@ -26,3 +26,26 @@ export function runId(schedule: string, atMs: number): string {
   const time = new Date(atMs).toISOString().slice(0, 19).replace(/:00$/, '');
   return `${schedule}-${time.replace(/[-:]/g, '').replace('T', '-')}`;
 }
+
+/**
+ * The runs that were triggered in this minute and the last, and the id for the next. Temporal's index may not show
+ * them yet, so they are found by id. Two triggers at one moment get the same id, and so start one run.
+ */
+export async function latestTriggered<Run>(
+  schedule: string,
+  nowMs: number,
+  find: (id: string) => Promise<Run | undefined>,
+): Promise<{ runs: Run[]; nextId: string }> {
+  const runs: Run[] = [];
+  const firstFreeId = async (minute: number) => {
+    for (let number = 1; ; number++) {
+      const id = `${runId(schedule, minute * 60_000)}-triggered${number > 1 ? `-${number}` : ''}`;
+      const run = await find(id);
+      if (run === undefined) return id;
+      runs.push(run);
+    }
+  };
+  const minute = Math.floor(nowMs / 60_000);
+  await firstFreeId(minute - 1);
+  return { runs, nextId: await firstFreeId(minute) };
+}

@@ -2,10 +2,12 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
 import { createProgram } from '../../src/cli/program.ts';
+import { connect } from '../../src/index.ts';
+import { runId } from '../../src/operation/schedule.ts';
 import { kubeconfigFor } from '../support/kube.ts';
 import { installation } from '../support/pawl.ts';
 import { offerHistory, temporal } from '../support/temporal.ts';
-import { sleep, until } from '../support/wait.ts';
+import { later, sleep, until } from '../support/wait.ts';
 import { windowIn } from '../support/window.ts';
 
 const offline = (env = {}) => installation({ KUBECONFIG: kubeconfigFor('https://127.0.0.1:2'), ...env });
@@ -95,6 +97,33 @@ test('a schedule runs once in an opening, not while it is paused, and again when
   await schedule('delete');
   await until('the list', async () => (await pawl.json(['schedule', 'list'])).schedules.length === 0);
   await until('its follower to end', async () => (await followers()).length === 0);
+});
+
+test('triggers that come faster than the index, and just as the window opens, start no runs that overlap', async () => {
+  const pawl = offline();
+  const api = connect((await pawl.serve()).grpc);
+  later(() => api.close());
+  const { opensAtMs, flags } = windowIn(-60, 3600);
+  const request = { kind: { case: 'cleanup', value: { package: 'widgets', window: flags.slice(1) } } };
+
+  await api.createSchedule({ id: 'busy', request });
+  await until('the run of this opening', () => api.getOperation({ id: runId('busy', opensAtMs) }), { intervalMs: 5 });
+  const triggered = new Set();
+  await until(
+    'two triggered runs',
+    async () => {
+      for (const { value } of await Promise.allSettled([1, 2].map(() => api.triggerSchedule({ id: 'busy' }))))
+        if (value) triggered.add(value.id);
+      return triggered.size >= 2;
+    },
+    { intervalMs: 50 },
+  );
+
+  const runs = await Promise.all(
+    [runId('busy', opensAtMs), ...triggered].map((id) => pawl.until(id, ({ endTime }) => endTime)),
+  );
+  for (const [index, { createTime }] of runs.slice(1).entries())
+    expect(Date.parse(createTime)).toBeGreaterThanOrEqual(Date.parse(runs[index].endTime));
 });
 
 test('ops list filters and pages, and the metrics count what it lists and hold what the alerts ask for', async () => {
