@@ -138,6 +138,7 @@ export class Step {
       await this.explain(seen.blocker);
       await this.checkStop(isLong ? 3000 : 1000);
       await sleep(Math.max(againAtMs - performance.now(), 0));
+      await this.kube.limit.awaitSlack(performance.now() - startedMs);
       this.deps.meter.blocked(this.operation, seen.blocker.reason, (performance.now() - lookedMs) / 1000);
     }
   }

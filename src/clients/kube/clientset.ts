@@ -4,6 +4,7 @@ import type { CustomResourceDefinition } from './apis/apiextensions-v1.ts';
 import { createScheme } from './apis/index.ts';
 import { type KubeObject, listOf } from './meta.ts';
 import { openTunnel, type Tunnel } from './port-forward.ts';
+import type { RateLimit } from './rate-limit.ts';
 import { apiPath, Resource } from './resource.ts';
 import { hasStatus, RestClient, type RestOptions } from './rest.ts';
 import { Reviews } from './reviews.ts';
@@ -20,6 +21,7 @@ export class Clientset {
   readonly defaultNamespace: string;
   readonly server: string;
   readonly reviews: Reviews;
+  readonly limit: RateLimit;
   readonly #config: KubeConfig;
   readonly #rest: RestClient;
 
@@ -29,6 +31,7 @@ export class Clientset {
     this.context = config.currentContext;
     this.defaultNamespace = config.getContextObject(this.context)?.namespace?.trim() || 'default';
     this.server = this.#rest.server;
+    this.limit = this.#rest.limit;
     this.reviews = new Reviews(this.#rest);
   }
 

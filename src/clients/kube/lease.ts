@@ -102,10 +102,14 @@ export class LeaseHold {
 
   async #patchIfOurs(path: string, value: string): Promise<boolean> {
     try {
-      await this.#leases.patch(this.#name, [
-        { op: 'test', path: '/spec/holderIdentity', value: this.#identity },
-        { op: 'add', path, value },
-      ]);
+      await this.#leases.patch(
+        this.#name,
+        [
+          { op: 'test', path: '/spec/holderIdentity', value: this.#identity },
+          { op: 'add', path, value },
+        ],
+        { unmetered: true },
+      );
       return true;
     } catch (error) {
       // A failed test gives 422.

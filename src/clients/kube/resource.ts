@@ -141,9 +141,16 @@ export class Resource<T extends KubeObject, Draft> {
   }
 
   /** A list is a JSON patch, anything else a merge patch. A merge patch's resourceVersion is a precondition. */
-  patch(name: string, patch: JsonPatch | Readonly<Record<string, unknown>>): Promise<T> {
+  patch(name: string, patch: JsonPatch | Readonly<Record<string, unknown>>, { unmetered = false } = {}): Promise<T> {
     const contentType = Array.isArray(patch) ? 'application/json-patch+json' : MERGE_PATCH;
-    return this.#call({ method: 'PATCH', path: this.#pathOf(name), query: asPawl, contentType, body: patch });
+    return this.#call({
+      method: 'PATCH',
+      path: this.#pathOf(name),
+      query: asPawl,
+      contentType,
+      body: patch,
+      unmetered,
+    });
   }
 
   /** False if the object was gone. */

@@ -1,9 +1,9 @@
 import type { RequestOptions } from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { HttpMethod, type KubeConfig, RequestContext } from '@kubernetes/client-node';
-import { TokenBucket } from 'limiter';
 import { type Dispatcher, request as send } from 'undici';
 import { describeNetworkError } from '../network-error.ts';
+import { RateLimit } from './rate-limit.ts';
 
 export class KubeError extends Error {
   /** The HTTP status, or 0 if no answer came. A write that got no answer may still take effect. */
@@ -27,6 +27,8 @@ export interface RestRequest {
   readonly contentType?: string;
   /** Runs after every delay on our side, just before the request leaves. It may throw to stop it. */
   readonly beforeSend?: () => void;
+  /** Passes the rate limit. Only for what a timer bounds, and must not come late. */
+  readonly unmetered?: boolean;
 }
 
 export interface RestOptions {
@@ -44,9 +46,9 @@ const THROTTLED_TRIES = 4;
  */
 export class RestClient {
   readonly server: string;
+  readonly limit: RateLimit;
   readonly #config: KubeConfig;
   readonly #options: RestOptions;
-  readonly #bucket: TokenBucket;
   #pool?: { readonly identity: string; readonly dispatcher: Dispatcher | undefined };
 
   constructor(config: KubeConfig, options: RestOptions) {
@@ -54,8 +56,7 @@ export class RestClient {
     this.server = (config.getCurrentCluster()?.server ?? '').replace(/\/$/, '');
     this.#config = config;
     this.#options = options;
-    this.#bucket = new TokenBucket({ bucketSize: burst, tokensPerInterval: requestsPerSecond, interval: 'second' });
-    this.#bucket.content = burst;
+    this.limit = new RateLimit(requestsPerSecond, burst);
   }
 
   async json(request: RestRequest): Promise<unknown> {
@@ -86,7 +87,7 @@ export class RestClient {
     const body = request.body === undefined ? undefined : JSON.stringify(request.body);
 
     for (let tries = 1; ; tries++) {
-      await this.#bucket.removeTokens(1);
+      if (!request.unmetered) await this.limit.take();
       const { headers, dispatcher } = await this.#authenticate(url);
       request.beforeSend?.();
       const response = await send(url, {
