@@ -25,9 +25,17 @@ import { launchScheduled } from './schedule.ts';
 import type { Step } from './step.ts';
 import { checkWindow } from './window.ts';
 
+const loaders: (() => Promise<unknown>)[] = [];
+
 /** The Kafka library is a third of a worker's start, which an OLM command should not pay. */
 function lazily<Args, Result>(load: () => Promise<(step: Step, args: Args) => Promise<Result>>) {
+  loaders.push(load);
   return async (step: Step, args: Args) => (await load())(step, args);
+}
+
+/** For a worker of many operations, whose heartbeats would stall while it loads a step. */
+export async function loadAllSteps(): Promise<void> {
+  await Promise.all(loaders.map((load) => load()));
 }
 
 /** The names are activity types in stored histories: never rename one. */

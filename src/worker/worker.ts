@@ -2,7 +2,7 @@ import { fileURLToPath } from 'node:url';
 import { DefaultLogger, makeTelemetryFilterString, NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import type { Logger } from 'pino';
 import type { Deps } from '../activities/deps.ts';
-import { createActivities } from '../activities/index.ts';
+import { createActivities, loadAllSteps } from '../activities/index.ts';
 import { connectionOptions, type Temporal } from './temporal.ts';
 
 export interface RunningWorker {
@@ -19,8 +19,7 @@ export async function startWorker(
   deps: Omit<Deps, 'temporal' | 'installation'>,
 ): Promise<RunningWorker> {
   installRuntime(deps.log);
-  // Loading it later would hold up other operations' heartbeats.
-  if (deps.lasting) await import('../clients/kafka/node-client.ts');
+  if (deps.lasting) await loadAllSteps();
   const connection = await NativeConnection.connect(connectionOptions(temporal));
   const worker = await Worker.create({
     connection,

@@ -30,14 +30,21 @@ export function chooseBroker(
 ): Promise<Outcome & { batch: Chosen[] }> {
   return Cluster.with(step, target, async (cluster) => {
     const situation = maxParallel > 1 ? await cluster.examine([]) : await overview(cluster);
-    const batch = nextBatch(orderRestarts(candidates, situation, policy), situation, policy, maxParallel);
-    return {
-      batch: batch.map(({ name, uid }) => {
-        const { pod, mounts } = situation.members.find((member) => member.name === name) ?? {};
-        const nodeId = identityOf(situation.snapshot, name)?.nodeId ?? recordOf(pod)?.nodeId;
-        return { name, uid, nodeId, intact: !isReplaced(pod, uid), mounts };
-      }),
-    };
+    return { batch: chooseIn(situation, candidates, policy, maxParallel) };
+  });
+}
+
+export function chooseIn(
+  situation: Situation,
+  candidates: readonly Planned[],
+  policy: Policy,
+  maxParallel: number,
+): Chosen[] {
+  const batch = nextBatch(orderRestarts(candidates, situation, policy), situation, policy, maxParallel);
+  return batch.map(({ name, uid }) => {
+    const { pod, mounts } = situation.members.find((member) => member.name === name) ?? {};
+    const nodeId = identityOf(situation.snapshot, name)?.nodeId ?? recordOf(pod)?.nodeId;
+    return { name, uid, nodeId, intact: !isReplaced(pod, uid), mounts };
   });
 }
 

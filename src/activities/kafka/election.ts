@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expectKafkaError, KafkaError } from '../../clients/kafka/error.ts';
 import { misplacedLeaders } from '../../kafka/rejoin.ts';
-import { nodeOf } from '../../kafka/snapshot.ts';
+import { nodeOf, type Snapshot } from '../../kafka/snapshot.ts';
 import type { Look, Step } from '../step.ts';
 import type { Cluster } from './cluster.ts';
-import { cached } from './target.ts';
+import type { Rejoined } from './rejoin.ts';
+import type { Restart } from './restart.ts';
 
 const PATIENCE_MS = 15_000;
 /** An election that is over by then is not worth a report. */
@@ -14,19 +15,21 @@ const USUAL_MS = 1000;
 export async function restoreLeaders(
   step: Step,
   cluster: Cluster,
-  restarted: readonly string[],
-  laterIds: readonly number[],
+  rejoined: Rejoined,
+  later: Restart['later'],
 ): Promise<string[]> {
-  const [name] = restarted;
+  const [name] = rejoined.back;
   if (name === undefined) return [];
+  const laterIds = later.flatMap(({ nodeId }) => nodeId ?? []);
   const startedMs = performance.now();
-  const readMembers = cached(USUAL_MS, () => cluster.members());
+  let known: Snapshot | undefined = rejoined.snapshot;
   let problem = 'the election had no effect';
 
   const look = async (): Promise<Look<string[]>> => {
-    const members = await readMembers();
+    const members = performance.now() - startedMs < USUAL_MS ? rejoined.members : await cluster.members();
     const pod = members.find((member) => member.name === name)?.pod;
-    const snapshot = await cluster.glance(members, [name]);
+    const snapshot = known ?? (await cluster.glance(members, [name]));
+    known = undefined;
     const { answer } = nodeOf(snapshot, name);
     const { all, electable } = misplacedLeaders(snapshot, name, laterIds);
     if (answer && all.length === 0) return { done: [] };
@@ -37,6 +40,8 @@ export async function restoreLeaders(
       if (!answer || !pod) throw new KafkaError('silent', `${name} does not answer`);
       if (electable.length === 0) throw new KafkaError('rejected', 'the preferred broker is silent or not in sync');
       await (await cluster.link(pod)).client.electPreferred(electable);
+      // The last restart looks at every leader again.
+      if (later.length > 0 && electable.length === all.length) return { done: [] };
     } catch (error) {
       problem = expectKafkaError(error).message;
       if (expectKafkaError(error).problem === 'denied') return givenUp();

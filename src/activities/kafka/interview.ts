@@ -10,6 +10,9 @@ export interface Questions {
   readonly witnesses?: number;
 }
 
+/** All get one controller's answer, so more would only load it. */
+const FORWARDERS = 3;
+
 type Draft = { -readonly [Key in keyof Answer]: Answer[Key] };
 
 /** Answers by UID. A node that fails any question of its own has given none. */
@@ -55,7 +58,7 @@ export async function interview(
   });
 
   // A broker forwards these to the active controller, so a hang is not this node's silence.
-  await askEach(asked, async (client, answer) => {
+  await askEach(asked.slice(0, FORWARDERS), async (client, answer) => {
     const unlessDenied = <T>(asking: Promise<T>) =>
       asking.catch((error: unknown) =>
         expectKafkaError(error).problem === 'denied' ? Promise.reject(error) : undefined,

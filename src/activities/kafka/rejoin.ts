@@ -16,18 +16,27 @@ const USUAL_RESTART_MS = 20_000;
 /** A pod that is not ready is looked into only once it has used this much patience. */
 const LOOK_INTO_AFTER_MS = 3000;
 const LOOK_WHILE_SETTLING_MS = 500;
+/** Once the new pod exists, a usual restart is nearly over. */
+const LOOK_WHILE_STARTING_MS = 80;
 
-/** Waits until each replacement has been in sync for `settleMs`. Returns those that are still part of the cluster. */
+/** The replacements that are still part of the cluster, and the look that found them settled. */
+export interface Rejoined {
+  readonly back: readonly string[];
+  readonly members: readonly Member[];
+  readonly snapshot: Snapshot;
+}
+
+/** Waits until each replacement has been in sync for `settleMs`. */
 export function awaitRejoin(
   step: Step,
   cluster: Cluster,
   pods: readonly Chosen[],
   manner: Restart['manner'],
-): Promise<string[]> {
+): Promise<Rejoined> {
   const returns = pods.map((pod) => new Return(step, cluster, pod, manner));
   const startedMs = performance.now();
 
-  return step.waitFor<string[]>(async () => {
+  return step.waitFor<Rejoined>(async () => {
     const members = await cluster.members();
     const awaited = returns.flatMap((each) =>
       members.filter(({ name }) => name === each.pod.name).map((member) => ({ each, member })),
@@ -44,7 +53,7 @@ export function awaitRejoin(
       (wait) => wait ?? [],
     );
     const wait = waits.find(({ reason }) => reason !== 'Settling') ?? waits[0];
-    if (!wait) return { done: awaited.map(({ member }) => member.name) };
+    if (!wait) return { done: { back: awaited.map(({ member }) => member.name), members, snapshot } };
 
     const names = awaited.map(({ member }) => member.name).join(', ');
     const object = `pod/${awaited[0]?.member.name}`;
@@ -64,6 +73,8 @@ export function awaitRejoin(
       blocker: isUsual
         ? { reason: 'PodRestarting', message: `${names}: the old pod is going and a new one starting`, object }
         : wait,
+      againInMs:
+        isUsual && awaited.every(({ each, member }) => each.isNew(member)) ? LOOK_WHILE_STARTING_MS : undefined,
     };
   });
 }

@@ -52,7 +52,8 @@ export async function removeOnce(
     if ('blocker' in verdict) {
       const isUrgent = (names: readonly string[]) =>
         evidence.members.some((each) => names.includes(each.name) && needsReplacing(each, evidence, policy));
-      if (isUrgent(restart.later.names) && !isUrgent(batch.map(({ name }) => name))) return { done: undefined };
+      if (isUrgent(restart.later.map(({ name }) => name)) && !isUrgent(batch.map(({ name }) => name)))
+        return { done: undefined };
       unsafeSinceMs ??= performance.now();
       if (strimzi && performance.now() - unsafeSinceMs > HAND_BACK_AFTER_MS) await releasePause(step, strimzi);
       return verdict;

@@ -1,7 +1,8 @@
+import type { Planned } from '../../kafka/order.ts';
 import type { Policy } from '../../kafka/snapshot.ts';
 import type { Outcome } from '../../operation/protocol.ts';
 import type { Step } from '../step.ts';
-import type { Chosen } from './choose.ts';
+import { type Chosen, chooseIn } from './choose.ts';
 import { Cluster } from './cluster.ts';
 import { restoreLeaders } from './election.ts';
 import { recordEvent } from './record.ts';
@@ -9,12 +10,15 @@ import { awaitRejoin } from './rejoin.ts';
 import { removeOnce } from './remove.ts';
 import type { Target } from './target.ts';
 
+/** An older look is not good enough to tell which controller is the active one. */
+const CHOOSE_WITHIN_MS = 1000;
+
 export interface Restart {
   readonly target: Target;
   /** The UIDs come from history, so no attempt, however late, can delete a replacement. */
   readonly batch: readonly (Chosen & { readonly reasons: readonly string[] })[];
   /** The pods whose turn is still to come. */
-  readonly later: { readonly names: readonly string[]; readonly ids: readonly number[] };
+  readonly later: readonly (Planned & { readonly nodeId?: number })[];
   readonly policy: Policy;
   readonly manner: {
     readonly settleMs: number;
@@ -25,12 +29,15 @@ export interface Restart {
   };
 }
 
-/** Restarts one pod, or as much of a batch of brokers as is safe together. `restarted` includes `byOthers`. */
+/**
+ * Restarts one pod, or as much of a batch of brokers as is safe together. `restarted` includes `byOthers`.
+ * `next` is what `chooseBroker` would now choose for a serial roll, which saves that step.
+ */
 export function restartBroker(
   step: Step,
   restart: Restart,
-): Promise<Outcome & { restarted: string[]; byOthers?: string[]; warnings: string[] }> {
-  const { target, batch, later, manner } = restart;
+): Promise<Outcome & { restarted: string[]; byOthers?: string[]; warnings: string[]; next?: Chosen[] }> {
+  const { target, batch, later, policy, manner } = restart;
   // An earlier attempt may have deleted a pod, and only a look at the cluster can tell.
   step.mayStopBlind = false;
   return Cluster.with(step, target, async (cluster) => {
@@ -41,12 +48,16 @@ export function restartBroker(
     const pods = batch.filter(({ name }) => gone.includes(name));
     const ours = pods.filter(({ name, intact }) => deleted.includes(name) || (intact && step.isRetry));
     const warnings = (await Promise.all(ours.map((pod) => recordEvent(step, pod)))).flat();
-    const back = await awaitRejoin(step, cluster, pods, manner);
+    const rejoined = await awaitRejoin(step, cluster, pods, manner);
+    const { back, members, snapshot } = rejoined;
+    const nowMs = Date.now();
     warnings.push(
       ...gone.filter((name) => !back.includes(name)).map((name) => `${name} was scaled away during the roll`),
     );
-    const postponed = batch.filter((pod) => !pods.includes(pod)).flatMap(({ nodeId }) => nodeId ?? []);
-    if (manner.elect) warnings.push(...(await restoreLeaders(step, cluster, back, [...later.ids, ...postponed])));
+    const left = [...later, ...batch.filter((pod) => !pods.includes(pod))];
+    if (manner.elect) warnings.push(...(await restoreLeaders(step, cluster, rejoined, left)));
+    const isFresh = back.length > 0 && Date.now() - nowMs < CHOOSE_WITHIN_MS;
+    const next = isFresh ? chooseIn({ members, snapshot, budgets: [], nowMs }, left, policy, 1) : undefined;
 
     const which = gone.length < batch.length ? `only ${gone.join(', ')} ` : '';
     const outcome =
@@ -58,6 +69,7 @@ export function restartBroker(
       restarted: gone,
       byOthers: gone.filter((name) => !ours.some((pod) => pod.name === name)),
       warnings,
+      next,
     };
   });
 }

@@ -14,7 +14,8 @@ export function takeSession({ kube, operation: { id, namespace } }: Step): Sessi
 }
 
 export function giveBack({ operation: { id } }: Step, session: Session): void {
-  if (spare.has(id)) return session.close();
+  const kept = spare.get(id);
+  if (kept) return kept.session.absorb(session);
   session.forgetFailures();
   const close = () => {
     spare.delete(id);

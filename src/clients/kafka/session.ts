@@ -63,6 +63,15 @@ export class Session {
     (await this.#open(pod, { port, security: {} }, knock)).wire.close();
   }
 
+  /** Takes over the connections of a session that is no longer used, and closes those that it has already. */
+  absorb(other: Session): void {
+    for (const [uid, link] of other.#links) {
+      if (this.#links.get(uid)?.wire.isOpen) link.wire.close();
+      else this.#links.set(uid, link);
+    }
+    other.#links.clear();
+  }
+
   forgetFailures(): void {
     this.#failures.clear();
   }

@@ -33,6 +33,8 @@ export function rollProcedure(request: RollKafkaRequest, op: Op): Procedure<Roll
   let planned: StepResult<'planRoll'> | undefined;
   /** The pods of the restart that was begun last, until it has returned. */
   let underWay: readonly string[] = [];
+  /** By the last restart. It does not outlast a hold. */
+  let chosenAhead: StepResult<'restartBroker'>['next'];
   let begun = false;
   let mayHoldOperator = false;
   let awaitsCanary = request.canary;
@@ -40,20 +42,23 @@ export function rollProcedure(request: RollKafkaRequest, op: Op): Procedure<Roll
   const remaining = () => (planned?.plan.pods ?? []).filter(({ name }) => !restarted.includes(name));
 
   const restartNext = async ({ target }: StepResult<'planRoll'>, pods: readonly PlannedPod[]) => {
+    const parallel = awaitsCanary ? 1 : maxParallel;
     const candidates = pods.map(({ name, uid }) => ({ name, uid }));
-    const chosen = await op.run('chooseBroker', 'choose what restarts next', {
-      target,
-      candidates,
-      policy,
-      maxParallel: awaitsCanary ? 1 : maxParallel,
-    });
+    const chosen =
+      chosenAhead?.length && parallel === 1
+        ? { batch: chosenAhead }
+        : await op.run('chooseBroker', 'choose what restarts next', {
+            target,
+            candidates,
+            policy,
+            maxParallel: parallel,
+          });
     const batch = chosen.batch.map((pod) => ({
       ...pod,
       reasons: pods.find(({ name }) => name === pod.name)?.reasons ?? [],
     }));
     const names = batch.map(({ name }) => name);
-    const rest = pods.filter(({ name }) => !names.includes(name));
-    const later = { names: rest.map(({ name }) => name), ids: rest.flatMap(({ nodeId }) => nodeId ?? []) };
+    const later = pods.flatMap(({ name, uid, nodeId }) => (names.includes(name) ? [] : [{ name, uid, nodeId }]));
     const why = [...new Set(batch.flatMap(({ reasons }) => reasons))].join(', ').slice(0, 150);
 
     [begun, underWay] = [true, names];
@@ -64,7 +69,7 @@ export function rollProcedure(request: RollKafkaRequest, op: Op): Procedure<Roll
       policy,
       manner,
     });
-    underWay = [];
+    [underWay, chosenAhead] = [[], done.next];
     restarted.push(...done.restarted);
     replacedByOthers.push(...(done.byOthers ?? []));
     for (const warning of done.warnings) warnings.add(warning);
@@ -117,7 +122,7 @@ export function rollProcedure(request: RollKafkaRequest, op: Op): Procedure<Roll
     },
 
     async run() {
-      underWay = [];
+      [underWay, chosenAhead] = [[], undefined];
       if (planned?.target.strimzi && planned.pausesOperator) {
         mayHoldOperator = true;
         await op.run('pauseOperator', 'pause Strimzi', planned.target.strimzi);
