@@ -1,5 +1,5 @@
 /** Text from bundles, clusters and requests must not steer the terminal. */
-function plain(text: string): string {
+export function plain(text: string): string {
   return text.replace(/[^\P{Cc}\n]/gu, ' ');
 }
 
@@ -9,7 +9,12 @@ export function print(text: string): void {
 }
 
 export function printJson(value: unknown): void {
-  process.stdout.write(`${JSON.stringify(value, undefined, 2)}\n`);
+  // JSON leaves these control characters as they are.
+  const text = JSON.stringify(value, undefined, 2).replace(
+    /[\u007f-\u009f]/g,
+    (character) => `\\u00${character.charCodeAt(0).toString(16)}`,
+  );
+  process.stdout.write(`${text}\n`);
 }
 
 /** Progress and errors go to stderr. */

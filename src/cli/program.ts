@@ -7,7 +7,7 @@ import { addCleanupCommand } from './cleanup.ts';
 import { addDeleteKafkaCommand } from './delete-kafka.ts';
 import { type Cli, examples } from './flags.ts';
 import { addOpsCommands } from './ops.ts';
-import { note } from './output.ts';
+import { note, plain } from './output.ts';
 import { addReplicaCommands } from './replica.ts';
 import { addRescueCommands } from './rescue.ts';
 import { addRollKafkaCommand } from './roll-kafka.ts';
@@ -30,7 +30,7 @@ export async function runCli(argv: readonly string[], host: Host): Promise<numbe
     if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : FAILURES.INVALID_REQUEST.exitCode;
     const failure = failureOf(error);
     note(`pawl: ${describeFailure(failure)}`);
-    if (failure.type === 'INTERNAL' && error instanceof Error) process.stderr.write(`${error.stack}\n`);
+    if (failure.type === 'INTERNAL' && error instanceof Error) note(error.stack ?? '');
     return FAILURES[failure.type].exitCode;
   }
 }
@@ -65,7 +65,9 @@ export function createProgram(cli: Cli): Command {
 }
 
 function withOperations(program: Command, cli: Cli): Command {
-  program.configureOutput({ outputError: (text, write) => write(text.replace(/^error: /, 'pawl: ')) }).exitOverride();
+  program
+    .configureOutput({ outputError: (text, write) => write(plain(text).replace(/^error: /, 'pawl: ')) })
+    .exitOverride();
   const run = group(
     program,
     'run',

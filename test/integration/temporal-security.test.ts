@@ -8,7 +8,7 @@ import { installation } from '../support/pawl.ts';
 import { temporal } from '../support/temporal.ts';
 import { later } from '../support/wait.ts';
 
-const KEY = 'secret-api-key';
+const KEY = 's3cret-api-key';
 const offline = (env = {}) => installation({ KUBECONFIG: kubeconfigFor('https://127.0.0.1:2'), ...env });
 const ignore = () => {};
 

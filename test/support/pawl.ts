@@ -6,14 +6,21 @@ import { toJson } from '@bufbuild/protobuf';
 import { connect } from '../../src/cli/remote.ts';
 import { OperationSchema } from '../../src/gen/pawl/v1/operations_pb.ts';
 import { start, tempDir } from './process.ts';
+import { expectNoSecret, expectNoSecretInState } from './secrets.ts';
 import { later, until } from './wait.ts';
 
 export const PAWL = fileURLToPath(new URL('../../bin/pawl', import.meta.url));
 
-/** One user's pawl: a state directory, and so an embedded Temporal, of its own. */
-export function installation(env = {}, stateDir = tempDir()) {
+/** One user's pawl: a state directory, and so an embedded Temporal, of its own. After the test, its output and histories are searched for secrets. */
+export function installation(env = {}, stateDir = tempDir(), { mayHoldSecrets = false } = {}) {
   const base = { PAWL_STATE_DIR: stateDir, PAWL_SERVER: '', ...env };
   const temporalPid = () => Number(readFileSync(join(stateDir, 'temporal.pid'), 'utf8'));
+  const commands = [];
+  later(() => {
+    if (mayHoldSecrets) return;
+    for (const { stdout, stderr } of commands) expectNoSecret("pawl's output", stdout + stderr);
+    expectNoSecretInState(stateDir);
+  });
   // A command that was killed leaves its Temporal running.
   later(() => {
     try {
@@ -25,7 +32,10 @@ export function installation(env = {}, stateDir = tempDir()) {
   const pawl = {
     stateDir,
     temporalPid,
-    start: (args, options = {}) => start(PAWL, args, { cwd: '/', ...options, env: { ...base, ...options.env } }),
+    start(args, options = {}) {
+      commands.push(start(PAWL, args, { cwd: '/', ...options, env: { ...base, ...options.env } }));
+      return commands.at(-1);
+    },
     run: (args, options = {}) => pawl.start(args, options).ended,
     async json(args) {
       const { stdout, stderr } = await pawl.run([...args, '-o', 'json']);
