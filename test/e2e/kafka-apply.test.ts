@@ -16,14 +16,13 @@ import {
 } from '../support/declared.ts';
 import { PARTITIONS } from '../support/kafka.ts';
 import { call, createNamespace, watchDeletions } from '../support/kube.ts';
-import { startLoad } from '../support/load.ts';
+import { NO_HARM, startLoad } from '../support/load.ts';
 import { installation } from '../support/pawl.ts';
 import { startProxy } from '../support/proxy.ts';
 import { offerHistory } from '../support/temporal.ts';
 import { until } from '../support/wait.ts';
 
 const PODS = ['shop-main-0', 'shop-main-1', 'shop-main-2'];
-const NO_HARM = { lostWrites: 0, failedWrites: 0, samplesUnderMinIsr: 0 };
 const documents = documentsOf();
 const spec = documents.kafka.spec.kafka;
 let namespace, kafka, deleted;

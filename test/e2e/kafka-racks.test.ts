@@ -2,12 +2,13 @@ import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { beforeAll, expect, test } from '@jest/globals';
 import { alterPartitionReassignmentsV0 } from '@platformatic/kafka';
+import { forbidRestarts } from '../support/budget.ts';
 import { call } from '../support/kube.ts';
 import { createRacks, DATA } from '../support/layouts.ts';
-import { startLoad } from '../support/load.ts';
+import { NO_HARM, startLoad } from '../support/load.ts';
 import { installation } from '../support/pawl.ts';
 import { startProxy } from '../support/proxy.ts';
-import { forbidRestarts, useKafka } from '../support/shared-kafka.ts';
+import { useKafka } from '../support/shared-kafka.ts';
 import { offerHistory } from '../support/temporal.ts';
 import { cleanUp, later, sleep, until } from '../support/wait.ts';
 
@@ -47,7 +48,7 @@ test('batches go by rack under load, each restart leaves an Event, and from then
   const { id, steps } = await pawl.json([...kafka.roll, '--all', '--max-parallel', '2', '--settle', '2s']);
 
   expect(await kafka.misplacedLeaders()).toBe(0);
-  expect(await load.stop()).toMatchObject({ lostWrites: 0, failedWrites: 0, samplesUnderMinIsr: 0 });
+  expect(await load.stop()).toMatchObject(NO_HARM);
   expect(steps.slice(1).map(({ summary }) => summary)).toEqual(
     RACKS.map((pods) => `restart ${pods.join(', ')}: requested`),
   );

@@ -1,10 +1,11 @@
 // Real brokers under a stand-in for Strimzi's operator.
 import { expect, test } from '@jest/globals';
+import { forbidRestarts } from '../support/budget.ts';
 import { createCa } from '../support/certificates.ts';
 import { call } from '../support/kube.ts';
 import { installation } from '../support/pawl.ts';
 import { startProxy } from '../support/proxy.ts';
-import { forbidRestarts, useKafka } from '../support/shared-kafka.ts';
+import { useKafka } from '../support/shared-kafka.ts';
 import { createStrimzi, NODES, PAUSE } from '../support/strimzi.ts';
 import { offerHistory, temporal } from '../support/temporal.ts';
 import { later, sleep, until } from '../support/wait.ts';

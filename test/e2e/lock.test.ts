@@ -1,7 +1,8 @@
 import { expect, test } from '@jest/globals';
+import { forbidRestarts } from '../support/budget.ts';
 import { quickSessions } from '../support/kafka.ts';
 import { installation } from '../support/pawl.ts';
-import { forbidRestarts, useKafka } from '../support/shared-kafka.ts';
+import { useKafka } from '../support/shared-kafka.ts';
 import { offerHistory } from '../support/temporal.ts';
 import { sleep } from '../support/wait.ts';
 
@@ -16,8 +17,7 @@ test('another installation queues and names the holder, and overtakes it only on
   await ours.run(roll('first', 'kafka-0', '--detach'));
   await ours.until('first', ({ state }) => state === 'WAITING');
 
-  // Queueing is not active time.
-  const second = theirs.start(roll('second', 'kafka-1', '--timeout', '45s'));
+  const second = theirs.start(roll('second', 'kafka-1'));
   await second.says(/queued: .*the operation first of another pawl installation holds the lock/);
   await sleep(27_000);
   expect(await holder()).toBe('first');
@@ -45,7 +45,9 @@ test('a holder that its own Temporal knows to be running keeps its turn while it
   await other.serve();
   await server.kill();
 
-  await other.run(roll('second', 'kafka-1', '--detach'));
+  // Queueing is not active time.
+  await other.run(roll('second', 'kafka-1', '--detach', '--timeout', '25s'));
+  await other.until('second', ({ blocker }) => blocker?.reason === 'Locked');
   await sleep(27_000);
 
   expect(await other.json(['ops', 'get', 'second'])).toMatchObject({

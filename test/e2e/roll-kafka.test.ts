@@ -1,15 +1,15 @@
 import { describe, expect, test } from '@jest/globals';
+import { forbidRestarts } from '../support/budget.ts';
 import { PODS } from '../support/kafka.ts';
-import { startLoad } from '../support/load.ts';
+import { NO_HARM, startLoad } from '../support/load.ts';
 import { installation } from '../support/pawl.ts';
 import { startProxy } from '../support/proxy.ts';
-import { forbidRestarts, useKafka } from '../support/shared-kafka.ts';
+import { useKafka } from '../support/shared-kafka.ts';
 import { activitiesIn, historyOf, offerHistory } from '../support/temporal.ts';
 import { later, sleep, until } from '../support/wait.ts';
 
 // With Kafka's default timings, under which a frozen broker stays in the ISR for nine seconds or more.
 const kafka = useKafka();
-const harmless = { lostWrites: 0, failedWrites: 0, samplesUnderMinIsr: 0 };
 
 test('under acks=all load, a roll loses nothing, keeps min ISR and leaves every leader on its preferred broker', async () => {
   const pawl = installation();
@@ -22,7 +22,7 @@ test('under acks=all load, a roll loses nothing, keeps min ISR and leaves every 
   const measured = await load.stop();
 
   expect({ state, misplaced }).toEqual({ state: 'SUCCEEDED', misplaced: 0 });
-  expect(measured).toMatchObject(harmless);
+  expect(measured).toMatchObject(NO_HARM);
   expect(Math.min(measured.acknowledgedWrites, measured.samples)).toBeGreaterThan(200);
   expect(kafka.deleted().toSorted()).toEqual(PODS);
   expect(kafka.deleted()).toEqual(result.rollKafka.restarted);

@@ -1,10 +1,11 @@
 import { readdirSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from '@jest/globals';
+import { forbidRestarts } from '../support/budget.ts';
 import { PODS, quickSessions } from '../support/kafka.ts';
 import { installation } from '../support/pawl.ts';
 import { startProxy } from '../support/proxy.ts';
-import { forbidRestarts, useKafka } from '../support/shared-kafka.ts';
+import { useKafka } from '../support/shared-kafka.ts';
 import { offerHistory, temporal } from '../support/temporal.ts';
 import { sleep, until } from '../support/wait.ts';
 

@@ -1,7 +1,8 @@
 // Windows, schedules and rescue, with real brokers under the stand-in for Strimzi's operator.
 import { expect, test } from '@jest/globals';
+import { forbidRestarts } from '../support/budget.ts';
 import { installation } from '../support/pawl.ts';
-import { forbidRestarts, useKafka } from '../support/shared-kafka.ts';
+import { useKafka } from '../support/shared-kafka.ts';
 import { createStrimzi, NODES } from '../support/strimzi.ts';
 import { offerHistory } from '../support/temporal.ts';
 import { sleep, until } from '../support/wait.ts';
@@ -21,10 +22,10 @@ const held = async () => [
 test('a window that closes mid-roll holds it between brokers, with nothing held, until the next one', async () => {
   const pawl = installation();
   const server = await pawl.serve();
-  const [first, second] = [windowIn(-100, 20), windowIn(85, 3600)];
+  const [first, second] = [windowIn(-100, 30), windowIn(100, 3600)];
 
   // Settling makes the first restart outlast the window.
-  const flags = ['--pod', `${NODES[0]},${NODES[1]}`, '--settle', '18s', ...first.flags, ...second.flags];
+  const flags = ['--pod', `${NODES[0]},${NODES[1]}`, '--settle', '28s', ...first.flags, ...second.flags];
   await pawl.run(roll(...flags, '--detach', '--request-id', 'roll'));
 
   const { blocker } = await pawl.until('roll', closed);
@@ -43,7 +44,7 @@ test('a restart that becomes safe only after the window has closed is not made',
   const lift = await forbidRestarts(kafka);
   const pawl = installation();
   await pawl.serve();
-  const window = windowIn(-100, 20);
+  const window = windowIn(-100, 30);
   await pawl.run(roll('--all', ...window.flags, '--detach', '--request-id', 'roll'));
   await pawl.until('roll', ({ blocker }) => blocker?.reason === 'DisruptionBudget');
 

@@ -1,66 +1,43 @@
 import { randomUUID } from 'node:crypto';
-import { Connection, fetchV12, metadataV12, Producer, stringSerializers } from '@platformatic/kafka';
+import { fetchV12, metadataV12 } from '@platformatic/kafka';
 import { MIN_ISR, PARTITIONS, TOPIC } from './kafka.ts';
+import { connectionsTo, createProducer } from './producer.ts';
 import { later, sleep } from './wait.ts';
 
 const WRITE_EVERY_MS = 20;
 const SAMPLE_EVERY_MS = 200;
 
+export const NO_HARM = { lostWrites: 0, failedWrites: 0, errors: [], samplesUnderMinIsr: 0 };
+
 /** Writes 50 records a second with acks=all, and samples every broker's view of the ISR, until `stop`. */
 export function startLoad(kafka) {
-  const producer = new Producer({
-    clientId: 'load',
-    bootstrapBrokers: kafka.brokers.map((pod) => `${kafka.host(pod)}:${kafka.port}`),
-    serializers: stringSerializers,
-    connectTimeout: 1000,
-    requestTimeout: 5000,
-    retries: 0,
-  });
+  const producer = createProducer(kafka, TOPIC);
   const run = randomUUID();
   const acknowledged = new Set();
   const pending = new Set();
   const measured = { samples: 0, samplesUnderMinIsr: 0, slowestWriteMs: 0, failedWrites: 0 };
   let count = 0;
-  let abandoned = false;
+  const errors = new Set();
 
   async function write(number) {
     const value = `${run} ${number}`;
     const started = Date.now();
-    while (!abandoned && Date.now() - started < 60_000) {
-      try {
-        await producer.send({ messages: [{ topic: TOPIC, partition: number % PARTITIONS, value }], acks: -1 });
-        acknowledged.add(value);
-        measured.slowestWriteMs = Math.max(measured.slowestWriteMs, Date.now() - started);
-        return;
-      } catch {
-        producer.clearMetadata();
-        await sleep(200);
-      }
+    try {
+      await producer.send(number % PARTITIONS, value);
+      acknowledged.add(value);
+      measured.slowestWriteMs = Math.max(measured.slowestWriteMs, Date.now() - started);
+    } catch (error) {
+      measured.failedWrites++;
+      errors.add(error.message);
     }
-    measured.failedWrites++;
   }
 
-  // A new connection for each sample would cost the brokers as much as the writes do.
-  const connections = new Map();
-  async function partitionsAt(pod) {
-    try {
-      if (!connections.has(pod)) {
-        const connection = new Connection('sample', { connectTimeout: 1000, requestTimeout: 2000 }).on(
-          'error',
-          () => {},
-        );
-        await connections.set(pod, connection).get(pod).connect(kafka.host(pod), kafka.port);
-      }
-      const answer = await metadataV12.api
-        .async(connections.get(pod), null, false, false)
-        .catch((error) => error.response);
-      return answer.topics.flatMap((topic) => topic.partitions);
-    } catch {
-      connections.get(pod).socket?.destroy();
-      connections.delete(pod);
-      return [];
-    }
-  }
+  const samplers = connectionsTo(kafka, 2000);
+  const partitionsAt = (pod) =>
+    samplers.ask(pod, metadataV12.api, null, false, false).then(
+      ({ topics }) => topics.flatMap((topic) => topic.partitions),
+      () => [],
+    );
 
   const asking = new Set();
   async function sample(pod) {
@@ -80,11 +57,11 @@ export function startLoad(kafka) {
   const halt = async () => {
     timers.forEach(clearInterval);
     await Promise.all(pending);
-    for (const connection of connections.values()) connection.socket.destroy();
-    await producer.close();
+    samplers.close();
+    producer.close();
   };
   later(() => {
-    abandoned = true;
+    producer.close();
     return halt();
   });
 
@@ -101,7 +78,7 @@ export function startLoad(kafka) {
       await halt();
       const stored = await readAll(kafka);
       const lostWrites = [...acknowledged].filter((value) => !stored.has(value)).length;
-      return { ...measured, acknowledgedWrites: acknowledged.size, lostWrites };
+      return { ...measured, acknowledgedWrites: acknowledged.size, lostWrites, errors: [...errors] };
     },
   };
 }

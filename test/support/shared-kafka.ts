@@ -1,7 +1,6 @@
 import { afterAll, beforeAll, beforeEach } from '@jest/globals';
 import { createKafka } from './kafka.ts';
 import { watchDeletions } from './kube.ts';
-import { later } from './wait.ts';
 
 /** One cluster for a test file. Each test finds it healthy and unlocked, and `deleted()` lists its own deletions. */
 export function useKafka({ create = createKafka, ...options } = {}) {
@@ -16,13 +15,4 @@ export function useKafka({ create = createKafka, ...options } = {}) {
   });
   afterAll(() => kafka.namespace?.remove());
   return kafka;
-}
-
-/** Blocks every restart, through a disruption budget that allows none. Returns what lifts the block. */
-export async function forbidRestarts({ namespace }, maxUnavailable = 0) {
-  const spec = { maxUnavailable, selector: { matchLabels: { app: 'kafka' } } };
-  await namespace.create('poddisruptionbudgets', { metadata: { name: 'none' }, spec });
-  const lift = () => namespace.delete('poddisruptionbudgets', 'none');
-  later(lift);
-  return lift;
 }
