@@ -29,6 +29,7 @@ type ScheduleApi = Pick<OperationsApi, Extract<keyof OperationsApi, `${string}Sc
 
 const { method } = Operations;
 const RUNS_SHOWN = 10;
+const CHANGE_TRIES = 5;
 
 export function createScheduleService(client: Client, store: Store, placement: Placement): ScheduleApi {
   const describe = async (id: string) => {
@@ -58,11 +59,15 @@ export function createScheduleService(client: Client, store: Store, placement: P
     const { described } = await describe(id);
     const note = `${verb}d${by ? ` by ${by}` : ''}${reason ? `: ${reason}` : ''}`;
     const handle = client.schedule.getHandle(id);
-    await callTemporal(client, id, async () => {
-      if (verb === 'pause') return handle.pause(note);
-      await handle.unpause(note);
-      if (described.state.paused) await handle.trigger('TERMINATE_OTHER');
-    });
+    const pauses = verb === 'pause';
+    // Of two changes that reach a Schedule together, Temporal keeps only the later. So each is read back before the next.
+    for (let tries = 1; ; tries++) {
+      await callTemporal(client, id, () => (pauses ? handle.pause(note) : handle.unpause(note)));
+      if ((await describe(id)).described.state.paused === pauses) break;
+      if (tries === CHANGE_TRIES)
+        throw new PawlError('CONFLICT', `someone else keeps changing the schedule ${id}`, { nextStep: 'Try again' });
+    }
+    if (described.state.paused && !pauses) await callTemporal(client, id, () => handle.trigger('TERMINATE_OTHER'));
     return get(id);
   };
 

@@ -99,6 +99,24 @@ test('a schedule runs once in an opening, not while it is paused, and again when
   await until('its follower to end', async () => (await followers()).length === 0);
 });
 
+test('no pause or resume is lost when many schedules are steered at once', async () => {
+  const api = connect((await offline().serve()).grpc);
+  later(() => api.close());
+  const request = {
+    kind: { case: 'cleanup', value: { package: 'widgets', window: windowIn(3600, 7200).flags.slice(1) } },
+  };
+  const steer = async (id) => {
+    await api.createSchedule({ id, request });
+    const paused = [];
+    for (const verb of ['pause', 'resume', 'pause', 'resume'])
+      paused.push((await api[`${verb}Schedule`]({ id })).paused);
+    return paused;
+  };
+  const ids = ['a', 'b', 'c', 'd', 'e'];
+
+  expect(await Promise.all(ids.map(steer))).toEqual(ids.map(() => [true, false, true, false]));
+});
+
 test('triggers that come faster than the index, and just as the window opens, start no runs that overlap', async () => {
   const pawl = offline();
   const api = connect((await pawl.serve()).grpc);
