@@ -1,3 +1,5 @@
+import { escapeControls } from '../operation/json-text.ts';
+
 /** Text from bundles, clusters and requests must not steer the terminal. */
 export function plain(text: string): string {
   return text.replace(/[^\P{Cc}\n]/gu, ' ');
@@ -9,12 +11,7 @@ export function print(text: string): void {
 }
 
 export function printJson(value: unknown): void {
-  // JSON leaves these control characters as they are.
-  const text = JSON.stringify(value, undefined, 2).replace(
-    /[\u007f-\u009f]/g,
-    (character) => `\\u00${character.charCodeAt(0).toString(16)}`,
-  );
-  process.stdout.write(`${text}\n`);
+  process.stdout.write(`${escapeControls(JSON.stringify(value, undefined, 2))}\n`);
 }
 
 /** Progress and errors go to stderr. */

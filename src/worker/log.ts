@@ -1,4 +1,5 @@
 import { destination, type Logger, pino } from 'pino';
+import { escapeControls } from '../operation/json-text.ts';
 
 /** JSON lines on stderr, written at once so that none is lost at the leader-loss exit. */
 export function createLogger(level: string): Logger {
@@ -8,6 +9,7 @@ export function createLogger(level: string): Logger {
       base: undefined,
       timestamp: pino.stdTimeFunctions.isoTime,
       formatters: { level: (label) => ({ level: label }) },
+      hooks: { streamWrite: escapeControls },
     },
     destination({ fd: 2, sync: true }),
   );

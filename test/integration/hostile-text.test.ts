@@ -1,4 +1,6 @@
 // Text from a request, as it reaches a terminal, a log and the Temporal UI's Markdown.
+import { once } from 'node:events';
+import { createServer } from 'node:http';
 import { expect, test } from '@jest/globals';
 import { connect } from '../../src/index.ts';
 import { kubeconfigFor } from '../support/kube.ts';
@@ -32,6 +34,19 @@ test('a reason stays text on a terminal, in JSON and in Markdown', async () => {
   }
   expect(JSON.parse(json.stdout).actions[0].reason).toBe(HOSTILE);
   expect(details).toContain('\\!\\[x\\](http\u2060://127.0.0.1/x.png) \\<img src=x\\> \\*\\*bold\\*\\*');
+});
+
+test('what an API server says stays text in the log', async () => {
+  const apiServer = createServer((_, response) => response.writeHead(503).end(JSON.stringify({ message: HOSTILE })));
+  await once(apiServer.listen(0, '127.0.0.1'), 'listening');
+  later(() => apiServer.close());
+  const pawl = installation({ KUBECONFIG: kubeconfigFor(`http://127.0.0.1:${apiServer.address().port}`) });
+  const server = await pawl.serve();
+
+  await pawl.run(['cleanup', 'widgets', '--detach']);
+
+  await server.says(/\*\*bold\*\*/);
+  expect(server.stderr).not.toMatch(CONTROL);
 });
 
 test('the search for secrets that follows every test finds what a history holds', async () => {
