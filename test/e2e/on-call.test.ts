@@ -76,8 +76,18 @@ test('the Temporal UI lists a blocked roll and shows its blocker', async () => {
   const workflows = `${server.ui}/namespaces/default/workflows`;
   await pawl.until(id, ({ blocker }) => blocker?.message.includes('kafka-2'));
 
-  await page.goto(`${workflows}?query=${encodeURIComponent("`PawlRequester`='on-call'")}`);
-  await page.getByRole('link', { name: /^roll-kafka-kafka-/ }).click();
+  // The list does not refresh itself, and Temporal's index lags.
+  const link = page.getByRole('link', { name: /^roll-kafka-kafka-/ });
+  let listed;
+  await until(
+    () => `the roll in the list:\n${listed}`,
+    async () => {
+      await page.goto(`${workflows}?query=${encodeURIComponent("`PawlRequester`='on-call'")}`);
+      await link.waitFor({ timeout: 30_000 }).finally(async () => (listed = await page.innerText('body')));
+      return true;
+    },
+  );
+  await link.click();
   await page
     .getByRole('tab', { name: 'User Metadata' })
     .or(page.getByRole('link', { name: 'User Metadata' }))
