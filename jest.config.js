@@ -10,5 +10,6 @@ export default {
   maxWorkers: 2,
   // Installs side by side in one file. OLM works through them at five requests a second.
   maxConcurrency: 4,
+  testSequencer: './test/support/sequencer.js',
   reporters: ['./test/support/reporter.js'],
 };
