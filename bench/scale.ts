@@ -14,7 +14,7 @@ import { compare, interleave, secondsOf, within } from './measure.ts';
 const BROKERS = 300;
 const TEMPORAL_LIMITS = { events: 51_200, historyMb: 50, payloadKb: 2048 };
 
-export async function scale({ runs = 5 }) {
+export async function scale({ runs = 15 }) {
   const { quarter, whole } = await interleave(runs, { quarter: judging(50_000), whole: judging(200_000) });
   const { events, historyMb, payloadKb } = await history();
   const share = (what, value, limit, unit) =>
@@ -56,6 +56,8 @@ function judging(count) {
     const planned = members.slice(3).map(({ name, pod }) => ({ name, uid: pod.metadata.uid }));
     const minIsr = new Map(partitions.map(({ topic }) => [topic, 2]));
     let verdict;
+    // Or the garbage of one contestant would be collected in the time of the next.
+    globalThis.gc();
     const seconds = await secondsOf(() => {
       const witness = (node) => ({
         ...node,
