@@ -1,9 +1,9 @@
-import { join } from 'node:path';
 import { beforeAll, expect, test } from '@jest/globals';
+import { startApiServer } from '../support/api-server.ts';
 import { pushBundle } from '../support/bundle.ts';
 import { apiServer, createNamespace, kubeconfigFor } from '../support/kube.ts';
 import { installation } from '../support/pawl.ts';
-import { run, start, tempDir } from '../support/process.ts';
+import { run, tempDir } from '../support/process.ts';
 import { startProxy } from '../support/proxy.ts';
 import { offerHistory } from '../support/temporal.ts';
 import { until } from '../support/wait.ts';
@@ -99,28 +99,9 @@ test('credentials that the cluster rejects', async () => {
 });
 
 test('a cluster without OLM', async () => {
-  // A second API server on an empty part of the lab's etcd is such a cluster.
-  const certs = tempDir();
-  const lab = join(process.env.KUBECONFIG, '..');
-  const flags = {
-    'etcd-servers': 'http://127.0.0.1:2379',
-    'etcd-prefix': certs,
-    'cert-dir': certs,
-    'secure-port': 6444,
-    'advertise-address': '10.244.0.1',
-    'feature-gates': 'WatchList=false',
-    'token-auth-file': join(lab, 'tokens.csv'),
-    'service-account-key-file': join(lab, 'accounts.key'),
-    'service-account-signing-key-file': join(lab, 'accounts.key'),
-    'service-account-issuer': 'https://bare',
-  };
-  start(
-    'kube-apiserver',
-    Object.entries(flags).map(([name, value]) => `--${name}=${value}`),
-  );
-  const kubeconfig = kubeconfigFor('https://10.244.0.1:6444', { caFile: join(certs, 'apiserver.crt') });
+  const { server } = await startApiServer({ etcdPrefix: tempDir() });
+  const kubeconfig = kubeconfigFor(server, { caFile: apiServer().caFile });
   const kubectl = (...args) => run('kubectl', ['--kubeconfig', kubeconfig, ...args]);
-  await until('the bare API server', () => kubectl('get', 'namespace', 'default'), { intervalMs: 500 });
 
   const { code, stderr } = await installation().run(['run', 'bundle', image, '--kubeconfig', kubeconfig]);
 

@@ -22,7 +22,9 @@ async function subject(namespace, args, more = async () => ({})) {
   const pawl = installation();
   const deletions = await watchDeletions(namespace);
   return {
-    start: (kubeconfig) => pawl.start([...args, '-n', namespace.name, '--kubeconfig', kubeconfig]),
+    pawl,
+    args: [...args, '-n', namespace.name],
+    leases: () => namespace.names('leases'),
     endState: async () => ({
       objects: Object.keys(await inventory(namespace)).length,
       deleted: deletions(),
@@ -62,6 +64,7 @@ sweep('kafka apply of a new cluster', {
     'PUT configmaps',
     'DELETE leases',
   ],
+  pivot: 'POST secrets',
   renewalsAfter: ['POST configmaps', 'POST pods'],
   undisturbed: { endState: { objects: 12, deleted: [], status: 1, ...ended } },
   // The CA's key is stored, and its certificate is not.
@@ -97,6 +100,7 @@ sweep('kafka apply of a change', {
     `PATCH pods/${POD} (record)`,
     'DELETE leases',
   ],
+  pivot: `DELETE pods/${POD}`,
   renewalsAfter: ['PATCH podsets', `DELETE pods/${POD}`],
   undisturbed: { endState: { deleted: [POD], taken: 2, ...ended } },
   always: [{ write: `DELETE pods/${POD}`, kind: 'killed after' }],
@@ -123,6 +127,7 @@ sweep('kafka delete', {
     ...times('DELETE configmaps', 2),
     'DELETE leases',
   ],
+  pivot: 'DELETE podsets',
   renewalsAfter: ['DELETE podsets'],
   undisturbed: { endState: { objects: 0, deleted: [POD], ...ended } },
   always: [],

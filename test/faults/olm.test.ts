@@ -36,7 +36,7 @@ async function stateOf(t) {
   return JSON.parse(text.replace(/[0-9a-f]{10,}|(?<=-sub-)[0-9a-f]{5}/g, 'HASH'));
 }
 
-/** `setUp` returns the command to disturb. It runs embedded, so that killing it kills the worker. */
+/** `setUp` returns the command to disturb. */
 function sweepCommand(name, { setUp, effective, exitCode = 0, endState, ...faults }) {
   async function prepare() {
     const t = await open();
@@ -44,7 +44,9 @@ function sweepCommand(name, { setUp, effective, exitCode = 0, endState, ...fault
     const pawl = installation();
     return {
       exitCode,
-      start: (kubeconfig) => pawl.start([...args, '--kubeconfig', kubeconfig]),
+      pawl,
+      args,
+      leases: () => t.namespace.names('leases'),
       async endState() {
         if (endState.csvs.length === 0) await t.emptied();
         const { operations } = await pawl.json(['ops', 'list']);
@@ -95,6 +97,7 @@ sweepCommand('rollback of an upgrade', {
     'DELETE clusterserviceversions #2',
     'POST subscriptions',
   ],
+  pivot: 'DELETE clusterserviceversions',
   always: [{ write: 'DELETE clusterserviceversions', kind: 'killed after' }],
   exitCode: 1,
   endState: { ...running('1.0.0'), widgets: 1, endings: ['It was rolled back to PACKAGE.v1.0.0. Correct the bundle'] },
@@ -107,6 +110,7 @@ sweepCommand('run bundle-upgrade', {
   },
   effective: [...UPGRADE, ...each('DELETE', HELPERS)],
   renewalsAfter: ['POST deployments', 'PATCH catalogsources', 'PATCH installplans'],
+  pivot: 'PATCH installplans',
   always: [{ write: 'PATCH catalogsources', kind: 'killed after' }],
   endState: { ...running('2.0.0'), widgets: 1, endings: ['SUCCEEDED'] },
 });
@@ -115,6 +119,7 @@ sweepCommand('rollback of an install', {
   setUp: async (t) => t.install(await t.push(STUCK), '--rollback-on-failure'),
   effective: [...INSTALL, ...CLEANUP],
   renewalsAfter: ['PATCH installplans', 'DELETE subscriptions'],
+  pivot: 'DELETE subscriptions',
   always: [],
   exitCode: 1,
   endState: { ...NOTHING, endings: ['The install was rolled back. Correct the bundle'] },
@@ -130,6 +135,7 @@ sweepCommand('cleanup', {
     'POST leases',
     ...each('DELETE', ['subscriptions', 'customresourcedefinitions', 'clusterserviceversions']),
   ],
+  pivot: 'DELETE customresourcedefinitions',
   always: [{ write: 'DELETE subscriptions', kind: 'killed after' }],
   endState: { ...NOTHING, endings: ['SUCCEEDED'] },
 });
@@ -142,6 +148,7 @@ sweepCommand('run bundle', {
     ...each('POST', ['leases', ...HELPERS, 'operatorgroups', 'subscriptions']),
     ...each('PATCH', ['deployments', 'installplans']),
   ],
+  pivot: 'PATCH installplans',
   always: [{ write: 'POST catalogsources', kind: 'killed after' }],
   endState: { ...running('1.0.0'), endings: ['SUCCEEDED'] },
 });

@@ -2,7 +2,8 @@ import { fileURLToPath } from 'node:url';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { createKafka, PODS, quickSessions } from '../support/kafka.ts';
 import { start } from '../support/process.ts';
-import { observe, sweep } from './harness.ts';
+import { sweep } from './harness.ts';
+import { observe } from './observe.ts';
 import { expectationsOfRoll, prepareRoll } from './roll.ts';
 
 let kafka;

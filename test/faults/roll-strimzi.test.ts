@@ -4,7 +4,7 @@ import { sweep } from './harness.ts';
 import { expectationsOfRoll, prepareRoll } from './roll.ts';
 
 const pods = [NODES[0]];
-const { writes, renewalsAfter, undisturbed } = expectationsOfRoll(pods);
+const { writes, pivot, renewalsAfter, undisturbed } = expectationsOfRoll(pods);
 
 let kafka;
 beforeAll(async () => {
@@ -15,6 +15,7 @@ afterAll(() => kafka?.namespace.remove());
 sweep('kafka roll under a stand-in for Strimzi', {
   prepare: () => prepareRoll(kafka, { pods, resource: 'shop' }),
   writes: [...writes, 'PATCH kafkas', 'PATCH kafkas #2'],
+  pivot,
   renewalsAfter: [...renewalsAfter, 'PATCH kafkas'],
   undisturbed: { ...undisturbed, effectiveWrites: { ...undisturbed.effectiveWrites, 'PATCH kafkas': 2 } },
   always: [{ write: 'PATCH kafkas', kind: 'killed after' }],

@@ -12,8 +12,9 @@ export async function prepareRoll(kafka, { pods, flags = [], resource }) {
   const pawl = installation();
   const deletions = await watchDeletions(namespace);
   return {
-    start: (kubeconfig) =>
-      pawl.start([...kafka.roll, '--pod', pods.join(), ...flags, '--settle', '0', '--kubeconfig', kubeconfig]),
+    pawl,
+    args: [...kafka.roll, '--pod', pods.join(), ...flags, '--settle', '0'],
+    leases: () => namespace.names('leases'),
     async endState() {
       const rolled = await Promise.all(pods.map((pod) => namespace.get('pods', pod)));
       const events = (await namespace.list('events')).filter(({ reason }) => reason === 'PawlRestart');
@@ -43,6 +44,7 @@ export function expectationsOfRoll(pods) {
       ...claims.map((claim) => `${claim} (record)`),
       'DELETE leases',
     ],
+    pivot: deletes.at(-1),
     renewalsAfter: [...claims, ...deletes],
     undisturbed: {
       effectiveWrites: Object.fromEntries(deletes.map((label) => [label, 1])),

@@ -19,15 +19,19 @@ export function apiServer() {
   return (lab = { server, caFile, dispatcher, authorization: 'Bearer lab-admin' });
 }
 
-export function send(method, path, { body, headers = {}, signal } = {}) {
-  const { server, dispatcher, authorization } = apiServer();
+export function send(method, path, { body, headers = {}, signal, server = apiServer().server } = {}) {
+  const { dispatcher, authorization } = apiServer();
   return request(server + path, { method, body, signal, dispatcher, headers: { authorization, ...headers } });
 }
 
 /** The parsed answer, or undefined for 404. */
-export async function call(method, path, body) {
+export async function call(method, path, body, server) {
   const type = method === 'PATCH' ? 'application/merge-patch+json' : 'application/json';
-  const response = await send(method, path, { body: body && JSON.stringify(body), headers: { 'content-type': type } });
+  const response = await send(method, path, {
+    body: body && JSON.stringify(body),
+    headers: { 'content-type': type },
+    server,
+  });
   const text = await response.body.text();
   if (response.statusCode === 404) return undefined;
   if (response.statusCode >= 300) throw new Error(`${method} ${path}: ${text}`);

@@ -7,14 +7,14 @@ import { call, kubeconfigFor, send } from './kube.ts';
 import { later } from './wait.ts';
 
 /**
- * Stands between a worker and the lab's API server, and records every write as `{ label, namespace, effective, status }`.
+ * Stands between a worker and the lab's API server, or `upstream`, and records every write as `{ label, namespace, effective, status }`.
  * `intercept(request)` may be async. It can `await request.forward()`, and returns "drop" to cut the connection
  * with no reply, or `{ status, body }` to answer by itself. Otherwise the request takes its course.
  */
-export async function startProxy(intercept) {
+export async function startProxy(intercept, upstream) {
   const [writes, watches] = [[], new Set()];
   const server = createServer((incoming, response) => {
-    relay(incoming, response, { intercept, writes, watches }).catch(() => response.destroy());
+    relay(incoming, response, { intercept, upstream, writes, watches }).catch(() => response.destroy());
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   later(() => {
@@ -25,7 +25,7 @@ export async function startProxy(intercept) {
   return { writes, cutWatches, kubeconfig: kubeconfigFor(`http://127.0.0.1:${server.address().port}`) };
 }
 
-async function relay(incoming, response, { intercept, writes, watches }) {
+async function relay(incoming, response, { intercept, upstream, writes, watches }) {
   const { method, url } = incoming;
   const body = await text(incoming);
   const path = url.split('?')[0];
@@ -43,7 +43,7 @@ async function relay(incoming, response, { intercept, writes, watches }) {
   async function forwardOnce() {
     const before = isWrite && name ? await call('GET', path) : undefined;
     const headers = { 'content-type': incoming.headers['content-type'] ?? 'application/json' };
-    const answer = await send(method, url, { body: body || undefined, headers });
+    const answer = await send(method, url, { body: body || undefined, headers, server: upstream });
     const reply = { status: answer.statusCode, body: await answer.body.text() };
     if (isWrite) writes.push({ label, namespace, status: reply.status, effective: isEffective(method, before, reply) });
     return reply;
@@ -54,7 +54,7 @@ async function relay(incoming, response, { intercept, writes, watches }) {
   const verdict = await intercept?.({ label, namespace, path, isWrite, isWatch, forward });
   if (verdict === 'drop') return response.destroy();
   if (isWatch && !verdict) {
-    const answer = await send(method, url);
+    const answer = await send(method, url, { server: upstream });
     watches.add(response.on('close', () => watches.delete(response)));
     return pipeline(answer.body, response.writeHead(answer.statusCode));
   }
