@@ -6,6 +6,7 @@ import { LeaseHold } from '../clients/kube/lease.ts';
 import type { Blocker, OperationContext } from '../operation/progress.ts';
 import type { StepCall, StopReason } from '../operation/protocol.ts';
 import { isOpen } from '../windows/calendar.ts';
+import { gateSlowdown, heartbeatTicks } from './crowd.ts';
 import type { Deps } from './deps.ts';
 import { WorkflowLink } from './workflow-link.ts';
 
@@ -14,6 +15,8 @@ const RENEW_EVERY_MS = 5000;
 const TICK_MS = 1000;
 const MAX_MESSAGE_LENGTH = 1000;
 const PROMPT_REPORTS = 20;
+
+const openSteps = new Set<Step>();
 
 /** `againInMs` is for a wait that knows when the next look is worth it. */
 export type Look<T> = { readonly done: T } | { readonly blocker: Blocker; readonly againInMs?: number };
@@ -28,7 +31,7 @@ export class Stop extends Error {
   }
 }
 
-/** What one attempt hands to the next in its heartbeat. After a crash it is a second stale, so it is only a hint. */
+/** What one attempt hands to the next in its heartbeat. After a crash it is up to 3 s stale, so it is only a hint. */
 interface Carried {
   spentMs: number;
   /** The active time at which the present run of errors began. */
@@ -62,6 +65,7 @@ export class Step {
   #renewedAtMs = -Infinity;
   #gateAskedAtMs = performance.now();
   #renewal: Promise<unknown> = Promise.resolve();
+  #ticks = 0;
   #overtaken = false;
   #committed = false;
   #orphaned = false;
@@ -83,6 +87,7 @@ export class Step {
       ...(this.#context.info.heartbeatDetails as Carried | undefined),
     };
     this.#ticker = setInterval(() => this.#tick(), TICK_MS);
+    openSteps.add(this);
   }
 
   get kube(): Clientset {
@@ -97,7 +102,7 @@ export class Step {
     return Math.round(this.#carried.spentMs);
   }
 
-  /** Numbers that the next attempt takes over, as they were up to a second before. */
+  /** Numbers that the next attempt takes over, as they were up to 3 s before. */
   get counters(): Record<string, number> {
     return this.#carried.counters;
   }
@@ -136,7 +141,7 @@ export class Step {
       const isLong = performance.now() - startedMs > 30_000;
       const againAtMs = performance.now() + (seen.againInMs ?? (isLong ? 1000 : 200));
       await this.explain(seen.blocker);
-      await this.checkStop(isLong ? 3000 : 1000);
+      await this.checkStop((isLong ? 3000 : 1000) * gateSlowdown(openSteps.size));
       await sleep(Math.max(againAtMs - performance.now(), 0));
       await this.kube.limit.awaitSlack(performance.now() - startedMs);
       this.deps.meter.blocked(this.operation, seen.blocker.reason, (performance.now() - lookedMs) / 1000);
@@ -205,6 +210,7 @@ export class Step {
 
   async close(): Promise<void> {
     clearInterval(this.#ticker);
+    openSteps.delete(this);
     this.#heartbeat();
     await this.#renewal;
     const { lock } = this.#call;
@@ -215,13 +221,14 @@ export class Step {
   }
 
   #tick(): void {
-    this.#heartbeat();
+    if (++this.#ticks >= (this.blocker ? heartbeatTicks(openSteps.size) : 1)) this.#heartbeat();
     if (performance.now() - this.#renewedAtMs < RENEW_EVERY_MS - TICK_MS / 2) return;
     // A renewal that fails is not a loss. If the lock lapses meanwhile, the next one that gets through shows it.
     this.#renewal = this.#renew().catch((error: unknown) => this.log.debug({ err: error }, 'cannot renew the lock'));
   }
 
   #heartbeat(): void {
+    this.#ticks = 0;
     this.#context.heartbeat({ ...this.#carried, spentMs: this.spentMs });
   }
 
