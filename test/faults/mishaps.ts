@@ -67,19 +67,23 @@ export const MISHAPS = {
     expect(await outcomeOf(subject, proxy)).toEqual(undisturbed);
   },
 
-  async 'frozen until it has been cancelled'(subject, pivot) {
+  async 'frozen until it has been cancelled'(subject, pivot, undisturbed) {
     const { proxy, frozen, land, wake } = await freezeAt(subject, pivot);
     await land();
     const [, id] = await frozen.says(/peration (\S+)/);
     await subject.pawl.run(['ops', 'cancel', id]);
-    await expectEnd(launch(subject, proxy), { exitCode: 1 });
+    const { code } = await launch(subject, proxy).ended;
     const from = proxy.writes.length;
 
     await wake();
 
-    await expectEnd(frozen, { exitCode: 1 });
+    await expectEnd(frozen, { exitCode: code });
     expect(countEffective(subject, proxy.writes.slice(from))).toEqual({});
     expect(await subject.leases()).toEqual([]);
+    // A cancel that comes after the last disruptive write has nothing left to stop.
+    const { state } = await subject.pawl.json(['ops', 'get', id]);
+    if (state === 'CANCELLED') expect(code).toBe(1);
+    else expect(await outcomeOf(subject, proxy)).toEqual(undisturbed);
   },
 
   async 'Temporal restarts'(subject, pivot, undisturbed) {
