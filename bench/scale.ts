@@ -56,8 +56,6 @@ function judging(count) {
     const planned = members.slice(3).map(({ name, pod }) => ({ name, uid: pod.metadata.uid }));
     const minIsr = new Map(partitions.map(({ topic }) => [topic, 2]));
     let verdict;
-    // Or the garbage of one contestant would be collected in the time of the next.
-    globalThis.gc();
     const seconds = await secondsOf(() => {
       const witness = (node) => ({
         ...node,
@@ -100,6 +98,7 @@ async function history() {
     partitions: 200_000,
   };
   const done = (result) => ({ done: result, spentMs: 1 });
+  const chosen = (pod) => ({ ...pod, nodeId: 1, intact: true, mounts });
   const activities = {
     planRoll: async () =>
       done({
@@ -108,8 +107,8 @@ async function history() {
       }),
     acquireLock: async () => done({ waited: false }),
     releaseLock: async () => done({}),
-    chooseBroker: async (_, { candidates: [pod] }) => done({ batch: [{ ...pod, nodeId: 1, intact: true, mounts }] }),
-    async restartBroker({ step }, { batch: [{ name }] }) {
+    chooseBroker: async (_, { candidates: [pod] }) => done({ batch: [chosen(pod)] }),
+    async restartBroker({ step }, { batch: [{ name }], later }) {
       const workflow = client.workflow.getHandle(Context.current().info.workflowExecution.workflowId);
       for (const reason of ['PodRestarting', 'Rejoining', 'Settling']) {
         await workflow.signal('blocker', {
@@ -119,7 +118,8 @@ async function history() {
         // As on a real cluster, each report gets a workflow task of its own.
         await workflow.query('gate', step);
       }
-      return done({ outcome: 'replaced, and back in sync', restarted: [name], warnings: [] });
+      const next = later.slice(0, 1).map(chosen);
+      return done({ outcome: 'replaced, and back in sync', restarted: [name], warnings: [], next });
     },
   };
   const workflowBundle = { codePath: fileURLToPath(new URL('../dist/workflow-bundle.js', import.meta.url)) };
