@@ -81,8 +81,9 @@ export const MISHAPS = {
     expect(countEffective(subject, proxy.writes.slice(from))).toEqual({});
     expect(await subject.leases()).toEqual([]);
     // A cancel that comes after the last disruptive write has nothing left to stop.
-    const { state } = await subject.pawl.json(['ops', 'get', id]);
-    if (state === 'CANCELLED') expect(code).toBe(1);
+    // One that stops a rollback leaves the operation with its first failure.
+    const { state, failure } = await subject.pawl.json(['ops', 'get', id]);
+    if (state === 'CANCELLED' || failure?.nextStep.includes('was cancelled')) expect(code).toBe(1);
     else expect(await outcomeOf(subject, proxy)).toEqual(undisturbed);
   },
 
