@@ -15,7 +15,7 @@ async function runTo(subject, pivot, { strike, afterwards, upstream }) {
     const isPivot = nameOf(request.label, proxy.writes) === pivot;
     if (reached) return afterwards?.({ ...request, isPivot });
     reached = isPivot;
-    return isPivot ? strike({ ...request, command }) : undefined;
+    return isPivot ? strike({ ...request, isPivot, command }) : undefined;
   }, upstream);
   const command = launch(subject, proxy);
   await until(pivot, () => reached || !command.running, { timeoutMs: 600_000 });
@@ -127,7 +127,7 @@ export const MISHAPS = {
     const theirs = await startProxy();
     let isQueued = false;
     let meanwhile;
-    const delay = ({ isPivot = true, label }) => {
+    const delay = ({ isPivot, label }) => {
       if (label === 'DELETE leases') meanwhile ??= theirs.writes.filter(({ effective }) => effective);
       return isPivot && !isQueued ? refusal(503) : undefined;
     };

@@ -4,13 +4,11 @@ import { expect, test } from '@jest/globals';
 import { createProgram } from '../../src/cli/program.ts';
 import { connect } from '../../src/index.ts';
 import { runId } from '../../src/operation/schedule.ts';
-import { kubeconfigFor } from '../support/kube.ts';
-import { installation } from '../support/pawl.ts';
+import { installation, offline } from '../support/pawl.ts';
 import { offerHistory, temporal } from '../support/temporal.ts';
 import { later, sleep, until } from '../support/wait.ts';
 import { windowIn } from '../support/window.ts';
 
-const offline = (env = {}) => installation({ KUBECONFIG: kubeconfigFor('https://127.0.0.1:2'), ...env });
 const ROLL = ['kafka', 'roll', 'kafka', '--all'];
 const refused = (message) => ({ code: 2, stderr: expect.stringContaining(message) });
 

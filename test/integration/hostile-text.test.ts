@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import { expect, test } from '@jest/globals';
 import { connect } from '../../src/index.ts';
 import { kubeconfigFor } from '../support/kube.ts';
-import { installation } from '../support/pawl.ts';
+import { installation, offline } from '../support/pawl.ts';
 import { expectNoSecretInState } from '../support/secrets.ts';
 import { temporal } from '../support/temporal.ts';
 import { later } from '../support/wait.ts';
@@ -13,7 +13,7 @@ const HOSTILE = '\u001b]0;title\u0007\u009b2J\r![x](http://127.0.0.1/x.png) <img
 const CONTROL = /[^\P{Cc}\n]/u;
 
 test('a reason stays text on a terminal, in JSON and in Markdown', async () => {
-  const pawl = installation({ KUBECONFIG: kubeconfigFor('https://127.0.0.1:2') });
+  const pawl = offline();
   const server = await pawl.serve();
   const api = connect(server.grpc);
   later(() => api.close());
@@ -50,7 +50,7 @@ test('what an API server says stays text in the log', async () => {
 });
 
 test('the search for secrets that follows every test finds what a history holds', async () => {
-  const pawl = installation({ KUBECONFIG: kubeconfigFor('https://127.0.0.1:2') }, undefined, { mayHoldSecrets: true });
+  const pawl = offline({}, { mayHoldSecrets: true });
 
   await pawl.run(['cleanup', 'widgets', '--requester', 'hunter2']);
 

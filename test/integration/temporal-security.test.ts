@@ -3,13 +3,11 @@ import { once } from 'node:events';
 import { connect, createSecureServer } from 'node:http2';
 import { expect, test } from '@jest/globals';
 import { createCa } from '../support/certificates.ts';
-import { kubeconfigFor } from '../support/kube.ts';
-import { installation } from '../support/pawl.ts';
+import { offline } from '../support/pawl.ts';
 import { temporal } from '../support/temporal.ts';
 import { later } from '../support/wait.ts';
 
 const KEY = 's3cret-api-key';
-const offline = (env = {}) => installation({ KUBECONFIG: kubeconfigFor('https://127.0.0.1:2'), ...env });
 const ignore = () => {};
 
 async function startGateway(address, ca) {

@@ -5,6 +5,7 @@ import { fileURLToPath } from 'node:url';
 import { toJson } from '@bufbuild/protobuf';
 import { connect } from '../../src/cli/remote.ts';
 import { OperationSchema } from '../../src/gen/pawl/v1/operations_pb.ts';
+import { kubeconfigFor } from './kube.ts';
 import { start, tempDir } from './process.ts';
 import { expectNoSecret, expectNoSecretInState } from './secrets.ts';
 import { later, until } from './wait.ts';
@@ -69,4 +70,9 @@ export function installation(env = {}, stateDir = tempDir(), { mayHoldSecrets = 
     },
   };
   return pawl;
+}
+
+/** An installation whose cluster refuses every connection. */
+export function offline(env = {}, options = {}) {
+  return installation({ KUBECONFIG: kubeconfigFor('https://127.0.0.1:2'), ...env }, undefined, options);
 }
