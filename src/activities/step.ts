@@ -102,6 +102,11 @@ export class Step {
     return Math.round(this.#carried.spentMs);
   }
 
+  /** The active time until the operation times out. */
+  get leftMs(): number {
+    return (this.#call.budgetMs ?? Infinity) - this.spentMs;
+  }
+
   /** Numbers that the next attempt takes over, as they were up to 3 s before. */
   get counters(): Record<string, number> {
     return this.#carried.counters;
@@ -183,7 +188,7 @@ export class Step {
   }
 
   checkTimeout(): void {
-    if (this.spentMs >= (this.#call.budgetMs ?? Infinity)) throw new Stop('timed-out');
+    if (this.leftMs <= 0) throw new Stop('timed-out');
   }
 
   /**

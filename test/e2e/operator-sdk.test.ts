@@ -33,6 +33,8 @@ scenario('operator-sdk upgrades and cleans up what pawl has installed and upgrad
     plan: { upgradeBundle: { approach: 'upgrade' } },
   });
 
+  // Its own upgrade does not wait for this, and its cleanup fails without it.
+  await until('the Subscription to name the new CSV', async () => (await t.installedCsv()) === third.csv);
   expect(await t.sdk('cleanup', t.name).ended).toExitWith(0);
   await expectGone(t);
 });

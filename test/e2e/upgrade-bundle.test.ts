@@ -136,6 +136,7 @@ scenario(
       const { stdout } = await t.ok(t.upgrade(bundle, '--request-id', bundle.csv));
 
       expect(stdout).toBe(`Successfully upgraded to "${bundle.csv}"\n`);
+      expect(await t.installedCsv()).toBe(bundle.csv);
       await t.expectRunning(bundle);
       const [content, ...others] = await t.servers();
       expect(others).toHaveLength(2);
@@ -150,6 +151,21 @@ scenario(
     await t.emptied();
   },
 );
+
+scenario('an upgrade waits for a Subscription that still names the old CSV, but not for ever', async (t) => {
+  const [first, second] = await Promise.all([t.push(), t.push({ version: '2.0.0' })]);
+  await t.ok(t.install(first));
+  t.intercept(async ({ label, forward }) => {
+    if (label !== 'GET subscriptions') return;
+    const { status, body } = await forward();
+    return { status, body: body.replace(`"installedCSV":"${second.csv}"`, `"installedCSV":"${first.csv}"`) };
+  });
+
+  const { stderr } = await t.ok(t.upgrade(second));
+
+  expect(stderr).toContain(`the Subscription still names ${first.csv} as installed`);
+  await t.expectRunning(second);
+});
 
 scenario('a tag that is pushed again is installed again, also across a pause, and keeps the objects', async (t) => {
   await t.ok(t.install(await t.push({ mayRead: ['secrets'] })));

@@ -28,6 +28,7 @@ export function olmIn(namespace) {
     /** By CSV name. */
     phases: async () =>
       Object.fromEntries((await csvs()).map(({ metadata, status }) => [metadata.name, status?.phase])),
+    installedCsv: async () => (await namespace.list('subscriptions'))[0].status.installedCSV,
     /** The objects that serve pawl's catalogs. */
     async servers() {
       const lists = await Promise.all(['configmaps', 'services', 'deployments'].map(namespace.list));

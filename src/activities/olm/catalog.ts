@@ -76,7 +76,7 @@ export async function ensure<T extends KubeObject, Draft>(
   return resource.create(object);
 }
 
-/** Makes deleting `owner` delete the object. */
+/** Makes deleting `owner` delete the object. No pause or cancel stops this, or the object would be left without an owner. */
 export async function adopt(resource: Resource<KubeObject, unknown>, name: string, owner: KubeObject): Promise<void> {
   const object = await resource.get(name);
   if (!object || isOwnedBy(object, owner)) return;

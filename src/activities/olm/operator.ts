@@ -1,4 +1,4 @@
-import { ClusterServiceVersion, InstallPlan } from '../../clients/kube/apis/operators-v1alpha1.ts';
+import { ClusterServiceVersion, InstallPlan, Subscription } from '../../clients/kube/apis/operators-v1alpha1.ts';
 import { csvWait, planWait, type Symptom } from '../../olm/diagnosis.ts';
 import { crashSince, restartsOf, workloadTrouble } from '../../olm/workload.ts';
 import type { Step } from '../step.ts';
@@ -6,6 +6,10 @@ import { type Examined, waitOrFail } from './diagnose.ts';
 import { readOperator } from './inventory.ts';
 
 type Restarts = Record<string, number>;
+
+/** The operator runs by then, so a Subscription that lags for longer is no reason to hold up or fail the upgrade. */
+const SUBSCRIPTION_LAG_MS = 30_000;
+const TIMEOUT_MARGIN_MS = 10_000;
 
 /** A CSV can succeed while its plan still creates things, and before its dependencies have started. */
 export async function getInstalledCSV(
@@ -22,6 +26,7 @@ export async function getInstalledCSV(
     operation: { namespace },
   } = step;
   const csvs = kube.resource(ClusterServiceVersion, namespace);
+  let succeededAtMs: number | undefined;
   const restarts = await waitOrFail(step, async (): Promise<Examined<Restarts>> => {
     // OLM keeps only a namespace's newest plans.
     const plan = installPlan === undefined ? undefined : await kube.resource(InstallPlan, namespace).get(installPlan);
@@ -45,6 +50,10 @@ export async function getInstalledCSV(
         },
       };
     }
+    succeededAtMs ??= step.spentMs;
+    const mayWait = step.spentMs - succeededAtMs < SUBSCRIPTION_LAG_MS && step.leftMs > TIMEOUT_MARGIN_MS;
+    const lagging = mayWait && (await laggingSubscription(step, replaces));
+    if (lagging) return { blocker: lagging };
     const own = await csvs.get(csv);
     return { done: restartsOf(own ? await readOperator(step, own) : []) };
   });
@@ -85,4 +94,18 @@ async function examineCsv(step: Step, name: string): Promise<Symptom | undefined
   const waiting = csvWait(name, csv);
   if (!csv || !waiting || waiting.final) return waiting;
   return (await readOperator(step, csv)).map(workloadTrouble).find(Boolean) ?? waiting;
+}
+
+/** "operator-sdk cleanup" fails while a Subscription names a CSV that is gone. */
+async function laggingSubscription(step: Step, replaced: string | undefined): Promise<Symptom | undefined> {
+  if (replaced === undefined) return undefined;
+  const { items } = await step.kube.resource(Subscription, step.operation.namespace).list();
+  const lagging = items.find(({ status }) => status.installedCSV === replaced);
+  return (
+    lagging && {
+      reason: 'Replacing',
+      message: `the Subscription still names ${replaced} as installed`,
+      object: `subscription/${lagging.metadata.name}`,
+    }
+  );
 }
