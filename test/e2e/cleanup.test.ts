@@ -49,7 +49,7 @@ Operator "${t.name}" uninstalled
 );
 
 scenario(
-  'a finalizer that blocks a cleanup is named, and a second run finishes without the Subscription',
+  '[extended] a finalizer that blocks a cleanup is named, and a second run finishes without the Subscription',
   async (t) => {
     const bundle = await t.push();
     await t.ok(t.install(bundle));
@@ -74,7 +74,7 @@ scenario(
   },
 );
 
-scenario('a CRD stays while the operator is also installed in another namespace', async (t) => {
+scenario('[extended] a CRD stays while the operator is also installed in another namespace', async (t) => {
   const [bundle, other] = await Promise.all([t.push(), createNamespace()]);
   await Promise.all([t.ok(t.install(bundle)), t.ok(t.install(bundle, '-n', other.name))]);
 

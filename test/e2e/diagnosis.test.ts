@@ -20,7 +20,7 @@ scenario('an operator image that cannot be pulled', async (t) => {
   );
 });
 
-scenario("a bundle that pawl can pull and OLM's unpack Job cannot", async (t) => {
+scenario("[extended] a bundle that pawl can pull and OLM's unpack Job cannot", async (t) => {
   const [{ image }, { host }] = await Promise.all([t.push({ paddingBytes: 800_000 }), startPrivateRegistry()]);
 
   expect(await t.failure(t.install(image.replace('registry.lab', host), '--skip-tls-verify'))).toMatchObject(
@@ -63,18 +63,21 @@ scenario(
   { labels: RESTRICTED },
 );
 
-scenario('a second OperatorGroup that appears during the install, for which OLM gives no condition', async (t) => {
-  t.intercept(async ({ label }) => {
-    if (label === 'POST subscriptions') await t.create('OperatorGroup', 'second', {});
-  });
+scenario(
+  '[extended] a second OperatorGroup that appears during the install, for which OLM gives no condition',
+  async (t) => {
+    t.intercept(async ({ label }) => {
+      if (label === 'POST subscriptions') await t.create('OperatorGroup', 'second', {});
+    });
 
-  expect(await t.failure(t.install(await t.push()))).toMatchObject({
-    type: 'CONFLICT',
-    message: expect.stringContaining('2 OperatorGroups (operator-sdk-og, second)'),
-  });
-});
+    expect(await t.failure(t.install(await t.push()))).toMatchObject({
+      type: 'CONFLICT',
+      message: expect.stringContaining('2 OperatorGroups (operator-sdk-og, second)'),
+    });
+  },
+);
 
-scenario('a CSV of which OLM can make no plan', async (t) => {
+scenario('[extended] a CSV of which OLM can make no plan', async (t) => {
   const bundle = await t.push({ edit: ({ spec }) => (spec.install.strategy = 'unheard-of') });
 
   expect(await t.failure(t.install(bundle))).toMatchObject(failed('^subscription/', 'unrecognized install strategy'));
@@ -90,7 +93,7 @@ scenario('an operator that crashes once and then starts is a success, and is sta
   await offerHistory(t.server, 'stable', 'run-bundle-stable');
 });
 
-scenario('--stable-for catches an operator that crashes after it has succeeded', async (t) => {
+scenario('[extended] --stable-for catches an operator that crashes after it has succeeded', async (t) => {
   const bundle = await t.push({ script: 'sleep 20; exit 3', probe: false });
 
   expect(await t.failure(t.install(bundle, '--stable-for', '2m'))).toMatchObject(

@@ -65,7 +65,7 @@ test('reflection describes the service with its comments, health answers, and er
   }
 });
 
-test('an operator is upgraded and cleaned up over gRPC', async () => {
+test('[extended] an operator is upgraded and cleaned up over gRPC', async () => {
   const [{ call }, first, namespace] = await Promise.all([serve(), pushBundle(), createNamespace()]);
   const second = await pushBundle({ name: first.name, version: '2.0.0' });
   const resultOf = async (method, request) => {

@@ -51,7 +51,7 @@ test('a name that Strimzi or anyone else has taken is refused, and so is a pod t
   );
 });
 
-test("a first apply with a wrong image names it, the next mends it, and one node with the user's CA restarts only with consent", async () => {
+test("[extended] a first apply with a wrong image names it, the next mends it, and one node with the user's CA restarts only with consent", async () => {
   const namespace = await namespaceWithStorage();
   later(namespace.remove);
   const pawl = installation();

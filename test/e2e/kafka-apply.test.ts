@@ -152,7 +152,7 @@ test('options that Kafka can change live are set, changed and taken back with no
   expect(deleted()).toEqual([]);
 });
 
-test('what would do harm is refused before any write', async () => {
+test('[extended] what would do harm is refused before any write', async () => {
   const pawl = installation();
   await pawl.serve();
   const before = await inventory(namespace);
@@ -190,7 +190,7 @@ test('what would do harm is refused before any write', async () => {
   expect(await inventory(namespace)).toEqual(before);
 });
 
-test('a new broker restarts no old one, takes its own settings, and can go only once it is empty', async () => {
+test('[extended] a new broker restarts no old one, takes its own settings, and can go only once it is empty', async () => {
   const pawl = installation();
   const server = await pawl.serve();
   const volumes = [
@@ -273,7 +273,7 @@ test('under load, a changed certificate and a pending resize each restart only t
   await offerHistory(server, 'grow', 'apply-kafka-grown');
 });
 
-test('certificates near expiry are renewed only inside a maintenance window', async () => {
+test('[extended] certificates near expiry are renewed only inside a maintenance window', async () => {
   const pawl = installation();
   await pawl.serve();
   const due = (window) =>
@@ -347,7 +347,7 @@ test('under load and through the loss of the leader, several reasons restart eac
   await offerHistory(next, 'upgrade', 'apply-kafka-leader-lost');
 });
 
-test('a delete keeps the data for the next apply, unless it is told otherwise', async () => {
+test('[extended] a delete keeps the data for the next apply, unless it is told otherwise', async () => {
   const pawl = installation();
   const server = await pawl.serve();
   const remove = (...flags) => pawl.run(['kafka', 'delete', 'shop', '-n', namespace.name, ...flags]);

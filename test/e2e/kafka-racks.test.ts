@@ -139,7 +139,7 @@ test('a dry run shows batches that real assignments and budgets allow, and what 
   expect(proxy.writes).toEqual([]);
 });
 
-test('a bad change stops at the first casualty, also when run again; corrected, the broken pod goes first', async () => {
+test('[extended] a bad change stops at the first casualty, also when run again; corrected, the broken pod goes first', async () => {
   const pawl = installation();
   const server = await pawl.serve();
   const { containers } = (await kafka.namespace.get('statefulsets', 'kafka-broker')).spec.template.spec;
@@ -173,7 +173,7 @@ test('a bad change stops at the first casualty, also when run again; corrected, 
   expect(kafka.deleted()).toEqual([broker(1), broker(1), broker(0)]);
 });
 
-test('log recovery uses up no patience, a cancel waits for the pod, and --abandon gives up on it', async () => {
+test('[extended] log recovery uses up no patience, a cancel waits for the pod, and --abandon gives up on it', async () => {
   // Kafka blocks on this pipe while it loads its logs.
   const [hook, checkpoint, saved] = ['hook', 'kafka/recovery-point-offset-checkpoint', 'saved'].map(
     (file) => `${dataOf(broker(2))}/${file}`,
@@ -204,7 +204,7 @@ test('log recovery uses up no patience, a cancel waits for the pod, and --abando
   await offerHistory(server, 'roll', 'roll-kafka-abandoned');
 });
 
-test('a frozen broker holds up the roll unless it is skipped, a reassignment always does, and it is replaced on request', async () => {
+test('[extended] a frozen broker holds up the roll unless it is skipped, a reassignment always does, and it is replaced on request', async () => {
   const pawl = installation();
   await pawl.serve();
   await kafka.createTopic('moving', { on: [100, 101, 103] });

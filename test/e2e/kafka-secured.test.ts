@@ -69,7 +69,7 @@ test('one name, a selector and each kind of credentials find the same cluster', 
   }
 });
 
-test('wrong credentials and a wrong port each get their own message', async () => {
+test('[extended] wrong credentials and a wrong port each get their own message', async () => {
   const pawl = installation();
   const server = await pawl.serve();
 
@@ -110,7 +110,7 @@ test('wrong credentials and a wrong port each get their own message', async () =
   for (const password of Object.values(PASSWORDS)) expect(server.stderr).not.toContain(password);
 });
 
-test('credentials that hide a topic block the roll, controllers too, until they may describe it', async () => {
+test('[extended] credentials that hide a topic block the roll, controllers too, until they may describe it', async () => {
   const [CLUSTER, TOPIC, DESCRIBE, DESCRIBE_CONFIGS] = [4, 2, 8, 10];
   const allow = (resourceType, resourceName) => {
     const acl = {
@@ -141,7 +141,7 @@ test('credentials that hide a topic block the roll, controllers too, until they 
   expect(kafka.deleted()).toEqual(['kafka-controller-2', 'kafka-broker-0']);
 });
 
-test('a frozen controller is noticed without its credentials, and a voter with no known pod blocks', async () => {
+test('[extended] a frozen controller is noticed without its credentials, and a voter with no known pod blocks', async () => {
   const pawl = installation();
   await pawl.serve();
   const active = await kafka.activeController();
@@ -163,7 +163,7 @@ test('a frozen controller is noticed without its credentials, and a voter with n
   ]);
 });
 
-test('from a laptop, TLS works by port-forward; a wrong port and no way in at all are told apart', async () => {
+test('[extended] from a laptop, TLS works by port-forward; a wrong port and no way in at all are told apart', async () => {
   const { namespace } = kafka;
   const { command, pawl } = await laptop(4243);
   const { status } = await namespace.get('pods', 'kafka-broker-0');

@@ -48,7 +48,7 @@ test('under v1beta2, pods with a reason restart while the operator is paused, an
   expect(proxy.writes.filter(({ label }) => !label.endsWith(' leases'))).toEqual([]);
 });
 
-test('a changed CA, certificate or read-only option is a reason, and one that Kafka changes live is none', async () => {
+test('[extended] a changed CA, certificate or read-only option is a reason, and one that Kafka changes live is none', async () => {
   const { namespace } = kafka;
   const pawl = installation();
   await pawl.serve();
@@ -77,7 +77,7 @@ test('a changed CA, certificate or read-only option is a reason, and one that Ka
   expect(await reasonsAfter('configmaps', NODES[1], option('num.io.threads=9'))).toEqual([]);
 });
 
-test("someone else's pause, its stale acknowledgement, a rebalance and a busy operator are each waited for", async () => {
+test("[extended] someone else's pause, its stale acknowledgement, a rebalance and a busy operator are each waited for", async () => {
   const { namespace, strimzi } = kafka;
   const pawl = installation();
   await pawl.serve();
@@ -150,7 +150,7 @@ test('the pause is released during a hold, on a timeout and on Terminate, but no
   expect([await pauseMarks(), kafka.deleted()]).toEqual([[PAUSE], []]);
 });
 
-test('a cluster that Strimzi reports as not ready is waited for, unless the roll is to mend it', async () => {
+test('[extended] a cluster that Strimzi reports as not ready is waited for, unless the roll is to mend it', async () => {
   const pawl = installation();
   await pawl.serve();
   await until('the operator', async () => (await resource()).status.conditions[0].type === 'Ready');
@@ -168,7 +168,7 @@ test('a cluster that Strimzi reports as not ready is waited for, unless the roll
   );
 });
 
-test('a pause that a killed roll left behind is ended by the next, even if that has nothing to restart', async () => {
+test('[extended] a pause that a killed roll left behind is ended by the next, even if that has nothing to restart', async () => {
   const lift = await forbidRestarts(kafka);
   const killed = installation().start(roll('--all'));
   await killed.says(/waiting: restart/);
@@ -181,7 +181,7 @@ test('a pause that a killed roll left behind is ended by the next, even if that 
   expect([await pauseMarks(), kafka.deleted()]).toEqual([[], []]);
 });
 
-test('a long wait hands the cluster back, and the operator is paused again before the delete', async () => {
+test('[extended] a long wait hands the cluster back, and the operator is paused again before the delete', async () => {
   const lift = await forbidRestarts(kafka);
   let seenAtDelete;
   const proxy = await startProxy(async ({ label }) => {

@@ -71,7 +71,7 @@ test('frozen just before a delete and thawed later, the leader exits with code 1
   expect(proxy.writes.filter(({ label, effective }) => effective && label.startsWith('DELETE pods'))).toEqual([]);
 });
 
-test('on SIGTERM in the middle of an install, the leader releases its Lease, and its client follows the successor', async () => {
+test('[extended] on SIGTERM in the middle of an install, the leader releases its Lease, and its client follows the successor', async () => {
   const [bundle, namespace] = await Promise.all([pushBundle(), createNamespace()]);
   const { home, pawl, leader, lease } = await startLeader();
   const client = pawl.start(['run', 'bundle', bundle.image, '-n', namespace.name]);
@@ -86,7 +86,7 @@ test('on SIGTERM in the middle of an install, the leader releases its Lease, and
   expect((await namespace.get('clusterserviceversions', bundle.csv)).status.phase).toBe('Succeeded');
 });
 
-test('a leader that cannot renew exits with code 1 before another may take over', async () => {
+test('[extended] a leader that cannot renew exits with code 1 before another may take over', async () => {
   let cutOff = false;
   const proxy = await startProxy(() => (cutOff ? 'drop' : undefined));
   const { leader, startStandby, lease } = await startLeader('--kubeconfig', proxy.kubeconfig);

@@ -10,7 +10,7 @@ const kafka = useKafka({ edit: quickSessions });
 const roll = (id, pod, ...args) => [...kafka.roll, '--pod', pod, '--settle', '0', '--request-id', id, ...args];
 const holder = async () => (await kafka.namespace.list('leases'))[0]?.spec.holderIdentity.split('/')[1];
 
-test('another installation queues and names the holder, and overtakes it only once it stops renewing', async () => {
+test('[extended] another installation queues and names the holder, and overtakes it only once it stops renewing', async () => {
   const lift = await forbidRestarts(kafka);
   const [ours, theirs] = [installation(), installation()];
   const server = await ours.serve();
@@ -35,7 +35,7 @@ test('another installation queues and names the holder, and overtakes it only on
   await offerHistory(server, 'first', 'roll-kafka-overtaken');
 });
 
-test('a holder that its own Temporal knows to be running keeps its turn while its workers are down', async () => {
+test('[extended] a holder that its own Temporal knows to be running keeps its turn while its workers are down', async () => {
   await forbidRestarts(kafka);
   const pawl = installation();
   const server = await pawl.serve();

@@ -52,7 +52,7 @@ scenario('pawl upgrades and cleans up what operator-sdk has installed', async (t
   await expectGone(t);
 });
 
-scenario('pawl finishes an upgrade in which operator-sdk was killed', async (t) => {
+scenario('[extended] pawl finishes an upgrade in which operator-sdk was killed', async (t) => {
   const [first, second] = await pushVersions(t, 2);
   expect(await t.sdk('run', 'bundle', first.image).ended).toExitWith(0);
   const [{ spec }] = await t.namespace.list('catalogsources');
@@ -74,7 +74,7 @@ const KILLED = {
 };
 
 for (const [when, isTime] of Object.entries(KILLED)) {
-  scenario(`pawl cleans up after, and installs over, an operator-sdk that was killed ${when}`, async (t) => {
+  scenario(`[extended] pawl cleans up after, and installs over, an operator-sdk that was killed ${when}`, async (t) => {
     const bundle = await t.push();
     const strand = async () => {
       await killWhen(t.sdk('run', 'bundle', bundle.image), 'the moment', isTime(t));
@@ -94,7 +94,7 @@ for (const [when, isTime] of Object.entries(KILLED)) {
   });
 }
 
-scenario("pawl rolls back to operator-sdk's install", async (t) => {
+scenario("[extended] pawl rolls back to operator-sdk's install", async (t) => {
   const [first, stuck] = await Promise.all([t.push(), t.push({ version: '2.0.0', ...STUCK })]);
   expect(await t.sdk('run', 'bundle', first.image).ended).toExitWith(0);
 
@@ -104,7 +104,7 @@ scenario("pawl rolls back to operator-sdk's install", async (t) => {
   await t.expectRunning(first);
 });
 
-scenario('pawl finishes a cleanup of which operator-sdk did only the first step', async (t) => {
+scenario('[extended] pawl finishes a cleanup of which operator-sdk did only the first step', async (t) => {
   expect(await t.sdk('run', 'bundle', (await t.push()).image).ended).toExitWith(0);
   await t.namespace.delete('subscriptions', '');
 

@@ -70,7 +70,7 @@ test('killed again and again, also after it has finished, the same command finis
 });
 
 describe('with a frozen broker, the roll deletes nothing, says what it waits for, and finishes after the thaw', () => {
-  test('frozen a minute earlier', async () => {
+  test('[extended] frozen a minute earlier', async () => {
     const pawl = installation();
     const thaw = kafka.freeze('kafka-1');
     await sleep(60_000);
@@ -123,7 +123,7 @@ describe('with a frozen broker, the roll deletes nothing, says what it waits for
   });
 });
 
-test('evidence that has grown older than two seconds is not acted on', async () => {
+test('[extended] evidence that has grown older than two seconds is not acted on', async () => {
   let stalling = true;
   // The lock is confirmed between the verdict and the delete.
   const proxy = await startProxy(({ label }) => (stalling && label === 'PATCH leases' ? sleep(2100) : undefined));
@@ -166,7 +166,7 @@ test('a dry run shows the order and the present blocker, and writes nothing', as
   expect(proxy.writes).toEqual([]);
 });
 
-test('a topic that cannot spare a replica needs consent, an internal one too', async () => {
+test('[extended] a topic that cannot spare a replica needs consent, an internal one too', async () => {
   await kafka.createTopic('__consumer_offsets', { partitions: 3, replicas: 2 });
   later(() => kafka.deleteTopic('__consumer_offsets'));
   const pawl = installation();
@@ -181,7 +181,7 @@ test('a topic that cannot spare a replica needs consent, an internal one too', a
   expect(kafka.deleted()).toEqual(['kafka-2']);
 });
 
-test('while Kubernetes rolls the set itself, pawl waits and does not replace the pod again', async () => {
+test('[extended] while Kubernetes rolls the set itself, pawl waits and does not replace the pod again', async () => {
   const { namespace } = kafka;
   const slowly = {
     minReadySeconds: 15,

@@ -19,28 +19,33 @@ import { sleep, until } from '../support/wait.ts';
 const scenario = useScenarios();
 const MODES = ['OwnNamespace', 'SingleNamespace', 'MultiNamespace', 'AllNamespaces'];
 
-scenario('a dependency comes from an FBC index, and a cleanup leaves it with its CRD and catalog', async (t) => {
-  const dependency = await t.push({ name: newPackageName() });
-  const bundle = await t.push({ dependencies: [needs(dependency.name)], requires: [dependency.name] });
+scenario(
+  '[extended] a dependency comes from an FBC index, and a cleanup leaves it with its CRD and catalog',
+  async (t) => {
+    const dependency = await t.push({ name: newPackageName() });
+    const bundle = await t.push({ dependencies: [needs(dependency.name)], requires: [dependency.name] });
 
-  const { stdout } = await t.ok(t.install(bundle, '--index-image', await pushIndex([dependency])));
+    const { stdout } = await t.ok(t.install(bundle, '--index-image', await pushIndex([dependency])));
 
-  expect(stdout).toBe(`Installed the dependency "${dependency.csv}"\nOLM has successfully installed "${bundle.csv}"\n`);
-  expect(await t.phases()).toEqual({ [bundle.csv]: 'Succeeded', [dependency.csv]: 'Succeeded' });
+    expect(stdout).toBe(
+      `Installed the dependency "${dependency.csv}"\nOLM has successfully installed "${bundle.csv}"\n`,
+    );
+    expect(await t.phases()).toEqual({ [bundle.csv]: 'Succeeded', [dependency.csv]: 'Succeeded' });
 
-  const { result } = await t.pawl.json(t.cleanup(t.name));
+    const { result } = await t.pawl.json(t.cleanup(t.name));
 
-  expect(result.cleanup.left).toEqual([
-    `clusterserviceversion/${dependency.csv}: a dependency, which others may use`,
-    `catalogsource/${t.name}-index: the catalog of ${dependency.name}`,
-  ]);
-  await until('the catalog server to go', async () => (await t.servers()).length === 0);
-  expect(await t.phases()).toEqual({ [dependency.csv]: 'Succeeded' });
-  expect(await t.namespace.names('catalogsources')).toEqual([`${t.name}-index`]);
-  expect(await t.namespace.names('operatorgroups')).toHaveLength(1);
-  expect(await call('GET', t.widgets(dependency.name))).toMatchObject({ items: [] });
-  expect(await call('GET', t.widgets(t.name))).toBeUndefined();
-});
+    expect(result.cleanup.left).toEqual([
+      `clusterserviceversion/${dependency.csv}: a dependency, which others may use`,
+      `catalogsource/${t.name}-index: the catalog of ${dependency.name}`,
+    ]);
+    await until('the catalog server to go', async () => (await t.servers()).length === 0);
+    expect(await t.phases()).toEqual({ [dependency.csv]: 'Succeeded' });
+    expect(await t.namespace.names('catalogsources')).toEqual([`${t.name}-index`]);
+    expect(await t.namespace.names('operatorgroups')).toHaveLength(1);
+    expect(await call('GET', t.widgets(dependency.name))).toMatchObject({ items: [] });
+    expect(await call('GET', t.widgets(t.name))).toBeUndefined();
+  },
+);
 
 scenario(
   'installs in six activities under restricted Pod Security, outlives its catalog pod, and is not done twice',
@@ -104,7 +109,7 @@ scenario('a bundle too large to go inline is served by digest, and its manifests
 });
 
 scenario(
-  'a SQLite index gets a warning and a CatalogSource that may run as root; the mode is MultiNamespace',
+  '[extended] a SQLite index gets a warning and a CatalogSource that may run as root; the mode is MultiNamespace',
   async (t) => {
     const [bundle, other] = await Promise.all([t.push({ modes: MODES }), createNamespace()]);
     const targets = [t.namespace.name, other.name].sort();
@@ -128,7 +133,7 @@ scenario(
   },
 );
 
-scenario('a directory installs without an image, here for all namespaces', async (t) => {
+scenario('[extended] a directory installs without an image, here for all namespaces', async (t) => {
   const directory = writeFiles(bundleFiles({ name: t.name, modes: MODES }));
   const args = t.install(directory, '--install-mode', 'AllNamespaces');
   expect(await t.pawl.run(args)).toExitWith(2);
@@ -141,42 +146,45 @@ scenario('a directory installs without an image, here for all namespaces', async
   await t.emptied();
 });
 
-scenario('a private registry is reached with a pull secret and a CA secret, which stay out of history', async (t) => {
-  const [bundle, registry] = await Promise.all([t.push({ modes: MODES }), startPrivateRegistry('robot:hunter2')]);
-  const install = (...flags) => t.install(bundle.image.replace('registry.lab', registry.host), ...flags);
-  const auth = btoa('robot:hunter2');
-  const stringData = { '.dockerconfigjson': JSON.stringify({ auths: { [registry.host]: { auth } } }) };
-  await t.namespace.create('secrets', {
-    metadata: { name: 'login' },
-    type: 'kubernetes.io/dockerconfigjson',
-    stringData,
-  });
-  await t.namespace.create('secrets', { metadata: { name: 'ca' }, stringData: { 'cert.pem': registry.certificate } });
-  const [login, ca] = [
-    ['--pull-secret-name', 'login'],
-    ['--ca-secret-name', 'ca'],
-  ];
-  expect(await t.failure(install(...login))).toMatchObject({
-    type: 'UNREACHABLE',
-    message: expect.stringContaining('certificate'),
-  });
-  expect(await t.failure(install(...ca))).toMatchObject({ type: 'FORBIDDEN' });
-  expect(await t.failure(install(...ca, '--pull-secret-name', 'typo'))).toMatchObject({
-    type: 'NOT_FOUND',
-    object: 'secret/typo',
-  });
+scenario(
+  '[extended] a private registry is reached with a pull secret and a CA secret, which stay out of history',
+  async (t) => {
+    const [bundle, registry] = await Promise.all([t.push({ modes: MODES }), startPrivateRegistry('robot:hunter2')]);
+    const install = (...flags) => t.install(bundle.image.replace('registry.lab', registry.host), ...flags);
+    const auth = btoa('robot:hunter2');
+    const stringData = { '.dockerconfigjson': JSON.stringify({ auths: { [registry.host]: { auth } } }) };
+    await t.namespace.create('secrets', {
+      metadata: { name: 'login' },
+      type: 'kubernetes.io/dockerconfigjson',
+      stringData,
+    });
+    await t.namespace.create('secrets', { metadata: { name: 'ca' }, stringData: { 'cert.pem': registry.certificate } });
+    const [login, ca] = [
+      ['--pull-secret-name', 'login'],
+      ['--ca-secret-name', 'ca'],
+    ];
+    expect(await t.failure(install(...login))).toMatchObject({
+      type: 'UNREACHABLE',
+      message: expect.stringContaining('certificate'),
+    });
+    expect(await t.failure(install(...ca))).toMatchObject({ type: 'FORBIDDEN' });
+    expect(await t.failure(install(...ca, '--pull-secret-name', 'typo'))).toMatchObject({
+      type: 'NOT_FOUND',
+      object: 'secret/typo',
+    });
 
-  await t.ok(install(...login, ...ca, '--install-mode', 'OwnNamespace', '--request-id', 'private'));
+    await t.ok(install(...login, ...ca, '--install-mode', 'OwnNamespace', '--request-id', 'private'));
 
-  await t.expectRunning(bundle);
-  expect(await watchedBy(t)).toEqual([t.namespace.name]);
-  expect(await t.namespace.list('catalogsources')).toMatchObject([{ spec: { secrets: ['login'] } }]);
-  expect((await t.servers()).at(-1).spec.template.spec.imagePullSecrets).toEqual([{ name: 'login' }]);
-  const payloads = JSON.stringify(await historyOf(t.server, 'private')).matchAll(/"data":"([^"]+)"/g);
-  const recorded = [...payloads].map(([, data]) => atob(data)).join();
-  expect(recorded).toContain('"pullSecretName":"login"');
-  expect(recorded + t.server.stderr).not.toMatch(new RegExp(`hunter2|${auth}|BEGIN CERTIFICATE`));
-});
+    await t.expectRunning(bundle);
+    expect(await watchedBy(t)).toEqual([t.namespace.name]);
+    expect(await t.namespace.list('catalogsources')).toMatchObject([{ spec: { secrets: ['login'] } }]);
+    expect((await t.servers()).at(-1).spec.template.spec.imagePullSecrets).toEqual([{ name: 'login' }]);
+    const payloads = JSON.stringify(await historyOf(t.server, 'private')).matchAll(/"data":"([^"]+)"/g);
+    const recorded = [...payloads].map(([, data]) => atob(data)).join();
+    expect(recorded).toContain('"pullSecretName":"login"');
+    expect(recorded + t.server.stderr).not.toMatch(new RegExp(`hunter2|${auth}|BEGIN CERTIFICATE`));
+  },
+);
 
 scenario(
   'a dry run prints the objects that the install then writes, though the plan changes under its approval',
@@ -210,23 +218,26 @@ scenario(
   },
 );
 
-scenario('a timeout fails with the present blocker, and a corrected command goes on without leftovers', async (t) => {
-  const bundle = await t.push();
+scenario(
+  '[extended] a timeout fails with the present blocker, and a corrected command goes on without leftovers',
+  async (t) => {
+    const bundle = await t.push();
 
-  const failure = await t.failure(
-    t.install(bundle, '--opm-image', 'registry.lab/no-opm:1', '--timeout', '30s', '--request-id', 'late'),
-  );
+    const failure = await t.failure(
+      t.install(bundle, '--opm-image', 'registry.lab/no-opm:1', '--timeout', '30s', '--request-id', 'late'),
+    );
 
-  expect(failure).toMatchObject({ type: 'TIMED_OUT', object: expect.stringMatching(/^pod\//) });
-  expect(failure.message).toContain('registry.lab/no-opm:1 cannot be pulled');
-  expect(await t.namespace.names('catalogsources')).toEqual([]);
-  expect(await t.namespace.names('leases')).toEqual([]);
-  await offerHistory(t.server, 'late', 'run-bundle-timed-out');
+    expect(failure).toMatchObject({ type: 'TIMED_OUT', object: expect.stringMatching(/^pod\//) });
+    expect(failure.message).toContain('registry.lab/no-opm:1 cannot be pulled');
+    expect(await t.namespace.names('catalogsources')).toEqual([]);
+    expect(await t.namespace.names('leases')).toEqual([]);
+    await offerHistory(t.server, 'late', 'run-bundle-timed-out');
 
-  await t.ok(t.install(bundle));
-  await t.expectRunning(bundle);
-  expect(await t.servers()).toHaveLength(3);
-});
+    await t.ok(t.install(bundle));
+    await t.expectRunning(bundle);
+    expect(await t.servers()).toHaveLength(3);
+  },
+);
 
 scenario('killed five times, and Temporal once, the same command finishes the same operation', async (t) => {
   const [bundle, pawl] = [await t.push(), installation()];
@@ -247,7 +258,7 @@ scenario('killed five times, and Temporal once, the same command finishes the sa
 });
 
 scenario(
-  'a cancelled install undoes nothing, and its unapproved plan does not stand in the way of another version',
+  '[extended] a cancelled install undoes nothing, and its unapproved plan does not stand in the way of another version',
   async (t) => {
     const [first, second] = await Promise.all([t.push(), t.push({ version: '2.0.0' })]);
     t.intercept(({ label }) => (label === 'PATCH installplans' ? { status: 503, body: '' } : undefined));

@@ -118,7 +118,7 @@ test.each([
   },
 );
 
-test('the timeout counts neither a pause nor time without a worker, and fails with the present blocker', async () => {
+test('[extended] the timeout counts neither a pause nor time without a worker, and fails with the present blocker', async () => {
   await forbidRestarts(kafka);
   const pawl = installation();
   const first = await pawl.serve();
@@ -141,7 +141,7 @@ test('the timeout counts neither a pause nor time without a worker, and fails wi
 });
 
 describe('embedded', () => {
-  test('Ctrl-C finishes the restart, releases the lock and exits with 130; the same command goes on', async () => {
+  test('[extended] Ctrl-C finishes the restart, releases the lock and exits with 130; the same command goes on', async () => {
     const pawl = installation();
     const args = roll('--pod', 'kafka-0,kafka-1');
     const command = pawl.start(args);
@@ -158,7 +158,7 @@ describe('embedded', () => {
     expect(kafka.deleted().toSorted()).toEqual(['kafka-0', 'kafka-1']);
   });
 
-  test('an abandoned roll is named, not repeated or revived, when the flags differ or an hour has passed', async () => {
+  test('[extended] an abandoned roll is named, not repeated or revived, when the flags differ or an hour has passed', async () => {
     const lift = await forbidRestarts(kafka);
     const pawl = installation();
     const command = pawl.start(roll('--all'));

@@ -55,7 +55,7 @@ scenario(
 );
 
 scenario(
-  "an ordinary catalog is left alone by a rollback, an upgrade and a cleanup, and its operator's neighbour gets a warning",
+  "[extended] an ordinary catalog is left alone by a rollback, an upgrade and a cleanup, and its operator's neighbour gets a warning",
   async (t) => {
     const [first, second, neighbour] = await Promise.all([
       t.push(),
@@ -167,33 +167,36 @@ scenario('an upgrade waits for a Subscription that still names the old CSV, but 
   await t.expectRunning(second);
 });
 
-scenario('a tag that is pushed again is installed again, also across a pause, and keeps the objects', async (t) => {
-  await t.ok(t.install(await t.push({ mayRead: ['secrets'] })));
-  const widget = await t.createWidget(t.name, { name: 'kept' });
-  const script = `echo changed; ${SERVE}`;
-  const changed = await t.push({ script, mayRead: ['pods'] });
-  const [{ metadata: pod }] = await t.operatorPods(t.name);
-  t.intercept(({ label }) => (label === 'POST subscriptions' ? { status: 503, body: '' } : undefined));
+scenario(
+  '[extended] a tag that is pushed again is installed again, also across a pause, and keeps the objects',
+  async (t) => {
+    await t.ok(t.install(await t.push({ mayRead: ['secrets'] })));
+    const widget = await t.createWidget(t.name, { name: 'kept' });
+    const script = `echo changed; ${SERVE}`;
+    const changed = await t.push({ script, mayRead: ['pods'] });
+    const [{ metadata: pod }] = await t.operatorPods(t.name);
+    t.intercept(({ label }) => (label === 'POST subscriptions' ? { status: 503, body: '' } : undefined));
 
-  const command = t.pawl.start(t.install(changed, '--request-id', 'again'));
-  await command.says(/create the Subscription: .*503/);
-  await t.ok(['ops', 'pause', 'again']);
-  await command.says(/paused: /);
-  expect(await t.phases()).toEqual({});
-  expect(await t.operatorPods(t.name)).toMatchObject([{ metadata: { uid: pod.uid } }]);
-  t.intercept(undefined);
-  await t.ok(['ops', 'resume', 'again']);
-  expect(await command.ended).toExitWith(0);
+    const command = t.pawl.start(t.install(changed, '--request-id', 'again'));
+    await command.says(/create the Subscription: .*503/);
+    await t.ok(['ops', 'pause', 'again']);
+    await command.says(/paused: /);
+    expect(await t.phases()).toEqual({});
+    expect(await t.operatorPods(t.name)).toMatchObject([{ metadata: { uid: pod.uid } }]);
+    t.intercept(undefined);
+    await t.ok(['ops', 'resume', 'again']);
+    expect(await command.ended).toExitWith(0);
 
-  await t.expectRunning(changed);
-  expect(await t.operatorPods(t.name)).toMatchObject([{ spec: { containers: [{ command: ['sh', '-c', script] }] } }]);
-  expect((await call('GET', t.widgets(t.name))).items).toEqual([widget]);
-  expect(await t.servers()).toHaveLength(3);
-  expect(await t.readable()).toEqual(['pods']);
-  await offerHistory(t.server, 'again', 'run-bundle-reinstall');
-});
+    await t.expectRunning(changed);
+    expect(await t.operatorPods(t.name)).toMatchObject([{ spec: { containers: [{ command: ['sh', '-c', script] }] } }]);
+    expect((await call('GET', t.widgets(t.name))).items).toEqual([widget]);
+    expect(await t.servers()).toHaveLength(3);
+    expect(await t.readable()).toEqual(['pods']);
+    await offerHistory(t.server, 'again', 'run-bundle-reinstall');
+  },
+);
 
-scenario('an upgrade over a stuck one works', async (t) => {
+scenario('[extended] an upgrade over a stuck one works', async (t) => {
   const [first, stuck, third] = await Promise.all([
     t.push(),
     t.push({ version: '2.0.0', ...STUCK }),
@@ -212,7 +215,7 @@ scenario('an upgrade over a stuck one works', async (t) => {
   expect(await t.servers()).toHaveLength(3);
 });
 
-scenario('an upgrade that fails before OLM acts is undone without touching the operator', async (t) => {
+scenario('[extended] an upgrade that fails before OLM acts is undone without touching the operator', async (t) => {
   const [first, lacking] = await Promise.all([t.push(), t.push({ version: '2.0.0', dependencies: [needs('absent')] })]);
   await t.ok(t.install(first));
   const state = async () => ({
@@ -242,7 +245,7 @@ scenario('an upgrade that fails before OLM acts is undone without touching the o
 });
 
 scenario(
-  'an upgrade whose operator crashes after its success is rolled back, though the old CSV is gone',
+  '[extended] an upgrade whose operator crashes after its success is rolled back, though the old CSV is gone',
   async (t) => {
     const [first, unstable] = await Promise.all([t.push(), t.push({ version: '2.0.0', ...CRASHES })]);
     await t.ok(t.install(first));
@@ -257,7 +260,7 @@ scenario(
   },
 );
 
-scenario('a failed install removes what it created, and not the CRD or group that were there', async (t) => {
+scenario('[extended] a failed install removes what it created, and not the CRD or group that were there', async (t) => {
   const [first, stuck] = await Promise.all([t.push(), t.push({ version: '2.0.0', ...STUCK })]);
 
   const failure = await t.failure(t.install(stuck, ROLLBACK, '--request-id', 'removed'));

@@ -40,7 +40,7 @@ test('a window that closes mid-roll holds it between brokers, with nothing held,
   await offerHistory(server, 'roll', 'roll-kafka-window');
 });
 
-test('a restart that becomes safe only after the window has closed is not made', async () => {
+test('[extended] a restart that becomes safe only after the window has closed is not made', async () => {
   const lift = await forbidRestarts(kafka);
   const pawl = installation();
   await pawl.serve();
@@ -57,7 +57,7 @@ test('a restart that becomes safe only after the window has closed is not made',
   await pawl.until('roll', ({ state }) => state === 'CANCELLED');
 });
 
-test("the cluster's own windows can be used, and a freeze overrides them", async () => {
+test("[extended] the cluster's own windows can be used, and a freeze overrides them", async () => {
   const pawl = installation();
   await pawl.serve();
   const useWindows = (maintenanceTimeWindows) =>
@@ -99,7 +99,7 @@ test('a schedule whose window opens while the worker is down fires when it retur
   expect([(await runs()).length, kafka.deleted(), await held()]).toEqual([1, [NODES[2]], []]);
 });
 
-test('release frees the lock and the pause with Temporal down, but not while a worker holds them', async () => {
+test('[extended] release frees the lock and the pause with Temporal down, but not while a worker holds them', async () => {
   await forbidRestarts(kafka);
   const pawl = installation();
   const server = await pawl.serve();

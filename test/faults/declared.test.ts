@@ -18,8 +18,7 @@ function documents(edit = {}) {
   return fileOf(given);
 }
 
-async function subject(namespace, args, more = async () => ({})) {
-  const pawl = installation();
+async function subject(pawl, namespace, args, more = async () => ({})) {
   const deletions = await watchDeletions(namespace);
   return {
     pawl,
@@ -29,7 +28,7 @@ async function subject(namespace, args, more = async () => ({})) {
       objects: Object.keys(await inventory(namespace)).length,
       deleted: deletions(),
       leases: await namespace.names('leases'),
-      operations: (await pawl.json(['ops', 'list'])).operations.map(({ state }) => state),
+      operations: (await pawl.operations()).map(({ state }) => state),
       ...(await more()),
     }),
   };
@@ -46,11 +45,11 @@ const statusIn = (namespace) => async () => ({
 const ended = { leases: [], operations: ['SUCCEEDED'] };
 
 sweep('kafka apply of a new cluster', {
-  async prepare() {
+  async prepare(pawl) {
     await installPodSetCrd();
     const namespace = await namespaceWithStorage();
     return {
-      ...(await subject(namespace, ['kafka', 'apply', '-f', documents()], statusIn(namespace))),
+      ...(await subject(pawl, namespace, ['kafka', 'apply', '-f', documents()], statusIn(namespace))),
       remove: namespace.remove,
     };
   },
@@ -69,7 +68,6 @@ sweep('kafka apply of a new cluster', {
   undisturbed: { endState: { objects: 12, deleted: [], status: 1, ...ended } },
   // The CA's key is stored, and its certificate is not.
   always: [{ write: 'POST secrets', kind: 'killed after' }],
-  draws: 1,
 });
 
 let standing;
@@ -77,12 +75,12 @@ let round = 0;
 afterAll(() => standing?.remove());
 
 sweep('kafka apply of a change', {
-  async prepare() {
+  async prepare(pawl) {
     if (!standing) await applyUndisturbed((standing = await namespaceWithStorage()));
     const wanted = { 'log.retention.ms': String(1_000_000 + ++round), 'num.partitions': String(1 + round) };
     const file = documents({ config: { ...documentsOf(1).kafka.spec.kafka.config, ...wanted } });
     const args = ['kafka', 'apply', '-f', file, '--allow-quorum-loss', '--settle', '0'];
-    return subject(standing, args, async () => {
+    return subject(pawl, standing, args, async () => {
       const resource = { resourceType: 4, resourceName: '0', configurationKeys: Object.keys(wanted) };
       const { results } = await shopIn(standing, 1).ask(POD, describeConfigsV4.api, [resource], false, false);
       return { taken: results[0].configs.filter(({ name, value }) => wanted[name] === value).length };
@@ -104,15 +102,14 @@ sweep('kafka apply of a change', {
   renewalsAfter: ['PATCH podsets', `DELETE pods/${POD}`],
   undisturbed: { endState: { deleted: [POD], taken: 2, ...ended } },
   always: [{ write: `DELETE pods/${POD}`, kind: 'killed after' }],
-  draws: 1,
 });
 
 sweep('kafka delete', {
-  async prepare() {
+  async prepare(pawl) {
     const namespace = await namespaceWithStorage();
     await applyUndisturbed(namespace);
     return {
-      ...(await subject(namespace, ['kafka', 'delete', 'shop', '--delete-data'])),
+      ...(await subject(pawl, namespace, ['kafka', 'delete', 'shop', '--delete-data'])),
       racing: `DELETE pods/${POD}`,
       remove: namespace.remove,
     };

@@ -1,6 +1,7 @@
 // Declares the fault tests of one kind of operation, each of which compares its outcome with that of an undisturbed run.
 import { hash } from 'node:crypto';
 import { expect, test } from '@jest/globals';
+import { onNewInstallation, onStandingInstallation } from './installations.ts';
 import { MISHAPS } from './mishaps.ts';
 import { observe } from './observe.ts';
 
@@ -8,13 +9,13 @@ const FAULTS = ['killed before', 'killed after', 'reply lost'];
 const SEED = Number(process.env.PAWL_SEED ?? 1);
 
 /**
- * `writes` lists all that the operation makes, renewals aside. All faults and mishaps run with PAWL_FAULTS=all;
- * otherwise those in `always` and `draws` more faults, each of another kind, chosen by PAWL_SEED.
+ * `prepare(pawl)` returns a subject. `writes` lists all that the operation makes, renewals aside.
+ * All faults and mishaps run with PAWL_FAULTS=all; otherwise those in `always` and `draws` more, chosen by PAWL_SEED.
  * With `sideBySide`, subjects must share nothing, and each has `remove()`.
  */
 export function sweep(
   name,
-  { prepare, writes, renewalsAfter, pivot, always, undisturbed, draws = 3, sideBySide = false },
+  { prepare, writes, renewalsAfter, pivot, always, undisturbed, draws = 0, sideBySide = false },
 ) {
   const points = [...writes.map((write) => ({ write })), ...renewalsAfter.map((renewalAfter) => ({ renewalAfter }))];
   const all = [
@@ -26,10 +27,11 @@ export function sweep(
   const sample = [...always, ...kinds.map((kind) => ({ ...points[random(kind) % points.length], kind }))];
   const faults = process.env.PAWL_FAULTS === 'all' ? all : sample;
 
-  async function attempt(disturb) {
-    const subject = await prepare();
-    return disturb(subject).finally(() => subject.remove?.());
-  }
+  const attempt = (disturb, on = onStandingInstallation) =>
+    on(async (pawl) => {
+      const subject = await prepare(pawl);
+      return disturb(subject).finally(() => subject.remove?.());
+    });
   let undisturbedRun;
   const baseline = () => (undisturbedRun ??= attempt(observe));
   const title = (text) => `${name}, ${faults.length} of ${all.length} faults, seed ${SEED}: ${text}`;
@@ -45,7 +47,9 @@ export function sweep(
     const { kind, renewalAfter, write = renewalAfter ? `the renewal after ${renewalAfter}` : pivot } = fault;
     declare(title(`${kind}: ${write}`), async () => {
       if (kind in MISHAPS)
-        return baseline().then(({ outcome }) => attempt((subject) => MISHAPS[kind](subject, pivot, outcome)));
+        return baseline().then(({ outcome }) =>
+          attempt((subject) => MISHAPS[kind](subject, pivot, outcome), onNewInstallation),
+        );
       const { outcome } = await attempt((subject) => observe(subject, fault));
       expect(outcome).toEqual((await baseline()).outcome);
     });

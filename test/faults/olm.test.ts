@@ -1,7 +1,6 @@
 import { jest } from '@jest/globals';
 import { call } from '../support/kube.ts';
 import { crdPath, SCENARIO_TIMEOUT_MS, STUCK, useServer } from '../support/olm.ts';
-import { installation } from '../support/pawl.ts';
 import { sweep } from './harness.ts';
 
 const HELPERS = ['configmaps', 'services', 'deployments'];
@@ -38,10 +37,9 @@ async function stateOf(t) {
 
 /** `setUp` returns the command to disturb. */
 function sweepCommand(name, { setUp, effective, exitCode = 0, endState, ...faults }) {
-  async function prepare() {
+  async function prepare(pawl) {
     const t = await open();
     const args = await setUp(t);
-    const pawl = installation();
     return {
       exitCode,
       pawl,
@@ -49,7 +47,7 @@ function sweepCommand(name, { setUp, effective, exitCode = 0, endState, ...fault
       leases: () => t.namespace.names('leases'),
       async endState() {
         if (endState.csvs.length === 0) await t.emptied();
-        const { operations } = await pawl.json(['ops', 'list']);
+        const operations = await pawl.operations();
         const endings = operations.map(({ state, failure }) => failure?.nextStep.replace(t.name, 'PACKAGE') ?? state);
         return { ...(await stateOf(t)), endings };
       },
@@ -57,7 +55,6 @@ function sweepCommand(name, { setUp, effective, exitCode = 0, endState, ...fault
     };
   }
   sweep(name, {
-    draws: 1,
     ...faults,
     prepare,
     sideBySide: true,
@@ -121,6 +118,7 @@ sweepCommand('rollback of an install', {
   renewalsAfter: ['PATCH installplans', 'DELETE subscriptions'],
   pivot: 'DELETE subscriptions',
   always: [],
+  draws: 1,
   exitCode: 1,
   endState: { ...NOTHING, endings: ['The install was rolled back. Correct the bundle'] },
 });
@@ -143,7 +141,7 @@ sweepCommand('cleanup', {
 sweepCommand('run bundle', {
   setUp: async (t) => t.install(await t.push()),
   effective: INSTALL,
-  draws: 3,
+  draws: 1,
   renewalsAfter: [
     ...each('POST', ['leases', ...HELPERS, 'operatorgroups', 'subscriptions']),
     ...each('PATCH', ['deployments', 'installplans']),

@@ -3,6 +3,7 @@ import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { createKafka, PODS, quickSessions } from '../support/kafka.ts';
 import { start } from '../support/process.ts';
 import { sweep } from './harness.ts';
+import { onNewInstallation } from './installations.ts';
 import { observe } from './observe.ts';
 import { expectationsOfRoll, prepareRoll } from './roll.ts';
 
@@ -12,20 +13,19 @@ beforeAll(async () => {
 });
 afterAll(() => kafka?.namespace.remove());
 
-const prepare = () => prepareRoll(kafka, { pods: PODS });
+const prepare = (pawl) => prepareRoll(pawl, kafka, { pods: PODS });
 const expectations = expectationsOfRoll(PODS);
 const afterDelete = { write: 'DELETE pods/kafka-1', kind: 'killed after' };
 
-sweep('kafka roll', { prepare, ...expectations, always: [afterDelete], draws: 2 });
+sweep('kafka roll', { prepare, ...expectations, always: [afterDelete], draws: 1 });
 
 test('a naive roller fails the harness: killed after a delete, it replaces pods twice', async () => {
   const roller = fileURLToPath(new URL('naive-roller.ts', import.meta.url));
-  const naive = {
-    ...(await prepare()),
-    start: (kubeconfig) => start(process.execPath, [roller, kubeconfig, kafka.namespace.name]),
-  };
+  const naive = { start: (kubeconfig) => start(process.execPath, [roller, kubeconfig, kafka.namespace.name]) };
 
-  const { outcome } = await observe(naive, afterDelete);
+  const { outcome } = await onNewInstallation(async (pawl) =>
+    observe({ ...(await prepare(pawl)), ...naive }, afterDelete),
+  );
 
   expect(outcome.effectiveWrites).toEqual({
     ...expectations.undisturbed.effectiveWrites,

@@ -12,8 +12,8 @@ beforeAll(async () => {
 });
 afterAll(() => kafka?.namespace.remove());
 
-sweep('kafka roll under a stand-in for Strimzi', {
-  prepare: () => prepareRoll(kafka, { pods, resource: 'shop' }),
+sweep('[extended] kafka roll under a stand-in for Strimzi', {
+  prepare: (pawl) => prepareRoll(pawl, kafka, { pods, resource: 'shop' }),
   writes: [...writes, 'PATCH kafkas', 'PATCH kafkas #2'],
   pivot,
   renewalsAfter: [...renewalsAfter, 'PATCH kafkas'],

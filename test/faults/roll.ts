@@ -1,15 +1,13 @@
 // A roll as a subject of the fault harness, on whichever cluster.
 import { watchDeletions } from '../support/kube.ts';
-import { installation } from '../support/pawl.ts';
 
 const pawlsOwn = (annotations = {}) => Object.keys(annotations).filter((key) => /pawl|pause/.test(key));
 
 /** Rolls `pods` with `flags`. The end state also shows the marks on the Kafka resource `resource`, if there is one. */
-export async function prepareRoll(kafka, { pods, flags = [], resource }) {
+export async function prepareRoll(pawl, kafka, { pods, flags = [], resource }) {
   const { namespace } = kafka;
   await kafka.healthy();
   await namespace.delete('events', '');
-  const pawl = installation();
   const deletions = await watchDeletions(namespace);
   return {
     pawl,
@@ -26,7 +24,7 @@ export async function prepareRoll(kafka, { pods, flags = [], resource }) {
         pause: resource ? pawlsOwn((await namespace.get('kafkas', resource)).metadata.annotations) : [],
         misplacedLeaders: await kafka.misplacedLeaders(),
         leases: await namespace.names('leases'),
-        operations: (await pawl.json(['ops', 'list'])).operations.map(({ state }) => state),
+        operations: (await pawl.operations()).map(({ state }) => state),
       };
     },
   };

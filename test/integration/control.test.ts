@@ -169,7 +169,7 @@ test('ops list filters and pages, and the metrics count what it lists and hold w
   for (const name of alerts.match(/pawl_\w+/g)) expect(metrics).toContain(`# TYPE ${name} `);
 });
 
-test('with every worker down, ops get and ops list ask Temporal itself, and say that nothing moves', async () => {
+test('[extended] with every worker down, ops get and ops list ask Temporal itself, and say that nothing moves', async () => {
   const pawl = offline();
   const server = await pawl.serve();
   await pawl.run([...ROLL, '--detach', '--request-id', 'roll']);

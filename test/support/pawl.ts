@@ -13,7 +13,7 @@ import { later, until } from './wait.ts';
 export const PAWL = fileURLToPath(new URL('../../bin/pawl', import.meta.url));
 
 /** One user's pawl: a state directory, and so an embedded Temporal, of its own. After the test, its output and histories are searched for secrets. */
-export function installation(env = {}, stateDir = tempDir(), { mayHoldSecrets = false } = {}) {
+export function installation(env = {}, stateDir = tempDir(), { mayHoldSecrets = false, keepTemporal = false } = {}) {
   const base = { PAWL_STATE_DIR: stateDir, PAWL_SERVER: '', ...env };
   const temporalPid = () => Number(readFileSync(join(stateDir, 'temporal.pid'), 'utf8'));
   const commands = [];
@@ -25,7 +25,7 @@ export function installation(env = {}, stateDir = tempDir(), { mayHoldSecrets = 
   // A command that was killed leaves its Temporal running.
   later(() => {
     try {
-      if (readFileSync(`/proc/${temporalPid()}/cmdline`, 'utf8').includes(stateDir))
+      if (!keepTemporal && readFileSync(`/proc/${temporalPid()}/cmdline`, 'utf8').includes(stateDir))
         process.kill(temporalPid(), 'SIGKILL');
     } catch {}
   });
