@@ -22,7 +22,7 @@ const plain = (user, key = user, prefix = '--') => [
 ];
 const roll = (...args) => ['kafka', 'roll', ...args, '-n', kafka.namespace.name, '--settle', '0'];
 
-test("with only a broker's SCRAM login, a release is rolled: controllers with the active one last, then brokers", async () => {
+test("[extended] with only a broker's SCRAM login, a release is rolled: controllers with the active one last, then brokers", async () => {
   const pawl = installation();
   const server = await pawl.serve();
   const active = await kafka.activeController();

@@ -115,7 +115,7 @@ test("[extended] someone else's pause, its stale acknowledgement, a rebalance an
   expect([await pauseMarks(), kafka.deleted()]).toEqual([[], []]);
 });
 
-test('the pause is released during a hold, on a timeout and on Terminate, but not once a person has set it anew', async () => {
+test('[extended] the pause is released during a hold, on a timeout and on Terminate, but not once a person has set it anew', async () => {
   await forbidRestarts(kafka);
   const pawl = installation();
   const server = await pawl.serve();

@@ -6,7 +6,7 @@ import { windowIn } from '../support/window.ts';
 const scenario = useScenarios();
 
 scenario(
-  'an install writes nothing until it is approved and its window is open, and a cleanup waits too',
+  '[extended] an install writes nothing until it is approved and its window is open, and a cleanup waits too',
   async (t) => {
     const bundle = await t.push();
     const window = windowIn(25, 3600);

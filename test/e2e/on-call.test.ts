@@ -102,7 +102,7 @@ test('the Temporal UI lists a blocked roll and shows its blocker', async () => {
   if (process.env.PAWL_SCREENSHOT) await page.screenshot({ path: process.env.PAWL_SCREENSHOT });
 });
 
-test('progress is one live line on a terminal, and plain lines elsewhere', async () => {
+test('[extended] progress is one live line on a terminal, and plain lines elsewhere', async () => {
   const pawl = installation();
   const args = roll('--all', '--dry-run');
   const env = { PAWL_STATE_DIR: pawl.stateDir, TERM: 'xterm' };

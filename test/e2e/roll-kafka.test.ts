@@ -90,37 +90,40 @@ describe('with a frozen broker, the roll deletes nothing, says what it waits for
     expect(await kafka.misplacedLeaders()).toBe(0);
   });
 
-  test.each(['a follower', 'the active controller'])('%s, frozen a second before another is judged', async (who) => {
-    const active = await kafka.activeController();
-    const [candidate, follower] = PODS.filter((pod) => pod !== active);
-    const victim = who === 'a follower' ? follower : active;
-    let thaw;
-    let listedInSync;
-    const proxy = await startProxy(async ({ label }) => {
-      if (label !== `PATCH pods/${candidate}` || thaw) return;
-      thaw = kafka.freeze(victim);
-      await sleep(1000);
-      listedInSync = (await kafka.partitions(candidate)).every(({ isrNodes }) => isrNodes.length === 3);
-    });
+  test.each(['a follower', '[extended] the active controller'])(
+    '%s, frozen a second before another is judged',
+    async (who) => {
+      const active = await kafka.activeController();
+      const [candidate, follower] = PODS.filter((pod) => pod !== active);
+      const victim = who === 'a follower' ? follower : active;
+      let thaw;
+      let listedInSync;
+      const proxy = await startProxy(async ({ label }) => {
+        if (label !== `PATCH pods/${candidate}` || thaw) return;
+        thaw = kafka.freeze(victim);
+        await sleep(1000);
+        listedInSync = (await kafka.partitions(candidate)).every(({ isrNodes }) => isrNodes.length === 3);
+      });
 
-    const roll = installation().start([
-      ...kafka.roll,
-      '--pod',
-      candidate,
-      '--settle',
-      '0',
-      '--kubeconfig',
-      proxy.kubeconfig,
-    ]);
-    await roll.says(new RegExp(`waiting: restart ${candidate}: requested: ${victim} is silent`));
-    // Until well after Kafka itself has noticed.
-    await sleep(15_000);
+      const roll = installation().start([
+        ...kafka.roll,
+        '--pod',
+        candidate,
+        '--settle',
+        '0',
+        '--kubeconfig',
+        proxy.kubeconfig,
+      ]);
+      await roll.says(new RegExp(`waiting: restart ${candidate}: requested: ${victim} is silent`));
+      // Until well after Kafka itself has noticed.
+      await sleep(15_000);
 
-    expect({ listedInSync, deleted: kafka.deleted() }).toEqual({ listedInSync: true, deleted: [] });
-    thaw();
-    expect(await roll.ended).toExitWith(0);
-    expect(kafka.deleted()).toEqual([candidate]);
-  });
+      expect({ listedInSync, deleted: kafka.deleted() }).toEqual({ listedInSync: true, deleted: [] });
+      thaw();
+      expect(await roll.ended).toExitWith(0);
+      expect(kafka.deleted()).toEqual([candidate]);
+    },
+  );
 });
 
 test('[extended] evidence that has grown older than two seconds is not acted on', async () => {

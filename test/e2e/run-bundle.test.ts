@@ -93,20 +93,23 @@ scenario(
   { labels: RESTRICTED },
 );
 
-scenario('a bundle too large to go inline is served by digest, and its manifests stay out of history', async (t) => {
-  const [bundle, watched] = await Promise.all([t.push({ paddingBytes: 800_000, modes: MODES }), createNamespace()]);
+scenario(
+  '[extended] a bundle too large to go inline is served by digest, and its manifests stay out of history',
+  async (t) => {
+    const [bundle, watched] = await Promise.all([t.push({ paddingBytes: 800_000, modes: MODES }), createNamespace()]);
 
-  const operation = await t.pawl.json(t.install(bundle, '--install-mode', `SingleNamespace=${watched.name}`));
+    const operation = await t.pawl.json(t.install(bundle, '--install-mode', `SingleNamespace=${watched.name}`));
 
-  expect(operation).toMatchObject({
-    state: 'SUCCEEDED',
-    result: { runBundle: { image: expect.stringContaining('@sha256:') } },
-  });
-  expect(operation.plan.runBundle.inline).toBeFalsy();
-  await t.expectRunning(bundle);
-  expect(await watchedBy(t)).toEqual([watched.name]);
-  expect(JSON.stringify(await historyOf(t.server, operation.id)).length).toBeLessThan(400_000);
-});
+    expect(operation).toMatchObject({
+      state: 'SUCCEEDED',
+      result: { runBundle: { image: expect.stringContaining('@sha256:') } },
+    });
+    expect(operation.plan.runBundle.inline).toBeFalsy();
+    await t.expectRunning(bundle);
+    expect(await watchedBy(t)).toEqual([watched.name]);
+    expect(JSON.stringify(await historyOf(t.server, operation.id)).length).toBeLessThan(400_000);
+  },
+);
 
 scenario(
   '[extended] a SQLite index gets a warning and a CatalogSource that may run as root; the mode is MultiNamespace',

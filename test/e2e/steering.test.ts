@@ -96,8 +96,8 @@ test('a delete that is held up on its way cannot land after a cancel', async () 
 });
 
 test.each([
-  ['a pause', ['signal', '--name', 'pause'], 'PAUSED'],
-  ['a cancel', ['cancel'], 'CANCELLED'],
+  ['[extended] a pause', ['signal', '--name', 'pause'], 'PAUSED'],
+  ['[extended] a cancel', ['cancel'], 'CANCELLED'],
   ['Terminate', ['terminate'], 'CANCELLED'],
 ])(
   '%s from Temporal while a broker is down: the lock is held until it is back, and nothing more restarts',

@@ -77,7 +77,7 @@ test("[extended] the cluster's own windows can be used, and a freeze overrides t
   await useWindows(null);
 });
 
-test('a schedule whose window opens while the worker is down fires when it returns, and once only', async () => {
+test('[extended] a schedule whose window opens while the worker is down fires when it returns, and once only', async () => {
   const pawl = installation();
   const first = await pawl.serve();
   const window = windowIn(15, 3600);

@@ -44,7 +44,7 @@ const statusIn = (namespace) => async () => ({
 });
 const ended = { leases: [], operations: ['SUCCEEDED'] };
 
-sweep('kafka apply of a new cluster', {
+sweep('[extended] kafka apply of a new cluster', {
   async prepare(pawl) {
     await installPodSetCrd();
     const namespace = await namespaceWithStorage();
@@ -104,7 +104,7 @@ sweep('kafka apply of a change', {
   always: [{ write: `DELETE pods/${POD}`, kind: 'killed after' }],
 });
 
-sweep('kafka delete', {
+sweep('[extended] kafka delete', {
   async prepare(pawl) {
     const namespace = await namespaceWithStorage();
     await applyUndisturbed(namespace);

@@ -97,7 +97,7 @@ test('a schedule runs once in an opening, not while it is paused, and again when
   await until('its follower to end', async () => (await followers()).length === 0);
 });
 
-test('no pause or resume is lost when many schedules are steered at once', async () => {
+test('[extended] no pause or resume is lost when many schedules are steered at once', async () => {
   const api = connect((await offline().serve()).grpc);
   later(() => api.close());
   const request = {
@@ -115,7 +115,7 @@ test('no pause or resume is lost when many schedules are steered at once', async
   expect(await Promise.all(ids.map(steer))).toEqual(ids.map(() => [true, false, true, false]));
 });
 
-test('triggers that come faster than the index, and just as the window opens, start no runs that overlap', async () => {
+test('[extended] triggers that come faster than the index, and just as the window opens, start no runs that overlap', async () => {
   const pawl = offline();
   const api = connect((await pawl.serve()).grpc);
   later(() => api.close());
