@@ -13,4 +13,4 @@ COPY --from=build /app/package.json ./
 COPY --from=build /app/node_modules node_modules
 COPY --from=build /app/dist dist
 USER 1000
-ENTRYPOINT ["node", "/app/dist/main.js"]
+ENTRYPOINT ["node", "--disable-warning=DEP0123", "/app/dist/main.js"]

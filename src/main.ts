@@ -16,12 +16,13 @@ const host: Host = {
     const { listen } = options;
     if (!listen) return runReplica(options);
 
-    const [{ serve }, { createService }, { guard }] = await Promise.all([
+    const [{ serve }, { createService }, { guard }, { createAudit }] = await Promise.all([
       import('./api/server.ts'),
       import('./api/service.ts'),
       import('./api/guard.ts'),
+      import('./api/audit.ts'),
     ]);
-    return runReplica(options, async ({ temporal, taskQueue, cluster }) => {
+    return runReplica(options, async ({ temporal, taskQueue, cluster, ownImages, log, countCall }) => {
       const placement = {
         taskQueue: () => taskQueue,
         locate(name: string | undefined) {
@@ -30,12 +31,12 @@ const host: Host = {
         },
       };
       const api = createService(temporal.client, placement);
-      const gatekeeping = { ...options, placement, reviews: (context: string) => cluster(context).reviews };
+      const gatekeeping = { ...options, placement, ownImages, reviews: (context: string) => cluster(context).reviews };
       const isGuarded = options.auth ?? options.allowContext ?? options.allowRegistry ?? options.allowInsecureRegistry;
       const server = await serve(
-        (token) => (isGuarded ? guard(api, gatekeeping, token) : api),
+        (bearer) => (isGuarded ? guard(api, gatekeeping, bearer) : api),
         `${listen.host}:${listen.port}`,
-        options,
+        { ...options, audit: createAudit(log, countCall) },
       );
       return { address: `${listen.host}:${server.port}`, close: () => server.close() };
     });

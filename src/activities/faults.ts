@@ -58,7 +58,10 @@ export function classify(error: unknown, impatient: boolean): Fault {
     const { status } = error;
     if (status === 401 || status === 403) {
       const where = error.message.includes('at the cluster scope') ? 'across the cluster' : 'in this namespace';
-      return fault('FORBIDDEN', `Check the credentials and what they may do ${where}`, doubtful);
+      const roles = error.message.includes('"system:serviceaccount:')
+        ? '; deploy/operation-roles.yaml has the roles to bind'
+        : '';
+      return fault('FORBIDDEN', `Check the credentials and what they may do ${where}${roles}`, doubtful);
     }
     if (status === 0 || status === 408 || status === 409 || status === 429 || status >= 500) {
       return fault('UNREACHABLE', 'Check the kubeconfig context, and that the cluster is up', passing);

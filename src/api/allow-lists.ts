@@ -14,11 +14,16 @@ export function expectContext({ auth, allowContext }: AccessOptions, context: st
 
 export function expectRegistries(
   { auth, allowRegistry, allowInsecureRegistry }: AccessOptions,
-  { images = [], unverified }: Reach,
+  { images = [], podImages = [], unverified: pullsUnverified = false }: Reach,
+  ownImages: readonly string[],
 ): void {
   if (!auth && !allowRegistry && !allowInsecureRegistry) return;
-  const allowed = [...(allowInsecureRegistry ?? []), ...(unverified ? [] : (allowRegistry ?? []))];
-  for (const image of images) {
+  const named = [
+    ...images.map((image) => ({ image, unverified: pullsUnverified })),
+    ...podImages.filter((image) => !ownImages.includes(image)).map((image) => ({ image, unverified: false })),
+  ];
+  for (const { image, unverified } of named) {
+    const allowed = [...(allowInsecureRegistry ?? []), ...(unverified ? [] : (allowRegistry ?? []))];
     const { registry, repository } = parseReference(image) ?? {};
     if (allowed.some((prefix) => `${registry}/${repository}/`.startsWith(prefix.replace(/\/*$/, '/')))) continue;
     throw new PawlError(

@@ -3,6 +3,12 @@ import { KubeError } from '../clients/kube/rest.ts';
 import type { Reviews, Right, User } from '../clients/kube/reviews.ts';
 import { PawlError } from '../operation/failure.ts';
 
+export interface Bearer {
+  readonly token?: string;
+  /** Filled in for the log, once the token has been accepted. */
+  user?: string;
+}
+
 export class Caller {
   readonly #reviews: Reviews;
   readonly #user: User;
@@ -15,7 +21,7 @@ export class Caller {
 
   static async identify(reviews: Reviews, token: string, audience?: string): Promise<Caller> {
     const user = await reviews.userOf(token, audience).catch(cannotTell);
-    if (!user) throw unauthenticated();
+    if (!user) throw rejected(audience);
     return new Caller(reviews, user);
   }
 
@@ -40,9 +46,16 @@ export class Caller {
   }
 }
 
-/** The same for every cause, so that it tells a stranger nothing. */
-export function unauthenticated(): PawlError {
-  return new PawlError('UNAUTHENTICATED', 'the call has no token that its cluster accepts', {
+/** The same for every cause, so that it tells a stranger nothing about the token. */
+function rejected(audience: string | undefined): PawlError {
+  const create = `kubectl create token ACCOUNT${audience ? ` --audience ${audience}` : ''}`;
+  return new PawlError('UNAUTHENTICATED', "the call's cluster does not accept its token", {
+    nextStep: `Send a current one of that cluster, as from "${create}"`,
+  });
+}
+
+export function noToken(): PawlError {
+  return new PawlError('UNAUTHENTICATED', 'the call has no token', {
     nextStep: 'Set PAWL_TOKEN or PAWL_TOKEN_FILE, or send the header "authorization: Bearer TOKEN"',
   });
 }

@@ -3,15 +3,18 @@ import { create } from '@bufbuild/protobuf';
 import type { Reviews } from '../clients/kube/reviews.ts';
 import { CreateScheduleRequestSchema, type Operation, type Schedule } from '../gen/pawl/v1/operations_pb.ts';
 import type { OperationsApi } from '../operation/api.ts';
+import { PawlError } from '../operation/failure.ts';
 import type { AccessOptions } from '../operation/host.ts';
 import { KINDS, type Kind, type KindField } from '../operation/kinds.ts';
 import { expectContext, expectRegistries } from './allow-lists.ts';
-import { Caller, unauthenticated } from './caller.ts';
+import { type Bearer, Caller, noToken } from './caller.ts';
 import { newOperation, type Placement } from './request.ts';
 import { unwrapScheduled } from './schedules.ts';
 
 export interface Gatekeeping extends AccessOptions {
   readonly placement: Placement;
+  /** What the server would use by itself, and so needs no entry in a list. */
+  readonly ownImages: readonly string[];
   readonly reviews: (context: string) => Reviews;
 }
 
@@ -25,16 +28,28 @@ const rightTo = (verb: string, { kind, namespace }: Subject, part = '') => ({
 });
 const SCHEDULES = '/schedules';
 
-export function guard(api: OperationsApi, options: Gatekeeping, token: string | undefined): OperationsApi {
+/** An empty list would read as "nothing is running there". */
+async function expectSomeKind(caller: Caller, context: string, namespace: string): Promise<void> {
+  const rights = KINDS.map(({ name }) => rightTo('get', { kind: name, context, namespace }));
+  if ((await Promise.all(rights.map((right) => caller.may(right)))).includes(true)) return;
+  throw new PawlError('FORBIDDEN', `${caller.name} may not get operations of any kind in namespace ${namespace}`, {
+    nextStep: 'Ask for a Role that grants it, such as pawl-on-call',
+  });
+}
+
+export function guard(api: OperationsApi, options: Gatekeeping, bearer: Bearer): OperationsApi {
   const { auth, placement } = options;
-  if (auth && !token) throw unauthenticated();
+  if (auth && !bearer.token) throw noToken();
   const own = placement.locate(undefined).context;
 
   /** Undefined without authentication. */
   const callerIn = async (named: string | undefined) => {
     const context = named || own;
     expectContext(options, context, own);
-    return auth ? Caller.identify(options.reviews(context), token ?? '', options.tokenAudience) : undefined;
+    if (!auth) return undefined;
+    const caller = await Caller.identify(options.reviews(context), bearer.token ?? '', options.tokenAudience);
+    bearer.user = caller.name;
+    return caller;
   };
 
   /** Returns the request with the caller as its requester. */
@@ -43,7 +58,7 @@ export function guard(api: OperationsApi, options: Gatekeeping, token: string | 
     const { operation, request } = newOperation(kind, message, placement);
     const reach = kind.reach?.(request) ?? {};
     for (const part of ['', ...parts]) await caller?.expect(rightTo('create', operation, part));
-    expectRegistries(options, reach);
+    expectRegistries(options, reach, options.ownImages);
     for (const name of new Set(reach.secrets))
       await caller?.expect({ verb: 'get', group: '', resource: 'secrets', name, namespace: operation.namespace });
     return caller ? { ...message, requester: caller.name } : message;
@@ -98,7 +113,9 @@ export function guard(api: OperationsApi, options: Gatekeeping, token: string | 
       const caller = auth ? await callerIn(context) : undefined;
       if (!caller) return api.listOperations(message);
       const page = await api.listOperations({ ...message, context });
-      return { ...page, operations: await visible(caller, context, page.operations) };
+      const operations = await visible(caller, context, page.operations);
+      if (message.namespace && operations.length === 0) await expectSomeKind(caller, context, message.namespace);
+      return { ...page, operations };
     },
 
     async createSchedule(message) {

@@ -21,6 +21,8 @@ import { FailureSchema, Operations, type WatchOperationRequest } from '../gen/pa
 import { FAILURE_TRAILER, failureToWire, type OperationsApi, type UnaryName } from '../operation/api.ts';
 import { describeFailure, FAILURES, failureOf, messageOf, PawlError } from '../operation/failure.ts';
 import type { AccessOptions } from '../operation/host.ts';
+import type { Audit } from './audit.ts';
+import type { Bearer } from './caller.ts';
 import { createRateLimit } from './rate-limit.ts';
 
 export interface GrpcServer {
@@ -29,27 +31,41 @@ export interface GrpcServer {
   close(): Promise<void>;
 }
 
-type Call = Pick<ServerUnaryCall<unknown, unknown>, 'metadata' | 'getPeer'>;
+type Call = Pick<ServerUnaryCall<object, unknown>, 'metadata' | 'getPeer' | 'request'>;
+type Handle = <Response extends object | undefined>(
+  name: string,
+  call: Call,
+  use: (api: OperationsApi) => Promise<Response>,
+) => Promise<Response>;
 
 /** `apiFor` gives the API as the bearer of a token may use it. Health and reflection are open to all. */
 export async function serve(
-  apiFor: (token: string | undefined) => OperationsApi,
+  apiFor: (bearer: Bearer) => OperationsApi,
   address: string,
-  tls: Pick<AccessOptions, 'tlsCert' | 'tlsKey'> = {},
+  { audit, ...tls }: Pick<AccessOptions, 'tlsCert' | 'tlsKey'> & { audit?: Audit } = {},
 ): Promise<GrpcServer> {
   const credentials = credentialsOf(tls);
   const count = createRateLimit();
-  const admit = (call: Call) => {
-    count(call.getPeer());
-    return apiFor(/^Bearer +(\S+)$/i.exec(String(call.metadata.get('authorization')[0] ?? ''))?.[1]);
+  const handle: Handle = async (name, call, use) => {
+    const bearer: Bearer = { token: /^Bearer +(\S+)$/i.exec(String(call.metadata.get('authorization')[0] ?? ''))?.[1] };
+    const known = { name, peer: call.getPeer(), request: call.request };
+    try {
+      count(known.peer);
+      const response = await use(apiFor(bearer));
+      audit?.({ ...known, user: bearer.user, response });
+      return response;
+    } catch (error) {
+      audit?.({ ...known, user: bearer.user, failure: failureOf(error) });
+      throw error;
+    }
   };
   // The library would also print each failure itself, outside the JSON log.
   if (!process.env.GRPC_VERBOSITY) setLogVerbosity(logVerbosity.NONE);
   const server = new Server({ 'grpc.max_receive_message_length': 256 << 10 });
   const unary = Operations.methods.filter(({ methodKind }) => methodKind === 'unary');
   server.addService(serviceDefinition(Operations), {
-    ...Object.fromEntries(unary.map(({ localName }) => [localName, unaryHandler(admit, localName as UnaryName)])),
-    watchOperation: watchHandler(admit),
+    ...Object.fromEntries(unary.map(({ localName }) => [localName, unaryHandler(handle, localName as UnaryName)])),
+    watchOperation: watchHandler(handle),
   });
   const health = new HealthImplementation({ '': 'SERVING', [Operations.typeName]: 'SERVING' });
   health.addToServer(server);
@@ -90,25 +106,24 @@ function credentialsOf({ tlsCert, tlsKey = '' }: Pick<AccessOptions, 'tlsCert' |
   }
 }
 
-function unaryHandler(admit: (call: Call) => OperationsApi, name: UnaryName): handleUnaryCall<never, Message> {
+function unaryHandler(handle: Handle, name: UnaryName): handleUnaryCall<never, Message> {
   return (call, reply) => {
-    const answer = async () => (admit(call)[name] as (request: never) => Promise<Message>)(call.request);
-    answer().then(
+    handle(name, call, (api) => (api[name] as (request: never) => Promise<Message>)(call.request)).then(
       (response) => reply(null, response),
       (error: unknown) => reply(toStatus(error)),
     );
   };
 }
 
-function watchHandler(admit: (call: Call) => OperationsApi): handleServerStreamingCall<WatchOperationRequest, Message> {
+function watchHandler(handle: Handle): handleServerStreamingCall<WatchOperationRequest, Message> {
   return (call) => {
     const gone = new AbortController();
     call.on('cancelled', () => gone.abort());
-    const relay = async () => {
-      for await (const operation of admit(call).watchOperation(call.request, gone.signal)) call.write(operation);
+    const relay = async (api: OperationsApi): Promise<undefined> => {
+      for await (const operation of api.watchOperation(call.request, gone.signal)) call.write(operation);
       call.end();
     };
-    relay().catch((error: unknown) => call.emit('error', toStatus(error)));
+    handle('watchOperation', call, relay).catch((error: unknown) => call.emit('error', toStatus(error)));
   };
 }
 

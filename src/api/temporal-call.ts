@@ -1,4 +1,5 @@
 import { type Client, ScheduleNotFoundError, WorkflowNotFoundError } from '@temporalio/client';
+import { describeGrpcOutage } from '../clients/network-error.ts';
 import { messageOf, PawlError } from '../operation/failure.ts';
 
 const DEADLINE_MS = 8000;
@@ -17,7 +18,7 @@ export async function callTemporal<T>(client: Client, id: string, call: () => Pr
       throw new PawlError('INVALID_REQUEST', `Temporal refuses the call: ${cause.message}`, {
         nextStep: 'Correct the request',
       });
-    throw new PawlError('UNREACHABLE', `Temporal does not answer: ${messageOf(cause)}`, {
+    throw new PawlError('UNREACHABLE', `Temporal does not answer: ${describeGrpcOutage(messageOf(cause))}`, {
       nextStep: 'Check Temporal, then repeat the call',
     });
   }

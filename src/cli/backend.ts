@@ -60,9 +60,14 @@ function securityIn(env: NodeJS.ProcessEnv): ConnectOptions {
       throw new PawlError('INVALID_REQUEST', message, { nextStep: 'Correct that environment variable' });
     }
   };
+  const ca = env.PAWL_SERVER_CA ? read('PAWL_SERVER_CA') : undefined;
+  if (ca !== undefined && !/-----BEGIN .*CERTIFICATE-----/.test(ca))
+    throw new PawlError('INVALID_REQUEST', 'the file in PAWL_SERVER_CA holds no PEM certificate', {
+      nextStep: 'Correct that environment variable',
+    });
   return {
     tls: /^(true|1)$/i.test(env.PAWL_TLS ?? ''),
-    ca: env.PAWL_SERVER_CA && read('PAWL_SERVER_CA'),
+    ca,
     token: env.PAWL_TOKEN || (env.PAWL_TOKEN_FILE && (() => read('PAWL_TOKEN_FILE'))),
   };
 }

@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { parseReference } from '../clients/registry/reference.ts';
 import { PawlError } from '../operation/failure.ts';
 import type { HostPort, ReplicaOptions } from '../operation/host.ts';
 import { type Cli, commaList, examples, parseHostPort } from './flags.ts';
@@ -31,12 +32,12 @@ export function addReplicaCommands(program: Command, cli: Cli): void {
     .option(
       '--allow-registry <prefixes>',
       'where images may come from, as HOST or HOST/PATH (default: anywhere; nowhere with --auth)',
-      commaList,
+      imagePrefixes,
     )
     .option(
       '--allow-insecure-registry <prefixes>',
       'the same, also with --use-http, --skip-tls-verify or --ca-secret-name',
-      commaList,
+      imagePrefixes,
     )
     .option('--insecure', 'allow an address other than loopback without --auth')
     .option('--dev', "use the state directory's own Temporal, with its UI, instead of TEMPORAL_ADDRESS");
@@ -82,6 +83,18 @@ function hostPort(text: string): HostPort {
   const address = parseHostPort(text);
   if (!address) throw new InvalidArgumentError('It must be HOST:PORT, such as 127.0.0.1:7244.');
   return address;
+}
+
+/** One that no image can match would refuse every request, long after the start. */
+function imagePrefixes(text: string, earlier?: readonly string[]): string[] {
+  const prefixes = commaList(text, earlier);
+  for (const prefix of prefixes) {
+    const image = `${prefix.replace(/\/+$/, '')}/a/b`;
+    const { registry, repository } = parseReference(image) ?? {};
+    if (`${registry}/${repository}` !== image)
+      throw new InvalidArgumentError('Each must be HOST or HOST/PATH, with no scheme or tag, such as docker.io/team.');
+  }
+  return prefixes;
 }
 
 function objectName(text: string): string {

@@ -23,7 +23,15 @@ export function describeNetworkError(error: unknown): string {
   );
 }
 
+/** grpc-js's account of a call that found no peer, without its addresses and timings. */
+export function describeGrpcOutage(details: string): string {
+  const code = Object.keys(PLAIN).find((each) => details.includes(each));
+  if (/DEADLINE_EXCEEDED/.test(details)) return 'timed out';
+  return tlsFaultIn(details) ?? PLAIN[code ?? ''] ?? details.replace(/^\d+ [A-Z_]+: |\.? Resolution note:.*$/gs, '');
+}
+
 /** The cause in grpc-js's account of a connection that failed, if TLS is to blame. */
 export function tlsFaultIn(details: string): string | undefined {
+  if (/wrong version number|packet length too long/i.test(details)) return PLAIN.ERR_SSL_WRONG_VERSION_NUMBER;
   return /(?<=Last error: ).*(?:certificate|SSL|TLS).*?(?=\. Resolution|$)/im.exec(details)?.[0].slice(0, 200);
 }

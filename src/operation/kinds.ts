@@ -27,7 +27,10 @@ export interface Kind<Request extends CommonRequest = CommonRequest> {
 export interface Reach {
   /** By name, in the operation's namespace. */
   readonly secrets?: readonly string[];
+  /** Those that pawl pulls. */
   readonly images?: readonly string[];
+  /** Those that only the cluster pulls, by its own rules. */
+  readonly podImages?: readonly string[];
   /** The caller decides whom pawl takes for the registry, and so who gets its login. */
   readonly unverified?: boolean;
 }
@@ -48,7 +51,8 @@ export const runBundle = defineKind({
   localInput: ({ image }) => (isDirectory(image) ? 'a bundle directory' : undefined),
   reach: (request) => ({
     secrets: given(request.pullSecretName, request.caSecretName),
-    images: given(request.image, request.indexImage, request.opmImage),
+    images: given(request.image, request.indexImage),
+    podImages: given(request.opmImage),
     unverified: request.useHttp || request.skipTlsVerify || request.caSecretName !== undefined,
   }),
 });
@@ -92,7 +96,7 @@ export const applyKafka = defineKind({
   target: ({ documents }) => parseDeclaration(documents).name,
   reach({ documents, image }) {
     const declaration = parseDeclaration(documents);
-    return { secrets: secretsNamedIn(declaration), images: given(image ?? declaration.kafka.spec.kafka.image) };
+    return { secrets: secretsNamedIn(declaration), podImages: given(image ?? declaration.kafka.spec.kafka.image) };
   },
 });
 

@@ -3,12 +3,13 @@ import { isAbsolute, join, resolve } from 'node:path';
 import * as z from 'zod';
 import { parseReference } from '../clients/registry/reference.ts';
 import { parseInput } from '../operation/request.ts';
-import { readTemporalSecurity } from './temporal-security.ts';
+import { plaintextWarning, readTemporalSecurity } from './temporal-security.ts';
 
 const Environment = z.object({
   TEMPORAL_ADDRESS: z
     .string()
     .regex(/^[^/\s]+:\d+$/, 'must be HOST:PORT')
+    .refine((address) => !(Number(address.replace(/.*:/, '')) > 65_535), 'must have a port up to 65535')
     .default('127.0.0.1:7233'),
   TEMPORAL_NAMESPACE: z.string().default('default'),
   PAWL_TASK_QUEUE: z.string().default('pawl'),
@@ -33,6 +34,7 @@ export function readConfig() {
       namespace: env.TEMPORAL_NAMESPACE,
       security: () => readTemporalSecurity(set),
     },
+    temporalWarning: plaintextWarning(set),
     namesTemporal: 'TEMPORAL_ADDRESS' in set,
     taskQueue: env.PAWL_TASK_QUEUE,
     temporalBin: env.PAWL_TEMPORAL_BIN,

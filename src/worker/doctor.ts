@@ -62,6 +62,7 @@ export async function examine(options: ClusterOptions & { server?: string }): Pr
   await check('PodSets', async () =>
     ok((await cluster.discover(PodSet)) ? PodSet.apiVersion : 'the first "kafka apply" creates the CRD'),
   );
+  const whose = options.server ? " (your kubeconfig's rights, not the server's)" : '';
   for (const [purpose, rules] of Object.entries(PERMISSIONS)) {
     await check(`rights: ${purpose}`, async () => {
       const lacking = await Promise.all(
@@ -77,10 +78,10 @@ export async function examine(options: ClusterOptions & { server?: string }): Pr
             ),
         ),
       );
-      if (lacking.flat().length === 0) return ok('all granted');
+      if (lacking.flat().length === 0) return ok(`all granted${whose}`);
       return {
         status: purpose === 'every operation' && !options.server ? 'failed' : 'warning',
-        message: `may not ${some(lacking.flat(), 8)}`,
+        message: `may not ${some(lacking.flat(), 8)}${whose}`,
       };
     });
   }
@@ -92,6 +93,7 @@ async function checkTemporal(): Promise<Finding> {
   const isOwn = !config.namesTemporal;
   const temporal = await (isOwn ? openLocalTemporal(config) : connectTemporal(config.temporal));
   await temporal.close();
+  if (!isOwn && config.temporalWarning) return warning(config.temporalWarning);
   return ok(
     isOwn
       ? `the embedded server starts, with its state in ${config.stateDir}`

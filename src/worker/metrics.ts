@@ -48,6 +48,12 @@ export class Metrics implements Meter {
     help: '1 while this replica holds the leader Lease',
     registers: [this.#registry],
   });
+  readonly calls = new Counter({
+    name: 'pawl_calls_total',
+    help: 'Calls to the API, by how they ended',
+    labelNames: ['call', 'outcome'],
+    registers: [this.#registry],
+  });
 
   attemptEnded(operation: OperationContext, step: string, ending: string, seconds: number): void {
     this.#attempts.inc({ ...labelsOf(operation), step, ending });

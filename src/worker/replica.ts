@@ -7,6 +7,7 @@ import { Clientset } from '../clients/kube/clientset.ts';
 import { findKubeconfigs, loadContext } from '../clients/kube/kubeconfig.ts';
 import { LeaseHold } from '../clients/kube/lease.ts';
 import { PodSetController } from '../controller/controller.ts';
+import { DEFAULT_OPM_IMAGE } from '../olm/catalog.ts';
 import type { ReplicaOptions } from '../operation/host.ts';
 import { createClusters, expectCluster } from './clusters.ts';
 import { readConfig } from './config.ts';
@@ -21,6 +22,9 @@ export type StartApi = (parts: {
   temporal: Temporal;
   taskQueue: string;
   cluster: (context: string | undefined) => Clientset;
+  ownImages: readonly string[];
+  log: Logger;
+  countCall: (call: string, outcome: string) => void;
 }) => Promise<{ address: string; close(): Promise<void> }>;
 
 const SHUTDOWN_PATIENCE_MS = 20_000;
@@ -31,6 +35,10 @@ export async function runReplica(options: ReplicaOptions, startApi?: StartApi): 
   const log = createLogger(options.verbose ? 'debug' : config.logLevel);
   const kubeconfigs = findKubeconfigs(options.kubeconfig);
   const clusters = createClusters(kubeconfigs);
+  // Only a replica that was told of no cluster, and needs none yet, may start without one.
+  if (options.kubeconfig ?? options.context ?? options.auth) expectCluster(clusters, options.context);
+  for (const context of options.allowContext ?? []) expectCluster(clusters, context);
+  if (config.temporalWarning && !options.dev) log.warn(config.temporalWarning);
   const led = options.leaderElection
     ? { context: expectCluster(clusters, options.context).context, namespace: options.watchNamespace }
     : undefined;
@@ -46,8 +54,14 @@ export async function runReplica(options: ReplicaOptions, startApi?: StartApi): 
     // Clients of its own, so that checking callers cannot use up the operations' rate limit.
     const apiClusters = createClusters(kubeconfigs);
     const cluster = (context: string | undefined) => expectCluster(apiClusters, context ?? options.context);
-    for (const context of options.allowContext ?? []) cluster(context);
-    const api = await startApi?.({ temporal, taskQueue, cluster });
+    const api = await startApi?.({
+      temporal,
+      taskQueue,
+      cluster,
+      log,
+      ownImages: [opmImage ?? DEFAULT_OPM_IMAGE],
+      countCall: (call, outcome) => metrics.calls.inc({ call, outcome }),
+    });
     const worker = await startWorker(temporal, taskQueue, {
       clusters,
       lasting: true,

@@ -48,6 +48,14 @@ export function readTemporalSecurity(env: Readonly<Record<string, string | undef
   };
 }
 
+/** Temporal's own tools allow this too, for a sidecar that adds TLS. */
+export function plaintextWarning(env: Readonly<Record<string, string | undefined>>): string | undefined {
+  const names = Object.keys(env).filter((name) => /^TEMPORAL_(API_KEY$|TLS_)/.test(name));
+  return /^(false|0)$/i.test(env.TEMPORAL_TLS ?? '') && names.length > 0
+    ? `TEMPORAL_TLS is off, so everything goes to Temporal in clear in spite of ${names.join(', ')}`
+    : undefined;
+}
+
 function invalid(message: string): PawlError {
   return new PawlError('INVALID_REQUEST', message, { nextStep: 'Correct that environment variable' });
 }

@@ -11,10 +11,10 @@ import { later, until } from '../support/wait.ts';
 async function startSecured(...flags) {
   const [ca, namespace] = await Promise.all([createCa(), createNamespace()]);
   const { certFile, keyFile } = await ca.issue('pawl', 'localhost');
-  const pawl = installation();
+  const pawl = installation({ PAWL_OPM_IMAGE: 'registry.lab/opm:latest' });
   const security = ['--auth', '--tls-cert', certFile, '--tls-key', keyFile];
-  const { grpc } = await pawl.serve(['--no-leader-election', ...security, ...flags]);
-  const address = grpc.replace('127.0.0.1', 'localhost');
+  const server = await pawl.serve(['--no-leader-election', '--metrics-listen', '127.0.0.1:0', ...security, ...flags]);
+  const address = server.grpc.replace('127.0.0.1', 'localhost');
   const clientWith = (token) => {
     const client = connect(address, { ca: ca.cert, token });
     later(() => client.close());
@@ -35,7 +35,7 @@ async function startSecured(...flags) {
     const token = await tokenOf(name);
     return { ...clientWith(token), token, user: `system:serviceaccount:${namespace.name}:${name}` };
   };
-  return { pawl, ca, address, namespace: namespace.name, clientWith, tokenOf, account };
+  return { pawl, server, ca, address, namespace: namespace.name, clientWith, tokenOf, account };
 }
 
 const may = (resources, verbs) => ({ apiGroups: ['pawl.dev'], resources, verbs });
@@ -47,7 +47,7 @@ const refusal = (promise) =>
 const FROZEN = { freeze: ['2020-01-01..2049-12-31'], window: ['01:00-02:00'] };
 
 test('every call needs a token, and then a right to its kind of operation in its namespace', async () => {
-  const { pawl, ca, address, namespace, clientWith, account } = await startSecured();
+  const { pawl, server, ca, address, namespace, clientWith, account } = await startSecured();
   const [owner, viewer, nobody] = await Promise.all([
     account('owner', may(['cleanup', 'cleanup/schedules'], ['*'])),
     account('viewer', may(['*'], ['get'])),
@@ -81,7 +81,7 @@ test('every call needs a token, and then a right to its kind of operation in its
   for (const token of [undefined, 'made-up'])
     expect(new Set(Object.values(await tryAll(clientWith(token))))).toEqual(new Set(['UNAUTHENTICATED']));
   expect(await refusal(clientWith('made-up').getOperation({ id: 'absent' }))).toMatch(/^UNAUTHENTICATED/);
-  expect(await allowedFor(nobody)).toEqual(['listOperations allowed', 'listSchedules allowed']);
+  expect(await allowedFor(nobody)).toEqual(['listSchedules allowed']);
   expect(await allowedFor(viewer)).toEqual(
     ['getOperation', 'listOperations', 'watchOperation', 'getSchedule', 'listSchedules'].map(
       (name) => `${name} allowed`,
@@ -103,10 +103,28 @@ test('every call needs a token, and then a right to its kind of operation in its
     });
   expect((await cli({ PAWL_SERVER_CA: ca.certFile })).stdout).toContain(`paused by ${owner.user}`);
   expect((await cli({})).stderr).toContain('TLS to the pawl server');
+
+  const calls = server.stderr.match(/^\{.*"call":.*\}$/gm).map((line) => JSON.parse(line).call);
+  for (const call of [
+    { name: 'pauseSchedule', user: owner.user, id: 'it', namespace, outcome: 'OK' },
+    { name: 'cleanup', user: nobody.user, namespace, outcome: 'FORBIDDEN' },
+    { name: 'watchOperation', outcome: 'UNAUTHENTICATED' },
+  ])
+    expect(calls).toContainEqual(expect.objectContaining(call));
+  expect(calls).not.toContainEqual(expect.objectContaining({ name: 'getOperation', outcome: 'OK' }));
+  for (const token of [owner.token, 'made-up']) expect(server.stderr).not.toContain(token);
+  expect(await (await fetch(`http://127.0.0.1:${server.metricsPort}/metrics`)).text()).toContain(
+    'pawl_calls_total{call="cleanup",outcome="UNAUTHENTICATED"} 2',
+  );
 });
 
 test("a caller cannot have pawl use another's Secret, or a registry that is not listed", async () => {
-  const { namespace, account } = await startSecured('--allow-registry', 'registry.lab/team');
+  const { namespace, account } = await startSecured(
+    '--allow-registry',
+    'registry.lab/team',
+    '--allow-insecure-registry',
+    'registry.lab/plain',
+  );
   const secrets = { apiGroups: [''], resources: ['secrets'], resourceNames: ['mine'], verbs: ['get'] };
   const caller = await account('caller', may(['*'], ['create']), secrets);
   const install = (fields) =>
@@ -116,7 +134,12 @@ test("a caller cannot have pawl use another's Secret, or a registry that is not 
   documents.main.spec.template = { kafkaContainer: { env } };
   delete documents.kafka.spec.kafka.image;
 
-  expect(await install({ pullSecretName: 'mine' })).toBe('allowed');
+  for (const fields of [
+    { pullSecretName: 'mine' },
+    { opmImage: 'registry.lab/opm:latest' },
+    { image: 'registry.lab/plain/a:1', useHttp: true, opmImage: 'registry.lab/team/opm' },
+  ])
+    expect(await install(fields)).toBe('allowed');
   for (const refused of await Promise.all([
     install({ pullSecretName: 'theirs' }),
     refusal(caller.rollKafka({ namespace, name: 'kafka', controllerCredentials: { saslSecret: 'theirs:password' } })),
@@ -140,10 +163,11 @@ test('a token must be for the audience, and calls are limited in size and rate',
 
   expect(await refusal(client.listOperations({}))).toBe('allowed');
   for (const token of [await tokenOf('default'), 'lab-admin'])
-    expect(await refusal(clientWith(token).listOperations({}))).toMatch(/^UNAUTHENTICATED/);
+    expect(await refusal(clientWith(token).listOperations({}))).toMatch(/^UNAUTHENTICATED.*does not accept/);
   expect(await refusal(client.applyKafka({ documents: 'x'.repeat(300_000) }))).toContain('larger than max');
 
   const stranger = clientWith(undefined);
+  expect(await refusal(stranger.listOperations({}))).toBe('UNAUTHENTICATED: the call has no token');
   const flood = async () =>
     (await Promise.all(Array.from({ length: 300 }, () => refusal(stranger.getOperation({}))))).join();
   await until('the limit', async () => (await flood()).includes('RATE_LIMITED'), { intervalMs: 0 });

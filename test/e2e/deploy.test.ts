@@ -70,7 +70,7 @@ test('two restricted replicas do every kind of operation with the roles in deplo
     const { stderr } = await operate('run', 'bundle', bundle.image).ended;
     return !stderr.includes('cannot reach') && stderr;
   });
-  expect(unbound).toContain('"system:serviceaccount:pawl:pawl" cannot');
+  expect(unbound).toMatch(/"system:serviceaccount:pawl:pawl" cannot.*operation-roles\.yaml/);
   for (const role of ['pawl-olm', 'pawl-kafka-roll', 'pawl-kafka-apply'])
     await kubectl(`create rolebinding ${role} ${n} --clusterrole ${role} --serviceaccount pawl:pawl`);
 

@@ -125,4 +125,7 @@ test('doctor passes on the lab, and names the rights that an account lacks', asy
   const powerless = await doctor('--kubeconfig', kubeconfigFor(apiServer().server, { ...apiServer(), token }));
   expect(powerless).toExitWith(1);
   expect(powerless.stdout).toMatch(/^failed +rights: every operation +may not get leases/m);
+
+  const { grpc } = await installation().serve();
+  expect((await doctor('--server', grpc)).stdout).toContain("all granted (your kubeconfig's rights, not the server's)");
 });

@@ -43,6 +43,8 @@ test.each([
   [['run', 'bundle', 'a', '--install-mode', 'Own'], '--install-mode must be AllNamespaces'],
   [['ops', 'list', '-o', 'yaml'], 'Allowed choices are text, json'],
   [['server', '--listen', '0.0.0.0:7244'], 'pass --insecure'],
+  [['server', '--allow-registry', 'example.com,https://example.com/'], 'Each must be HOST or HOST/PATH'],
+  [['server', '--no-leader-election', '--context', 'prod'], 'there is no context "prod"'],
 ])('%j is bad input', async (args, message) => {
   const { code, stdout, stderr } = await offline().run(args);
   expect({ code, stdout, stderr }).toEqual({ code: 2, stdout: '', stderr: expect.stringContaining(message) });
@@ -61,6 +63,13 @@ test.each([
   const { code, stderr } = await offline(env).run(args);
   expect({ code, last: stderr.trim().split('\n').at(-1) }).toEqual({ code: 1, last: expect.stringContaining(message) });
   expect(stderr).not.toMatch(/^\s+at /m);
+});
+
+test.each([
+  [{ TEMPORAL_ADDRESS: '127.0.0.1:99999' }, 'TEMPORAL_ADDRESS must have a port up to 65535'],
+  [{ PAWL_SERVER: NOWHERE, PAWL_SERVER_CA: PAWL }, 'the file in PAWL_SERVER_CA holds no PEM certificate'],
+])('%j is bad input', async (env, message) => {
+  expect(await offline(env).run(['ops', 'list'])).toMatchObject({ code: 2, stderr: expect.stringContaining(message) });
 });
 
 test('a request id returns the first operation, however the flags are spelt, and refuses another payload', async () => {

@@ -70,3 +70,22 @@ test('a server works through mTLS with an API key, and each thing that is missin
     expect(stderr).not.toMatch(/secret-api-key|PRIVATE KEY/);
   }
 });
+
+test('[extended] TLS on one side only is named, and so is a Temporal that has stopped', async () => {
+  const pawl = offline();
+  const real = await pawl.serve();
+  const secured = { TEMPORAL_ADDRESS: real.temporal, TEMPORAL_API_KEY: KEY };
+
+  const { stderr } = await offline(secured).run(['ops', 'list']);
+  expect(stderr).toContain('fails: it does not speak TLS');
+  expect(stderr).not.toContain('Warning');
+
+  const flags = ['server', '--listen', '127.0.0.1:0', '--no-leader-election'];
+  const server = await offline({ ...secured, TEMPORAL_TLS: 'false' }).replica(flags);
+  expect(server.stderr).toContain('in clear in spite of TEMPORAL_API_KEY');
+
+  process.kill(pawl.temporalPid(), 'SIGKILL');
+  expect((await offline().run(['ops', 'list', '--server', server.grpc])).stderr).toMatch(
+    /Temporal does not answer: (timed out|connection refused)\. Check/,
+  );
+});

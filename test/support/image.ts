@@ -51,7 +51,7 @@ export async function pushPawlImage() {
     '--user',
     '1000',
     '--entrypoint',
-    `${process.execPath},/app/dist/main.js`,
+    `${process.execPath},--disable-warning=DEP0123,/app/dist/main.js`,
     '--cmd=--help',
     image,
   ]);
