@@ -67,7 +67,8 @@ test('a server works through mTLS with an API key, and each thing that is missin
   ]) {
     const { stderr } = await offline({ ...env, ...change }).run(['ops', 'list']);
     expect(stderr).toContain(message);
-    expect(stderr).not.toMatch(/secret-api-key|PRIVATE KEY/);
+    expect(stderr).not.toContain(KEY);
+    expect(stderr).not.toContain('PRIVATE KEY');
   }
 });
 
@@ -84,6 +85,9 @@ test('[extended] TLS on one side only is named, and so is a Temporal that has st
   const server = await offline({ ...secured, TEMPORAL_TLS: 'false' }).replica(flags);
   expect(server.stderr).toContain('in clear in spite of TEMPORAL_API_KEY');
 
+  // First its owner, which would start it again.
+  real.signal('SIGKILL');
+  await real.ended;
   process.kill(pawl.temporalPid(), 'SIGKILL');
   expect((await offline().run(['ops', 'list', '--server', server.grpc])).stderr).toMatch(
     /Temporal does not answer: (timed out|connection refused)\. Check/,
