@@ -2,8 +2,12 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { toJson } from '@bufbuild/protobuf';
 import { afterAll } from '@jest/globals';
+import { Store } from '../../src/api/store.ts';
+import { OperationSchema } from '../../src/gen/pawl/v1/operations_pb.ts';
 import { DevServer } from '../../src/worker/dev-server.ts';
+import { connectTemporal } from '../../src/worker/temporal.ts';
 import { installation } from '../support/pawl.ts';
 import { expectNoSecretInState } from '../support/secrets.ts';
 
@@ -11,36 +15,34 @@ const idle = [];
 const endings = [];
 afterAll(() => Promise.all(endings.map((end) => end())));
 
-/** Adds `operations()`, which lists those that no earlier run has left in the same Temporal. */
-function listing(pawl, seen = new Set()) {
-  const earlier = new Set(seen);
-  return Object.assign(pawl, {
-    async operations() {
-      const { operations } = await pawl.json(['ops', 'list']);
-      for (const { id } of operations) seen.add(id);
-      return operations.filter(({ id }) => !earlier.has(id));
-    },
-  });
-}
-
 async function startTemporal() {
   const stateDir = mkdtempSync(join(tmpdir(), 'pawl-test-'));
   const server = await DevServer.join({ stateDir, temporalBin: 'temporal' });
+  const temporal = await connectTemporal({ address: server.address, namespace: 'default' });
   endings.push(async () => {
+    await temporal.close();
     await server.leave();
     expectNoSecretInState(stateDir);
     rmSync(stateDir, { recursive: true });
   });
-  return { stateDir, seen: new Set() };
+  return { stateDir, store: new Store(temporal.client) };
 }
 
-/** For work that must have Temporal to itself. */
-export const onNewInstallation = (work) => work(listing(installation()));
+/** For work that must have Temporal to itself. Installations here also have `operations()`, which lists their own. */
+export function onNewInstallation(work) {
+  const pawl = installation();
+  return work(Object.assign(pawl, { operations: async () => (await pawl.json(['ops', 'list'])).operations }));
+}
 
-/** Saves two starts of Temporal. After a failure it is not used again, as an operation may be left in it. */
+/** Saves two starts of Temporal and one of pawl. After a failure it is not used again, as an operation may be left in it. */
 export async function onStandingInstallation(work) {
   const temporal = idle.pop() ?? (await startTemporal());
-  const result = await work(listing(installation({}, temporal.stateDir, { keepTemporal: true }), temporal.seen));
+  const since = `StartTime >= '${new Date().toISOString()}'`;
+  const operations = async () =>
+    (await temporal.store.list({ pageSize: 50 }, since)).items.map(({ operation }) =>
+      toJson(OperationSchema, operation),
+    );
+  const result = await work(Object.assign(installation({}, temporal.stateDir, { keepTemporal: true }), { operations }));
   idle.push(temporal);
   return result;
 }

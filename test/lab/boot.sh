@@ -6,6 +6,8 @@ run=$PAWL_LAB/run
 cd "$run"
 export PATH=$PAWL_LAB/env/bin:$PAWL_LAB/olm/bin:$PATH:/usr/sbin:/sbin
 export KUBECONFIG=$run/kubeconfig SSL_CERT_FILE=$run/registry.crt
+# Cores are scarcer than memory here.
+export GOGC=300
 # With CI set, OLM panics on objects that lack its label.
 unset CI HTTP_PROXY HTTPS_PROXY http_proxy https_proxy
 
@@ -50,7 +52,7 @@ configure() {
 }
 
 kubernetes() {
-  service etcd etcd --data-dir etcd
+  service etcd etcd --data-dir etcd --unsafe-no-fsync
   service containerd containerd --config containerd.toml
   # This etcd predates streaming lists.
   service apiserver kube-apiserver --feature-gates WatchList=false --etcd-servers http://127.0.0.1:2379 \

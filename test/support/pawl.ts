@@ -20,7 +20,8 @@ export function installation(env = {}, stateDir = tempDir(), { mayHoldSecrets = 
   later(() => {
     if (mayHoldSecrets) return;
     for (const { stdout, stderr } of commands) expectNoSecret("pawl's output", stdout + stderr);
-    expectNoSecretInState(stateDir);
+    // Whoever keeps a Temporal searches it once, at its end.
+    if (!keepTemporal) expectNoSecretInState(stateDir);
   });
   // A command that was killed leaves its Temporal running.
   later(() => {

@@ -1,0 +1,39 @@
+import { afterAll } from '@jest/globals';
+import { describeConfigsV4 } from '@platformatic/kafka';
+import { documentsOf, namespaceWithStorage, shopIn } from '../support/declared.ts';
+import { applyUndisturbed, documents, ended, POD, subject } from './declared.ts';
+import { sweep } from './harness.ts';
+
+let standing;
+let round = 0;
+afterAll(() => standing?.remove());
+
+sweep('kafka apply of a change', {
+  async prepare(pawl) {
+    if (!standing) await applyUndisturbed((standing = await namespaceWithStorage()));
+    const wanted = { 'log.retention.ms': String(1_000_000 + ++round), 'num.partitions': String(1 + round) };
+    const file = documents({ config: { ...documentsOf(1).kafka.spec.kafka.config, ...wanted } });
+    const args = ['kafka', 'apply', '-f', file, '--allow-quorum-loss', '--settle', '0'];
+    return subject(pawl, standing, args, async () => {
+      const resource = { resourceType: 4, resourceName: '0', configurationKeys: Object.keys(wanted) };
+      const { results } = await shopIn(standing, 1).ask(POD, describeConfigsV4.api, [resource], false, false);
+      return { taken: results[0].configs.filter(({ name, value }) => wanted[name] === value).length };
+    });
+  },
+  writes: [
+    'POST leases',
+    'PATCH configmaps',
+    'PATCH podsets',
+    `PATCH pods/${POD} (options)`,
+    `PATCH pods/${POD}`,
+    `DELETE pods/${POD}`,
+    'POST events',
+    'POST pods',
+    `PATCH pods/${POD} (record)`,
+    'DELETE leases',
+  ],
+  pivot: `DELETE pods/${POD}`,
+  renewalsAfter: ['PATCH podsets', `DELETE pods/${POD}`],
+  undisturbed: { endState: { deleted: [POD], taken: 2, ...ended } },
+  always: [{ write: `DELETE pods/${POD}`, kind: 'killed after' }],
+});
