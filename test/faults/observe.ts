@@ -16,6 +16,18 @@ export function nameOf(label, earlier) {
 
 const namesOf = (writes) => writes.map(({ label }, index) => nameOf(label, writes.slice(0, index)));
 
+/** Writes of one label that are sent together would all be named the first, so each waits for the one before it. */
+function inTurn(intercept) {
+  const latest = new Map();
+  return (request) => {
+    const { isWrite, label, forward } = request;
+    if (!isWrite || isBookkeeping(label)) return intercept(request);
+    const take = async () => (await intercept(request)) ?? forward();
+    latest.set(label, Promise.resolve(latest.get(label)).then(take, take));
+    return latest.get(label);
+  };
+}
+
 export function countEffective(subject, writes) {
   const counts = {};
   for (const { label, effective } of writes)
@@ -46,14 +58,15 @@ export async function expectEnd(command, { exitCode = 0 }) {
 export async function observe(subject, fault) {
   let child;
   let struck = false;
-  const proxy = await startProxy(async ({ label, forward }) => {
+  const strike = async ({ label, forward }) => {
     if (!fault || struck || nameOf(label, proxy.writes) !== (fault.write ?? RENEWAL)) return;
     if (fault.renewalAfter && !namesOf(proxy.writes).includes(fault.renewalAfter)) return;
     struck = true;
     if (fault.kind !== 'killed before') await forward();
     if (fault.kind !== 'reply lost') await child.kill();
     return 'drop';
-  });
+  };
+  const proxy = await startProxy(inTurn(strike));
 
   child = launch(subject, proxy);
   if ((await child.ended).signal === 'SIGKILL') child = launch(subject, proxy);
