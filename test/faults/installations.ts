@@ -6,8 +6,7 @@ import { toJson } from '@bufbuild/protobuf';
 import { afterAll } from '@jest/globals';
 import { Store } from '../../src/api/store.ts';
 import { OperationSchema } from '../../src/gen/pawl/v1/operations_pb.ts';
-import { DevServer } from '../../src/worker/dev-server.ts';
-import { connectTemporal } from '../../src/worker/temporal.ts';
+import { openLocalTemporal } from '../../src/worker/local-temporal.ts';
 import { installation } from '../support/pawl.ts';
 import { expectNoSecretInState } from '../support/secrets.ts';
 
@@ -17,11 +16,9 @@ afterAll(() => Promise.all(endings.map((end) => end())));
 
 async function startTemporal() {
   const stateDir = mkdtempSync(join(tmpdir(), 'pawl-test-'));
-  const server = await DevServer.join({ stateDir, temporalBin: 'temporal' });
-  const temporal = await connectTemporal({ address: server.address, namespace: 'default' });
+  const temporal = await openLocalTemporal({ stateDir, temporalBin: 'temporal' });
   endings.push(async () => {
     await temporal.close();
-    await server.leave();
     expectNoSecretInState(stateDir);
     rmSync(stateDir, { recursive: true });
   });
