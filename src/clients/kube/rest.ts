@@ -25,6 +25,8 @@ export interface RestRequest {
   readonly query?: Readonly<Record<string, string | undefined>>;
   readonly body?: unknown;
   readonly contentType?: string;
+  /** Overrides the Accept header. The answer must still be JSON. */
+  readonly accept?: string;
   /** Runs after every delay on our side, just before the request leaves. It may throw to stop it. */
   readonly beforeSend?: () => void;
   /** Passes the rate limit. Only for what a timer bounds, and must not come late. */
@@ -95,7 +97,7 @@ export class RestClient {
         headers: {
           ...headers,
           'user-agent': 'pawl',
-          accept: 'application/json',
+          accept: request.accept ?? 'application/json',
           'content-type': request.contentType ?? 'application/json',
         },
         body,
