@@ -7,26 +7,39 @@ rules:
   - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update, patch, delete] }
   - { apiGroups: [""], resources: [configmaps, services], verbs: [get, list, create, patch, delete] }
   - { apiGroups: [""], resources: [pods], verbs: [list, delete] }
-  - { apiGroups: [""], resources: [secrets], verbs: [get] }
+  - { apiGroups: [""], resources: [secrets, serviceaccounts], verbs: [get] }
   - { apiGroups: [apps], resources: [deployments], verbs: [get, list, create, patch, delete] }
   - { apiGroups: [apps], resources: [replicasets], verbs: [list] }
   - { apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list] }
-  - { apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [list, delete] }
+  - { apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [get, list, delete] }
   - apiGroups: [operators.coreos.com]
     resources: [catalogsources, subscriptions]
     verbs: [get, list, create, patch, delete]
   - { apiGroups: [operators.coreos.com], resources: [operatorgroups], verbs: [list, create, delete] }
   - { apiGroups: [operators.coreos.com], resources: [installplans], verbs: [get, list, patch, delete] }
-  - { apiGroups: [operators.coreos.com], resources: [clusterserviceversions], verbs: [get, list, delete] }
+  - { apiGroups: [operators.coreos.com], resources: [clusterserviceversions], verbs: [get, list, patch, delete] }
+  - { apiGroups: [operators.coreos.com], resources: [operatorconditions], verbs: [get, delete] }
+  - { apiGroups: [""], resources: [events], verbs: [list] }
 ---
-# For a cleanup that deletes CRDs, and for rollbacks. This one needs a ClusterRoleBinding.
+# For checking CRD changes, a cleanup that deletes CRDs, and rollbacks. This one and the next need a ClusterRoleBinding.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: pawl-olm-crds
 rules:
   - { apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, delete] }
-  - { apiGroups: [operators.coreos.com], resources: [clusterserviceversions], verbs: [list] }
+  - { apiGroups: [operators.coreos.com], resources: [clusterserviceversions], verbs: [get, list] }
+  - { apiGroups: [operators.coreos.com], resources: [operators], verbs: [get] }
+  - { apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles, clusterrolebindings], verbs: [get] }
+---
+# OLM makes a role that may read each API of each operator, and this one gathers them.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: pawl-olm-objects
+aggregationRule:
+  clusterRoleSelectors:
+    - matchLabels: { olm.managed: "true", rbac.authorization.k8s.io/aggregate-to-view: "true" }
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

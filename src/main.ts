@@ -1,6 +1,7 @@
 // Wires cli, api and worker together. Imports are lazy, because the libraries take seconds to load.
 import { runCli } from './cli/program.ts';
 import type { Embedded, Host } from './operation/host.ts';
+import type { Memo } from './operation/progress.ts';
 import type { RunningWorker } from './worker/worker.ts';
 
 const host: Host = {
@@ -26,9 +27,11 @@ const host: Host = {
       const placement = {
         taskQueue: () => taskQueue,
         locate(name: string | undefined) {
-          const { context, defaultNamespace } = cluster(name);
-          return { context, namespace: defaultNamespace };
+          const { context, server, defaultNamespace } = cluster(name);
+          return { context, server, namespace: defaultNamespace };
         },
+        whyOutdated: async (memo: Memo) =>
+          (await import('./worker/outdated.ts')).whyOutdated(temporal.client, cluster, memo),
       };
       const api = createService(temporal.client, placement);
       const gatekeeping = { ...options, placement, ownImages, reviews: (context: string) => cluster(context).reviews };
@@ -72,13 +75,23 @@ const host: Host = {
     let worker: RunningWorker | undefined;
 
     return {
-      api: createService(temporal.client, { locate, taskQueue: embedded.embeddedQueue }),
+      api: createService(temporal.client, {
+        locate,
+        taskQueue: embedded.embeddedQueue,
+        async whyOutdated(memo) {
+          const [{ createClusters }, { whyOutdated }] = await Promise.all([
+            import('./worker/clusters.ts'),
+            import('./worker/outdated.ts'),
+          ]);
+          return whyOutdated(temporal.client, createClusters(memo.origin?.kubeconfigs ?? []), memo);
+        },
+      }),
       locate(name) {
-        const { context, namespace, origin } = locate(name);
-        return { context, namespace, server: origin.server };
+        const { context, namespace, server } = locate(name);
+        return { context, namespace, server };
       },
       async findAbandoned(subject) {
-        const unfinished = await unfinishedOn(store, subject, locate(subject.context).origin.server);
+        const unfinished = await unfinishedOn(store, subject, locate(subject.context).server);
         return unfinished.find(({ id }) => !embedded.isAttended(config, id));
       },
       async isUnattended(id) {
@@ -87,6 +100,7 @@ const host: Host = {
       async attend(id) {
         const { operation, origin } = (await store.get(id)).memo;
         if (!origin) throw new Error(`${id} belongs to a lasting server`);
+        await worker?.stop();
         await store.signal(id, SIGNALS.wake);
         worker = await embedded.attend(config, temporal, { operation, origin, verbose });
         return worker;

@@ -41,7 +41,7 @@ async function handle(error: unknown, step: Step, call: StepCall): Promise<never
       false,
     );
 
-  const { failure, patienceMs } = classify(error, call.impatient);
+  const { failure, patienceMs } = classify(error, call);
   const stack = failure.type === 'INTERNAL' ? { err: error } : {};
   if (patienceMs === 0 || (await step.noteError(failure.message)) >= patienceMs) {
     step.log.error({ failure, ...stack }, 'failed');

@@ -4,6 +4,7 @@ import { KubeError } from '../clients/kube/rest.ts';
 import { RegistryError } from '../clients/registry/error.ts';
 import { Refusal } from '../olm/refusal.ts';
 import { type Failure, failureOf, PawlError } from '../operation/failure.ts';
+import type { StepCall } from '../operation/protocol.ts';
 
 export interface Fault {
   readonly failure: Failure;
@@ -18,22 +19,35 @@ const SOON_MS = 3000;
 /** An API server that is starting denies and misses things for a while. */
 const DOUBT_MS = 15_000;
 
-const WRONG_PORT = 'Check that the pods run Kafka, and name its port with --port or --controller-port';
-const KAFKA_ADVICE: Readonly<Record<Problem, string>> = {
-  zookeeper: 'Migrate the cluster to KRaft first',
-  denied: 'Check the credentials in the Secrets that the --sasl-* and --tls-* flags name, and their ACLs',
-  untrusted: 'Name its CA with --tls-ca-secret, or a name in its certificate with --tls-server-name',
-  mismatch:
-    "Give the listener's settings with the --tls-* and --sasl-* flags (--controller-* for controllers), or name another with --port",
-  rejected: "See the pods' logs",
-  silent: WRONG_PORT,
-  closed: WRONG_PORT,
-  refused: WRONG_PORT,
-  'no-route': 'Run pawl where it can reach the pods, or allow it pods/portforward',
-};
+/** The operation's context leads to another cluster than at its start. Another worker's may not. */
+export class ClusterMoved extends Error {}
+
+function kafkaAdvice(problem: Problem, given: readonly string[]): string {
+  const unless = (field: string, text: string) => (given.includes(field) ? [] : [text]);
+  const ports = [...unless('port', '--port'), ...unless('controllerPort', '--controller-port')].join(' or ');
+  const wrongPort = `Check that the pods run Kafka, and ${ports ? `name its port with ${ports}` : 'on which ports'}`;
+  const advice: Record<Problem, string> = {
+    zookeeper: 'Migrate the cluster to KRaft first',
+    denied: 'Check the credentials in the Secrets that the --sasl-* and --tls-* flags name, and their ACLs',
+    untrusted: [
+      given.includes('tlsCaSecret') ? 'Check that the Secret holds its CA' : 'Name its CA with --tls-ca-secret',
+      ...unless('tlsServerName', 'give a name in its certificate with --tls-server-name'),
+    ].join(', or '),
+    mismatch: [
+      "Give the listener's settings with the --tls-* and --sasl-* flags (--controller-* for controllers)",
+      ...unless('port', 'name another with --port'),
+    ].join(', or '),
+    rejected: "See the pods' logs",
+    silent: wrongPort,
+    closed: wrongPort,
+    refused: wrongPort,
+    'no-route': 'Run pawl where it can reach the pods, or allow it pods/portforward',
+  };
+  return advice[problem];
+}
 
 /** Decides whether an error is retried. An `impatient` operation has written nothing, and its caller is waiting. */
-export function classify(error: unknown, impatient: boolean): Fault {
+export function classify(error: unknown, { impatient, given = [] }: Pick<StepCall, 'impatient' | 'given'>): Fault {
   const passing = impatient ? SOON_MS : Infinity;
   const doubtful = impatient ? 0 : DOUBT_MS;
   const fault = (type: Failure['type'], nextStep: string, patienceMs: number): Fault => ({
@@ -45,10 +59,12 @@ export function classify(error: unknown, impatient: boolean): Fault {
   if (error instanceof Refusal)
     return { failure: { type: error.type, message: error.message, ...error.advice }, patienceMs: 0 };
   if (error instanceof TemporalUnavailable) return fault('UNREACHABLE', 'Check Temporal', Infinity);
+  if (error instanceof ClusterMoved)
+    return fault('CONFLICT', "Point that context at the same address again, in every worker's kubeconfig", passing);
   if (error instanceof KubeconfigError)
     return fault('NOT_FOUND', 'Give every worker a kubeconfig with this context', doubtful);
   if (error instanceof KafkaError) {
-    const nextStep = KAFKA_ADVICE[error.problem];
+    const nextStep = kafkaAdvice(error.problem, given);
     if (error.problem === 'zookeeper') return fault('UNSUPPORTED', nextStep, 0);
     return isTurnedAway(error.problem)
       ? fault('FORBIDDEN', nextStep, doubtful)
@@ -74,13 +90,19 @@ export function classify(error: unknown, impatient: boolean): Fault {
       case 'unreachable':
         return fault(
           'UNREACHABLE',
-          nextStep ?? 'Check the address; a registry without trusted TLS needs --use-http or --skip-tls-verify',
+          nextStep ??
+            (given.includes('useHttp') || given.includes('skipTlsVerify')
+              ? 'Check the address, and whether the registry speaks HTTP or HTTPS'
+              : 'Check the address; a registry without trusted TLS needs --use-http or --skip-tls-verify'),
           passing,
         );
       case 'denied':
         return fault(
           'FORBIDDEN',
-          nextStep ?? 'Check the image name; pass --pull-secret-name, or run "docker login" where the worker runs',
+          nextStep ??
+            (given.includes('pullSecretName')
+              ? 'Check the image name, and that the pull secret holds a login that may pull it'
+              : 'Check the image name; pass --pull-secret-name, or run "docker login" where the worker runs'),
           doubtful,
         );
       case 'missing':

@@ -9,16 +9,18 @@ import {
   deleteCSVs,
   deleteOperatorGroup,
   deleteSubscription,
-  findLeftovers,
   orphanCSVs,
 } from './olm/cleanup.ts';
+import { configureSubscription } from './olm/configure.ts';
 import { createIndexCatalog } from './olm/index-catalog.ts';
 import { approveInstallPlan, waitForInstallPlan } from './olm/install-plan.ts';
+import { findLeftovers } from './olm/leftovers.ts';
 import { loadBundle } from './olm/load.ts';
 import { getInstalledCSV, watchStability } from './olm/operator.ts';
 import { planCleanup } from './olm/plan-cleanup.ts';
 import { preflight } from './olm/preflight.ts';
 import { prune } from './olm/prune.ts';
+import { awaitUpgradeable } from './olm/replacement.ts';
 import { saveRollback, surveyRollback } from './olm/rollback.ts';
 import { createSubscription, discardPlans, ensureOperatorGroup, updateSubscription } from './olm/subscribe.ts';
 import { launchScheduled } from './schedule.ts';
@@ -67,6 +69,8 @@ const STEPS = {
   deleteCatalogs,
   deleteOperatorGroup,
   findLeftovers,
+  awaitUpgradeable,
+  configureSubscription,
   planRoll: lazily(async () => (await import('./kafka/plan.ts')).planRoll),
   reviewRoll: lazily(async () => (await import('./kafka/plan.ts')).reviewRoll),
   chooseBroker: lazily(async () => (await import('./kafka/choose.ts')).chooseBroker),

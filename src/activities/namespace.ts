@@ -2,10 +2,10 @@ import { Namespace } from '../clients/kube/apis/core-v1.ts';
 import { hasStatus } from '../clients/kube/rest.ts';
 import { isTerminating } from '../clients/kube/status.ts';
 import { PawlError } from '../operation/failure.ts';
-import type { Step } from './step.ts';
+import type { Place } from './step.ts';
 
 /** Passes if the worker may not read namespaces: a Role within one is enough for everything else. */
-export async function expectNamespace({ kube, operation }: Step, name = operation.namespace): Promise<void> {
+export async function expectNamespace({ kube, operation }: Place, name = operation.namespace): Promise<void> {
   try {
     const namespace = await kube.resource(Namespace).get(name);
     if (namespace && !isTerminating(namespace)) return;

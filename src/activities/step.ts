@@ -1,13 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Context } from '@temporalio/activity';
 import type { Logger } from 'pino';
-import type { Clientset } from '../clients/kube/clientset.ts';
+import type { Clientset, Clusters } from '../clients/kube/clientset.ts';
 import { LeaseHold } from '../clients/kube/lease.ts';
 import type { Blocker, OperationContext } from '../operation/progress.ts';
 import type { StepCall, StopReason } from '../operation/protocol.ts';
 import { isOpen } from '../windows/calendar.ts';
 import { gateSlowdown, heartbeatTicks } from './crowd.ts';
 import type { Deps } from './deps.ts';
+import { ClusterMoved } from './faults.ts';
 import { WorkflowLink } from './workflow-link.ts';
 
 const LOCK_DURATION_MS = 20_000;
@@ -20,6 +21,18 @@ const openSteps = new Set<Step>();
 
 /** `againInMs` is for a wait that knows when the next look is worth it. */
 export type Look<T> = { readonly done: T } | { readonly blocker: Blocker; readonly againInMs?: number };
+
+/** An operation and its cluster, for reading that needs no activity. */
+export type Place = Pick<Step, 'kube' | 'operation'>;
+
+/** Throws if the operation's context no longer leads to the cluster on which it began. */
+export function placeOf(clusters: Clusters, operation: OperationContext): Place {
+  const { context, server } = operation;
+  const kube = clusters(context);
+  if (server !== undefined && server !== kube.server)
+    throw new ClusterMoved(`the operation began on ${server}, but context ${context} now leads to ${kube.server}`);
+  return { kube, operation };
+}
 
 /** Ends a step early. The workflow gets it as a result, not as a failure. */
 export class Stop extends Error {
@@ -91,7 +104,12 @@ export class Step {
   }
 
   get kube(): Clientset {
-    return this.deps.clusters(this.operation.context);
+    return placeOf(this.deps.clusters, this.operation).kube;
+  }
+
+  /** The request's fields that are set, which advice must not ask for again. */
+  get given(): readonly string[] {
+    return this.#call.given ?? [];
   }
 
   /** The step's active time over all attempts. Time without a worker, or with a frozen one, is left out. */

@@ -19,7 +19,7 @@ export function createAudit(log: Logger, count: (call: string, outcome: string) 
     const outcome = failure?.type ?? 'OK';
     count(name, outcome);
     // A line for each call over the rate limit would let a stranger fill the disk.
-    if (failure ? outcome === 'RATE_LIMITED' : /^(get|list|watch)/.test(name)) return;
+    if (failure ? outcome === 'RATE_LIMITED' : /^(get|check|list|watch)/.test(name)) return;
     const field = (key: string) => textIn(response, key) ?? textIn(request, key);
     const subject = { id: field('id'), context: field('context'), namespace: field('namespace') };
     const call = { name, peer, user, ...subject, outcome };

@@ -100,6 +100,7 @@ export function guard(api: OperationsApi, options: Gatekeeping, bearer: Bearer):
   return {
     ...(Object.fromEntries(starts) as Pick<OperationsApi, KindField>),
     getOperation: onOperation('get', api.getOperation),
+    checkOperation: onOperation('get', api.checkOperation),
     pauseOperation: onOperation('pause', api.pauseOperation),
     resumeOperation: onOperation('resume', api.resumeOperation),
     cancelOperation: onOperation('cancel', api.cancelOperation),

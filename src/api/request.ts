@@ -5,14 +5,16 @@ import { Operations } from '../gen/pawl/v1/operations_pb.ts';
 import { messageOf, PawlError } from '../operation/failure.ts';
 import { type Kind, newOperationId } from '../operation/kinds.ts';
 import type { NewOperation } from '../operation/launch.ts';
-import type { Origin } from '../operation/progress.ts';
+import type { Memo, Origin } from '../operation/progress.ts';
 import { type Naming, parseInput } from '../operation/request.ts';
 
 /** Where new operations run. */
 export interface Placement {
   /** Fills in the context and its namespace. Throws a PawlError for a context that the workers do not have. */
-  locate(context: string | undefined): { context: string; namespace: string; origin?: Origin };
+  locate(context: string | undefined): { context: string; server: string; namespace: string; origin?: Origin };
   taskQueue(id: string): string;
+  /** Asks the operation's cluster and registry why it no longer stands for its request. */
+  whyOutdated(memo: Memo): Promise<string | undefined>;
 }
 
 const PROTO_NAMES: Naming = {
@@ -23,7 +25,7 @@ const PROTO_NAMES: Naming = {
 export function newOperation(kind: Kind, message: object, placement: Placement): NewOperation {
   const payload = jsonOf(Operations.method[kind.field].input, message);
   const request = parseInput(kind.request, payload, PROTO_NAMES);
-  const { context, origin, ...located } = placement.locate(request.context);
+  const { context, server, origin, ...located } = placement.locate(request.context);
   const local = origin ? undefined : kind.localInput?.(request);
   if (local)
     throw new PawlError('INVALID_REQUEST', `a server cannot read ${local}`, {
@@ -34,6 +36,7 @@ export function newOperation(kind: Kind, message: object, placement: Placement):
     id,
     kind: kind.name,
     context,
+    server,
     namespace: request.namespace ?? located.namespace,
     target: kind.target(request),
   };

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { create, equals } from '@bufbuild/protobuf';
 import type { Client } from '@temporalio/client';
 import {
+  CheckOperationResponseSchema,
   ListOperationsResponseSchema,
   type Operation,
   OperationSchema,
@@ -64,6 +65,11 @@ export function createService(client: Client, placement: Placement): OperationsA
 
     async getOperation(message) {
       return (await store.get(read(steerRequest, method.getOperation.input, message).id)).operation;
+    },
+
+    async checkOperation(message) {
+      const { memo } = await store.get(read(steerRequest, method.checkOperation.input, message).id);
+      return create(CheckOperationResponseSchema, { outdated: await placement.whyOutdated(memo) });
     },
 
     async listOperations(message) {

@@ -1,8 +1,8 @@
-import { createReadStream } from 'node:fs';
 import type { Command } from 'commander';
 import type { ApplyKafkaPlan, ApplyKafkaResult, ObjectChange } from '../gen/pawl/v1/apply_kafka_pb.ts';
 import { PawlError } from '../operation/failure.ts';
 import { type Cli, examples, type OperationFlags, repeated, withOperationFlags } from './flags.ts';
+import { readStart, titleOf } from './read-file.ts';
 import { describeRestarts, paceFieldsIn, withPaceFlags } from './roll-kafka.ts';
 
 type Flags = OperationFlags & Record<string, unknown> & { readonly filename: string[] };
@@ -47,27 +47,6 @@ async function readDocuments(files: readonly string[]): Promise<string> {
       nextStep: "Correct them; pawl's docs/kafka-documents.md lists the fields",
     });
   }
-}
-
-/** Stops soon after `limit` bytes. */
-async function readStart(file: string, limit: number): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  try {
-    for await (const chunk of (file === '-' ? process.stdin : createReadStream(file)) as AsyncIterable<Buffer>) {
-      chunks.push(chunk);
-      if ((size += chunk.length) > limit) break;
-    }
-  } catch (error) {
-    const { code, message } = error as NodeJS.ErrnoException;
-    const why = { ENOENT: 'does not exist', EISDIR: 'is a directory', EACCES: 'may not be read' }[code ?? ''];
-    throw new PawlError('INVALID_REQUEST', why ? `${file} ${why}` : message, { nextStep: 'Name another file with -f' });
-  }
-  return Buffer.concat(chunks);
-}
-
-function titleOf(file: string): string {
-  return file === '-' ? 'standard input' : file;
 }
 
 export function describeApplyPlan({

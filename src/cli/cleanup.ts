@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import type { CleanupPlan, CleanupResult } from '../gen/pawl/v1/cleanup_pb.ts';
-import { type Cli, examples, type OperationFlags } from './flags.ts';
+import { type Cli, commaList, examples, type OperationFlags } from './flags.ts';
 import { note, section } from './output.ts';
 import { withObsoleteFlag, withSdkFlags } from './sdk-flags.ts';
 
@@ -8,6 +8,7 @@ interface Flags extends OperationFlags {
   readonly deleteAll?: boolean;
   readonly deleteCrds?: boolean;
   readonly deleteOperatorGroups?: boolean;
+  readonly allowDataLoss?: string[];
 }
 
 export function addCleanupCommand(parent: Command, cli: Cli): void {
@@ -19,7 +20,12 @@ export function addCleanupCommand(parent: Command, cli: Cli): void {
     .addOption(new Option('--no-delete-all').hideHelp())
     .option('--delete-crds', 'with --delete-all=false, delete the CRDs all the same')
     .addOption(new Option('--no-delete-crds').hideHelp())
-    .option('--delete-operator-groups', 'with --delete-all=false, delete an unused OperatorGroup all the same');
+    .option('--delete-operator-groups', 'with --delete-all=false, delete an unused OperatorGroup all the same')
+    .option(
+      '--allow-data-loss <crds>',
+      'keep these CRDs and their objects although their conversion webhook goes',
+      commaList,
+    );
   withObsoleteFlag(withSdkFlags(command), '--service-account <name>', 'a cleanup starts no pod')
     .addHelpText(
       'after',
@@ -34,6 +40,7 @@ export function addCleanupCommand(parent: Command, cli: Cli): void {
         package: name,
         keepCrds: !(deleteAll || deleteCrds),
         keepOperatorGroup: !(deleteAll || deleteOperatorGroups),
+        allowDataLoss: flags.allowDataLoss,
       };
       cli.exitCode = await submit(cli, cleanup, flags, fields, { package: 'PACKAGE' });
     });

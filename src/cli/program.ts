@@ -1,13 +1,13 @@
 import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
-import { describeFailure, FAILURES, failureOf } from '../operation/failure.ts';
+import { describeFailure, FAILURES, type Failure, failureOf } from '../operation/failure.ts';
 import type { Host } from '../operation/host.ts';
 import { addApplyKafkaCommand } from './apply-kafka.ts';
 import { addCleanupCommand } from './cleanup.ts';
 import { addDeleteKafkaCommand } from './delete-kafka.ts';
 import { type Cli, examples } from './flags.ts';
 import { addOpsCommands } from './ops.ts';
-import { note, plain } from './output.ts';
+import { note, plain, printJson } from './output.ts';
 import { addReplicaCommands } from './replica.ts';
 import { addRescueCommands } from './rescue.ts';
 import { addRollKafkaCommand } from './roll-kafka.ts';
@@ -27,12 +27,26 @@ export async function runCli(argv: readonly string[], host: Host): Promise<numbe
     await createProgram(cli).parseAsync(fromGoSyntax(argv), { from: 'user' });
     return cli.exitCode;
   } catch (error) {
-    if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : FAILURES.INVALID_REQUEST.exitCode;
-    const failure = failureOf(error);
-    note(`pawl: ${describeFailure(failure)}`);
+    const isUsage = error instanceof CommanderError;
+    if (isUsage && error.exitCode === 0) return 0;
+    const failure: Failure = isUsage
+      ? { type: 'INVALID_REQUEST', message: error.message.replace(/^error: /, ''), nextStep: 'See --help' }
+      : failureOf(error);
+    // It stands where a failed operation has its own, so that a script reads both alike.
+    if (asksForJson(argv)) printJson({ failure });
+    // Commander has printed its own.
+    if (!isUsage) note(`pawl: ${describeFailure(failure)}`);
     if (failure.type === 'INTERNAL' && error instanceof Error) note(error.stack ?? '');
     return FAILURES[failure.type].exitCode;
   }
+}
+
+/** A command line that cannot be parsed has no options to ask. */
+function asksForJson(argv: readonly string[]): boolean {
+  const formats = argv.map((word, at) =>
+    /^(?:-o=?|--output=?)(json|text|)$/.exec(word)?.[1]?.replace(/^$/, argv[at + 1] ?? ''),
+  );
+  return formats.findLast(Boolean) === 'json';
 }
 
 export function createProgram(cli: Cli): Command {

@@ -2,8 +2,10 @@
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { type Command, Option } from 'commander';
-import { type OperationFlags, withOperationFlags } from './flags.ts';
+import { PawlError } from '../operation/failure.ts';
+import { commaList, type OperationFlags, withOperationFlags } from './flags.ts';
 import { note } from './output.ts';
+import { readStart, titleOf } from './read-file.ts';
 
 export interface BundleFlags extends OperationFlags {
   readonly opmImage?: string;
@@ -16,6 +18,9 @@ export interface BundleFlags extends OperationFlags {
   readonly securityContextConfig?: string;
   readonly stableFor?: string;
   readonly rollbackOnFailure?: boolean;
+  readonly subscriptionConfig?: string;
+  readonly allowDataLoss?: string[];
+  readonly allowDowngrade?: boolean;
 }
 
 const SWITCHES = [
@@ -83,6 +88,16 @@ export function withBundleFlags(command: Command): Command {
     .argument('<image>', 'the bundle image or, without a server, a bundle directory')
     .option('--stable-for <duration>', 'fail if the operator crashes within this time of succeeding')
     .option('--rollback-on-failure', 'after a failure, remove what was created or return to the previous version')
+    .option(
+      '--subscription-config <file>',
+      "the Subscription's config (env, resources, tolerations, nodeSelector...) as YAML",
+    )
+    .option(
+      '--allow-data-loss <crds>',
+      'apply these CRDs although their objects or other owners may be harmed',
+      commaList,
+    )
+    .option('--allow-downgrade', 'let a schedule install a lower version than the present one')
     .option('--opm-image <image>', 'the image that serves the catalog (default: PAWL_OPM_IMAGE, else a pinned opm)')
     .option('--pull-secret-name <name>', 'a Docker config Secret in the namespace, for pawl and the cluster')
     .option('--ca-secret-name <name>', 'a Secret in the namespace whose cert.pem pawl trusts for the registry')
@@ -96,7 +111,7 @@ export function withBundleFlags(command: Command): Command {
 }
 
 /** The request fields of an install or upgrade. As in operator-sdk, an empty value is none. */
-export function bundleFields(image: string, flags: BundleFlags): Record<string, unknown> {
+export async function bundleFields(image: string, flags: BundleFlags): Promise<Record<string, unknown>> {
   const { pullSecretName, caSecretName, serviceAccount, imagePullPolicy, securityContextConfig, stableFor } = flags;
   const texts = { pullSecretName, caSecretName, serviceAccount, imagePullPolicy, securityContextConfig, stableFor };
   const isPath = /^\.{0,2}(\/|$)/.test(image) || existsSync(join(image, 'manifests'));
@@ -107,5 +122,21 @@ export function bundleFields(image: string, flags: BundleFlags): Record<string, 
     useHttp: flags.useHttp,
     skipTlsVerify: flags.skipTlsVerify,
     rollbackOnFailure: flags.rollbackOnFailure,
+    subscriptionConfig: flags.subscriptionConfig ? await readConfig(flags.subscriptionConfig) : undefined,
+    allowDataLoss: flags.allowDataLoss,
+    allowDowngrade: flags.allowDowngrade,
   };
+}
+
+/** Checked here as well as by the API, so that an error names its file. */
+async function readConfig(file: string): Promise<string> {
+  const { BadConfig, MAX_CONFIG_BYTES, parseConfig } = await import('../olm/subscription-config.ts');
+  try {
+    return JSON.stringify(parseConfig(titleOf(file), await readStart(file, MAX_CONFIG_BYTES)));
+  } catch (error) {
+    if (!(error instanceof BadConfig)) throw error;
+    throw new PawlError('INVALID_REQUEST', error.message, {
+      nextStep: 'Correct it; it holds what a Subscription has in spec.config',
+    });
+  }
 }

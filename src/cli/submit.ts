@@ -61,23 +61,26 @@ export async function submit(
       requestId === undefined && !dryRun
         ? new JournalEntry(await host.stateDir(), [kind.name, where, payload])
         : undefined;
-    const { id, isNew } = journal
-      ? await chooseId(backend, journal, kind, request)
-      : { id: requestId ?? newOperationId(kind, request), isNew: !requestId };
-    if (interrupt.aborted) return INTERRUPTED;
-
-    let operation = await api[kind.field]({ ...message, requestId: id } as never).catch((error: unknown) => {
-      // After any other error the operation may have started all the same.
-      if (error instanceof PawlError && FAILURES[error.failure.type].exitCode === 2) journal?.forget(id);
-      throw error;
-    });
+    const start = async () => {
+      const { id, isNew } = journal
+        ? await chooseId(backend, journal, kind, request)
+        : { id: requestId ?? newOperationId(kind, request), isNew: !requestId };
+      if (interrupt.aborted) return undefined;
+      const operation = await api[kind.field]({ ...message, requestId: id } as never).catch((error: unknown) => {
+        // After any other error the operation may have started all the same.
+        if (error instanceof PawlError && FAILURES[error.failure.type].exitCode === 2) journal?.forget(id);
+        throw error;
+      });
+      return { operation, isNew };
+    };
+    let started = await start();
+    if (started && !started.isNew && (await endIfOutdated(backend, started.operation, journal, requester)))
+      started = await start();
+    if (!started) return INTERRUPTED;
+    let { operation } = started;
+    const { id } = operation;
     journal?.keepFresh();
-    if (!(flags.detach && isNew)) announce(operation, isNew, journal !== undefined);
-    const begunWith = isNew ? undefined : bundleOf(operation);
-    if (begunWith)
-      note(
-        `It keeps the bundle that it began with, ${begunWith}. If that has changed, start a new operation afterwards.`,
-      );
+    if (!(flags.detach && started.isNew)) announce(operation, started.isNew, journal !== undefined);
 
     if (flags.detach) {
       if (flags.output === 'json') printOperation(operation, flags);
@@ -160,6 +163,35 @@ async function chooseId(
   return { id, isNew: id === fresh };
 }
 
+/** Returns true if the operation would not carry out this command, and has made way for a new one. */
+async function endIfOutdated(
+  backend: Backend,
+  operation: Operation,
+  journal: JournalEntry | undefined,
+  by: string | undefined,
+): Promise<boolean> {
+  const { api, embedded, interrupt } = backend;
+  const { id } = operation;
+  // A request id asks for the report of that very operation, however old, and may have started it just now.
+  if (!journal && (isFinished(operation) || (operation.steps.length === 0 && !operation.plan))) return false;
+  const { outdated } = await api.checkOperation({ id });
+  if (!outdated) return false;
+  if (!journal) {
+    throw new PawlError('SUPERSEDED', `the operation ${id} is outdated: ${outdated}`, {
+      nextStep: `End it with "pawl ops cancel ${id}" and choose a new id, or go on with it as it is with "pawl ops resume ${id}"`,
+    });
+  }
+  note(`The operation ${id} is outdated: ${outdated}. A new one takes its place.`);
+  let last = isFinished(operation) ? operation : await api.cancelOperation({ id, by, reason: outdated.slice(0, 500) });
+  if (!isFinished(last))
+    last =
+      embedded && (await embedded.isUnattended(id))
+        ? await runHere(backend, embedded, last)
+        : await follow(api, last, interrupt);
+  if (isFinished(last)) journal.forget(id);
+  return true;
+}
+
 async function isRunning(api: Backend['api'], id: string): Promise<boolean> {
   const operation = await ifFound(api.getOperation({ id }));
   return operation !== undefined && !isFinished(operation);
@@ -182,8 +214,4 @@ function announce(operation: Operation, isNew: boolean, fromJournal: boolean): v
       `Operation ${id} has already ended as ${stateOf(operation)}.${fromJournal ? ' This is its report; the same command would now start a new one.' : ''}`,
     );
   } else note(`${!isNew && operation.steps.length > 0 ? 'Resuming operation' : 'Operation'} ${id}`);
-}
-
-function bundleOf({ plan }: Operation): string | undefined {
-  return plan?.kind.case === 'runBundle' || plan?.kind.case === 'upgradeBundle' ? plan.kind.value.image : undefined;
 }

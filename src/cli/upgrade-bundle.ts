@@ -18,6 +18,6 @@ export function addUpgradeBundleCommand(parent: Command, cli: Cli): void {
         import('../operation/kinds.ts'),
         import('./submit.ts'),
       ]);
-      cli.exitCode = await submit(cli, upgradeBundle, flags, bundleFields(image, flags), { image: 'IMAGE' });
+      cli.exitCode = await submit(cli, upgradeBundle, flags, await bundleFields(image, flags), { image: 'IMAGE' });
     });
 }

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { listOf } from '../clients/kube/meta.ts';
+import { convertedBy } from './conversion.ts';
 import { type Property, type Provenance, requirementsOf } from './properties.ts';
 import { invalidBundle, Refusal } from './refusal.ts';
 import { Allowance } from '../yaml/documents.ts';
@@ -20,6 +21,8 @@ export interface Bundle extends Omit<BundleSummary, 'inline'> {
   /** What the bundle provides and requires, as OLM's resolver reads it. */
   readonly properties: readonly Property[];
   readonly objects: readonly z.output<typeof Manifest>[];
+  /** The CRDs for which the CSV has a conversion webhook. */
+  readonly converted: readonly string[];
 }
 
 const PACKAGE_KEY = 'operators.operatorframework.io.bundle.package.v1';
@@ -46,6 +49,7 @@ const Csv = z.object({
     installModes: listOf(z.object({ type: z.string(), supported: z.boolean().default(false) })),
     customresourcedefinitions: ownedAndRequired(CrdUse),
     apiservicedefinitions: ownedAndRequired(Gvk),
+    webhookdefinitions: listOf(z.object({ type: z.string().default(''), conversionCRDs: listOf(z.string()) })),
   }),
 });
 
@@ -78,9 +82,14 @@ export function expectBundleLabels(image: string, labels: Readonly<Record<string
 export function readBundle(provenance: Provenance, files: ReadonlyMap<string, Buffer>): Bundle {
   const allowance = new Allowance();
   // Files in metadata/ are known by their content, not their name.
-  const metadata = documentsIn(files, 'metadata', allowance).map(({ path, document }) =>
-    check(Metadata, document, path),
-  );
+  const metadata = documentsIn(files, 'metadata', allowance).map(({ path, document }) => {
+    const file = checkManifest(Metadata, document, path);
+    const written = () =>
+      z
+        .object({ properties: Properties })
+        .parse(readDocuments(path, files.get(path) ?? Buffer.alloc(0), { asText: true }).find(Boolean));
+    return { ...file, properties: withVersionsAsWritten(file.properties, () => written().properties) };
+  });
   const name = metadata.map(({ annotations }) => annotations?.[PACKAGE_KEY]).find(Boolean);
   if (typeof name !== 'string') throw invalidBundle(`metadata/annotations.yaml does not set ${PACKAGE_KEY}`);
   if (!/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(name))
@@ -88,7 +97,7 @@ export function readBundle(provenance: Provenance, files: ReadonlyMap<string, Bu
 
   const manifests = documentsIn(files, 'manifests', allowance).map(({ path, document }) => ({
     path,
-    object: check(Manifest, document, path),
+    object: checkManifest(Manifest, document, path),
   }));
   const ofKind = (kind: string) => manifests.filter(({ object }) => object.kind === kind);
   const csvs = ofKind('ClusterServiceVersion');
@@ -98,8 +107,8 @@ export function readBundle(provenance: Provenance, files: ReadonlyMap<string, Bu
       `manifests/ must hold one ClusterServiceVersion, but holds ${csvs.map(({ path }) => path).join(' and ') || 'none'}`,
     );
   }
-  const csv = check(Csv, first.object, first.path);
-  const crds = ofKind('CustomResourceDefinition').map(({ path, object }) => check(Crd, object, path));
+  const csv = checkManifest(Csv, first.object, first.path);
+  const crds = ofKind('CustomResourceDefinition').map(({ path, object }) => checkManifest(Crd, object, path));
 
   const installModes = csv.spec.installModes.filter(({ supported }) => supported).map(({ type }) => type);
   if (installModes.length === 0) throw invalidBundle(`${first.path} supports no install mode`);
@@ -129,6 +138,7 @@ export function readBundle(provenance: Provenance, files: ReadonlyMap<string, Bu
     requires: requirementsOf(properties),
     properties,
     objects: manifests.map(({ object }) => object),
+    converted: convertedBy(csv),
   };
 }
 
@@ -150,7 +160,7 @@ function documentsIn(
   return paths.flatMap((path) => {
     let documents: unknown[];
     try {
-      documents = readDocuments(path, files.get(path) ?? Buffer.alloc(0), allowance);
+      documents = readDocuments(path, files.get(path) ?? Buffer.alloc(0), { allowance });
     } catch (error) {
       if (/\.(ya?ml|json)$/i.test(path) || allowance.isSpent) throw error;
       return [];
@@ -187,24 +197,32 @@ function apiProperties({ spec }: z.output<typeof Csv>, crds: z.output<typeof Crd
 
 function requirement({ type, value }: Property): Property {
   const where = `a dependency of type ${type} in metadata/`;
-  if (type === 'olm.gvk') return { type: 'olm.gvk.required', value: check(Gvk, value, where) };
+  if (type === 'olm.gvk') return { type: 'olm.gvk.required', value: checkManifest(Gvk, value, where) };
   if (type === 'olm.label') return { type: 'olm.label.required', value };
   if (type !== 'olm.package') return { type, value };
-  const { packageName, version } = check(PackageDependency, value, where);
+  const { packageName, version } = checkManifest(PackageDependency, value, where);
   return { type: 'olm.package.required', value: { packageName, versionRange: version } };
 }
 
 function annotatedProperties({ metadata }: z.output<typeof Csv>, path: string): Property[] {
   const where = `the annotation olm.properties in ${path}`;
-  const [document] = readDocuments(where, Buffer.from(metadata.annotations?.['olm.properties'] ?? ''));
-  return check(Properties, document, where);
+  const content = Buffer.from(metadata.annotations?.['olm.properties'] ?? '');
+  const read = (asText: boolean) => checkManifest(Properties, readDocuments(where, content, { asText })[0], where);
+  return withVersionsAsWritten(read(false), () => read(true));
+}
+
+/** Unquoted, 4.20 would be the number 4.2, with which OLM blocks every upgrade of OpenShift. */
+function withVersionsAsWritten(properties: Property[], written: () => Property[]): Property[] {
+  const isMisread = ({ type, value }: Property) => type === 'olm.maxOpenShiftVersion' && typeof value === 'number';
+  const texts = properties.some(isMisread) ? written() : [];
+  return properties.map((property, index) => (isMisread(property) ? (texts[index] ?? property) : property));
 }
 
 function distinct(properties: Property[]): Property[] {
   return [...new Map(properties.map((property) => [JSON.stringify(property), property])).values()];
 }
 
-function check<T>(schema: z.ZodType<T>, value: unknown, where: string): T {
+export function checkManifest<T>(schema: z.ZodType<T>, value: unknown, where: string): T {
   const parsed = schema.safeParse(value);
   if (parsed.success) return parsed.data;
   const [issue] = parsed.error.issues;

@@ -4,6 +4,7 @@ import type { DeploymentDraft } from '../clients/kube/apis/apps-v1.ts';
 import type { ConfigMapDraft, ServiceDraft } from '../clients/kube/apis/core-v1.ts';
 import type { CatalogSource, CatalogSourceDraft, SubscriptionDraft } from '../clients/kube/apis/operators-v1alpha1.ts';
 import type { Bundle, BundleSummary } from './bundle.ts';
+import { withConversion } from './conversion.ts';
 import {
   CATALOG_LABEL,
   DIGEST_ANNOTATION,
@@ -21,6 +22,9 @@ export const DEFAULT_OPM_IMAGE = 'quay.io/operator-framework/opm:v1.73.0';
 const MAX_INLINE_BYTES = 950_000;
 /** The only port on which OLM's own NetworkPolicy lets it reach catalogs. */
 export const PORT = 50051;
+
+const REQUESTS = { cpu: '10m', memory: '50Mi' };
+const LIMITS = { cpu: '200m', memory: '128Mi' };
 
 /** How the catalog's pod runs. */
 export interface Serving {
@@ -41,21 +45,24 @@ export interface CatalogSpec {
   readonly serving: Serving;
   /** Its content was put in its ConfigMap beforehand, and cannot be pulled again. */
   readonly saved?: boolean;
+  /** CRDs that are left out, as the cluster has them already. */
+  readonly omitted?: readonly string[];
 }
 
 /** Inline manifests spare OLM its unpack Job. A bundle that is too large for that is served by digest. */
-export function summarise({ properties, objects, ...summary }: Bundle): BundleSummary {
+export function summarise({ properties, objects, converted: _, ...summary }: Bundle): BundleSummary {
   const size = Buffer.byteLength(JSON.stringify([...properties, ...embed(objects)]));
   return { ...summary, inline: size <= MAX_INLINE_BYTES };
 }
 
 /** One entry, whatever the upgrade history, as concatenated JSON. OLM reads the CSV that it replaces from the cluster. */
-export function renderCatalog({ properties, objects }: Bundle, { bundle, channel, replaces }: CatalogSpec): string {
+export function renderCatalog(whole: Bundle, spec: CatalogSpec): string {
+  const { bundle, channel, replaces } = spec;
   const { digest, image, source, inline } = bundle;
   const all = [
-    ...properties,
+    ...whole.properties,
     { type: PROVENANCE, value: { digest, image, source } },
-    ...(inline ? embed(objects) : []),
+    ...(inline ? embed(servedObjects(whole, spec)) : []),
   ];
   return [
     { schema: 'olm.package', name: bundle.package, defaultChannel: channel },
@@ -64,6 +71,18 @@ export function renderCatalog({ properties, objects }: Bundle, { bundle, channel
   ]
     .map((blob) => JSON.stringify(blob))
     .join('\n');
+}
+
+/** The manifests as OLM will get them. Those of a bundle that is served by digest cannot be changed. */
+export function servedObjects(
+  { objects, converted }: Bundle,
+  { bundle, omitted = [] }: Pick<CatalogSpec, 'bundle' | 'omitted'>,
+): Bundle['objects'] {
+  return bundle.inline ? withConversion(withoutCrds(objects, omitted), converted) : objects;
+}
+
+export function withoutCrds(objects: Bundle['objects'], names: readonly string[]): Bundle['objects'] {
+  return objects.filter(({ kind, metadata }) => kind !== 'CustomResourceDefinition' || !names.includes(metadata.name));
 }
 
 function embed(objects: Bundle['objects']): Bundle['properties'] {
@@ -77,9 +96,9 @@ function embed(objects: Bundle['objects']): Bundle['properties'] {
  * The name of the catalog's ConfigMap, Deployment and Service. It changes with the content, because OLM caches
  * what it read from an address for half an hour.
  */
-export function serverName({ bundle, channel, replaces, saved, serving }: CatalogSpec): string {
+export function serverName({ bundle, channel, replaces, saved, omitted = [], serving }: CatalogSpec): string {
   const { opmImage, serviceAccount, pullSecret, pullPolicy, restricted } = serving;
-  const content = [bundle.inline ? bundle.digest : bundle.image, channel, replaces, saved];
+  const content = [bundle.inline ? bundle.digest : bundle.image, channel, replaces, saved, ...omitted];
   const hash = createHash('sha256').update(
     JSON.stringify([content, opmImage, serviceAccount, pullSecret, pullPolicy, restricted]),
   );
@@ -107,7 +126,7 @@ export function catalogServer(spec: CatalogSpec): { service: ServiceDraft; deplo
     command: ['opm', 'serve', '/catalog', '--port', String(PORT), '--termination-log', '/dev/termination-log'],
     ports: [{ name: 'grpc', containerPort: PORT }],
     readinessProbe: { grpc: { port: PORT }, periodSeconds: 1, timeoutSeconds: 5 },
-    resources: { requests: { cpu: '10m', memory: '50Mi' } },
+    resources: { requests: REQUESTS },
     securityContext: { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ['ALL'] } },
     volumeMounts: [
       // With subPath, opm does not also read the volume's hidden copies of the file.
@@ -144,6 +163,16 @@ export function catalogServer(spec: CatalogSpec): { service: ServiceDraft; deplo
       },
     },
   };
+}
+
+/**
+ * What to add to the catalog's container after the refusal `cause`, if a ResourceQuota demands it. Limits are not set
+ * beforehand, as they would slow the start, and a LimitRange may have defaults and a maximum of its own.
+ */
+export function resourcesForQuota(cause: string): Record<'limits' | 'requests', Record<string, string>> | undefined {
+  const demanded = /failed quota: .*must specify (.*)/.exec(cause)?.[1] ?? '';
+  const limits = Object.entries(LIMITS).filter(([name]) => demanded.includes(`limits.${name}`));
+  return limits.length > 0 ? { limits: Object.fromEntries(limits), requests: REQUESTS } : undefined;
 }
 
 export function catalogAddress(spec: CatalogSpec, namespace: string): string {

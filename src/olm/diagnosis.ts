@@ -17,8 +17,10 @@ export function subscriptionWait(
   subscription: Subscription,
   bundle: BundleSummary,
   installed: readonly ClusterServiceVersion[],
+  { hasIndex = false } = {},
 ): Symptom {
   const object = refOf(subscription);
+  const missing = (afterMs: number) => missingDependency(bundle, installed, { object, afterMs, hasIndex });
   const active = (type: string) =>
     subscription.status.conditions.find((condition) => condition.type === type && condition.status === 'True');
 
@@ -37,10 +39,10 @@ export function subscriptionWait(
   }
   if (active('BundleUnpacking')) return { reason: 'BundleUnpacking', message: 'OLM is unpacking the bundle', object };
   const unresolved = active('ResolutionFailed');
-  if (unresolved) return resolutionFailure(unresolved, object, bundle, installed);
+  if (unresolved) return resolutionFailure(unresolved, object, bundle, missing(15_000));
   const { currentCSV } = subscription.status;
   if (currentCSV !== bundle.csv && installed.some(({ metadata }) => metadata.name === currentCSV))
-    return passedOver(currentCSV, object, bundle, installed);
+    return missing(SILENCE_MS) ?? passedOver(currentCSV, object, bundle);
   return { reason: 'Resolving', message: 'OLM has not made an InstallPlan yet', object };
 }
 
@@ -48,7 +50,7 @@ function resolutionFailure(
   { reason, message }: { reason: string; message: string },
   object: string,
   bundle: BundleSummary,
-  installed: readonly ClusterServiceVersion[],
+  missing: Symptom | undefined,
 ): Symptom {
   if (message.includes('failed to turn bundle into steps')) {
     // Until OLM resolves again, this may be left from the bundle that was tried before.
@@ -70,10 +72,8 @@ function resolutionFailure(
     };
   }
 
-  const missing =
-    message.includes(`bundle ${bundle.csv} requires`) && missingDependency(bundle, installed, object, 15_000);
   return (
-    missing || {
+    (message.includes(`bundle ${bundle.csv} requires`) && missing) || {
       reason: 'ResolutionFailed',
       message: `OLM cannot resolve the Subscription: ${message}`,
       object,
@@ -83,32 +83,24 @@ function resolutionFailure(
 }
 
 /** Staying on the installed version satisfies OLM, so it sets no condition for an upgrade that it cannot resolve. */
-function passedOver(
-  kept: string,
-  object: string,
-  bundle: BundleSummary,
-  installed: readonly ClusterServiceVersion[],
-): Symptom {
-  return (
-    missingDependency(bundle, installed, object, SILENCE_MS) ?? {
-      reason: 'UpgradeNotPlanned',
-      message: `OLM keeps ${kept}, and has made no InstallPlan for ${bundle.csv}`,
-      object,
-      final: {
-        afterMs: SILENCE_MS,
-        nextStep:
-          "Check that no other operator here needs the old version or provides one of the new one's APIs, that its dependencies have the versions that it needs, and that OLM's catalog operator runs",
-      },
-    }
-  );
+function passedOver(kept: string, object: string, bundle: BundleSummary): Symptom {
+  return {
+    reason: 'UpgradeNotPlanned',
+    message: `OLM keeps ${kept}, and has made no InstallPlan for ${bundle.csv}`,
+    object,
+    final: {
+      afterMs: SILENCE_MS,
+      nextStep:
+        "Check that no other operator here needs the old version or provides one of the new one's APIs, that its dependencies have the versions that it needs, and that OLM's catalog operator runs",
+    },
+  };
 }
 
 /** OLM names at most one missing dependency, however many there are. */
 function missingDependency(
   bundle: BundleSummary,
   installed: readonly ClusterServiceVersion[],
-  object: string,
-  afterMs: number,
+  { object, afterMs, hasIndex }: { object: string; afterMs: number; hasIndex: boolean },
 ): Symptom | undefined {
   const provided = installed.flatMap((csv) => provisionsOf(propertiesOfCsv(csv)));
   const absent = bundle.requires.filter(({ key }) => !provided.includes(key)).map(({ text }) => text);
@@ -119,7 +111,9 @@ function missingDependency(
     object,
     final: {
       afterMs,
-      nextStep: 'Install what it needs first, or name a catalog that has it with "pawl run bundle --index-image"',
+      nextStep: hasIndex
+        ? 'Install what it needs first, or add it to the index image'
+        : 'Install what it needs first, or name a catalog that has it with "pawl run bundle --index-image"',
     },
   };
 }
@@ -169,6 +163,8 @@ export function csvWait(name: string, csv: ClusterServiceVersion | undefined): S
       final,
     };
   }
+  if (reason === 'OperatorConditionNotUpgradeable')
+    return { reason: 'NotUpgradeable', message: sentence(`${name} is held back`, message), object };
   // OLM goes round Failed, Pending and InstallReady for ever, several times a second.
   const isRetrying = phase === 'InstallReady' || reason === 'NeedsReinstall';
   const failure = (isRetrying ? conditions.slice(-3) : [csv.status]).find((each) => each.phase === 'Failed');

@@ -41,7 +41,7 @@ export function chooseGroup(
   const wanted = wish && (wish.type === 'OwnNamespace' ? [namespace] : wish.targets);
   if (wanted && lacking(wanted)) {
     throw new Refusal('CONFLICT', `the install mode needs ${lacking(wanted)}, but ${supported}`, {
-      nextStep: 'Choose another --install-mode',
+      nextStep: 'Choose an install mode that it supports',
     });
   }
   if (!group) {
@@ -90,7 +90,7 @@ function modesFor(targets: readonly string[], namespace: string): InstallMode['t
 }
 
 /** A group with a selector shows its namespaces only in its status, where "" stands for all. */
-function targetsOf({ spec, status }: OperatorGroup): string[] {
+export function targetsOf({ spec, status }: OperatorGroup): string[] {
   const listed = spec.targetNamespaces.length > 0 || !spec.selector ? spec.targetNamespaces : status.namespaces;
   return listed.filter(Boolean).toSorted();
 }

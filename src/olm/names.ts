@@ -15,6 +15,9 @@ export const DIGEST_ANNOTATION = 'pawl.dev/digest';
 export const REPLACES_ANNOTATION = 'pawl.dev/replaces';
 export const CONFIG_ANNOTATION = 'pawl.dev/subscription-config';
 
+/** A key of a rollback's ConfigMap: the Subscription's config before an upgrade that changes it. */
+export const SAVED_CONFIG = 'subscription-config.json';
+
 export function indexSourceName(packageName: string): string {
   // OLM puts the name in a label.
   return `${packageName.slice(0, 57).replace(/-+$/, '')}-index`;

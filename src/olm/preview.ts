@@ -9,12 +9,13 @@ interface Install {
   readonly catalog: CatalogSpec;
   readonly index?: Index;
   readonly group: GroupChoice;
+  readonly config?: object;
   /** Absent if the one that exists stays as it is. */
   readonly subscription?: string;
 }
 
 /** The objects that an install writes. The catalog's content is left out, as the plan goes into history. */
-export function previewObjects({ namespace, catalog, index, group, ...names }: Install): {
+export function previewObjects({ namespace, catalog, index, group, config, ...names }: Install): {
   objects: string[];
   manifests: string;
 } {
@@ -37,7 +38,7 @@ export function previewObjects({ namespace, catalog, index, group, ...names }: I
       : [{ apiVersion: 'operators.coreos.com/v1', kind: 'OperatorGroup', ...operatorGroup(group) }]),
     ...(names.subscription === undefined
       ? []
-      : [{ apiVersion: olm, kind: 'Subscription', ...subscription(names.subscription, catalog, namespace) }]),
+      : [{ apiVersion: olm, kind: 'Subscription', ...subscription(names.subscription, catalog, namespace, config) }]),
   ];
   const toYaml = (object: (typeof objects)[number]) =>
     dump(JSON.parse(JSON.stringify({ ...object, metadata: { ...object.metadata, namespace } })));

@@ -1,6 +1,6 @@
 /** A rule's final no. */
 export class Refusal extends Error {
-  readonly type: 'INVALID_BUNDLE' | 'NOT_FOUND' | 'CONFLICT' | 'UNSAFE';
+  readonly type: 'INVALID_BUNDLE' | 'NOT_FOUND' | 'CONFLICT' | 'UNSAFE' | 'SUPERSEDED';
   readonly advice: { readonly nextStep: string; readonly object?: string };
 
   constructor(type: Refusal['type'], message: string, advice: Refusal['advice']) {

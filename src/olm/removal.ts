@@ -1,6 +1,7 @@
 // What a cleanup may take with it.
 import type { OperatorGroup } from '../clients/kube/apis/operators-v1.ts';
 import type { ClusterServiceVersion, InstallPlan } from '../clients/kube/apis/operators-v1alpha1.ts';
+import { refOf } from '../clients/kube/status.ts';
 import { findInstalled, type Installed, type Inventory } from './installed.ts';
 import { OPERATOR_GROUP } from './names.ts';
 import { dependenciesOf, packageOf, propertiesInPlan, propertiesOfCsv } from './properties.ts';
@@ -10,7 +11,7 @@ export function isAbout(plan: InstallPlan, packageName: string): boolean {
 }
 
 /** Owned CRDs only: a CSV's status also lists those that it merely requires. */
-export function ownedCrds({ csvs }: Installed): string[] {
+export function ownedCrds({ csvs }: Pick<Installed, 'csvs'>): string[] {
   return [...new Set(csvs.flatMap(({ spec }) => spec.customresourcedefinitions.owned.map(({ name }) => name)))];
 }
 
@@ -53,4 +54,24 @@ export function subscribersOf({ namespace, subscriptions }: Inventory, catalog: 
   return subscriptions
     .filter(({ spec }) => spec.source === catalog && spec.sourceNamespace === namespace && spec.name !== packageName)
     .map(({ spec }) => spec.name);
+}
+
+/** For a name that is no package here: advice for each package whose CSV or Subscription it names. */
+export function likelyPackages(inventory: Inventory, name: string): string[] {
+  const { subscriptions, csvs } = inventory;
+  const packages = [
+    ...subscriptions.map(({ spec }) => spec.name),
+    ...csvs.flatMap((csv) => packageOf(propertiesOfCsv(csv)) ?? []),
+  ];
+  return [...new Set(packages)].flatMap((packageName) => {
+    const installed = findInstalled(inventory, packageName);
+    const named = [...installed.csvs, ...(installed.subscription ? [installed.subscription] : [])].find(
+      ({ metadata }) => metadata.name === name || metadata.name.startsWith(`${name}.`),
+    );
+    return named
+      ? [
+          `${refOf(named)} belongs to the package ${packageName}: remove it with "pawl cleanup ${packageName} -n ${inventory.namespace}"`,
+        ]
+      : [];
+  });
 }

@@ -1,6 +1,8 @@
 import type { ClusterServiceVersion } from '../clients/kube/apis/operators-v1alpha1.ts';
 import { refOf } from '../clients/kube/status.ts';
 import type { Bundle, BundleSummary } from './bundle.ts';
+import { convertedBy } from './conversion.ts';
+import { type CrdChange, servedVersions } from './crd-change.ts';
 import { hasWorked, type Installed, isFrom } from './installed.ts';
 import { INJECTED_BUNDLES } from './names.ts';
 import { PROPERTIES_ANNOTATION, PROVENANCE, propertiesOfCsv, provenanceOf } from './properties.ts';
@@ -46,6 +48,7 @@ export function rollbackBundle(csv: ClusterServiceVersion, packageName: string, 
     installModes: [],
     crds: [],
     requires: [],
+    converted: convertedBy(csv),
     properties: [{ type: 'olm.package', value: { packageName, version: spec.version } }, ...properties],
     objects: [
       {
@@ -72,7 +75,31 @@ export function expectReversible(previous: ClusterServiceVersion, next: BundleSu
       `a rollback would not work: ${previous.metadata.name} needs ${name} at ${version}, which ${next.csv} no longer serves`,
       {
         object: refOf(previous),
-        nextStep: 'Keep serving that version, or leave out --rollback-on-failure',
+        nextStep: 'Keep serving that version, or upgrade without a rollback on failure',
+      },
+    );
+  }
+}
+
+/** The new bundle's CRDs stay in a rollback, so the previous operator must be able to convert their objects. */
+export function expectConvertible(
+  previous: ClusterServiceVersion,
+  converted: readonly string[],
+  changes: readonly CrdChange[],
+): void {
+  for (const { csv, live, next } of changes.filter((change) => converted.includes(change.live.metadata.name))) {
+    const { name } = live.metadata;
+    const added = servedVersions(next).find((version) => !live.spec.versions.some((each) => each.name === version));
+    const lack = !convertedBy(previous).includes(name)
+      ? 'no conversion webhook for'
+      : added && `no conversion to the version ${added} of`;
+    if (!lack) continue;
+    throw new Refusal(
+      'UNSAFE',
+      `a rollback would not work: ${previous.metadata.name} has ${lack} ${name}, which ${csv} brings`,
+      {
+        object: refOf(previous),
+        nextStep: 'Upgrade without a rollback on failure',
       },
     );
   }

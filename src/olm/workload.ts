@@ -1,15 +1,24 @@
 // What is wrong with a Deployment's pods. Only its newest ReplicaSet counts: the pods being replaced may be broken.
 import type { Deployment, ReplicaSet } from '../clients/kube/apis/apps-v1.ts';
-import type { Pod } from '../clients/kube/apis/core-v1.ts';
-import { isOwnedBy, isTerminating, refOf, startFailure } from '../clients/kube/status.ts';
+import type { CoreEvent, Pod } from '../clients/kube/apis/core-v1.ts';
+import { isOwnedBy, isReady, isTerminating, refOf, startFailure } from '../clients/kube/status.ts';
 import type { Symptom } from './diagnosis.ts';
 
 export interface Workload {
   readonly deployment: Deployment;
   readonly replicaSet?: ReplicaSet;
   readonly pods: readonly Pod[];
+  /** Events of type Warning, which may also be about other pods. */
+  readonly warnings?: readonly CoreEvent[];
 }
 
+const SANDBOX_FAILURES = [
+  'FailedMount',
+  'FailedAttachVolume',
+  'FailedMapVolume',
+  'FailedCreatePodSandBox',
+  'NetworkNotReady',
+];
 const REVISION = 'deployment.kubernetes.io/revision';
 /** One or two crashes are common in an install that then succeeds. */
 const CRASH_LOOP_RESTARTS = 3;
@@ -31,7 +40,7 @@ export function currentWorkload(
   };
 }
 
-export function workloadTrouble({ deployment, replicaSet, pods }: Workload): Symptom | undefined {
+export function workloadTrouble({ deployment, replicaSet, pods, warnings }: Workload): Symptom | undefined {
   const { name } = deployment.metadata;
   const refused = replicaSet?.status.conditions.find(
     ({ type, status }) => type === 'ReplicaFailure' && status === 'True',
@@ -52,10 +61,10 @@ export function workloadTrouble({ deployment, replicaSet, pods }: Workload): Sym
       final,
     };
   }
-  return pods.map((pod) => podTrouble(pod, `the pod of ${name}`)).find(Boolean);
+  return pods.map((pod) => podTrouble(pod, `the pod of ${name}`, warnings)).find(Boolean);
 }
 
-export function podTrouble(pod: Pod, whose: string): Symptom | undefined {
+export function podTrouble(pod: Pod, whose: string, warnings: readonly CoreEvent[] = []): Symptom | undefined {
   const object = refOf(pod);
   const looping = containersOf(pod).find(
     ({ restartCount, state }) => restartCount >= CRASH_LOOP_RESTARTS && (state.terminated?.exitCode || state.waiting),
@@ -65,13 +74,35 @@ export function podTrouble(pod: Pod, whose: string): Symptom | undefined {
     return { reason: 'CrashLoop', message, object, final: { afterMs: 0, nextStep: readLog(pod, looping.name) } };
   }
   const failure = startFailure(pod);
-  if (!failure) return undefined;
-  const message = `${whose} does not start: ${failure.message}`;
+  const events = warnings
+    .filter(({ involvedObject }) => involvedObject.uid === pod.metadata.uid)
+    .toSorted((a, b) => (a.lastTimestamp ?? '').localeCompare(b.lastTimestamp ?? ''));
+  if (!failure) return eventTrouble(pod, whose, events);
+  const pull =
+    failure.kind === 'pull' ? events.findLast((event) => event.message.startsWith('Failed to pull')) : undefined;
+  const message = `${whose} does not start: ${failure.message}${pull ? ` (${pull.message})` : ''}`;
   // The kubelet tries again after about 10 and 30 s.
   const final = { afterMs: 40_000, nextStep: "Check the image's name, and that the cluster may pull it" };
   return failure.kind === 'pull'
     ? { reason: 'ImagePull', message, object, final }
     : { reason: 'PodFailing', message, object };
+}
+
+/** What only Events tell. They outlast their cause, so each counts only while the pod is still at that stage. */
+function eventTrouble(pod: Pod, whose: string, events: readonly CoreEvent[]): Symptom | undefined {
+  if (isReady(pod)) return undefined;
+  const object = refOf(pod);
+  if (containersOf(pod).every(({ state }) => state.waiting)) {
+    const event = events.findLast(({ reason }) => SANDBOX_FAILURES.includes(reason));
+    return (
+      event && { reason: 'PodFailing', message: `${whose} does not start: ${event.reason}: ${event.message}`, object }
+    );
+  }
+  // The rest of the message is the probe's output, which may hold a secret.
+  const probe = events
+    .findLast(({ reason }) => reason === 'Unhealthy')
+    ?.message.match(/^\w+ probe (failed|errored)/)?.[0];
+  return probe === undefined ? undefined : { reason: 'PodUnready', message: `${whose} is not ready: ${probe}`, object };
 }
 
 /** Restart counts by pod and container. */

@@ -1,11 +1,12 @@
 import * as z from 'zod';
-import { commonFields, objectName } from './request.ts';
+import { commonFields, crdNames, objectName } from './request.ts';
 
 export const cleanupRequest = z.object({
   ...commonFields({ timeout: '2m' }),
   package: objectName.max(63, 'is too long for a package'),
   keepCrds: z.boolean().default(false),
   keepOperatorGroup: z.boolean().default(false),
+  allowDataLoss: crdNames,
 });
 
 export const cleanupPlan = z.object({

@@ -16,6 +16,7 @@ export const FAILURES = {
   RESTART_FAILED: { status: 'ABORTED', exitCode: 1 },
   UNAUTHENTICATED: { status: 'UNAUTHENTICATED', exitCode: 1 },
   RATE_LIMITED: { status: 'RESOURCE_EXHAUSTED', exitCode: 1 },
+  SUPERSEDED: { status: 'ABORTED', exitCode: 1 },
 } as const;
 
 export type FailureType = keyof typeof FAILURES;

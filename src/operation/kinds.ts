@@ -1,12 +1,13 @@
 import { randomBytes } from 'node:crypto';
 import type * as z from 'zod';
 import { parseDeclaration, secretsNamedIn } from '../kafka/declared/declaration.ts';
+import { secretsIn } from '../olm/subscription-config.ts';
 import { applyKafkaPlan, applyKafkaRequest, applyKafkaResult } from './apply-kafka.ts';
 import { cleanupPlan, cleanupRequest, cleanupResult } from './cleanup.ts';
 import { deleteKafkaPlan, deleteKafkaRequest, deleteKafkaResult } from './delete-kafka.ts';
 import type { CommonRequest } from './request.ts';
 import { rollKafkaPlan, rollKafkaRequest, rollKafkaResult } from './roll-kafka.ts';
-import { isDirectory, runBundlePlan, runBundleRequest, runBundleResult } from './run-bundle.ts';
+import { configOf, isDirectory, runBundlePlan, runBundleRequest, runBundleResult } from './run-bundle.ts';
 import { type UpgradeBundleRequest, upgradeBundleRequest } from './upgrade-bundle.ts';
 
 export interface Kind<Request extends CommonRequest = CommonRequest> {
@@ -50,7 +51,7 @@ export const runBundle = defineKind({
   target: ({ image }) => image,
   localInput: ({ image }) => (isDirectory(image) ? 'a bundle directory' : undefined),
   reach: (request) => ({
-    secrets: given(request.pullSecretName, request.caSecretName),
+    secrets: [...given(request.pullSecretName, request.caSecretName), ...secretsIn(configOf(request) ?? {})],
     images: given(request.image, request.indexImage),
     podImages: given(request.opmImage),
     unverified: request.useHttp || request.skipTlsVerify || request.caSecretName !== undefined,

@@ -71,6 +71,8 @@ export interface StepCall {
   readonly budgetMs?: number;
   /** True until the first plan stands. A fault is then likely a mistake in the request, so it is reported soon. */
   readonly impatient: boolean;
+  /** The names of the request's fields that are set, nested ones included. */
+  readonly given?: readonly string[];
   /** For a disruptive step: it writes only while this is open. */
   readonly calendar?: Calendar;
 }

@@ -23,6 +23,8 @@ export const objectName = z
   .string({ error: 'is required' })
   .regex(/^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$/, 'must be a Kubernetes name (lower-case letters, digits and dashes)');
 
+export const crdNames = z.array(objectName).max(500, 'is given too often').default([]);
+
 export const operationId = z
   .string({ error: 'is required' })
   .regex(

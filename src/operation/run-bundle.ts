@@ -1,7 +1,8 @@
 import * as z from 'zod';
 import { parseReference } from '../clients/registry/reference.ts';
 import { parseInstallMode } from '../olm/install-mode.ts';
-import { commonFields, duration, objectName } from './request.ts';
+import { BadConfig, parseConfig, type SubscriptionConfig } from '../olm/subscription-config.ts';
+import { commonFields, crdNames, duration, objectName } from './request.ts';
 
 const IMAGE = 'must be an image reference such as example.com/my-bundle:v1';
 const isImage = (text: string) => parseReference(text) !== undefined;
@@ -10,6 +11,18 @@ const isImage = (text: string) => parseReference(text) !== undefined;
 export function isDirectory(image: string): boolean {
   return image.startsWith('/');
 }
+
+/** Comes out as JSON. */
+const subscriptionConfig = z.string().transform((text, context) => {
+  try {
+    return JSON.stringify(parseConfig('it', Buffer.from(text)));
+  } catch (error) {
+    if (!(error instanceof BadConfig)) throw error;
+    // Without an input of its own, the issue would quote the text.
+    context.addIssue({ code: 'custom', message: `cannot be used: ${error.message}`, input: {} });
+    return z.NEVER;
+  }
+});
 
 /** What an install and an upgrade share. */
 export const bundleFields = {
@@ -25,6 +38,9 @@ export const bundleFields = {
   securityContextConfig: z.enum(['restricted', 'legacy'], 'must be restricted or legacy').optional(),
   stableFor: duration.prefault('0'),
   rollbackOnFailure: z.boolean().default(false),
+  subscriptionConfig: subscriptionConfig.optional(),
+  allowDataLoss: crdNames,
+  allowDowngrade: z.boolean().default(false),
 };
 
 export const runBundleRequest = z.object({
@@ -38,6 +54,14 @@ export const runBundleRequest = z.object({
     .optional(),
   indexImage: z.string().refine(isImage, IMAGE).optional(),
 });
+
+export function configOf({
+  subscriptionConfig: json,
+}: {
+  subscriptionConfig?: string;
+}): SubscriptionConfig | undefined {
+  return json === undefined ? undefined : (JSON.parse(json) as SubscriptionConfig);
+}
 
 export const runBundlePlan = z.object({
   image: z.string(),

@@ -12,7 +12,8 @@ export const PERMISSIONS: Readonly<Record<string, readonly Rule[]>> = {
     ['operators.coreos.com', 'catalogsources subscriptions', 'get list create patch delete'],
     ['operators.coreos.com', 'operatorgroups', 'list create delete'],
     ['operators.coreos.com', 'installplans', 'get list patch delete'],
-    ['operators.coreos.com', 'clusterserviceversions', 'get list delete'],
+    ['operators.coreos.com', 'clusterserviceversions', 'get list patch delete'],
+    ['operators.coreos.com', 'operatorconditions', 'get delete'],
   ],
   'kafka roll': [
     ['', 'pods', 'get list patch delete'],

@@ -28,7 +28,7 @@ export async function release(target: string, options: ClusterOptions & { force?
       ...(await endPause(kube, namespace, target)),
     ];
   } catch (error) {
-    const { failure } = classify(error, true);
+    const { failure } = classify(error, { impatient: true });
     throw new PawlError(failure.type, failure.message, failure);
   }
 }

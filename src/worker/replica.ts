@@ -9,7 +9,7 @@ import { LeaseHold } from '../clients/kube/lease.ts';
 import { PodSetController } from '../controller/controller.ts';
 import { DEFAULT_OPM_IMAGE } from '../olm/catalog.ts';
 import type { ReplicaOptions } from '../operation/host.ts';
-import { createClusters, expectCluster } from './clusters.ts';
+import { createClusters, currentContext, expectCluster } from './clusters.ts';
 import { readConfig } from './config.ts';
 import { Elector, TIMINGS } from './leader.ts';
 import { openLocalTemporal } from './local-temporal.ts';
@@ -36,12 +36,11 @@ export async function runReplica(options: ReplicaOptions, startApi?: StartApi): 
   const kubeconfigs = findKubeconfigs(options.kubeconfig);
   const clusters = createClusters(kubeconfigs);
   // Only a replica that was told of no cluster, and needs none yet, may start without one.
-  if (options.kubeconfig ?? options.context ?? options.auth) expectCluster(clusters, options.context);
+  const needsCluster = options.leaderElection || (options.kubeconfig ?? options.context ?? options.auth);
+  const own = needsCluster ? expectCluster(clusters, options.context).context : currentContext(clusters);
   for (const context of options.allowContext ?? []) expectCluster(clusters, context);
   if (config.temporalWarning && !options.dev) log.warn(config.temporalWarning);
-  const led = options.leaderElection
-    ? { context: expectCluster(clusters, options.context).context, namespace: options.watchNamespace }
-    : undefined;
+  const led = options.leaderElection && own ? { context: own, namespace: options.watchNamespace } : undefined;
   const metrics = new Metrics();
   const metricsPort = options.metricsListen && (await metrics.serve(options.metricsListen));
   const shutdown = new Promise<string>((resolve) => process.once('SIGTERM', resolve).once('SIGINT', resolve));
@@ -53,7 +52,7 @@ export async function runReplica(options: ReplicaOptions, startApi?: StartApi): 
     const { taskQueue, opmImage } = config;
     // Clients of its own, so that checking callers cannot use up the operations' rate limit.
     const apiClusters = createClusters(kubeconfigs);
-    const cluster = (context: string | undefined) => expectCluster(apiClusters, context ?? options.context);
+    const cluster = (context: string | undefined) => expectCluster(apiClusters, context ?? own);
     const api = await startApi?.({
       temporal,
       taskQueue,
@@ -75,7 +74,7 @@ export async function runReplica(options: ReplicaOptions, startApi?: StartApi): 
     const ownClusters = createClusters(kubeconfigs);
     const elector =
       led &&
-      standForLeader(kubeconfigs, options, log, () => {
+      standForLeader(kubeconfigs, { ...options, context: own }, log, () => {
         metrics.leader.set(1);
         controller = new PodSetController(() => ownClusters(led.context), led, log);
       });

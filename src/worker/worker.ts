@@ -12,13 +12,16 @@ export interface RunningWorker {
   stop(): Promise<void>;
 }
 
-/** Only once in a process. */
+let hasRuntime = false;
+
 export async function startWorker(
   temporal: Temporal,
   taskQueue: string,
   deps: Omit<Deps, 'temporal' | 'installation'>,
 ): Promise<RunningWorker> {
-  installRuntime(deps.log);
+  // A process can have only one, and a command that ends an outdated operation starts a second worker.
+  if (!hasRuntime) installRuntime(deps.log);
+  hasRuntime = true;
   if (deps.lasting) await loadAllSteps();
   const connection = await NativeConnection.connect(connectionOptions(temporal));
   const worker = await Worker.create({

@@ -1,6 +1,6 @@
 import type { StepResult } from '../activities/index.ts';
 import type { CleanupPlan, CleanupRequest, CleanupResult } from '../operation/cleanup.ts';
-import { OLM_LOCK, remove } from './olm/sequences.ts';
+import { OLM_LOCK, type Removed, remove } from './olm/sequences.ts';
 import { defineOperation } from './shell.ts';
 
 export const Cleanup = defineOperation<CleanupRequest, CleanupPlan, CleanupResult>((request, op) => {
@@ -12,15 +12,27 @@ export const Cleanup = defineOperation<CleanupRequest, CleanupPlan, CleanupResul
     async plan() {
       // Once something is deleted, a new look would no longer find what belonged to it.
       if (!planned || !begun)
-        planned = await op.run('planCleanup', 'find what belongs to the package', { package: request.package, keep });
+        planned = await op.run('planCleanup', 'find what belongs to the package', {
+          package: request.package,
+          keep,
+          allowDataLoss: request.allowDataLoss,
+        });
       return { plan: planned.plan, lock: OLM_LOCK, isIdle: planned.plan.objects.length === 0 };
     },
 
     async run({ objects, crds }) {
       begun = true;
-      const left = planned && objects.length > 0 ? await remove(op, planned.removal) : [];
-      const customResources = crds.reduce((sum, crd) => sum + Math.max(crd.objects, 0), 0);
-      return { package: request.package, deleted: objects, customResources, left };
+      const { spared, left }: Removed =
+        planned && objects.length > 0 ? await remove(op, planned.removal) : { spared: [], left: [] };
+      const customResources = crds
+        .filter(({ name }) => !spared.includes(`customresourcedefinition/${name}`))
+        .reduce((sum, crd) => sum + Math.max(crd.objects, 0), 0);
+      return {
+        package: request.package,
+        deleted: objects.filter((object) => !spared.includes(object)),
+        customResources,
+        left,
+      };
     },
 
     adviceOnStopping: (blocker) =>

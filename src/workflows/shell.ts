@@ -50,7 +50,7 @@ export function defineOperation<Request extends CommonRequest, Plan extends obje
     return CancellationScope.nonCancellable(async () => {
       try {
         const { operation, request } = input;
-        const steps = new Steps(operation, durationMs(request.timeout), controls, reporter);
+        const steps = new Steps(input, controls, reporter);
         const outcome = await drive(begin(request, steps, operation), { request, steps, controls, reporter });
         reporter.show({ state: 'SUCCEEDED' });
         return outcome;
@@ -96,12 +96,13 @@ async function drive<Plan extends object, Result extends object>(
       if (!undoing) return await procedure.run(plan);
     } catch (error) {
       const failure = endingOf(error, procedure, shell);
-      const undo = failure && failure.type !== 'CANCELLED' ? procedure.undo?.() : undefined;
+      // What a later operation has made is not this one's to undo.
+      const undo = failure && !['CANCELLED', 'SUPERSEDED'].includes(failure.type) ? procedure.undo?.() : undefined;
       if (!failure || !undo) throw error;
       undoing = {
         failure:
           error instanceof Interruption
-            ? { ...failure, nextStep: 'Remove the cause, or allow more time with --timeout' }
+            ? { ...failure, nextStep: 'Remove the cause, or allow a longer timeout' }
             : failure,
         undo,
       };

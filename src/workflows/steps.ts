@@ -1,10 +1,12 @@
 import { type ActivityOptions, defineQuery, defineSignal, scheduleActivity, setHandler } from '@temporalio/workflow';
 import type { StepArgs, StepName, StepResult } from '../activities/index.ts';
+import { durationMs } from '../operation/duration.ts';
 import type { Blocker, OperationContext } from '../operation/progress.ts';
 import {
   type BlockerReport,
   GATE_QUERY,
   type Gate,
+  type OperationInput,
   type Outcome,
   SIGNALS,
   type StepCall,
@@ -12,6 +14,7 @@ import {
   type StopReason,
 } from '../operation/protocol.ts';
 import { asText } from '../operation/markdown.ts';
+import type { CommonRequest } from '../operation/request.ts';
 import type { Calendar } from '../windows/calendar.ts';
 import type { Controls } from './controls.ts';
 import type { Reporter } from './reporter.ts';
@@ -63,13 +66,16 @@ export class Steps {
   /** Why the operation wants approval before it goes on. */
   checkpoint: string | undefined;
   readonly #operation: OperationContext;
+  readonly #given: readonly string[];
   readonly #controls: Controls;
   readonly #reporter: Reporter;
   #budgetMs: number | undefined;
   #count = 0;
   #current?: { readonly step: number; readonly summary: string; readonly blockedState: 'WAITING' | 'QUEUED' };
 
-  constructor(operation: OperationContext, timeoutMs: number, controls: Controls, reporter: Reporter) {
+  constructor({ operation, request }: OperationInput<CommonRequest>, controls: Controls, reporter: Reporter) {
+    const timeoutMs = durationMs(request.timeout);
+    this.#given = fieldsSetIn(request);
     this.#operation = operation;
     this.#budgetMs = timeoutMs > 0 ? timeoutMs : undefined;
     this.#controls = controls;
@@ -158,6 +164,7 @@ export class Steps {
       lock: this.lock,
       budgetMs,
       impatient: this.impatient,
+      given: this.#given,
       calendar,
     };
     this.#current = { step, summary, blockedState };
@@ -177,4 +184,11 @@ export class Steps {
     if (returned.done.outcome !== undefined) this.#reporter.finishStep(summary, returned.done.outcome);
     return returned.done;
   }
+}
+
+function fieldsSetIn(request: object): string[] {
+  return Object.entries(request).flatMap(([name, value]: [string, unknown]) => {
+    if (Array.isArray(value)) return value.length > 0 ? [name] : [];
+    return typeof value === 'object' && value !== null ? fieldsSetIn(value) : value ? [name] : [];
+  });
 }

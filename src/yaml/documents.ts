@@ -60,11 +60,19 @@ export class Allowance {
   }
 }
 
-/** The documents of a YAML or JSON file, without the empty ones. `exact` also refuses a key that is given twice. */
+export interface ParseOptions {
+  readonly allowance?: Allowance;
+  /** Also refuses a key that is given twice. */
+  readonly exact?: boolean;
+  /** Gives every scalar as it was written. */
+  readonly asText?: boolean;
+}
+
+/** The documents of a YAML or JSON file, without the empty ones. */
 export function parseDocuments(
   path: string,
   content: Buffer,
-  { allowance = new Allowance(), exact = false }: { allowance?: Allowance; exact?: boolean } = {},
+  { allowance = new Allowance(), exact = false, asText = false }: ParseOptions = {},
 ): unknown[] {
   try {
     allowance.spend(0, content.length);
@@ -73,7 +81,7 @@ export function parseDocuments(
     const values = mostValuesIn(text);
     allowance.spend(values, 0);
     if (values > MAX_VALUES_IN_FILE) throw new Error(FILE_TOO_LARGE);
-    const all = loadAll(text, { schema: exact ? EXACT_SCHEMA : SCHEMA, json: !exact });
+    const all = loadAll(text, { schema: asText ? TEXT_SCHEMA : exact ? EXACT_SCHEMA : SCHEMA, json: !exact });
     // Aliases are shared in memory, so a tiny file can stand for gigabytes of JSON.
     if (text.includes('&') && text.includes('*')) weigh(all, allowance);
     // Kubernetes refuses `version: 4.10` as an annotation. It was meant as text, and "4.1" would not be that text.

@@ -27,6 +27,7 @@ scenario(
       expect(stdout).toMatch(new RegExp(`Would delete:[^]*${bundle.csv}[^]*3 custom resources, in all namespaces`));
     };
     expect(await t.writesOf(dryRun)).toEqual([]);
+    expect((await t.ok(t.cleanup(bundle.csv))).stderr).toContain(`remove it with "pawl cleanup ${t.name} -n`);
 
     const { stdout } = await t.ok(t.cleanup(t.name, '--request-id', 'cleanup'));
 
@@ -39,6 +40,7 @@ scenario(
   3 custom resources with the CRDs
 Left:
   clusterrole/${t.name}-viewer: shared across the cluster
+  operator/${t.name}.${t.namespace.name}: OLM's record of the install
 Operator "${t.name}" uninstalled
 `);
     await t.emptied();

@@ -28,6 +28,17 @@ scenario("[extended] a bundle that pawl can pull and OLM's unpack Job cannot", a
   );
 });
 
+scenario('[extended] a volume that cannot be mounted, which only an Event tells', async (t) => {
+  const edit = ({ spec }) =>
+    (spec.install.spec.deployments[0].spec.template.spec.volumes = [{ name: 'state', configMap: { name: 'absent' } }]);
+  const command = t.pawl.start(t.install(await t.push({ edit })));
+
+  await command.says(/does not start: FailedMount: .*configmap "absent" not found/);
+
+  await t.namespace.create('configmaps', { metadata: { name: 'absent' } });
+  expect(await command.ended).toExitWith(0);
+});
+
 scenario('a crash-looping operator', async (t) => {
   const failure = await t.failure(t.install(await t.push({ script: 'exit 7' })));
 

@@ -37,6 +37,8 @@ scenario(
     expect(result.cleanup.left).toEqual([
       `clusterserviceversion/${dependency.csv}: a dependency, which others may use`,
       `catalogsource/${t.name}-index: the catalog of ${dependency.name}`,
+      'operatorgroup/operator-sdk-og: another operator needs it',
+      `operator/${t.name}.${t.namespace.name}: OLM's record of the install`,
     ]);
     await until('the catalog server to go', async () => (await t.servers()).length === 0);
     expect(await t.phases()).toEqual({ [dependency.csv]: 'Succeeded' });

@@ -1,6 +1,6 @@
 import { expect } from '@jest/globals';
 import { loadAll } from 'js-yaml';
-import { needs, newPackageName, pushIndex, SERVE } from '../support/bundle.ts';
+import { crdOf, needs, newPackageName, pushIndex, SERVE } from '../support/bundle.ts';
 import { call } from '../support/kube.ts';
 import { crdPath, STUCK, useScenarios } from '../support/olm.ts';
 import { offerHistory } from '../support/temporal.ts';
@@ -38,7 +38,9 @@ scenario(
     const failure = await upgrading;
 
     expect(failure.message).toContain('registry.lab/no-operator:1 cannot be pulled');
-    expect(failure.nextStep).toContain(`It was rolled back to ${first.csv}`);
+    expect(failure.nextStep).toContain(
+      `It was rolled back to ${first.csv}, leaving customresourcedefinition/${crdOf(t.name)}: as the bundle made it.`,
+    );
     await t.expectRunning(first);
     expect(await call('GET', crdPath(t.name))).toMatchObject({
       metadata: { uid: crd.metadata.uid },

@@ -48,7 +48,10 @@ function sweepCommand(name, { setUp, effective, exitCode = 0, endState, ...fault
       async endState() {
         if (endState.csvs.length === 0) await t.emptied();
         const operations = await pawl.operations();
-        const endings = operations.map(({ state, failure }) => failure?.nextStep.replace(t.name, 'PACKAGE') ?? state);
+        const endings = operations.map(
+          ({ state, failure }) =>
+            failure?.nextStep.replaceAll(t.name, 'PACKAGE').replace(t.namespace.name, 'NAMESPACE') ?? state,
+        );
         return { ...(await stateOf(t)), endings };
       },
       remove: t.remove,
@@ -85,6 +88,7 @@ sweepCommand('rollback of an upgrade', {
     ...each('DELETE', ['subscriptions', 'clusterserviceversions']),
     'DELETE clusterserviceversions #2',
     'POST subscriptions',
+    'DELETE operatorconditions',
     ...each('DELETE', HELPERS),
     ...each('DELETE', HELPERS, ' #2'),
   ],
@@ -120,7 +124,12 @@ sweepCommand('rollback of an install', {
   always: [],
   draws: 1,
   exitCode: 1,
-  endState: { ...NOTHING, endings: ['The install was rolled back. Correct the bundle'] },
+  endState: {
+    ...NOTHING,
+    endings: [
+      "The install was rolled back, leaving operator/PACKAGE.NAMESPACE: OLM's record of the install. Correct the bundle",
+    ],
+  },
 });
 
 sweepCommand('cleanup', {

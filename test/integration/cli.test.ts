@@ -52,6 +52,22 @@ test.each([
 });
 
 test.each([
+  [['run', 'bundle', '-o', 'json'], 'INVALID_REQUEST', 2],
+  [['cleanup', 'a', '--output=json', '--context', 'prod'], 'INVALID_REQUEST', 2],
+  [['run', 'bundle', 'a', '-ojson', '--subscription-config', '/no/such/file'], 'INVALID_REQUEST', 2],
+  [['ops', 'list', '-o=json', '--server', NOWHERE], 'UNREACHABLE', 1],
+])('%j prints its refusal as JSON too', async (args, type, exitCode) => {
+  const { code, stdout, stderr } = await offline().run(args);
+
+  const { failure } = JSON.parse(stdout);
+  expect({ code, failure }).toEqual({
+    code: exitCode,
+    failure: { type, message: expect.any(String), nextStep: expect.any(String) },
+  });
+  expect(stderr).toContain(failure.message);
+});
+
+test.each([
   [[...ROLL, '--server', NOWHERE], {}, `cannot reach the pawl server at ${NOWHERE}: connection refused`],
   [['ops', 'list'], { PAWL_SERVER: NOWHERE }, 'cannot reach the pawl server'],
   [['worker'], { TEMPORAL_ADDRESS: NOWHERE }, `Temporal at ${NOWHERE} does not answer`],

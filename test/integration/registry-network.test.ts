@@ -159,9 +159,11 @@ describe('retries', () => {
           : undefined,
     });
     await expect(registry.pull()).rejects.toMatchObject({ problem: 'unreachable' });
-    await expect(registry.open((image) => image.hasFileUnder('/configs'))).rejects.toMatchObject({
-      problem: 'unreachable',
-    });
+    await expect(registry.open((image) => image.hasFile((path) => path.startsWith('/configs/')))).rejects.toMatchObject(
+      {
+        problem: 'unreachable',
+      },
+    );
   });
 
   test('do not follow redirects for ever', async () => {

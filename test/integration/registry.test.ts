@@ -6,6 +6,7 @@ import { constants, gzipSync, zstdCompressSync } from 'node:zlib';
 import { describe, expect, test } from '@jest/globals';
 import * as fc from 'fast-check';
 import { decompress } from '../../src/clients/registry/decompress.ts';
+import { isUnder } from '../../src/olm/index-image.ts';
 import { readDirectory } from '../../src/clients/registry/directory.ts';
 import { writeFiles } from '../support/bundle.ts';
 import { run } from '../support/process.ts';
@@ -131,7 +132,7 @@ test.each([
 ])('an index image in %s layers has content only with a file under its directory', async (_, compress) => {
   const hasContent = async (files) => {
     const registry = await serveImage({ layers: [compress(await tar(files)), compress(await tar({ z: '' }))] });
-    return registry.open((image) => image.hasFileUnder('/configs'));
+    return registry.open((image) => image.hasFile((path) => isUnder('/configs', path)));
   };
   const bare = { 'bin/opm': Buffer.alloc(MIB), configs: { type: 'directory' }, 'configs/.keep': '', 'configs2/a': '' };
 

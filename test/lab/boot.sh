@@ -88,6 +88,7 @@ images() {
   image opm:latest "-C $PAWL_LAB/olm bin/opm -C $PWD configs" --user 1001 --entrypoint /bin/opm \
     --label operators.operatorframework.io.index.configs.v1=/configs
   image olm-util:1 "-C $PAWL_LAB/olm bin/cpb" --user 1001
+  image webhook:1 "-C $PAWL_LAB/webhook bin/webhook" --user 1001
   image kafka:4.3.1 "-C $PAWL_LAB/kafka/root ."
 }
 

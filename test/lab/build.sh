@@ -38,6 +38,8 @@ build_olm() {
 
 build_sdk() { go_tools sdk; }
 
+build_webhook() { CGO_ENABLED=0 quietly go_in olm build -o "$PWD/bin/webhook" "$here/webhook/main.go"; }
+
 build_shell() {
   mkdir -p root/{bin,etc,tmp}
   chmod 1777 root/tmp
@@ -67,5 +69,6 @@ debian containerd runc containernetworking-plugins iptables iproute2 conntrack b
 conda_env "$PAWL_LAB/env" kubernetes-server=1.34 kubernetes-client=1.34 etcd coredns crane grpcurl
 part olm "$here"/olm/go.{mod,sum}
 part sdk "$here"/sdk/go.{mod,sum}
+part webhook "$here"/webhook/main.go
 part shell
 part kafka "$here"/kafka/{*.*,archive/*}

@@ -12,7 +12,7 @@ export const SERVE = 'exec httpd -f -p 8081';
 
 /**
  * The files of a bundle with one CRD. Its operator runs `script`, and keeps /state across restarts. The last of
- * `crdVersions` is stored. `requires` names packages whose CRD it needs.
+ * `crdVersions` is stored, and `fields` has the properties of those that lack the usual ones. `requires` names packages whose CRD it needs.
  */
 export function bundleFiles({
   name = 'widgets',
@@ -26,6 +26,7 @@ export function bundleFiles({
   dependencies = [],
   requires = [],
   crdVersions = ['v1'],
+  fields = {},
   paddingBytes = 0,
   edit = (_csv) => {},
   files = {},
@@ -78,7 +79,9 @@ export function bundleFiles({
   }
   edit(csv);
   const description = 'A widget. '.repeat(1 + paddingBytes / 10);
-  const schema = { openAPIV3Schema: { type: 'object', description, properties: { colour: { type: 'string' } } } };
+  const schemaOf = (each) => ({
+    openAPIV3Schema: { type: 'object', description, properties: fields[each] ?? { colour: { type: 'string' } } },
+  });
   const crd = {
     apiVersion: 'apiextensions.k8s.io/v1',
     kind: 'CustomResourceDefinition',
@@ -87,7 +90,12 @@ export function bundleFiles({
       group,
       scope: 'Namespaced',
       names: { kind: 'Widget', plural: 'widgets' },
-      versions: crdVersions.map((each) => ({ name: each, served: true, storage: each === crdVersions.at(-1), schema })),
+      versions: crdVersions.map((each) => ({
+        name: each,
+        served: true,
+        storage: each === crdVersions.at(-1),
+        schema: schemaOf(each),
+      })),
     },
   };
   return {
@@ -152,7 +160,7 @@ export async function pushBundle({
 }
 
 /** Pushes an index that OLM can run, with the bundles of one package in the channel "stable", oldest first. */
-export async function pushIndex(bundles) {
+export async function pushIndex(bundles, { hasOpm = true } = {}) {
   const [{ name }] = bundles;
   const entries = bundles.map(({ csv }, index) => ({ name: csv, replaces: bundles[index - 1]?.csv }));
   const blobs = [
@@ -175,7 +183,9 @@ export async function pushIndex(bundles) {
     'bin/grpc_health_probe': '#!/bin/sh\nnetstat -ltn | grep -q :50051\n',
   };
   const image = `registry.lab/${name}-index:${bundles.length}`;
-  await pushImage(image, files, { base: 'registry.lab/opm:latest', flags: ['--cmd', 'serve,/configs'] });
+  const served = { base: 'registry.lab/opm:latest', flags: ['--cmd', 'serve,/configs'] };
+  const bare = { labels: { 'operators.operatorframework.io.index.configs.v1': '/configs' } };
+  await pushImage(image, files, hasOpm ? served : bare);
   return image;
 }
 

@@ -31,7 +31,7 @@ async function relay(incoming, response, { intercept, upstream, writes, watches 
   const path = url.split('?')[0];
   const [, namespace, plural, name] =
     /^\/(?:api|apis\/[^/]+)\/[^/]+(?:\/namespaces\/([^/]+))?\/([^/]+)(?:\/([^/]+))?/.exec(path) ?? [];
-  const isWrite = method !== 'GET' && !url.includes('dryRun=All');
+  const isWrite = method !== 'GET' && !url.includes('dryRun=All') && !path.endsWith('accessreviews');
   const isWatch = url.includes('watch=true');
   // A roll writes to several pods, and a test must tell them apart.
   const marks = { 'pawl.dev/restarted': ' (record)', 'pawl.dev/options': ' (options)' };

@@ -165,3 +165,19 @@ test("names are valid for any package, and the Subscription's is operator-sdk's"
   ).toMatch(/^pawl-3a{28}-[0-9a-f]{10}$/);
   expect(subscriptionName('Foo.v1.2.3+build')).toBe('foo-v1-2-3-build-sub');
 });
+
+test.each([
+  [
+    'metadata/properties.yaml',
+    { files: { 'metadata/properties.yaml': 'properties:\n- type: olm.maxOpenShiftVersion\n  value: 4.20\n' } },
+  ],
+  [
+    "the CSV's annotation",
+    {
+      edit: ({ metadata }) =>
+        (metadata.annotations = { 'olm.properties': '[{"type": "olm.maxOpenShiftVersion", "value": 4.20}]' }),
+    },
+  ],
+])('an unquoted olm.maxOpenShiftVersion in %s keeps its zero', (_, options) => {
+  expect(read(bundleFiles(options)).properties).toContainEqual({ type: 'olm.maxOpenShiftVersion', value: '4.20' });
+});

@@ -9,7 +9,7 @@ import { nextLedger, nodesOf } from '../../src/kafka/declared/ledger.ts';
 import { podSetMembers } from '../../src/kafka/declared/members.ts';
 import { draftsOf } from '../../src/kafka/declared/objects.ts';
 import { formatProperties } from '../../src/kafka/declared/options.ts';
-import { quantity } from '../../src/kafka/declared/quantity.ts';
+import { quantity } from '../../src/yaml/quantity.ts';
 import { alterationsFor } from '../../src/kafka/declared/reconfiguration.ts';
 import { structuralObjection } from '../../src/kafka/declared/refusals.ts';
 import { applyKafkaRequest } from '../../src/operation/apply-kafka.ts';

@@ -130,3 +130,21 @@ describe('pods', () => {
     expect(crashSince(before, withRestarts(2))).toMatchObject({ reason: 'Unstable' });
   });
 });
+
+test("a pod's Events count only while it is at their stage, and a probe's output is left out", () => {
+  const event = (reason, message, uid = 'u') => ({ involvedObject: { uid }, reason, message });
+  const events = [
+    event('FailedMount', 'no volume'),
+    event('Unhealthy', 'Readiness probe failed: hunter2'),
+    event('FailedMount', 'other', 'v'),
+  ];
+  const trouble = (state) =>
+    podTrouble(
+      make(Pod, { metadata: { name: 'p', uid: 'u' }, status: { containerStatuses: [{ name: 'c', state }] } }),
+      'it',
+      events,
+    ).message;
+
+  expect(trouble({ waiting: { reason: 'ContainerCreating' } })).toBe('it does not start: FailedMount: no volume');
+  expect(trouble({ running: {} })).toBe('it is not ready: Readiness probe failed');
+});

@@ -3,7 +3,7 @@ import { PersistentVolumeClaim, Pod } from '../../clients/kube/apis/core-v1.ts';
 import { isReady, refOf, startFailure } from '../../clients/kube/status.ts';
 import { stillborn } from '../../kafka/declared/members.ts';
 import { clusterSelector, LABELS } from '../../kafka/declared/names.ts';
-import { quantity } from '../../kafka/declared/quantity.ts';
+import { quantity } from '../../yaml/quantity.ts';
 import { downReason, failureOf, isFailing, isOutdated, type Member } from '../../kafka/members.ts';
 import { awaitsRemount } from '../../kafka/reasons.ts';
 import { isRecovering } from '../../kafka/rejoin.ts';

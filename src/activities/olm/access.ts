@@ -1,6 +1,6 @@
 import type { Access } from '../../clients/registry/repository.ts';
 import { readSecret } from '../secret.ts';
-import type { Step } from '../step.ts';
+import type { Place } from '../step.ts';
 
 /** How to reach a registry, as history holds it: Secrets by name. */
 export interface AccessRefs extends Pick<Access, 'useHttp' | 'skipTlsVerify'> {
@@ -9,7 +9,7 @@ export interface AccessRefs extends Pick<Access, 'useHttp' | 'skipTlsVerify'> {
 }
 
 export async function resolveAccess(
-  step: Step,
+  step: Place,
   { pullSecretName, caSecretName, useHttp, skipTlsVerify }: AccessRefs,
 ): Promise<Access> {
   const login =

@@ -16,17 +16,20 @@ import {
   type Pointer,
   pointerTo,
   renderCatalog,
+  resourcesForQuota,
   serverName,
 } from '../../olm/catalog.ts';
 import type { Symptom } from '../../olm/diagnosis.ts';
 import { isDedicated } from '../../olm/installed.ts';
+import { changeSince, expectedBy, expectUnchanged } from '../../olm/supersession.ts';
 import { workloadTrouble } from '../../olm/workload.ts';
 import { PawlError } from '../../operation/failure.ts';
 import type { Step } from '../step.ts';
 import type { AccessRefs } from './access.ts';
 import { waitOrFail } from './diagnose.ts';
-import { readWorkload } from './inventory.ts';
+import { readInventory, readWorkload } from './inventory.ts';
 import { reloadBundle } from './load.ts';
+import type { Survey } from './preflight.ts';
 
 /** The kinds that make up a catalog's server. */
 export const HELPERS: readonly Kind[] = [ConfigMap, Service, Deployment];
@@ -37,8 +40,9 @@ export const HELPERS: readonly Kind[] = [ConfigMap, Service, Deployment];
  */
 export async function createCatalog(
   step: Step,
-  { catalog, access }: { catalog: CatalogSpec; access: AccessRefs },
+  { catalog, access, since }: { catalog: CatalogSpec; access: AccessRefs; since?: Since },
 ): Promise<{ outcome: string }> {
+  await expectUnsuperseded(step, since, catalog);
   const pointer = pointerTo(catalog, step.operation.namespace);
   await waitOrFail(step, async () => {
     const blocker = (await runServer(step, catalog, access)) ?? (await register(step, catalog, pointer));
@@ -49,11 +53,26 @@ export async function createCatalog(
   };
 }
 
+/** What an operation found, and whether it has since pointed the catalog at its bundle. */
+export interface Since {
+  readonly survey: Pick<Survey, 'catalog' | 'approach' | 'before'>;
+  readonly isServed: boolean;
+}
+
+/** A rollback serves a catalog of its own, and may itself have deleted the Subscription. */
+export async function expectUnsuperseded(step: Step, since: Since | undefined, serving?: CatalogSpec): Promise<void> {
+  if (!since) return;
+  const expected = expectedBy(since.survey, since.isServed);
+  const restoring = serving?.saved && { hasSubscription: false, digests: [...expected.digests, serving.bundle.digest] };
+  expectUnchanged(changeSince({ ...expected, ...restoring }, await readInventory(step)));
+}
+
 /** Points the CatalogSource back at a server that is still there. */
 export async function restoreCatalog(
   step: Step,
-  { catalog, pointer }: { catalog: string; pointer: Pointer },
+  { catalog, pointer, since }: { catalog: string; pointer: Pointer; since?: Since },
 ): Promise<{ outcome: string }> {
+  await expectUnsuperseded(step, since);
   const sources = step.kube.resource(CatalogSource, step.operation.namespace);
   await step.waitFor(async () => {
     const source = await sources.get(catalog);
@@ -113,7 +132,14 @@ async function runServer(step: Step, catalog: CatalogSpec, access: AccessRefs): 
     message: "the catalog's pod is not ready yet",
     object: refOf(deployment),
   };
-  return workloadTrouble(await readWorkload(step, deployment)) ?? starting;
+  const trouble = workloadTrouble(await readWorkload(step, deployment));
+  const resources = trouble?.reason === 'PodRefused' ? resourcesForQuota(trouble.message) : undefined;
+  if (!resources) return trouble ?? starting;
+  await step.confirm();
+  await kube
+    .resource(Deployment, namespace)
+    .patch(name, [{ op: 'replace', path: '/spec/template/spec/containers/0/resources', value: resources }]);
+  return starting;
 }
 
 /** A shortcut where pods are routable: opm mostly misses its first probe, and the next comes a second later. */

@@ -5,35 +5,42 @@ import {
   InstallPlan,
   Subscription,
 } from '../../clients/kube/apis/operators-v1alpha1.ts';
-import { ClusterRole, ClusterRoleBinding } from '../../clients/kube/apis/rbac-v1.ts';
 import type { KubeObject } from '../../clients/kube/meta.ts';
-import { isTerminating, refOf } from '../../clients/kube/status.ts';
+import { isTerminating } from '../../clients/kube/status.ts';
+import { convertedBy } from '../../olm/conversion.ts';
 import { findInstalled, type Ref, refTo } from '../../olm/installed.ts';
 import { CONFIG_ANNOTATION } from '../../olm/names.ts';
 import { csvsOf } from '../../olm/plan-review.ts';
 import { disposableGroup, isAbout } from '../../olm/removal.ts';
+import { expectUnchanged, resubscription } from '../../olm/supersession.ts';
 import type { Outcome } from '../../operation/protocol.ts';
 import type { Look, Step } from '../step.ts';
 import { readGroups, readInventory } from './inventory.ts';
-import type { Removal } from './plan-cleanup.ts';
+import { needFor, type Removal } from './plan-cleanup.ts';
 import { removeServers } from './prune.ts';
+import { checkConversion, detachConversion, whenUpgradeable } from './replacement.ts';
 import { deleteIfSame, deleteRemaining, lingering } from '../delete.ts';
 
-/** With `stashIn`, its config is kept on that CatalogSource for the next Subscription. It may hold secrets, so not in history. */
+/**
+ * With `stashIn`, its config is kept on that CatalogSource for the next Subscription. It may hold secrets, so not in
+ * history. The operators of the CSVs in `replacing` must allow their replacement first.
+ */
 export async function deleteSubscription(
   step: Step,
-  args: { subscription: Ref; package: string; stashIn?: string },
+  args: { subscription: Ref; package: string; stashIn?: string; replacing?: readonly Ref[] },
 ): Promise<{ outcome: string }> {
   const {
     kube,
     operation: { namespace },
   } = step;
+  await whenUpgradeable(step, args.replacing ?? []);
   const subscriptions = kube.resource(Subscription, namespace);
   const present = await subscriptions.get(args.subscription.name);
-  if (args.stashIn && present?.metadata.uid === args.subscription.uid && present.spec.config) {
-    await kube
-      .resource(CatalogSource, namespace)
-      .patch(args.stashIn, { metadata: { annotations: { [CONFIG_ANNOTATION]: JSON.stringify(present.spec.config) } } });
+  if (args.stashIn && present?.metadata.uid === args.subscription.uid) {
+    const sources = kube.resource(CatalogSource, namespace);
+    const config = present.spec.config ? JSON.stringify(present.spec.config) : undefined;
+    if ((await sources.get(args.stashIn))?.metadata.annotations[CONFIG_ANNOTATION] !== config)
+      await sources.patch(args.stashIn, { metadata: { annotations: { [CONFIG_ANNOTATION]: config ?? null } } });
   }
   await untilGone(step, () => deleteRemaining(step, subscriptions, [args.subscription]));
 
@@ -49,9 +56,24 @@ export async function deleteSubscription(
   return { outcome: `deleted ${args.subscription.name}` };
 }
 
-export async function deleteCRDs(step: Step, { crds }: { crds: readonly Ref[] }): Promise<{ outcome: string }> {
+type Going = Pick<Removal, 'package' | 'csvs' | 'crds' | 'keepsObjects' | 'allowDataLoss'>;
+
+/** Returns in `kept` those that have come to be needed since the plan, each with the reason. */
+export async function deleteCRDs(
+  step: Step,
+  args: Pick<Going, 'crds'> & Partial<Going>,
+): Promise<{ outcome: string; kept?: Record<string, string> }> {
+  const resource = step.kube.resource(CustomResourceDefinition);
+  const kept: Record<string, string> = {};
   await untilGone(step, async () => {
-    const remaining = await deleteRemaining(step, step.kube.resource(CustomResourceDefinition), crds);
+    const remaining: CustomResourceDefinition[] = [];
+    for (const ref of args.crds.filter(({ name }) => !(name in kept))) {
+      const crd = await resource.get(ref.name);
+      if (crd?.metadata.uid !== ref.uid) continue;
+      const need = isTerminating(crd) ? undefined : await needFor(step, crd, await ownCsvs(step, args), args);
+      if (need) kept[ref.name] = need;
+      else remaining.push(...(await deleteRemaining(step, resource, [ref])));
+    }
     for (const crd of remaining.filter(isTerminating)) {
       // Its own finalizer only says that it still has objects.
       const { items } = await step.kube
@@ -63,24 +85,43 @@ export async function deleteCRDs(step: Step, { crds }: { crds: readonly Ref[] })
     }
     return remaining;
   });
-  return { outcome: `deleted ${crds.map(({ name }) => name).join(', ')}` };
+  const fates = args.crds.map(({ name }) => (name in kept ? `kept ${name}, as ${kept[name]}` : `deleted ${name}`));
+  return { outcome: fates.join(', '), kept };
 }
 
 /** Also those of the package that appeared after the plan. */
-export async function deleteCSVs(step: Step, args: { package: string; csvs: readonly Ref[] }): Promise<Outcome> {
-  const csvs = step.kube.resource(ClusterServiceVersion, step.operation.namespace);
+export async function deleteCSVs(
+  step: Step,
+  args: Pick<Going, 'package' | 'csvs' | 'allowDataLoss'>,
+): Promise<Outcome> {
+  const resource = step.kube.resource(ClusterServiceVersion, step.operation.namespace);
   await untilGone(step, async () => {
-    const late = findInstalled(await readInventory(step), args.package)
-      .csvs.map(refTo)
-      .filter(({ uid }) => !args.csvs.some((csv) => csv.uid === uid));
-    return deleteRemaining(step, csvs, [...args.csvs, ...late]);
+    const csvs = await ownCsvs(step, args);
+    const standing = csvs.filter((csv) => !isTerminating(csv));
+    const foreign = await checkConversion(step, standing, { going: [], allowDataLoss: args.allowDataLoss ?? [] });
+    await detachConversion(step, standing, foreign);
+    return deleteRemaining(step, resource, csvs.map(refTo));
   });
   return args.csvs.length > 0 ? { outcome: `deleted ${args.csvs.map(({ name }) => name).join(', ')}` } : {};
+}
+
+/** The CSVs that a cleanup removes, once it has deleted the Subscription. Throws if someone has subscribed again. */
+async function ownCsvs(
+  step: Step,
+  { package: name = '', csvs = [] }: Partial<Going>,
+): Promise<ClusterServiceVersion[]> {
+  const inventory = await readInventory(step);
+  expectUnchanged(resubscription(name, undefined, inventory));
+  const late = findInstalled(inventory, name).csvs;
+  return inventory.csvs.filter((csv) => late.includes(csv) || csvs.some(({ uid }) => uid === csv.metadata.uid));
 }
 
 /** Deleting a CSV in the usual way would take the running operator with it. The newest goes first, so that none is left to replace. */
 export async function orphanCSVs(step: Step, { csvs }: { csvs: readonly Ref[] }): Promise<{ outcome: string }> {
   const resource = step.kube.resource(ClusterServiceVersion, step.operation.namespace);
+  const present = await whenUpgradeable(step, csvs);
+  // All are detached before the first goes, as OLM may delete a replaced one by itself.
+  await detachConversion(step, present, present.flatMap(convertedBy));
   await untilGone(step, () => deleteRemaining(step, resource, csvs.toReversed(), true));
   return { outcome: `deleted ${csvs.map(({ name }) => name).join(', ')}` };
 }
@@ -110,31 +151,13 @@ export async function deleteCatalogs(
 export async function deleteOperatorGroup(
   step: Step,
   args: { package: string; group: Ref },
-): Promise<{ outcome: string }> {
+): Promise<{ outcome: string; isKept?: boolean }> {
   const { kind, groups } = await readGroups(step);
   if (!groups.some(({ metadata }) => metadata.uid === args.group.uid)) return { outcome: `deleted ${args.group.name}` };
   if (!disposableGroup(await readInventory(step), args.package, groups))
-    return { outcome: `kept ${args.group.name}, which another operator now needs` };
+    return { outcome: `kept ${args.group.name}, which another operator now needs`, isKept: true };
   await deleteIfSame(step, step.kube.resource(kind, step.operation.namespace), args.group);
   return { outcome: `deleted ${args.group.name}` };
-}
-
-/** OLM removes the roles that it made from the CSV, but not those that the bundle itself holds. */
-export async function findLeftovers(
-  { kube }: Step,
-  { clusterObjects }: Pick<Removal, 'clusterObjects'>,
-): Promise<Outcome & { left: string[] }> {
-  const found = await Promise.all(
-    clusterObjects.map(({ kind, name }) =>
-      kube
-        .resource(kind === 'ClusterRole' ? ClusterRole : ClusterRoleBinding)
-        .get(name)
-        .catch(() => undefined),
-    ),
-  );
-  return {
-    left: [...new Set(found.flatMap((object) => (object ? [`${refOf(object)}: shared across the cluster`] : [])))],
-  };
 }
 
 function untilGone(step: Step, remaining: () => Promise<readonly KubeObject[]>): Promise<void> {

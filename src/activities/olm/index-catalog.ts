@@ -9,6 +9,7 @@ import { PawlError } from '../../operation/failure.ts';
 import type { Step } from '../step.ts';
 import { adopt, connectionWait, ensure } from './catalog.ts';
 import { waitOrFail } from './diagnose.ts';
+import { readWarnings } from './inventory.ts';
 
 /** Has OLM serve the index image as a second CatalogSource, which goes when the first does. */
 export async function createIndexCatalog(
@@ -28,7 +29,7 @@ export async function createIndexCatalog(
     if (source.metadata.labels[MANAGED_BY] !== 'pawl') {
       throw new PawlError('CONFLICT', `the CatalogSource ${name} exists and is not pawl's`, {
         object: refOf(source),
-        nextStep: 'Leave out --index-image to use it',
+        nextStep: 'Name no index image, and OLM uses that one',
       });
     }
     if (source.spec.image !== index.image) await sources.patch(name, { spec: draft.spec });
@@ -36,13 +37,16 @@ export async function createIndexCatalog(
     if (owner) await adopt(sources, name, owner);
 
     const { items } = await kube.resource(Pod, namespace).list({ labelSelector: `olm.catalogSource=${name}` });
-    const pods = items.filter(({ spec }) => spec.containers.some(({ image }) => image === index.image));
+    const pods = items.filter(({ spec }) =>
+      [...spec.initContainers, ...spec.containers].some(({ image }) => image === index.image),
+    );
     const starting = {
       reason: 'CatalogStarting',
       message: `OLM has not started the index image yet${reasonIn(source)}`,
       object: refOf(source),
     };
-    const trouble = pods.map((pod) => podTrouble(pod, 'the pod of the index image')).find(Boolean);
+    const warnings = await readWarnings(step, 'Pod');
+    const trouble = pods.map((pod) => podTrouble(pod, 'the pod of the index image', warnings)).find(Boolean);
     const blocker = pods.length === 0 ? starting : (trouble ?? connectionWait(source));
     if (!trouble?.final) return blocker ? { blocker } : { done: undefined };
     const nextStep = `${trouble.final.nextStep}. OLM resolves nothing in this namespace until the CatalogSource ${name} is mended or deleted`;

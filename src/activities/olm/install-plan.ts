@@ -1,18 +1,22 @@
+import { createHash } from 'node:crypto';
 import { Pod } from '../../clients/kube/apis/core-v1.ts';
 import { ClusterServiceVersion, InstallPlan, Subscription } from '../../clients/kube/apis/operators-v1alpha1.ts';
 import { hasStatus } from '../../clients/kube/rest.ts';
 import { isOwnedBy, refOf } from '../../clients/kube/status.ts';
 import type { BundleSummary } from '../../olm/bundle.ts';
 import { type Symptom, subscriptionWait } from '../../olm/diagnosis.ts';
-import { expectOneGroup } from '../../olm/install-mode.ts';
-import { installs, isFrom, type Ref, refTo } from '../../olm/installed.ts';
+import { expectOneGroup, targetsOf } from '../../olm/install-mode.ts';
+import { findInstalled, installs, isFrom, type Ref, refTo } from '../../olm/installed.ts';
 import { csvsOf, reviewPlan } from '../../olm/plan-review.ts';
 import { isAbout } from '../../olm/removal.ts';
 import { podTrouble } from '../../olm/workload.ts';
 import { PawlError } from '../../operation/failure.ts';
 import type { Step } from '../step.ts';
+import { reviewCrds } from './crds.ts';
 import { type Examined, waitOrFail } from './diagnose.ts';
-import { ORIGINALS, readGroups } from './inventory.ts';
+import { ORIGINALS, readCsv, readGroups, readInventory, readWarnings } from './inventory.ts';
+import { incomingIn } from './manifests.ts';
+import { findVeto } from './replacement.ts';
 import { deleteIfSame } from '../delete.ts';
 
 interface Subject {
@@ -44,7 +48,10 @@ export async function waitForInstallPlan(step: Step, subject: Subject): Promise<
 }
 
 /** Follows the Subscription again, since OLM replaces a plan when anything in the namespace changes. */
-export function approveInstallPlan(step: Step, subject: Subject): Promise<Approval> {
+export function approveInstallPlan(
+  step: Step,
+  subject: Subject & { allowDataLoss?: readonly string[] },
+): Promise<Approval> {
   return waitOrFail(step, async (): Promise<Examined<Approval>> => {
     const seen = await lookForPlan(step, subject);
     if ('blocker' in seen) return seen;
@@ -54,6 +61,8 @@ export function approveInstallPlan(step: Step, subject: Subject): Promise<Approv
     const { name, resourceVersion } = plan.metadata;
     const approval = { installPlan: name, dependencies: reviewPlan(plan, subject.bundle.csv) };
     if (plan.spec.approved) return { done: { ...approval, outcome: `${name} was already approved` } };
+    const veto = await reviewEffects(step, plan, subject);
+    if (veto) return { blocker: veto };
     await step.confirm();
     try {
       // With the resourceVersion, what is approved is exactly what was reviewed.
@@ -72,6 +81,33 @@ export function approveInstallPlan(step: Step, subject: Subject): Promise<Approv
       };
     }
   });
+}
+
+/**
+ * Checks again what the operation's own plan checked, which may be long ago, and the CRDs of dependencies, which
+ * only OLM's plan shows. Returns what the approval must wait for.
+ */
+async function reviewEffects(
+  step: Step,
+  plan: InstallPlan,
+  { bundle, allowDataLoss = [] }: Subject & { allowDataLoss?: readonly string[] },
+): Promise<Symptom | undefined> {
+  const [inventory, { groups }] = await Promise.all([readInventory(step), readGroups(step)]);
+  const own = findInstalled(inventory, bundle.package).csvs;
+  const veto = await findVeto(
+    step,
+    own.map(({ metadata }) => metadata.name),
+    { olmObeys: true },
+  );
+  if (veto) return veto;
+  const targets = groups.flatMap(targetsOf);
+  for (const csv of csvsOf(plan)) {
+    const incoming = await incomingIn(step, plan, csv);
+    const isOurs = csv === bundle.csv;
+    if (incoming)
+      await reviewCrds(step, incoming, { own: isOurs ? own : [], targets, allowDataLoss, wasInstalled: isOurs });
+  }
+  return undefined;
 }
 
 /**
@@ -108,7 +144,7 @@ async function lookForPlan(
     installs(newest, bundle)
   )
     return { done: newest };
-  const csv = await kube.resource(ClusterServiceVersion, namespace).get(bundle.csv);
+  const csv = await readCsv(step, bundle.csv);
   if (csv && isFrom(csv, bundle)) return { done: undefined };
 
   if (plan && !plan.spec.approved && isAbout(plan, bundle.package)) {
@@ -123,12 +159,30 @@ async function lookForPlan(
   // With two groups, OLM stops without a word.
   expectOneGroup(namespace, (await readGroups(step)).groups);
   const { items: installed } = await kube.resource(ClusterServiceVersion, namespace).list(ORIGINALS);
-  return { blocker: (await unpackTrouble(step, bundle)) ?? subscriptionWait(subscription, bundle, installed) };
+  return {
+    blocker:
+      (await unpackTrouble(step, bundle)) ??
+      subscriptionWait(subscription, bundle, installed, { hasIndex: step.given.includes('indexImage') }),
+  };
 }
 
-async function unpackTrouble({ kube, operation }: Step, bundle: BundleSummary): Promise<Symptom | undefined> {
+async function unpackTrouble(step: Step, bundle: BundleSummary): Promise<Symptom | undefined> {
   if (bundle.inline) return undefined;
-  const { items } = await kube.resource(Pod, operation.namespace).list({ labelSelector: 'job-name' });
+  const whose = "the pod of OLM's unpack Job";
+  const { items } = await step.kube.resource(Pod, step.operation.namespace).list({ labelSelector: 'job-name' });
   const unpacking = items.filter(({ spec }) => spec.initContainers.some(({ image }) => image === bundle.image));
-  return unpacking.map((pod) => podTrouble(pod, "the pod of OLM's unpack Job")).find(Boolean);
+  const warnings = await readWarnings(step, unpacking.length > 0 ? 'Pod' : 'Job');
+  if (unpacking.length > 0) return unpacking.map((pod) => podTrouble(pod, whose, warnings)).find(Boolean);
+  // OLM names the Job after a hash of the image.
+  const job = createHash('sha256').update(bundle.image).digest('hex').slice(0, 50);
+  const refused = warnings.find(
+    ({ reason, involvedObject }) => reason === 'FailedCreate' && involvedObject.name.startsWith(job),
+  );
+  return (
+    refused && {
+      reason: 'PodRefused',
+      message: `the cluster refuses ${whose}: ${refused.message.replace(/^.*is forbidden: /, '')}`,
+      object: `job/${refused.involvedObject.name}`,
+    }
+  );
 }

@@ -3,7 +3,7 @@ import { withImage } from '../../clients/registry/image.ts';
 import type { Access } from '../../clients/registry/repository.ts';
 import { type Bundle, type BundleSummary, expectBundleLabels, readBundle } from '../../olm/bundle.ts';
 import { summarise } from '../../olm/catalog.ts';
-import { classifyIndex, EMPTY_INDEX, type Index } from '../../olm/index-image.ts';
+import { classifyIndex, EMPTY_INDEX, type Index, isUnder } from '../../olm/index-image.ts';
 import { PawlError } from '../../operation/failure.ts';
 import { isDirectory } from '../../operation/run-bundle.ts';
 import type { Step } from '../step.ts';
@@ -11,7 +11,7 @@ import { type AccessRefs, resolveAccess } from './access.ts';
 
 /** By digest. Manifests stay out of history, so a later step pulls them again unless this worker still has them. */
 const recentBundles = new Map<string, Bundle>();
-const recentIndexes = new Map<string, boolean>();
+const recentIndexes = new Map<string, Pick<Index, 'hasContent' | 'lacksOpm'>>();
 const KEPT = 8;
 
 export async function loadBundle(
@@ -67,11 +67,15 @@ export async function fetchBundle(step: Step, source: string, access: Access): P
 }
 
 function inspectIndex(source: string, access: Access): Promise<Index> {
-  return withImage(source, access, async ({ pinned, digest, labels, hasFileUnder }) => {
+  return withImage(source, access, async ({ pinned, digest, labels, program, hasFile }) => {
     const { format, directory } = classifyIndex(labels);
-    const hasContent =
-      directory === undefined ? format === 'sqlite' : (recentIndexes.get(digest) ?? (await hasFileUnder(directory)));
-    return { image: pinned, format, hasContent: remember(recentIndexes, digest, hasContent) };
+    const isOpm = (path: string) => /(^|bin\/)opm$/.test(path);
+    const found = recentIndexes.get(digest) ?? {
+      hasContent: directory === undefined ? format === 'sqlite' : await hasFile((path) => isUnder(directory, path)),
+      // Its layers may be large, so they are searched only if the image does not run opm itself.
+      lacksOpm: format !== 'sqlite' && !isOpm(program) && !(await hasFile(isOpm)),
+    };
+    return { image: pinned, format, directory, ...remember(recentIndexes, digest, found) };
   });
 }
 

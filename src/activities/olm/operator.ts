@@ -1,9 +1,12 @@
-import { ClusterServiceVersion, InstallPlan, Subscription } from '../../clients/kube/apis/operators-v1alpha1.ts';
+import { InstallPlan, Subscription } from '../../clients/kube/apis/operators-v1alpha1.ts';
 import { csvWait, planWait, type Symptom } from '../../olm/diagnosis.ts';
 import { crashSince, restartsOf, workloadTrouble } from '../../olm/workload.ts';
+import { configOf } from '../../operation/run-bundle.ts';
 import type { Step } from '../step.ts';
+import { configWait } from './configure.ts';
 import { type Examined, waitOrFail } from './diagnose.ts';
-import { readOperator } from './inventory.ts';
+import { readCsv, readOperator } from './inventory.ts';
+import { clearChangedSelectors } from './selector.ts';
 
 type Restarts = Record<string, number>;
 
@@ -19,20 +22,21 @@ export async function getInstalledCSV(
     dependencies,
     installPlan,
     replaces,
-  }: { csv: string; dependencies: string[]; installPlan?: string; replaces?: string },
+    subscriptionConfig,
+  }: { csv: string; dependencies: string[]; installPlan?: string; replaces?: string; subscriptionConfig?: string },
 ): Promise<{ outcome: string; restarts: Restarts }> {
   const {
     kube,
     operation: { namespace },
   } = step;
-  const csvs = kube.resource(ClusterServiceVersion, namespace);
+  const config = configOf({ subscriptionConfig });
   let succeededAtMs: number | undefined;
   const restarts = await waitOrFail(step, async (): Promise<Examined<Restarts>> => {
     // OLM keeps only a namespace's newest plans.
     const plan = installPlan === undefined ? undefined : await kube.resource(InstallPlan, namespace).get(installPlan);
     const applying = plan && planWait(plan);
     // First, because its removal can send the new CSV back to Pending.
-    const predecessor = replaces !== undefined && (await csvs.get(replaces));
+    const predecessor = replaces !== undefined && (await readCsv(step, replaces));
     // An operator often waits for its dependency, so a fault there is the nearer to the root.
     const waits = await Promise.all([...dependencies, csv].map((name) => examineCsv(step, name)));
     // What a CSV lacks while its plan runs may be just about to come.
@@ -40,6 +44,12 @@ export async function getInstalledCSV(
       ? [...waits.filter((wait) => wait?.reason !== 'RequirementsNotMet' && wait?.final), applying]
       : waits;
     const blocker = applying?.final ? applying : (symptoms.find((symptom) => symptom?.final) ?? symptoms.find(Boolean));
+    if (blocker?.reason === 'CsvFailed' && /spec\.selector: .*field is immutable/.test(blocker.message)) {
+      // While the plan runs, OLM may still need the old operator's conversion webhook.
+      if (applying) return { blocker: applying };
+      const own = await readCsv(step, csv);
+      return { blocker: (own && (await clearChangedSelectors(step, own))) ?? blocker };
+    }
     if (blocker) return { blocker };
     if (predecessor) {
       return {
@@ -54,7 +64,9 @@ export async function getInstalledCSV(
     const mayWait = step.spentMs - succeededAtMs < SUBSCRIPTION_LAG_MS && step.leftMs > TIMEOUT_MARGIN_MS;
     const lagging = mayWait && (await laggingSubscription(step, replaces));
     if (lagging) return { blocker: lagging };
-    const own = await csvs.get(csv);
+    const own = await readCsv(step, csv);
+    const unconfigured = own && config && (await configWait(step, own, config));
+    if (unconfigured) return { blocker: unconfigured };
     return { done: restartsOf(own ? await readOperator(step, own) : []) };
   });
   return { outcome: `${[csv, ...dependencies].join(', ')} succeeded`, restarts };
@@ -66,7 +78,7 @@ export async function watchStability(
   { csv: name, restarts, stableMs }: { csv: string; restarts: Restarts; stableMs: number },
 ): Promise<{ outcome: string }> {
   await waitOrFail(step, async (): Promise<Examined<undefined>> => {
-    const csv = await step.kube.resource(ClusterServiceVersion, step.operation.namespace).get(name);
+    const csv = await readCsv(step, name);
     const crash = csv && crashSince(restarts, await readOperator(step, csv));
     if (crash) return { blocker: crash };
     const relapse = csvWait(name, csv);
@@ -89,8 +101,8 @@ export async function watchStability(
   return { outcome: `no crash in ${stableMs / 1000}s` };
 }
 
-async function examineCsv(step: Step, name: string): Promise<Symptom | undefined> {
-  const csv = await step.kube.resource(ClusterServiceVersion, step.operation.namespace).get(name);
+export async function examineCsv(step: Step, name: string): Promise<Symptom | undefined> {
+  const csv = await readCsv(step, name);
   const waiting = csvWait(name, csv);
   if (!csv || !waiting || waiting.final) return waiting;
   return (await readOperator(step, csv)).map(workloadTrouble).find(Boolean) ?? waiting;

@@ -1,22 +1,28 @@
 import { CustomResourceDefinition } from '../../clients/kube/apis/apiextensions-v1.ts';
 import { ClusterServiceVersion, InstallPlan } from '../../clients/kube/apis/operators-v1alpha1.ts';
-import { KubeError } from '../../clients/kube/rest.ts';
+import type { KubeObject } from '../../clients/kube/meta.ts';
+import { hasStatus, KubeError } from '../../clients/kube/rest.ts';
 import { refOf } from '../../clients/kube/status.ts';
 import { findInstalled, type Installed, type Ref, refTo } from '../../olm/installed.ts';
-import { indexSourceName, MANAGED_BY } from '../../olm/names.ts';
+import { indexSourceName, MANAGED_BY, OPERATOR_GROUP } from '../../olm/names.ts';
 import {
   disposableGroup,
   installedDependencies,
   isAbout,
+  likelyPackages,
   otherUserOf,
   ownedCrds,
   subscribersOf,
 } from '../../olm/removal.ts';
 import type { CleanupPlan } from '../../operation/cleanup.ts';
+import { messageOf, PawlError } from '../../operation/failure.ts';
 import { expectNamespace } from '../namespace.ts';
 import type { Step } from '../step.ts';
+import { expectUnsuperseded, type Since } from './catalog.ts';
 import { ORIGINALS, readGroups, readInventory } from './inventory.ts';
+import { type Candidate, candidatesOf } from './leftovers.ts';
 import { findServers } from './prune.ts';
+import { checkConversion } from './replacement.ts';
 
 /** What the steps of a cleanup delete. */
 export interface Removal {
@@ -28,8 +34,10 @@ export interface Removal {
   /** An index that dependencies still draw on, and that must not go with its owner. */
   readonly keptIndex?: string;
   readonly group?: Ref;
-  /** What the package's plans created across the cluster. OLM removes some of it. */
-  readonly clusterObjects: readonly { kind: string; name: string }[];
+  /** What OLM made for the package anywhere in the cluster. Most of it goes with the CSV. */
+  readonly clusterObjects: readonly Candidate[];
+  readonly keepsObjects?: boolean;
+  readonly allowDataLoss?: readonly string[];
   readonly left: readonly string[];
 }
 
@@ -38,14 +46,24 @@ interface Keep {
   readonly crds: true | readonly string[];
   readonly group: boolean;
   readonly catalogs: readonly string[];
+  /** Set by a rollback, whose request asked for nobody's objects to be deleted. */
+  readonly objects?: boolean;
+  /** Those of `crds` that the failed install has changed. */
+  readonly changed?: readonly string[];
 }
 
 const RUNNING_PLAN_PATIENCE_MS = 15_000;
 
 export async function planCleanup(
   step: Step,
-  { package: name, keep }: { package: string; keep: Keep },
+  {
+    package: name,
+    keep,
+    allowDataLoss = [],
+    since,
+  }: { package: string; keep: Keep; allowDataLoss?: readonly string[]; since?: Since },
 ): Promise<{ plan: CleanupPlan; removal: Removal }> {
+  await expectUnsuperseded(step, since);
   await expectNamespace(step);
   const { groups } = await readGroups(step);
   const plans = await settledPlans(step, name);
@@ -68,19 +86,23 @@ export async function planCleanup(
   });
   // Without a CatalogSource, nothing else would remove the server of an install that got no further.
   const servers = installed.catalog ? [] : await findServers(step, name);
-  const crds = await disposableCrds(step, installed, keep.crds, left);
+  const crds = await disposableCrds(step, installed, keep, left).catch((error: unknown) =>
+    Promise.reject(hasStatus(error, 403) && !keep.objects ? denied(messageOf(error), keep) : error),
+  );
 
   const objects = [subscription, ...crds, ...csvs, ...catalogs, ...servers].flatMap((object) => object ?? []);
   const group = objects.length > 0 && !keep.group ? disposableGroup(inventory, name, groups) : undefined;
   const counts = await Promise.all(
     crds.map(async (crd) => ({ name: crd.metadata.name, objects: await countObjects(step, crd) })),
   );
-  const steps = plans
-    .flatMap(({ status }) => status.plan)
-    .filter(({ resolving }) => csvs.some(({ metadata }) => metadata.name === resolving));
-  const clusterObjects = steps
-    .filter(({ resource }) => resource.kind.startsWith('ClusterRole'))
-    .map(({ resource }) => ({ kind: resource.kind, name: resource.name }));
+  await expectRights(step, { crds, group }, keep);
+  const going = crds.map(({ metadata }) => metadata.name);
+  await checkConversion(step, csvs, { going, allowDataLoss });
+  const ours = groups.find(({ metadata }) => metadata.name === OPERATOR_GROUP);
+  if (ours && !group && objects.length > 0) {
+    const why = !keep.group ? 'another operator needs it' : keep.objects ? 'it was there before' : 'kept on request';
+    left.push(`${refOf(ours)}: ${why}`);
+  }
 
   const removal = {
     package: name,
@@ -90,7 +112,9 @@ export async function planCleanup(
     catalogs: catalogs.map(({ metadata }) => metadata.name),
     keptIndex: index && !catalogs.includes(index) ? index.metadata.name : undefined,
     group: group && refTo(group),
-    clusterObjects,
+    clusterObjects: csvs.length > 0 ? await candidatesOf(step, name, csvs, plans) : [],
+    keepsObjects: keep.objects,
+    allowDataLoss,
     left,
   };
   const warnings = counts
@@ -101,7 +125,13 @@ export async function planCleanup(
         : `${crd.objects < 0 ? 'an unknown number of' : crd.objects} custom resources, in all namespaces, go with the CRD ${crd.name}`,
     );
   return {
-    plan: { package: name, objects: [...objects, ...(group ? [group] : [])].map(refOf), crds: counts, left, warnings },
+    plan: {
+      package: name,
+      objects: [...objects, ...(group ? [group] : [])].map(refOf),
+      crds: counts,
+      left,
+      warnings: objects.length > 0 ? warnings : likelyPackages(inventory, name),
+    },
     removal,
   };
 }
@@ -126,24 +156,69 @@ function settledPlans(step: Step, name: string): Promise<InstallPlan[]> {
 
 /** Adds to `left` those that must stay. */
 async function disposableCrds(
-  { kube }: Step,
+  step: Step,
   installed: Installed,
-  keep: Keep['crds'],
+  keep: Keep,
   left: string[],
 ): Promise<CustomResourceDefinition[]> {
-  const owned = ownedCrds(installed);
-  if (keep === true) left.push(...owned.map((name) => `customresourcedefinition/${name}: kept on request`));
-  const names = owned.filter((name) => keep !== true && !keep.includes(name));
-  if (names.length === 0) return [];
+  const disposable: CustomResourceDefinition[] = [];
+  for (const name of ownedCrds(installed)) {
+    const stay = (why: string) => left.push(`customresourcedefinition/${name}: ${why}`);
+    if (keep.crds === true) stay('kept on request');
+    else if (keep.crds.includes(name))
+      stay(`it was there before${keep.changed?.includes(name) ? ', and stays as the bundle made it' : ''}`);
+    else {
+      const crd = await step.kube.resource(CustomResourceDefinition).get(name);
+      const need = crd && (await needFor(step, crd, installed.csvs, { keepsObjects: keep.objects }));
+      if (need) stay(need);
+      else if (crd) disposable.push(crd);
+    }
+  }
+  return disposable;
+}
 
-  const { items: everywhere } = await kube.resource(ClusterServiceVersion).list(ORIGINALS);
-  const crds = await Promise.all(names.map((name) => kube.resource(CustomResourceDefinition).get(name)));
-  return crds.flatMap((crd) => {
-    const user = crd && otherUserOf(crd.metadata.name, everywhere, installed.csvs);
-    if (crd && user)
-      left.push(`${refOf(crd)}: ${user.metadata.name} in namespace ${user.metadata.namespace} uses it too`);
-    return crd && !user ? [crd] : [];
-  });
+/** Why the CRD must stay when the CSVs in `own` go, if it must. */
+export async function needFor(
+  step: Step,
+  crd: CustomResourceDefinition,
+  own: readonly ClusterServiceVersion[],
+  { keepsObjects }: Pick<Removal, 'keepsObjects'>,
+): Promise<string | undefined> {
+  const { items: everywhere } = await step.kube.resource(ClusterServiceVersion).list(ORIGINALS);
+  const user = otherUserOf(crd.metadata.name, everywhere, own);
+  if (user) return `${user.metadata.name} in namespace ${user.metadata.namespace} uses it too`;
+  const objects = keepsObjects ? await countObjects(step, crd) : 0;
+  return objects === 0 ? undefined : objects < 0 ? 'it may have objects, which pawl cannot list' : 'it has objects';
+}
+
+/** A cleanup that is refused halfway would leave an operator without its Subscription. */
+async function expectRights(
+  { kube, operation }: Step,
+  { crds, group }: { crds: readonly KubeObject[]; group?: KubeObject },
+  keep: Keep,
+): Promise<void> {
+  for (const object of keep.objects ? [] : [...crds, ...(group ? [group] : [])]) {
+    const { group: apiGroup, plural, scope } = kube.scheme.kindOf(object);
+    const namespace = scope === 'Cluster' ? '' : operation.namespace;
+    if (
+      !(await kube.reviews.may({
+        namespace,
+        verb: 'delete',
+        group: apiGroup,
+        resource: plural,
+        name: object.metadata.name,
+      }))
+    )
+      throw denied(`pawl may not delete ${refOf(object)}`, keep);
+  }
+}
+
+function denied(message: string, keep: Keep): PawlError {
+  const keeping =
+    keep.crds === true || keep.group
+      ? 'keep both the CRDs and the OperatorGroup'
+      : 'keep the CRDs and the OperatorGroup with --delete-all=false';
+  return new PawlError('FORBIDDEN', message, { nextStep: `Ask for that right, or ${keeping}` });
 }
 
 async function countObjects({ kube }: Step, crd: CustomResourceDefinition): Promise<number> {

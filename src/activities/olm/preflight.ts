@@ -1,4 +1,3 @@
-import { CustomResourceDefinition } from '../../clients/kube/apis/apiextensions-v1.ts';
 import { InstallPlan, type Subscription } from '../../clients/kube/apis/operators-v1alpha1.ts';
 import { type Approach, chooseApproach, neighbourWarnings } from '../../olm/approach.ts';
 import type { BundleSummary } from '../../olm/bundle.ts';
@@ -8,22 +7,31 @@ import { chooseGroup, parseInstallMode } from '../../olm/install-mode.ts';
 import { findInstalled, type Installed, isPending, type Ref, refTo } from '../../olm/installed.ts';
 import { INDEX_IMAGE } from '../../olm/names.ts';
 import { previewObjects } from '../../olm/preview.ts';
+import { checkDowngrade } from '../../olm/replacement.ts';
 import { expectReversible, imagesOf, previousOf } from '../../olm/rollback.ts';
-import type { RunBundlePlan, RunBundleRequest } from '../../operation/run-bundle.ts';
+import { configOf, type RunBundlePlan, type RunBundleRequest } from '../../operation/run-bundle.ts';
 import { expectNamespace } from '../namespace.ts';
 import type { Step } from '../step.ts';
-import { readGroups, readInventory } from './inventory.ts';
+import { expectValidConfig } from './configure.ts';
+import { readGroups } from './inventory.ts';
+import { reloadBundle } from './load.ts';
+import { planCrds } from './plan-crds.ts';
+import { findVeto, settledInventory } from './replacement.ts';
 
 /** What the steps will do, and what a rollback needs to know of the time before. */
 export interface Survey {
   readonly catalog: CatalogSpec;
   readonly approach: Approach;
   readonly index?: Index;
+  /** The installed operator says Upgradeable=False. */
+  readonly isVetoed?: boolean;
+  /** Those of the bundle's CRDs that are new, or differ from the cluster's. */
+  readonly changedCrds?: readonly string[];
   /** The version to return to. */
   readonly previous?: { readonly csv: Ref; readonly images: readonly string[] };
   readonly before: {
     readonly csvs: readonly Ref[];
-    /** Those of the bundle's CRDs that exist. Looked up only for a rollback. */
+    /** Those of the bundle's CRDs that exist. */
     readonly crds: readonly string[];
     readonly group: boolean;
     readonly catalogs: readonly string[];
@@ -36,15 +44,18 @@ export type SubscriptionChange = Partial<
   Pick<Subscription['spec'], 'source' | 'sourceNamespace' | 'installPlanApproval'>
 >;
 
+interface Args {
+  readonly bundle: BundleSummary;
+  readonly index?: Index;
+  readonly request: RunBundleRequest;
+  readonly isUpgrade: boolean;
+  readonly isScheduled?: boolean;
+}
+
 /** Reads only, and finds every refusal that can be known before the first write. */
 export async function preflight(
   step: Step,
-  {
-    bundle,
-    index,
-    request,
-    isUpgrade,
-  }: { bundle: BundleSummary; index?: Index; request: RunBundleRequest; isUpgrade: boolean },
+  { bundle, index, request, isUpgrade, isScheduled = false }: Args,
 ): Promise<{ plan: RunBundlePlan; survey: Survey }> {
   const {
     kube,
@@ -52,7 +63,7 @@ export async function preflight(
   } = step;
   await expectNamespace(step);
   const { groups } = await readGroups(step);
-  const inventory = await readInventory(step);
+  const inventory = await settledInventory(step, bundle);
   const installed = findInstalled(inventory, bundle.package);
   const { subscription, csvs } = installed;
 
@@ -77,9 +88,16 @@ export async function preflight(
 
   const previous = previousOf(installed, bundle);
   if (previous && request.rollbackOnFailure) expectReversible(previous, bundle);
-  const crds = await Promise.all(
-    (request.rollbackOnFailure ? bundle.crds : []).map(({ name }) => kube.resource(CustomResourceDefinition).get(name)),
-  );
+  const downgrade = checkDowngrade(bundle, installed, !isScheduled || request.allowDowngrade);
+  const crds = await planCrds(step, await reloadBundle(step, bundle, request), {
+    own: csvs,
+    targets: group.targets,
+    allowDataLoss: request.allowDataLoss ?? [],
+    approach: approach.kind,
+    rollback: request.rollbackOnFailure ? { previous } : undefined,
+  });
+  const replaces = approach.kind === 'continue' ? [] : csvs.map(({ metadata }) => metadata.name);
+  const veto = await findVeto(step, replaces, { olmObeys: true });
 
   const serving = {
     opmImage: request.opmImage ?? step.deps.opmImage ?? fallbackOpmImage(index, installed),
@@ -88,15 +106,26 @@ export async function preflight(
     pullPolicy: request.imagePullPolicy,
     restricted: request.securityContextConfig && request.securityContextConfig === 'restricted',
   };
-  const catalog = { name: approach.catalog, bundle, channel: approach.channel, replaces: approach.replaces, serving };
+  const catalog = {
+    name: approach.catalog,
+    bundle: crds.bundle,
+    omitted: crds.omitted,
+    channel: approach.channel,
+    replaces: approach.replaces,
+    serving,
+  };
+  const config = configOf(request);
+  if (config) await expectValidConfig(step, catalog, config);
   const survey: Survey = {
     catalog,
     approach,
     index,
+    isVetoed: veto !== undefined,
+    changedCrds: crds.changed,
     previous: previous && { csv: refTo(previous), images: imagesOf(previous, installed) },
     before: {
       csvs: csvs.map(refTo),
-      crds: crds.flatMap((crd) => crd?.metadata.name ?? []),
+      crds: crds.changes.map(({ live }) => live.metadata.name),
       group: group.existing !== undefined,
       catalogs: inventory.catalogs.map(({ metadata }) => metadata.name),
       pointer: installed.catalog?.spec.address ? pointerOf(installed.catalog) : undefined,
@@ -107,12 +136,14 @@ export async function preflight(
   const isKept =
     subscription?.metadata.name === approach.subscription &&
     subscription.spec.source === catalog.name &&
-    subscription.spec.installPlanApproval === 'Manual';
+    subscription.spec.installPlanApproval === 'Manual' &&
+    !config;
   const { objects, manifests } = previewObjects({
     namespace,
     catalog,
     index,
     group,
+    config,
     subscription: isKept ? undefined : approach.subscription,
   });
   const plan = {
@@ -120,13 +151,19 @@ export async function preflight(
     package: bundle.package,
     csv: bundle.csv,
     version: bundle.version,
-    inline: bundle.inline,
+    inline: catalog.bundle.inline,
     opmImage: serving.opmImage,
     targetNamespaces: [...group.targets],
     objects,
-    warnings: [...indexWarnings(index), ...neighbourWarnings(bundle, inventory)],
+    warnings: [
+      ...indexWarnings(index),
+      ...neighbourWarnings(bundle, inventory),
+      ...downgrade,
+      ...crds.warnings,
+      ...(veto ? [`it must wait, as ${veto.message}`] : []),
+    ],
     approach: approach.kind,
-    replaces: approach.kind === 'continue' ? [] : csvs.map(({ metadata }) => metadata.name),
+    replaces,
     manifests: request.dryRun ? manifests : undefined,
   };
   return { plan, survey };
@@ -134,7 +171,8 @@ export async function preflight(
 
 /** An image that this cluster is known to pull is better than our default, which it may not reach. */
 function fallbackOpmImage(index: Index | undefined, { catalog }: Installed): string {
-  if (index) return index.format === 'sqlite' ? DEFAULT_OPM_IMAGE : index.image;
+  if (index?.format === 'sqlite') return DEFAULT_OPM_IMAGE;
+  if (index && !index.lacksOpm) return index.image;
   const serving = catalog?.metadata.annotations[INDEX_IMAGE];
   return serving && serving !== EMPTY_INDEX ? serving : DEFAULT_OPM_IMAGE;
 }

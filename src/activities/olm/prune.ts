@@ -1,8 +1,10 @@
 import { Deployment } from '../../clients/kube/apis/apps-v1.ts';
 import { ConfigMap, Pod } from '../../clients/kube/apis/core-v1.ts';
 import { CatalogSource } from '../../clients/kube/apis/operators-v1alpha1.ts';
+import { OperatorCondition } from '../../clients/kube/apis/operators-v2.ts';
 import { Role, RoleBinding } from '../../clients/kube/apis/rbac-v1.ts';
 import type { KubeObject } from '../../clients/kube/meta.ts';
+import { hasStatus } from '../../clients/kube/rest.ts';
 import type { Kind } from '../../clients/kube/scheme.ts';
 import { isOwnedBy, isTerminating, refOf } from '../../clients/kube/status.ts';
 import type { Ref } from '../../olm/installed.ts';
@@ -10,6 +12,7 @@ import { CATALOG_LABEL, CONFIG_ANNOTATION, MANAGED_BY, PACKAGE_LABEL } from '../
 import type { Outcome } from '../../operation/protocol.ts';
 import type { Step } from '../step.ts';
 import { HELPERS } from './catalog.ts';
+import { readCsv } from './inventory.ts';
 import { deleteIfSame } from '../delete.ts';
 
 const MADE_FOR_A_CSV: readonly Kind[] = [Deployment, RoleBinding, Role];
@@ -50,10 +53,30 @@ export async function prune(
     // The roles that OLM copies here for another namespace's operator have no owner either.
     const ownerIsHere = `olm.owner.namespace=${namespace}`;
     for (const kind of MADE_FOR_A_CSV) removed.push(...(await removeWhere(step, kind, ownerIsHere, isOrphan)));
+    removed.push(...(await removeConditions(step, args.orphansOf)));
   }
   if (source?.metadata.annotations[CONFIG_ANNOTATION])
     await sources.patch(args.catalog, { metadata: { annotations: { [CONFIG_ANNOTATION]: null } } });
   return removed.length > 0 ? { outcome: `deleted ${removed.join(', ')}` } : {};
+}
+
+/** One that stayed would speak for a later CSV of the same name. */
+async function removeConditions(step: Step, csvs: readonly Ref[]): Promise<string[]> {
+  const { namespace } = step.operation;
+  const conditions = step.kube.resource(OperatorCondition, namespace);
+  const removed: string[] = [];
+  for (const { name } of csvs) {
+    const [condition, csv] = await Promise.all([conditions.get(name), readCsv(step, name)]);
+    if (!condition || csv) continue;
+    try {
+      await deleteIfSame(step, conditions, condition.metadata);
+      removed.push(refOf(condition));
+    } catch (error) {
+      // The install stands by now, and must not fail for want of this right.
+      if (!hasStatus(error, 403)) throw error;
+    }
+  }
+  return removed;
 }
 
 /** The objects of all our catalog servers for the package. */

@@ -1,18 +1,20 @@
 import { ConfigMap } from '../../clients/kube/apis/core-v1.ts';
-import { ClusterServiceVersion, InstallPlan } from '../../clients/kube/apis/operators-v1alpha1.ts';
+import { InstallPlan } from '../../clients/kube/apis/operators-v1alpha1.ts';
 import { RegistryError } from '../../clients/registry/error.ts';
 import { reinstallOver } from '../../olm/approach.ts';
 import type { Bundle, BundleSummary } from '../../olm/bundle.ts';
 import { type CatalogSpec, catalogConfigMap, renderCatalog, serverName, summarise } from '../../olm/catalog.ts';
 import { findInstalled, installs } from '../../olm/installed.ts';
+import { SAVED_CONFIG } from '../../olm/names.ts';
 import { Refusal } from '../../olm/refusal.ts';
 import { rollbackBundle } from '../../olm/rollback.ts';
 import { PawlError } from '../../operation/failure.ts';
 import type { Outcome } from '../../operation/protocol.ts';
 import type { Step } from '../step.ts';
 import { type AccessRefs, resolveAccess } from './access.ts';
-import { ensure } from './catalog.ts';
-import { readInventory } from './inventory.ts';
+import { ensure, expectUnsuperseded, type Since } from './catalog.ts';
+import { readCsv, readInventory } from './inventory.ts';
+import { type Candidate, candidatesIn } from './leftovers.ts';
 import { fetchBundle } from './load.ts';
 import type { Survey } from './preflight.ts';
 
@@ -29,7 +31,7 @@ export async function saveRollback(
   } = step;
   const { name } = previous.csv;
   const object = `clusterserviceversion/${name}`;
-  const csv = await kube.resource(ClusterServiceVersion, namespace).get(name);
+  const csv = await readCsv(step, name);
   if (!csv) throw new PawlError('CONFLICT', `someone deleted ${name}`, { object, nextStep: 'Run the command again' });
 
   const pulled = await findPrevious(step, previous, catalog.bundle, access);
@@ -38,12 +40,20 @@ export async function saveRollback(
   if (!saved.bundle.inline) {
     throw new PawlError('UNSAFE', `a rollback would not work: ${name} holds over 700 kB of manifests beside its CRDs`, {
       object,
-      nextStep: 'Leave out --rollback-on-failure',
+      nextStep: 'Upgrade without a rollback on failure',
     });
   }
-  await ensure(step, kube.resource(ConfigMap, namespace), serverName(saved), () =>
+  const configMaps = kube.resource(ConfigMap, namespace);
+  const { data } = await ensure(step, configMaps, serverName(saved), () =>
     catalogConfigMap(saved, renderCatalog(whole, saved)),
   );
+  // The config may hold secrets, so it stays out of history. An earlier rollback may have left another one here.
+  const { subscription } = findInstalled(await readInventory(step), catalog.bundle.package);
+  const config = step.given.includes('subscriptionConfig')
+    ? JSON.stringify(subscription?.spec.config ?? null)
+    : undefined;
+  if (data[SAVED_CONFIG] !== config)
+    await configMaps.patch(serverName(saved), { data: { [SAVED_CONFIG]: config ?? null } });
   return {
     saved,
     outcome: pulled
@@ -52,11 +62,21 @@ export async function saveRollback(
   };
 }
 
-/** `reinstall` is absent if OLM has not acted on the upgrade, so that the previous version was never disturbed. */
+/**
+ * `reinstall` is absent if OLM has not acted on the upgrade, so that the previous version was never disturbed.
+ * `brought` is what the upgrade may leave behind.
+ */
 export async function surveyRollback(
   step: Step,
-  { bundle, before, csv }: { bundle: BundleSummary; before: Survey['before']; csv: string },
-): Promise<Outcome & { reinstall?: ReturnType<typeof reinstallOver> }> {
+  {
+    bundle,
+    before,
+    csv,
+    changedCrds = [],
+    since,
+  }: Pick<Survey, 'before' | 'changedCrds'> & { bundle: BundleSummary; csv: string; since?: Since },
+): Promise<Outcome & { reinstall?: ReturnType<typeof reinstallOver>; brought?: Candidate[] }> {
+  await expectUnsuperseded(step, since);
   const { items: plans } = await step.kube.resource(InstallPlan, step.operation.namespace).list();
   const inventory = await readInventory(step);
   const installed = findInstalled(inventory, bundle.package);
@@ -70,7 +90,15 @@ export async function surveyRollback(
       plan.metadata.name === installed.subscription?.status.installPlanRef?.name &&
       installs(plan, bundle),
   );
-  return isIntact && isSubscribed && !isApproved ? {} : { reinstall: reinstallOver(installed, { csv }, inventory) };
+  if (isIntact && isSubscribed && !isApproved) return {};
+  const steps = plans
+    .filter((plan) => plan.spec.approved && installs(plan, bundle))
+    .flatMap(({ status }) => status.plan);
+  const brought = steps.filter(({ resolving, status, resource: { kind, name } }) => {
+    if (resolving !== bundle.csv) return kind === 'ClusterServiceVersion';
+    return kind !== 'CustomResourceDefinition' || (changedCrds.includes(name) && status !== 'Unknown');
+  });
+  return { reinstall: reinstallOver(installed, { csv }, inventory), brought: candidatesIn(brought) };
 }
 
 async function findPrevious(

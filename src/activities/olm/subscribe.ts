@@ -1,10 +1,11 @@
+import { ConfigMap } from '../../clients/kube/apis/core-v1.ts';
 import { CatalogSource, InstallPlan, Subscription } from '../../clients/kube/apis/operators-v1alpha1.ts';
 import { refOf } from '../../clients/kube/status.ts';
 import type { BundleSummary } from '../../olm/bundle.ts';
-import { type CatalogSpec, subscription as draftSubscription } from '../../olm/catalog.ts';
+import { type CatalogSpec, serverName, subscription as draftSubscription } from '../../olm/catalog.ts';
 import { chooseGroup, operatorGroup, parseInstallMode } from '../../olm/install-mode.ts';
 import { installs } from '../../olm/installed.ts';
-import { CONFIG_ANNOTATION, OPERATOR_GROUP } from '../../olm/names.ts';
+import { CONFIG_ANNOTATION, OPERATOR_GROUP, SAVED_CONFIG } from '../../olm/names.ts';
 import { PawlError } from '../../operation/failure.ts';
 import type { Outcome } from '../../operation/protocol.ts';
 import type { Step } from '../step.ts';
@@ -35,7 +36,7 @@ export async function ensureOperatorGroup(
 /** Creates the Subscription, or makes the one of that name draw on our catalog. */
 export async function createSubscription(
   step: Step,
-  { catalog, subscription: name }: { catalog: CatalogSpec; subscription: string },
+  { catalog, subscription: name, config }: { catalog: CatalogSpec; subscription: string; config?: string },
 ): Promise<Outcome> {
   const { namespace } = step.operation;
   const subscriptions = step.kube.resource(Subscription, namespace);
@@ -55,12 +56,22 @@ export async function createSubscription(
     });
   }
 
-  const stashed = (await step.kube.resource(CatalogSource, namespace).get(catalog.name))?.metadata.annotations[
-    CONFIG_ANNOTATION
-  ];
+  const json = config ?? (await earlierConfig(step, catalog));
   await step.confirm();
-  await subscriptions.create(draftSubscription(name, catalog, namespace, stashed && (JSON.parse(stashed) as unknown)));
+  await subscriptions.create(draftSubscription(name, catalog, namespace, JSON.parse(json ?? 'null') ?? undefined));
   return { outcome: `created ${name}` };
+}
+
+/** As JSON: the config that a rollback has saved, or else that of the Subscription that a reinstall has deleted. */
+async function earlierConfig(
+  { kube, operation: { namespace } }: Step,
+  catalog: CatalogSpec,
+): Promise<string | undefined> {
+  const saved = catalog.saved ? await kube.resource(ConfigMap, namespace).get(serverName(catalog)) : undefined;
+  return (
+    saved?.data[SAVED_CONFIG] ??
+    (await kube.resource(CatalogSource, namespace).get(catalog.name))?.metadata.annotations[CONFIG_ANNOTATION]
+  );
 }
 
 export async function updateSubscription(

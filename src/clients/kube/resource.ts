@@ -69,14 +69,19 @@ export class Resource<T extends KubeObject, Draft> {
   }
 
   async list(options: ListOptions = {}): Promise<{ items: T[]; resourceVersion: string }> {
-    const items: T[] = [];
-    for (let next: string | undefined; ; ) {
+    const pages = await Array.fromAsync(this.pages(options));
+    return { items: pages.flatMap(({ items }) => items), resourceVersion: pages.at(-1)?.resourceVersion ?? '' };
+  }
+
+  /** For a list that may be too long to hold at once. */
+  async *pages(options: ListOptions = {}): AsyncGenerator<{ items: T[]; resourceVersion: string }> {
+    let next: string | undefined;
+    do {
       const query = { ...options, limit: '500', continue: next };
-      const page = List.parse(await this.#rest.json({ method: 'GET', path: this.#path, query }));
-      items.push(...page.items.map((item) => this.#kind.schema.parse(item)));
-      next = page.metadata.continue;
-      if (!next) return { items, resourceVersion: page.metadata.resourceVersion };
-    }
+      const { items, metadata } = List.parse(await this.#rest.json({ method: 'GET', path: this.#path, query }));
+      yield { items: items.map((item) => this.#kind.schema.parse(item)), resourceVersion: metadata.resourceVersion };
+      next = metadata.continue;
+    } while (next);
   }
 
   /** The first few objects and how many there are in all, without reading the rest. */

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { RegistryError } from './error.ts';
-import { type Files, flatten, hasFileUnder, MAX_BYTES, tooLarge } from './layers.ts';
+import { type Files, flatten, hasFile, MAX_BYTES, tooLarge } from './layers.ts';
 import { parseReference } from './reference.ts';
 import { type Access, Repository } from './repository.ts';
 
@@ -11,8 +11,10 @@ export interface Image {
   readonly labels: Readonly<Record<string, string>>;
   /** Pulls a small image into memory. */
   readonly files: () => Promise<Files>;
-  /** Suits an image of any size. */
-  readonly hasFileUnder: (directory: string) => Promise<boolean>;
+  /** What a container of it runs by default. Empty if nothing. */
+  readonly program: string;
+  /** Takes absolute paths, and suits an image of any size. */
+  readonly hasFile: (isWanted: (path: string) => boolean) => Promise<boolean>;
 }
 
 const MAX_JSON_BYTES = 4 << 20;
@@ -26,7 +28,10 @@ const Descriptor = z.object({
 });
 const Manifest = z.object({ config: Descriptor, layers: z.array(Descriptor).max(MAX_LAYERS) });
 const Index = z.object({ manifests: z.array(Descriptor) });
-const Config = z.object({ config: z.object({ Labels: z.record(z.string(), z.string()).nullish() }).nullish() });
+const words = z.array(z.string()).nullish();
+const Config = z.object({
+  config: z.object({ Labels: z.record(z.string(), z.string()).nullish(), Entrypoint: words, Cmd: words }).nullish(),
+});
 
 /** Reads an image's manifest and labels. Its layers are fetched only if `use` asks for them. */
 export async function withImage<T>(image: string, access: Access, use: (image: Image) => Promise<T>): Promise<T> {
@@ -40,17 +45,18 @@ export async function withImage<T>(image: string, access: Access, use: (image: I
       const { bytes } = await repository.read('manifests', choosePlatform(manifest.manifests), MAX_JSON_BYTES);
       manifest = decode(Manifest, bytes);
     }
-    const config = await repository.read('blobs', manifest.config.digest, MAX_JSON_BYTES);
+    const { config } = decode(Config, (await repository.read('blobs', manifest.config.digest, MAX_JSON_BYTES)).bytes);
     const { layers } = manifest;
     return await use({
       pinned: `${reference.registry}/${reference.repository}@${top.digest}`,
       digest: top.digest,
-      labels: decode(Config, config.bytes).config?.Labels ?? {},
+      labels: config?.Labels ?? {},
+      program: config?.Entrypoint?.[0] ?? config?.Cmd?.[0] ?? '',
       files: () => flatten(download(repository, layers)),
-      async hasFileUnder(directory) {
+      async hasFile(isWanted) {
         // Content is usually added last.
         for (const { digest } of layers.toReversed()) {
-          if (await hasFileUnder(repository.stream(digest), directory)) return true;
+          if (await hasFile(repository.stream(digest), isWanted)) return true;
         }
         return false;
       },

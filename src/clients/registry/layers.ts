@@ -60,12 +60,9 @@ export async function flatten(layers: AsyncIterable<Buffer>): Promise<Files> {
   return followLinks(tree);
 }
 
-/** Whether a layer has a regular file under `directory`. It reads no further than the first, and keeps nothing. */
-export function hasFileUnder(layer: AsyncIterable<Buffer>, directory: string): Promise<boolean> {
-  return readTar(decompress(layer), async ({ name, type }) => {
-    const path = posix.normalize(`/${name}`);
-    return type === 'file' && path.startsWith(posix.join('/', directory, '/')) && !posix.basename(path).startsWith('.');
-  });
+/** Whether a layer has a regular file that is wanted. It reads no further than the first, and keeps nothing. */
+export function hasFile(layer: AsyncIterable<Buffer>, isWanted: (path: string) => boolean): Promise<boolean> {
+  return readTar(decompress(layer), async ({ name, type }) => type === 'file' && isWanted(posix.normalize(`/${name}`)));
 }
 
 /** Visits each entry until `visit` returns true, and returns whether it did. */

@@ -6,7 +6,7 @@ import { some } from '../snapshot.ts';
 import { APPLIED, DELETE_CLAIM, LABELS } from './names.ts';
 import type { ClaimDraft, Draft } from './objects.ts';
 import { changedOptions, type Options } from './options.ts';
-import { quantity } from './quantity.ts';
+import { quantity } from '../../yaml/quantity.ts';
 
 export interface Change {
   readonly action: 'create' | 'update' | 'delete';

@@ -1,4 +1,5 @@
 // Kafka's options, as `spec.kafka.config` gives them.
+import { embedsPassword, isSensitive } from '../../yaml/secrets.ts';
 
 export type Options = Readonly<Record<string, string>>;
 
@@ -10,9 +11,6 @@ const RESERVED =
 const BROKERS_ONLY =
   /^(log|offsets?|transaction|transactional|replica|compression|fetch|producer|controlled\.shutdown|share\.coordinator|num\.(replica|recovery)|max\.incremental|delete\.records|group\.(?!consumer|share|streams)\w+)\.|^(auto\.create\.topics\.enable|message\.max\.bytes)$/;
 
-const SENSITIVE =
-  /(password|passwd|passphrase|secret|token|credentials?|jaas.config|(secret|private|access|api|account|keystore).?key)$/i;
-
 export function isReserved(name: string): boolean {
   return RESERVED.test(name);
 }
@@ -23,10 +21,7 @@ export function hasPlaceholder(value: string): boolean {
 }
 
 export function isLiteralSecret(name: string, value: string): boolean {
-  const rest = value.replace(/\$\{env:\w+\}/g, '');
-  // As in a JAAS line or a URL.
-  if (/(password|secret)\s*=\s*["']?[^\s"';&]|:\/\/[^/\s:]+:[^/\s@]+@/i.test(rest)) return true;
-  return SENSITIVE.test(name) && value !== '' && !hasPlaceholder(value) && !/^(true|false)$/.test(value);
+  return embedsPassword(value.replace(/\$\{env:\w+\}/g, '')) || (isSensitive(name, value) && !hasPlaceholder(value));
 }
 
 export function optionsFor(all: Options, { broker }: { broker: boolean }): Options {

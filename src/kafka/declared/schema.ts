@@ -2,7 +2,7 @@
 import * as z from 'zod';
 import { parseQuartz } from '../../windows/quartz.ts';
 import { isLiteralSecret, isReserved } from './options.ts';
-import { quantity } from './quantity.ts';
+import { quantity } from '../../yaml/quantity.ts';
 import { DEFAULT_VERSION, highestLevel, levelOf, NEWEST_METADATA_VERSION } from './versions.ts';
 
 const NO_SECRETS =

@@ -1,4 +1,5 @@
 // An install and an upgrade are one procedure: bring the namespace from what it holds to the bundle.
+import { workflowInfo } from '@temporalio/workflow';
 import type { StepResult } from '../../activities/index.ts';
 import type { CatalogSpec } from '../../olm/catalog.ts';
 import { durationMs } from '../../operation/duration.ts';
@@ -19,6 +20,7 @@ export function bundleProcedure(
   let saved: CatalogSpec | undefined;
   let undo: (() => Promise<string>) | undefined;
   let begun = false;
+  let isServed = false;
 
   const surveyed = () => {
     if (!checked) throw new Error('there is no plan yet');
@@ -36,6 +38,7 @@ export function bundleProcedure(
           index: loaded.index,
           request,
           isUpgrade,
+          isScheduled: workflowInfo().memo?.schedule !== undefined,
         });
       return { plan: checked.plan, lock: OLM_LOCK };
     },
@@ -45,6 +48,8 @@ export function bundleProcedure(
       const { catalog, approach, index, previous, before } = survey;
       const { bundle } = catalog;
       const { subscription } = approach;
+      if (survey.isVetoed && !begun)
+        await op.run('awaitUpgradeable', 'wait until the operator may be replaced', { csvs: before.csvs });
       begun = true;
 
       if (rollbackOnFailure && previous) {
@@ -59,16 +64,17 @@ export function bundleProcedure(
           spec: { installPlanApproval: 'Manual' },
         });
       }
-      await op.run('createCatalog', 'create the catalog', { catalog, access });
+      await op.run('createCatalog', 'create the catalog', { catalog, access, since: { survey, isServed } });
+      isServed = true;
       if (index?.hasContent) await op.run('createIndexCatalog', 'serve the index image', { catalog, index });
       await clearForReinstall(op, catalog, approach.obsolete);
       await op.run('ensureOperatorGroup', 'ensure the OperatorGroup', { bundle, installMode });
       await op.run(
         'createSubscription',
         approach.kind === 'upgrade' ? 'update the Subscription' : 'create the Subscription',
-        { catalog, subscription },
+        { catalog, subscription, config: request.subscriptionConfig },
       );
-      const { dependencies, restarts } = await awaitInstall(op, catalog, subscription);
+      const { dependencies, restarts } = await awaitInstall(op, catalog, subscription, request);
 
       const stableMs = durationMs(request.stableFor);
       if (stableMs > 0)
@@ -88,17 +94,27 @@ export function bundleProcedure(
       return { package: bundle.package, csv: bundle.csv, image, dependencies };
     },
 
-    undo: () => (rollbackOnFailure && begun ? (undo ??= rollback(op, surveyed(), saved, access)) : undefined),
+    undo: () =>
+      rollbackOnFailure && begun
+        ? (undo ??= rollback(op, { survey: surveyed(), isServed }, saved, {
+            access,
+            allowDataLoss: request.allowDataLoss,
+          }))
+        : undefined,
 
     adviceOnFailing: ({ nextStep }) =>
       rollbackOnFailure && nextStep.includes('kubectl logs')
-        ? 'A rollback removes that pod, so first run the command without --rollback-on-failure'
+        ? 'A rollback removes that pod, so first run the command without a rollback'
         : undefined,
 
-    adviceOnStopping() {
-      if (!begun) return 'Nothing was written; run the command again to start over';
+    adviceOnStopping(blocker) {
+      const veto =
+        blocker?.reason === 'NotUpgradeable'
+          ? 'Let the operator finish, or override Upgradeable in the spec.overrides of its OperatorCondition. '
+          : '';
+      if (!begun) return `${veto}Nothing was written; run the command again to start over`;
       const gap = surveyed().approach.kind === 'reinstall' ? ', without which the operator may lack its CSV' : '';
-      return `Nothing is undone, and OLM goes on with a plan once it is approved. Run the command again${gap}, or "pawl cleanup ${loaded?.bundle.package}"`;
+      return `${veto}Nothing is undone, and OLM goes on with a plan once it is approved. Run the command again${gap}, or "pawl cleanup ${loaded?.bundle.package}"`;
     },
   };
 }

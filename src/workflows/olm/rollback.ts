@@ -8,29 +8,46 @@ import { awaitInstall, clearForReinstall, remove } from './sequences.ts';
 /** Returns what undoes a failed install or upgrade and says so. After a hold that is called again. */
 export function rollback(
   op: Op,
-  survey: Survey,
+  { survey, isServed }: { survey: Survey; isServed: boolean },
   saved: CatalogSpec | undefined,
-  access: AccessRefs,
+  { access, allowDataLoss }: { access: AccessRefs; allowDataLoss: readonly string[] },
 ): () => Promise<string> {
-  const { catalog, approach, previous, before } = survey;
+  const { catalog, approach, previous, before, changedCrds } = survey;
+  const since = { survey, isServed };
   const { bundle } = catalog;
   let planned: StepResult<'planCleanup'> | undefined;
   let found: StepResult<'surveyRollback'> | undefined;
 
   const removeWhatIsNew = async () => {
     if (approach.kind === 'continue') return 'Nothing was rolled back, as an earlier run made what is there';
-    const keep = { crds: [...before.crds], group: before.group, catalogs: before.catalogs };
-    planned ??= await op.run('planCleanup', 'roll back: find what was created', { package: bundle.package, keep });
-    const left = await remove(op, planned.removal);
-    return `The install was rolled back${left.length > 0 ? `, leaving ${left.join('; ')}` : ''}`;
+    const keep = {
+      crds: [...before.crds],
+      group: before.group,
+      catalogs: before.catalogs,
+      objects: true,
+      changed: changedCrds,
+    };
+    planned ??= await op.run('planCleanup', 'roll back: find what was created', {
+      package: bundle.package,
+      keep,
+      allowDataLoss,
+      since,
+    });
+    return `The install was rolled back${leaving((await remove(op, planned.removal)).left)}`;
   };
 
   const returnTo = async (csv: string, rollbackCatalog: CatalogSpec) => {
-    found ??= await op.run('surveyRollback', 'roll back: see what has changed', { bundle, before, csv });
-    const { reinstall } = found;
+    found ??= await op.run('surveyRollback', 'roll back: see what has changed', {
+      bundle,
+      before,
+      csv,
+      changedCrds,
+      since,
+    });
+    const { reinstall, brought = [] } = found;
     const subscription = reinstall?.subscription ?? approach.subscription;
     if (reinstall) {
-      await op.run('createCatalog', `roll back: serve ${csv}`, { catalog: rollbackCatalog, access });
+      await op.run('createCatalog', `roll back: serve ${csv}`, { catalog: rollbackCatalog, access, since });
       await clearForReinstall(op, rollbackCatalog, reinstall.obsolete);
       await op.run('createSubscription', 'roll back: create the Subscription', {
         catalog: rollbackCatalog,
@@ -41,6 +58,7 @@ export function rollback(
       await op.run('restoreCatalog', 'roll back: restore the catalog', {
         catalog: catalog.name,
         pointer: before.pointer,
+        since: { survey, isServed: false },
       });
     }
     if (before.subscription)
@@ -66,9 +84,16 @@ export function rollback(
       catalog: catalog.name,
       orphansOf,
     });
-    return `It was rolled back to ${csv}`;
+    const leftovers = { clusterObjects: brought, restoredBy: subscription };
+    const left =
+      brought.length > 0 ? (await op.run('findLeftovers', 'roll back: look for what is left', leftovers)).left : [];
+    return `It was rolled back to ${csv}${leaving(left)}`;
   };
 
   if (!previous) return removeWhatIsNew;
   return saved ? () => returnTo(previous.csv.name, saved) : async () => 'Nothing had been changed';
+}
+
+function leaving(left: readonly string[]): string {
+  return left.length > 0 ? `, leaving ${left.join('; ')}` : '';
 }

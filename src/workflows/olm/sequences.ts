@@ -3,6 +3,7 @@ import type { StepArgs } from '../../activities/index.ts';
 import type { Removal } from '../../activities/olm/plan-cleanup.ts';
 import type { Approach } from '../../olm/approach.ts';
 import type { CatalogSpec } from '../../olm/catalog.ts';
+import type { RunBundleRequest } from '../../operation/run-bundle.ts';
 import type { Op } from '../shell.ts';
 
 /** One lock for each namespace, because OLM resolves all of a namespace's Subscriptions together. */
@@ -14,7 +15,7 @@ export async function clearForReinstall(
   catalog: CatalogSpec,
   { subscription, csvs }: Approach['obsolete'],
 ): Promise<void> {
-  const owner = { package: catalog.bundle.package, stashIn: catalog.name };
+  const owner = { package: catalog.bundle.package, stashIn: catalog.name, replacing: csvs };
   if (subscription) await op.run('deleteSubscription', 'delete the old Subscription', { subscription, ...owner });
   // Without its CSV, the operator cannot be left until the next window.
   op.mustFinish ||= subscription !== undefined || csvs.length > 0;
@@ -22,29 +23,61 @@ export async function clearForReinstall(
 }
 
 /** From a Subscription to a running operator. */
-export async function awaitInstall(op: Op, { bundle, replaces }: CatalogSpec, subscription: string) {
+export async function awaitInstall(
+  op: Op,
+  { bundle, replaces }: CatalogSpec,
+  subscription: string,
+  { allowDataLoss, subscriptionConfig }: Partial<RunBundleRequest> = {},
+) {
   const subject: StepArgs<'waitForInstallPlan'> = { bundle, subscription };
   await op.run('waitForInstallPlan', 'wait for the InstallPlan', subject);
-  const { installPlan, dependencies } = await op.run('approveInstallPlan', 'approve the InstallPlan', subject);
+  const { installPlan, dependencies } = await op.run('approveInstallPlan', 'approve the InstallPlan', {
+    ...subject,
+    allowDataLoss,
+  });
   // OLM now goes on by itself.
   op.mustFinish = true;
+  if (subscriptionConfig !== undefined)
+    await op.run('configureSubscription', "set the Subscription's config", {
+      subscription,
+      config: subscriptionConfig,
+    });
   const { restarts } = await op.run('getInstalledCSV', `wait for ${bundle.csv}`, {
     csv: bundle.csv,
     dependencies,
     installPlan,
     replaces,
+    subscriptionConfig,
   });
   return { dependencies, restarts };
 }
 
-/** Returns what is left. CRDs go before the CSV, so that the operator can still run its finalizers. */
-export async function remove(op: Op, removal: Removal): Promise<string[]> {
-  const { package: name, subscription, crds, catalogs, keptIndex, group, clusterObjects, left } = removal;
+/** What a removal came to. `spared` holds what the plan would have deleted, as "kind/name". */
+export interface Removed {
+  readonly spared: readonly string[];
+  readonly left: string[];
+}
+
+/** CRDs go before the CSV, so that the operator can still run its finalizers. */
+export async function remove(op: Op, removal: Removal): Promise<Removed> {
+  const { package: name, subscription, csvs, crds, catalogs, keptIndex, group, clusterObjects } = removal;
+  const going = { package: name, csvs, crds, keepsObjects: removal.keepsObjects, allowDataLoss: removal.allowDataLoss };
+  const spared = new Map<string, string>();
   if (subscription) await op.run('deleteSubscription', 'delete the Subscription', { subscription, package: name });
-  if (crds.length > 0) await op.run('deleteCRDs', 'delete the CRDs and their objects', { crds });
-  await op.run('deleteCSVs', 'delete the operator', { package: name, csvs: removal.csvs });
+  if (crds.length > 0) {
+    const { kept = {} } = await op.run('deleteCRDs', 'delete the CRDs and their objects', going);
+    for (const [crd, why] of Object.entries(kept)) spared.set(`customresourcedefinition/${crd}`, why);
+  }
+  await op.run('deleteCSVs', 'delete the operator', going);
   await op.run('deleteCatalogs', 'delete the catalog', { package: name, catalogs, keptIndex });
-  if (group) await op.run('deleteOperatorGroup', 'delete the OperatorGroup', { package: name, group });
-  if (clusterObjects.length === 0) return [...left];
-  return [...left, ...(await op.run('findLeftovers', 'look for what is left', { clusterObjects })).left];
+  if (group) {
+    const { isKept } = await op.run('deleteOperatorGroup', 'delete the OperatorGroup', { package: name, group });
+    if (isKept) spared.set(`operatorgroup/${group.name}`, 'another operator needs it');
+  }
+  const known = [...removal.left, ...[...spared].map((entry) => entry.join(': '))];
+  const found =
+    clusterObjects.length > 0 ? (await op.run('findLeftovers', 'look for what is left', { clusterObjects })).left : [];
+  const objectOf = (line: string) => line.split(': ', 1)[0];
+  const others = found.filter((line) => !known.some((each) => objectOf(each) === objectOf(line)));
+  return { spared: [...spared.keys()], left: [...known, ...others] };
 }

@@ -1,6 +1,47 @@
 import * as z from 'zod';
-import { listOf } from '../meta.ts';
+import { listOf, part } from '../meta.ts';
 import { defineKind, type ObjectOf, type Scheme } from '../scheme.ts';
+
+/** The parts of an OpenAPI schema that decide what the API server keeps and accepts. */
+export interface Schema {
+  readonly type?: string;
+  readonly nullable?: boolean;
+  readonly default?: unknown;
+  readonly enum?: readonly unknown[];
+  readonly required?: readonly string[];
+  readonly pattern?: string;
+  readonly minimum?: number;
+  readonly maximum?: number;
+  readonly exclusiveMinimum?: boolean;
+  readonly exclusiveMaximum?: boolean;
+  readonly multipleOf?: number;
+  readonly minLength?: number;
+  readonly maxLength?: number;
+  readonly minItems?: number;
+  readonly maxItems?: number;
+  readonly minProperties?: number;
+  readonly maxProperties?: number;
+  readonly properties?: Readonly<Record<string, Schema>>;
+  readonly additionalProperties?: Schema | boolean;
+  readonly items?: Schema;
+  readonly allOf?: readonly Schema[];
+  readonly anyOf?: readonly Schema[];
+  readonly oneOf?: readonly Schema[];
+  readonly not?: Schema;
+  readonly 'x-kubernetes-preserve-unknown-fields'?: boolean;
+  readonly 'x-kubernetes-int-or-string'?: boolean;
+  readonly 'x-kubernetes-embedded-resource'?: boolean;
+}
+
+/** Only the API server checks a schema's shape, so a bundle's own may be malformed. */
+export const Schema = z.custom<Schema>((value) => typeof value === 'object' && value !== null);
+
+const Version = z.looseObject({
+  name: z.string(),
+  served: z.boolean().default(false),
+  storage: z.boolean().default(false),
+  schema: z.looseObject({ openAPIV3Schema: Schema.optional() }).optional(),
+});
 
 export const CustomResourceDefinition = defineKind(
   {
@@ -13,8 +54,14 @@ export const CustomResourceDefinition = defineKind(
     spec: z.looseObject({
       group: z.string(),
       names: z.looseObject({ kind: z.string(), plural: z.string() }),
-      versions: listOf(z.looseObject({ name: z.string(), served: z.boolean(), storage: z.boolean() })),
+      scope: z.string().default('Namespaced'),
+      versions: listOf(Version),
+      conversion: part({
+        strategy: z.string().default('None'),
+        webhook: part({ clientConfig: part({ service: part({ namespace: z.string().optional() }) }) }),
+      }),
     }),
+    status: part({ storedVersions: listOf(z.string()) }),
   },
 );
 

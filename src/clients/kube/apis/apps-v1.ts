@@ -8,9 +8,11 @@ const apiVersion = 'apps/v1';
 export const Deployment = defineKind(
   { apiVersion, kind: 'Deployment', plural: 'deployments' },
   {
-    spec: z.looseObject({ selector: LabelSelector }),
+    spec: z.looseObject({ selector: LabelSelector, template: part({ spec: PodSpec }) }),
     status: part({
       observedGeneration: z.number().default(0),
+      replicas: z.number().default(0),
+      updatedReplicas: z.number().default(0),
       availableReplicas: z.number().default(0),
       conditions: listOf(Condition),
     }),

@@ -92,6 +92,18 @@ export const Pod = defineKind(
   },
 );
 
+/** The view and admin roles of Kubernetes may list Events in this API group, and in older releases not in the newer one. */
+export const CoreEvent = defineKind(
+  { apiVersion, kind: 'Event', plural: 'events' },
+  {
+    involvedObject: part({ name: z.string().default(''), uid: z.string().default('') }),
+    reason: z.string().default(''),
+    message: z.string().default(''),
+    lastTimestamp: z.string().nullish(),
+  },
+);
+
+export type CoreEvent = ObjectOf<typeof CoreEvent>;
 export type Pod = ObjectOf<typeof Pod>;
 export type PodSpec = z.output<typeof PodSpec>;
 export type PersistentVolumeClaim = ObjectOf<typeof PersistentVolumeClaim>;
@@ -100,5 +112,5 @@ export type ConfigMapDraft = DraftOf<typeof ConfigMap>;
 export type ServiceDraft = DraftOf<typeof Service>;
 
 export function addToScheme(scheme: Scheme): void {
-  scheme.add(Namespace, ConfigMap, Secret, Service, PersistentVolumeClaim, Pod);
+  scheme.add(Namespace, ConfigMap, Secret, Service, PersistentVolumeClaim, Pod, CoreEvent);
 }

@@ -8,6 +8,7 @@ import * as eventsV1 from './events-v1.ts';
 import * as operatorsV1 from './operators-v1.ts';
 import * as operatorsV1alpha1 from './operators-v1alpha1.ts';
 import * as operatorsV1alpha2 from './operators-v1alpha2.ts';
+import * as operatorsV2 from './operators-v2.ts';
 import * as pawlV1alpha1 from './pawl-v1alpha1.ts';
 import * as policyV1 from './policy-v1.ts';
 import * as rbacV1 from './rbac-v1.ts';
@@ -28,6 +29,7 @@ export function createScheme(): Scheme {
     operatorsV1,
     operatorsV1alpha2,
     operatorsV1alpha1,
+    operatorsV2,
     strimzi,
     pawlV1alpha1,
   ]) {

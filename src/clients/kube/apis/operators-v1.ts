@@ -12,9 +12,19 @@ export const OperatorGroup = defineKind(
   operatorGroupShape,
 );
 
+/** OLM's list of what belongs to one install, named "<package>.<namespace>". */
+export const Operator = defineKind(
+  { apiVersion: 'operators.coreos.com/v1', kind: 'Operator', plural: 'operators', scope: 'Cluster' },
+  {
+    status: part({
+      components: part({ refs: listOf(z.looseObject({ apiVersion: z.string(), kind: z.string(), name: z.string() })) }),
+    }),
+  },
+);
+
 export type OperatorGroup = ObjectOf<typeof OperatorGroup>;
 export type OperatorGroupDraft = DraftOf<typeof OperatorGroup>;
 
 export function addToScheme(scheme: Scheme): void {
-  scheme.add(OperatorGroup);
+  scheme.add(OperatorGroup, Operator);
 }

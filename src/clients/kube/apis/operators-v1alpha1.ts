@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { Condition, listOf, part } from '../meta.ts';
+import { Condition, LabelSelector, listOf, part } from '../meta.ts';
 import { type DraftOf, defineKind, type ObjectOf, type Scheme } from '../scheme.ts';
 
 const apiVersion = 'operators.coreos.com/v1alpha1';
@@ -49,7 +49,8 @@ export const InstallPlan = defineKind(
       plan: listOf(
         z.looseObject({
           resolving: z.string(),
-          resource: z.looseObject({ kind: z.string(), name: z.string(), manifest: text }),
+          status: text,
+          resource: z.looseObject({ group: text, version: text, kind: z.string(), name: z.string(), manifest: text }),
         }),
       ),
     }),
@@ -65,12 +66,23 @@ export const ClusterServiceVersion = defineKind(
       version: text,
       replaces: text,
       customresourcedefinitions: part({ owned: listOf(CrdUse), required: listOf(CrdUse) }),
+      apiservicedefinitions: part({ owned: listOf(z.looseObject({ group: text, version: text })) }),
+      webhookdefinitions: listOf(
+        z.looseObject({ type: text, deploymentName: text, conversionCRDs: listOf(z.string()) }),
+      ),
+      install: part({
+        spec: part({
+          deployments: listOf(z.looseObject({ name: text, spec: part({ selector: LabelSelector.nullish() }) })),
+        }),
+      }),
     }),
     status: part({
       phase: text,
       reason: text,
       message: text,
-      conditions: listOf(z.looseObject({ phase: text, reason: text, message: text })),
+      conditions: listOf(
+        z.looseObject({ phase: text, reason: text, message: text, lastTransitionTime: z.string().nullish() }),
+      ),
       requirementStatus: listOf(z.looseObject({ kind: text, name: text, status: text, message: text })),
     }),
   },

@@ -1,0 +1,116 @@
+// What stays of a package after a cleanup or a rollback. The candidates are noted beforehand, and looked up afterwards.
+import { Operator } from '../../clients/kube/apis/operators-v1.ts';
+import { type ClusterServiceVersion, InstallPlan, Subscription } from '../../clients/kube/apis/operators-v1alpha1.ts';
+import type { KubeObject } from '../../clients/kube/meta.ts';
+import { hasStatus } from '../../clients/kube/rest.ts';
+import { isTerminating, refOf } from '../../clients/kube/status.ts';
+import type { Outcome } from '../../operation/protocol.ts';
+import type { Step } from '../step.ts';
+
+const RBAC = 'rbac.authorization.k8s.io/v1';
+/** The steps delete these, or say themselves why they stay. */
+const PLANNED = ['ClusterServiceVersion', 'Subscription', 'InstallPlan'];
+
+/** By default a kind of RBAC, in the operation's namespace if it has one. */
+export interface Candidate {
+  readonly kind: string;
+  readonly name: string;
+  readonly apiVersion?: string;
+  readonly namespace?: string;
+}
+
+export function candidatesIn(steps: InstallPlan['status']['plan']): Candidate[] {
+  return steps.map(({ resource: { group, version, kind, name } }) => ({
+    apiVersion: group ? `${group}/${version}` : version,
+    // OLM has a kind of its own for the Secrets that a bundle holds.
+    kind: kind === 'BundleSecret' ? 'Secret' : kind,
+    name,
+  }));
+}
+
+/** OLM keeps only a namespace's newest plans, so its Operator object, which lists all that it made, is asked too. */
+export async function candidatesOf(
+  { kube, operation: { namespace } }: Step,
+  packageName: string,
+  csvs: readonly ClusterServiceVersion[],
+  plans: readonly InstallPlan[],
+): Promise<Candidate[]> {
+  const name = `${packageName}.${namespace}`;
+  const operator = await kube
+    .resource(Operator)
+    .get(name)
+    .catch((error: unknown) => (hasStatus(error, 403) ? undefined : Promise.reject(error)));
+  const steps = plans
+    .flatMap(({ status }) => status.plan)
+    .filter(({ resolving }) => csvs.some(({ metadata }) => metadata.name === resolving));
+  const all: Candidate[] = [
+    ...candidatesIn(steps),
+    ...(operator?.status.components.refs ?? []).map(({ apiVersion, kind, name }) => ({ apiVersion, kind, name })),
+    ...csvs.flatMap(madeForWebhooks),
+    { apiVersion: Operator.apiVersion, kind: Operator.kind, name },
+  ];
+  return [...new Map(all.filter(({ kind }) => !PLANNED.includes(kind)).map((each) => [keyOf(each), each])).values()];
+}
+
+/** `restoredBy` names a Subscription whose present plan has put its own objects back, so that these are not left over. */
+export async function findLeftovers(
+  step: Step,
+  { clusterObjects, restoredBy }: { clusterObjects: readonly Candidate[]; restoredBy?: string },
+): Promise<Outcome & { left: string[] }> {
+  const { kube, operation } = step;
+  const restored = restoredBy === undefined ? [] : (await candidatesOfSubscription(step, restoredBy)).map(keyOf);
+  const unknown = new Set<string>();
+  const lookUp = async ({ apiVersion = RBAC, kind, name, namespace = operation.namespace }: Candidate) => {
+    try {
+      const object = await (await kube.anyResource(apiVersion, kind, namespace))?.get(name);
+      return object && isLeft(object) ? [describe(object, operation.namespace)] : [];
+    } catch (error) {
+      if (!hasStatus(error, 403)) throw error;
+      unknown.add(kind.toLowerCase());
+      return [];
+    }
+  };
+  const found = await Promise.all(clusterObjects.filter((each) => !restored.includes(keyOf(each))).map(lookUp));
+  const unread = [...unknown].toSorted().map((kind) => `${kind}/*: some may stay, which pawl may not read`);
+  return { left: [...new Set(found.flat()), ...unread] };
+}
+
+async function candidatesOfSubscription({ kube, operation: { namespace } }: Step, name: string): Promise<Candidate[]> {
+  const reference = (await kube.resource(Subscription, namespace).get(name))?.status.installPlanRef;
+  const plan = reference && (await kube.resource(InstallPlan, namespace).get(reference.name));
+  return candidatesIn(plan?.status.plan ?? []);
+}
+
+/** OLM gives these no owner once it has written them a second time, and lists them nowhere. */
+function madeForWebhooks({ spec }: ClusterServiceVersion): Candidate[] {
+  return spec.webhookdefinitions.flatMap(({ deploymentName }) => {
+    const service = `${deploymentName.replaceAll('.', '-')}-service`;
+    return [
+      { apiVersion: 'v1', kind: 'Secret', name: `${service}-cert` },
+      { kind: 'Role', name: `${service}-cert` },
+      { kind: 'RoleBinding', name: `${service}-cert` },
+      { kind: 'RoleBinding', name: `${service}-auth-reader`, namespace: 'kube-system' },
+      { kind: 'ClusterRoleBinding', name: `${service}-system:auth-delegator` },
+    ];
+  });
+}
+
+function keyOf({ kind, name }: Candidate): string {
+  return `${kind}/${name}`;
+}
+
+/** An object that has an owner goes with that, or is someone else's. */
+function isLeft(object: KubeObject): boolean {
+  return !isTerminating(object) && object.metadata.ownerReferences.length === 0;
+}
+
+function describe(object: KubeObject, home: string): string {
+  const { namespace } = object.metadata;
+  const reasons: Readonly<Record<string, string>> = {
+    Operator: "OLM's record of the install",
+    CustomResourceDefinition: 'as the bundle made it',
+    ClusterServiceVersion: 'a dependency, which others may use',
+  };
+  const where = namespace === home ? '' : `, in namespace ${namespace}`;
+  return `${refOf(object)}: ${reasons[object.kind] ?? (namespace ? `it has no owner${where}` : 'shared across the cluster')}`;
+}

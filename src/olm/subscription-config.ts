@@ -1,0 +1,126 @@
+// A Subscription's `config`, which OLM lays over the operator's Deployments.
+import { isDeepStrictEqual } from 'node:util';
+import * as z from 'zod';
+import type { Deployment } from '../clients/kube/apis/apps-v1.ts';
+import { parseDocuments, UnreadableYaml } from '../yaml/documents.ts';
+import { quantity } from '../yaml/quantity.ts';
+import { embedsPassword, isSensitive } from '../yaml/secrets.ts';
+
+export const MAX_CONFIG_BYTES = 64 << 10;
+
+/** Its message names paths and never quotes a value, which might be a password. */
+export class BadConfig extends Error {}
+
+const texts = z.record(z.string(), z.string());
+const quantities = z.record(
+  z.string(),
+  z.string().refine((text) => !Number.isNaN(quantity(text)), 'must be a quantity such as 500m or 1Gi'),
+);
+const Resources = z.strictObject({ limits: quantities, requests: quantities }).partial();
+const Named = z.looseObject({ name: z.string().optional(), secretName: z.string().optional() }).optional();
+const EnvVar = z
+  .strictObject({
+    name: z.string().min(1),
+    value: z.string().optional(),
+    valueFrom: z.looseObject({ secretKeyRef: Named }).optional(),
+  })
+  .refine(
+    ({ name, value = '' }) => !isSensitive(name, value) && !embedsPassword(value),
+    "looks like a secret, which the operation's history would keep in clear: give it with valueFrom",
+  );
+
+/** The API server checks the fields that are loose here. */
+const Config = z
+  .strictObject({
+    env: z.array(EnvVar),
+    envFrom: z.array(z.looseObject({ secretRef: Named })),
+    resources: Resources,
+    nodeSelector: texts,
+    tolerations: z.array(z.looseObject({ key: z.string().optional(), value: z.string().optional() })),
+    volumes: z.array(z.looseObject({ name: z.string(), secret: Named })),
+    volumeMounts: z.array(z.looseObject({ name: z.string(), mountPath: z.string() })),
+    affinity: z.looseObject({}),
+    annotations: texts,
+    selector: z.looseObject({}),
+  })
+  .partial();
+
+export type SubscriptionConfig = z.output<typeof Config>;
+
+/** Kubernetes wants text here, and people write `value: 8080` or `cpu: 1`. */
+const TEXT_PATH = /\.((env|tolerations)\.\d+\.value|(nodeSelector|annotations|resources\.\w+)\..+)$/;
+
+/** Reads the value of `spec.config`, which may also stand under those keys. */
+export function parseConfig(title: string, content: Buffer): SubscriptionConfig {
+  if (content.length > MAX_CONFIG_BYTES) throw new BadConfig(`${title} is larger than ${MAX_CONFIG_BYTES >> 10} KiB`);
+  let document: unknown;
+  try {
+    const documents = parseDocuments(title, content, { exact: true });
+    if (documents.length !== 1) throw new BadConfig(`${title} must hold one document, and holds ${documents.length}`);
+    document = withTexts(documents[0], parseDocuments(title, content, { asText: true }).find(Boolean), '');
+  } catch (error) {
+    throw error instanceof UnreadableYaml ? new BadConfig(error.message) : error;
+  }
+  for (const key of ['spec', 'config']) {
+    const wrapper = z.strictObject({ [key]: z.looseObject({}) }).safeParse(document);
+    if (wrapper.success) document = wrapper.data[key];
+  }
+  const parsed = Config.safeParse(document);
+  if (parsed.success) return parsed.data;
+  const [issue] = parsed.error.issues;
+  throw new BadConfig(
+    `${title} is not a Subscription's config, at ${issue?.path.join('.') || 'its top'}: ${issue?.message}`,
+  );
+}
+
+export function secretsIn({ env = [], envFrom = [], volumes = [] }: SubscriptionConfig): string[] {
+  return [
+    ...env.map(({ valueFrom }) => valueFrom?.secretKeyRef?.name),
+    ...envFrom.map(({ secretRef }) => secretRef?.name),
+    ...volumes.map(({ secret }) => secret?.secretName),
+  ].filter((name) => name !== undefined);
+}
+
+/** OLM can call a CSV Succeeded before it has seen the config. */
+export function isInForce(config: SubscriptionConfig, { spec: { template } }: Deployment): boolean {
+  const { env, envFrom, volumeMounts, resources, nodeSelector, tolerations, affinity, volumes = [] } = config;
+  return (
+    holds(template.spec, { nodeSelector, tolerations, affinity, volumes: volumes.map(({ name }) => ({ name })) }) &&
+    template.spec.containers.every(
+      (container) =>
+        holds(container, {
+          env: env?.filter(({ name }) => name !== 'OPERATOR_CONDITION_NAME'),
+          envFrom,
+          volumeMounts,
+        }) && holds(amountsOf(Resources.safeParse(container.resources).data), amountsOf(resources)),
+    )
+  );
+}
+
+/** The API server rewrites a quantity, as 0.5 to 500m. */
+function amountsOf({ limits = {}, requests = {} }: z.output<typeof Resources> = {}): object {
+  const amounts = (given: Readonly<Record<string, string>>) =>
+    Object.fromEntries(Object.entries(given).map(([name, text]) => [name, Math.round(quantity(text) * 1000)]));
+  return { limits: amounts(limits), requests: amounts(requests) };
+}
+
+/** Whether `whole` has all of `part`. The API server adds defaults, and leaves out what is empty. */
+function holds(whole: unknown, part: unknown): boolean {
+  if (Array.isArray(part)) return part.every((item) => Array.isArray(whole) && whole.some((each) => holds(each, item)));
+  if (typeof part !== 'object' || part === null)
+    return isDeepStrictEqual(whole, part) || part === undefined || (!whole && !part);
+  return Object.entries(part).every(([key, inner]) => holds(Reflect.get(Object(whole), key), inner));
+}
+
+/** Takes the values at text paths as they were written, and drops keys that were left empty. */
+function withTexts(value: unknown, written: unknown, path: string): unknown {
+  if (typeof value !== 'object' || value === null) return TEXT_PATH.test(path) ? written : value;
+  const inner = (each: unknown, key: string | number) =>
+    withTexts(each, Reflect.get(Object(written), key), `${path}.${key}`);
+  if (Array.isArray(value)) return value.map(inner);
+  return Object.fromEntries(
+    Object.entries(value)
+      .map(([key, each]) => [key, inner(each, key)] as const)
+      .filter(([, each]) => each !== null),
+  );
+}
