@@ -50,8 +50,8 @@ export interface CatalogSpec {
 }
 
 /** Inline manifests spare OLM its unpack Job. A bundle that is too large for that is served by digest. */
-export function summarise({ properties, objects, converted: _, ...summary }: Bundle): BundleSummary {
-  const size = Buffer.byteLength(JSON.stringify([...properties, ...embed(objects)]));
+export function summarise({ properties, objects, converted, ...summary }: Bundle): BundleSummary {
+  const size = Buffer.byteLength(JSON.stringify([...properties, ...embed(withConversion(objects, converted))]));
   return { ...summary, inline: size <= MAX_INLINE_BYTES };
 }
 

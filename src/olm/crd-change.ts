@@ -80,7 +80,7 @@ export function expectIntact(
   object: KubeObject,
   isAllowed: boolean,
 ): string | undefined {
-  const { name, namespace } = object.metadata;
+  const { namespace } = object.metadata;
   const { version, storedAs } = narrowing;
   const subject = `${refOf(object)}${namespace ? ` in namespace ${namespace}` : ''}`;
   const schema = `the schema of ${next.metadata.name} at ${storedAs ?? version} in ${csv}`;

@@ -41,8 +41,8 @@ export function narrowedAt(live: Schema, next: Schema, path = ''): string | unde
 export function* mismatchesIn(value: unknown, live: Schema, next: Schema, path = ''): Generator<Mismatch> {
   if (next === ANYTHING) return;
   const why = violation(value, next);
-  if (why) return yield { kind: 'invalid', path: path || '.', why };
-  if (Array.isArray(value)) {
+  if (why) yield { kind: 'invalid', path: path || '.', why };
+  else if (Array.isArray(value)) {
     for (const [index, item] of value.entries())
       yield* mismatchesIn(item, itemOf(live), itemOf(next), `${path}[${index}]`);
   } else if (isObject(value)) {

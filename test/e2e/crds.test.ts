@@ -87,9 +87,7 @@ scenario(
       t.push({ version: '2.0.0', paddingBytes: 800_000, ...withField('other') }),
     ]);
     await t.ok(t.install(first));
-    t.intercept(
-      async ({ label }) => void (label === 'POST services' && (await t.createWidget(t.name, { name: 'late' }))),
-    );
+    t.before('POST services', () => t.createWidget(t.name, { name: 'late' }));
 
     expect(await t.failure(t.upgrade(pruning))).toMatchObject(saying('UNSAFE', 'widget/late'));
 
@@ -135,9 +133,7 @@ scenario('a cleanup keeps a CRD that someone has come to own since its plan, and
 });
 
 scenario('[extended] the rollback of an install keeps a CRD in which someone has stored an object', async (t) => {
-  t.intercept(
-    async ({ label }) => void (label === 'DELETE subscriptions' && (await t.createWidget(t.name, { name: 'early' }))),
-  );
+  t.before('DELETE subscriptions', () => t.createWidget(t.name, { name: 'early' }));
 
   const { nextStep } = await t.failure(t.install(await t.push(STUCK), ROLLBACK));
 

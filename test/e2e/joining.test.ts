@@ -85,7 +85,7 @@ scenario('[extended] a paused cleanup does not remove a later install', async (t
   const bundle = await t.push();
   await t.ok(t.install(bundle));
   await t.createWidget(t.name, { name: 'kept' });
-  t.intercept(async ({ label }) => void (label === 'DELETE subscriptions' && (await t.ok(['ops', 'pause', 'slow']))));
+  t.before('DELETE subscriptions', () => t.ok(['ops', 'pause', 'slow']));
   const cleanup = t.pawl.start(t.cleanup(t.name, '--request-id', 'slow', '-o', 'json'));
   await cleanup.says(/paused: /);
   t.intercept(undefined);
@@ -106,7 +106,9 @@ scenario(
     const [bundle, home, elsewhere] = await Promise.all([
       t.push(),
       startProxy((request) => (isHeld ? unavailable('POST subscriptions')(request) : undefined)),
-      startProxy(({ label }) => void requestsElsewhere.push(label)),
+      startProxy(({ label }) => {
+        requestsElsewhere.push(label);
+      }),
     ]);
     const original = readFileSync(home.kubeconfig);
     const pawl = installation();

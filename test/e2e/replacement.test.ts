@@ -49,7 +49,7 @@ scenario('[extended] a late Upgradeable=False holds the approval, the next versi
   await t.ok(t.install(first));
   const pods = uids(await t.operatorPods(t.name));
   // Both the upgrade and its rollback start a catalog server.
-  t.intercept(async ({ label }) => void (label === 'POST services' && (await setUpgradeable(t, first, 'False'))));
+  t.before('POST services', () => setUpgradeable(t, first, 'False'));
 
   const upgrade = t.pawl.start(t.upgrade(stuck, '--rollback-on-failure', '--request-id', 'late'));
   await upgrade.says(/approve the InstallPlan: .*"moving the data"/);

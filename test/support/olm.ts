@@ -207,6 +207,11 @@ function scenarioIn(namespace, { pawl, server, proxy, intercepts }) {
       await namespace.remove();
       for (const each of packages) await call('DELETE', crdPath(each));
     },
+    /** Runs `action` before each request with this label goes on. */
+    before: (wanted, action) =>
+      intercepts.set(namespace.name, async ({ label }) => {
+        if (label === wanted) await action();
+      }),
     /** As the argument of `startProxy`, for this namespace. */
     intercept: (handler) => intercepts.set(namespace.name, handler),
   };

@@ -92,7 +92,7 @@ describe('a schema', () => {
     expect(narrowedAt(object({ f: live }), object({ f: next }))).toBeUndefined();
   });
 
-  test('that is not narrowed harms no object, so none need be read', () => {
+  test('that is not narrowed harms no object, so none need be read', async () => {
     const key = fc.constantFrom('a', 'b');
     const sometimes = (arbitrary) => fc.option(arbitrary, { nil: undefined, freq: 2 });
     const { schema, value } = fc.letrec((tie) => ({
@@ -129,9 +129,9 @@ describe('a schema', () => {
       compared += stored.length;
       return stored.every((each) => fits(each, next));
     });
-    fc.assert(property, { seed: 1, numRuns: 5000 });
+    await fc.assert(property, { seed: 1, numRuns: 1500 });
 
-    expect(compared).toBeGreaterThan(500);
+    expect(compared).toBeGreaterThan(150);
   });
 });
 

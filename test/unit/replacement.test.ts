@@ -94,7 +94,7 @@ test.each([
   [new KafkaError('untrusted', 'x'), 'tlsServerName', '--tls-server-name'],
   [new KafkaError('refused', 'x'), 'port', '--port'],
   [new KafkaError('mismatch', 'x'), 'port', '--port'],
-])('advice on %s names a flag only if %s was not given', (error, field, flag) => {
+])('advice %# names a flag only if it was not given', (error, field, flag) => {
   const advice = (...given) => classify(error, { impatient: true, given }).failure.nextStep;
 
   expect(advice()).toContain(flag);

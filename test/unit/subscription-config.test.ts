@@ -3,7 +3,7 @@ import { Deployment } from '../../src/clients/kube/apis/apps-v1.ts';
 import { isInForce, parseConfig, secretsIn } from '../../src/olm/subscription-config.ts';
 import { make } from './olm-objects.ts';
 
-const parse = (text, encoding) => parseConfig('config.yaml', Buffer.from(text, encoding));
+const parse = (text) => parseConfig('config.yaml', Buffer.from(text));
 const TYPED = `env:
   - { name: VERSION, value: 1.10 }
   - { name: DEBUG, value: yes }
@@ -25,13 +25,13 @@ const under = (key, text) => `${key}:\n${text.replace(/^(?=.)/gm, '  ')}`;
 
 test.each([
   ['as it is typed', TYPED],
-  ['as Windows saves it', `\uFEFF${TYPED.replaceAll('\n', '\r\n')}`, 'utf16le'],
+  ['as Windows saves it', Buffer.from(`\uFEFF${TYPED.replaceAll('\n', '\r\n')}`, 'utf16le')],
   ['between rules', `---\n${TYPED}---\n`],
   ['under config', under('config', TYPED)],
   ['under spec.config', under('spec', under('config', TYPED))],
   ['as JSON', JSON.stringify(MEANT)],
-])('a config %s keeps its text', (_, text, encoding = undefined) => {
-  expect(parse(text, encoding)).toEqual(MEANT);
+])('a config %s keeps its text', (_, text) => {
+  expect(parse(text)).toEqual(MEANT);
 });
 
 test.each([
