@@ -18,7 +18,8 @@ const CONTENT = { a: '1' };
 
 function useConfig(config) {
   const content = typeof config === 'string' || Buffer.isBuffer(config) ? config : JSON.stringify(config);
-  setEnv({ DOCKER_CONFIG: writeFiles({ 'config.json': content }), REGISTRY_AUTH_FILE: '' });
+  const root = writeFiles({ 'config.json': content });
+  setEnv({ DOCKER_CONFIG: root, REGISTRY_AUTH_FILE: '', XDG_RUNTIME_DIR: root, XDG_CONFIG_HOME: root });
 }
 beforeEach(() => useConfig({}));
 
@@ -281,6 +282,8 @@ describe('a Docker config', () => {
   test.each([
     ['a byte order mark and CRLF', `\uFEFF${clean.replaceAll('\n', '\r\n')}`],
     ['UTF-16', Buffer.from(`\uFEFF${clean}`, 'utf16le')],
+    ['UTF-16BE', Buffer.from(`\uFEFF${clean}`, 'utf16le').swap16()],
+    ['a URL with another path as the key', clean.replace('example.com', 'https://example.com/api/docker')],
     ['a URL as the key', clean.replace('example.com', 'https://Example.com/v2/')],
     ['an encoded line end', clean.replace(AUTH, base64(`me:${PASSWORD}\n`))],
     [
@@ -325,5 +328,61 @@ describe('a Docker config', () => {
     expect(await userWith(join(HOME, 'auth.json'), HOME)).toBe('file\n');
     expect(await userWith('', HOME)).toBe('directory\n');
     expect(await userWith('', '')).toBe('home\n');
+  });
+});
+
+describe('a podman login', () => {
+  const auths = (username, key = 'example.com') => ({ [key]: { auth: base64(`${username}:p`) } });
+  const authFile = (...entries) => JSON.stringify({ auths: Object.assign({}, ...entries) });
+  const userFor = async (image) => (await findLogin(parseReference(image))).login?.username;
+  const usePodman = (content) => setEnv({ XDG_RUNTIME_DIR: writeFiles({ 'containers/auth.json': content }) });
+
+  test('serves a pull, whatever is wrong with the Docker config, and a denial names its file', async () => {
+    const { host, pull } = await tokenRegistry();
+    for (const config of [{}, '{', { credsStore: 'absent', auths: { [host]: {} } }]) {
+      useConfig(config);
+      usePodman(authFile({ [host]: { auth: AUTH } }));
+      expect(await pull()).toEqual(CONTENT);
+    }
+    usePodman(authFile(auths('old', host)));
+    await expectDenied(pull(), `with the login from ${process.env.XDG_RUNTIME_DIR}/containers/auth.json`);
+    useConfig({});
+    usePodman('{s3cret');
+    await expectDenied(pull(), 'containers/auth.json is not a valid Docker config');
+  });
+
+  test.each([
+    ['example.com/team/app', 'example.com/team/app'],
+    ['example.com/team/apps', 'example.com/team'],
+    ['example.com/tools/v2', 'example.com/tools/v2'],
+    ['example.com/tools/other', 'example.com'],
+    ['busybox', 'docker.io/library'],
+    ['me/app', 'docker.io'],
+  ])('for %s is that of %s', async (image, key) => {
+    const paths = ['', '/team', '/team/app', '/tools/v2'].map((path) => `example.com${path}`);
+    const entries = ['docker.io', 'docker.io/library', ...paths].map((each) => auths(each, each));
+    usePodman(authFile(auths('url', 'https://example.com'), ...entries));
+    expect(await userFor(image)).toBe(key);
+  });
+
+  test.each([
+    [{}, ['.docker/config.json', 'run/containers/auth.json', '.config/containers/auth.json', '.dockercfg']],
+    [
+      { REGISTRY_AUTH_FILE: 'named.json', XDG_CONFIG_HOME: 'xdg' },
+      ['named.json', 'run/containers/auth.json', 'xdg/containers/auth.json', '.docker/config.json', '.dockercfg'],
+    ],
+  ])("is looked for in operator-sdk's order, with %j", async (variables, order) => {
+    const content = (name) => (name === '.dockercfg' ? JSON.stringify(auths(name)) : authFile(auths(name)));
+    const HOME = writeFiles(Object.fromEntries(order.map((name) => [name, content(name)])));
+    const env = { HOME, DOCKER_CONFIG: '', XDG_CONFIG_HOME: '', XDG_RUNTIME_DIR: join(HOME, 'run') };
+    for (const [name, path] of Object.entries(variables)) env[name] = join(HOME, path);
+    const module = new URL('../../src/clients/registry/credentials.ts', import.meta.url).href;
+    const script = `const { findLogin } = await import(${JSON.stringify(module)});
+      for (const name of process.argv.slice(1)) {
+        console.log((await findLogin({ registry: 'example.com', repository: 'app' })).login?.username);
+        fs.writeFileSync(name, '{}');
+      }`;
+    const args = ['--input-type=module', '-e', `import fs from 'node:fs'; ${script}`, ...order];
+    expect((await run(process.execPath, args, { env, cwd: HOME })).trim().split('\n')).toEqual(order);
   });
 });

@@ -1,9 +1,10 @@
-// Finds a registry login as Docker does. Nothing that is said here may quote a config or a helper's output.
+// Finds a login of Docker or podman. Nothing that is said here may quote a config or a helper's output.
 import { execFile } from 'node:child_process';
 import { readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import * as z from 'zod';
+import { decodeText } from '../text.ts';
 import type { Reference } from './reference.ts';
 
 export type Login = { readonly username: string; readonly password: string } | { readonly refreshToken: string };
@@ -33,8 +34,13 @@ const DockerConfig = goStruct({
   credsstore: text,
 });
 type DockerConfig = z.output<typeof DockerConfig>;
+const LegacyConfig = z
+  .unknown()
+  .transform((auths): unknown => ({ auths }))
+  .pipe(DockerConfig);
 const HelperAnswer = goStruct({ username: text, secret: z.string() });
 const DOCKER_HUB = 'https://index.docker.io/v1/';
+const RUN_CONTAINERS = '/run/containers/';
 const HELPER_TIMEOUT_MS = 30_000;
 
 /** `supplied` is a pull secret's content. Its helpers are ignored, since a Secret must not choose programs to run. */
@@ -42,33 +48,59 @@ export async function findLogin(reference: Reference, supplied: string | undefin
   const secret = supplied === undefined ? undefined : parse(DockerConfig, supplied);
   const login = secret && stored(secret, reference);
   if (login) return { login, source: 'the pull secret' };
-  const own = await searchOwnConfig(reference);
+  const own = await searchAuthFiles(reference);
   if (own.login || supplied === undefined) return own;
   const cause = `the pull secret ${secret ? 'has none for it' : 'is not a valid Docker config'}`;
   return { ...own, trouble: { cause, nextStep: 'Make it again with "kubectl create secret docker-registry"' } };
 }
 
-async function searchOwnConfig(reference: Reference): Promise<Search> {
-  const { REGISTRY_AUTH_FILE, DOCKER_CONFIG } = process.env;
-  const source = REGISTRY_AUTH_FILE || join(DOCKER_CONFIG || join(homedir(), '.docker'), 'config.json');
+/** operator-sdk tries one file first, and then those of containers/image, where podman logs in. */
+function authFiles(): string[] {
+  const { REGISTRY_AUTH_FILE, DOCKER_CONFIG, XDG_RUNTIME_DIR, XDG_CONFIG_HOME } = process.env;
+  const docker = join(DOCKER_CONFIG || join(homedir(), '.docker'), 'config.json');
+  const runtime = XDG_RUNTIME_DIR ? join(XDG_RUNTIME_DIR, 'containers') : `${RUN_CONTAINERS}${process.getuid?.()}`;
+  const files = [
+    REGISTRY_AUTH_FILE || docker,
+    join(process.platform === 'linux' ? runtime : join(homedir(), '.config', 'containers'), 'auth.json'),
+    join(XDG_CONFIG_HOME || join(homedir(), '.config'), 'containers', 'auth.json'),
+    docker,
+    join(homedir(), '.dockercfg'),
+  ];
+  return [...new Set(files)];
+}
+
+async function searchAuthFiles(reference: Reference): Promise<Search> {
+  let trouble: Search['trouble'];
+  for (const file of authFiles()) {
+    const search = await searchAuthFile(file, reference);
+    if (search.login) return search;
+    trouble ??= search.trouble;
+  }
+  return { source: "the worker's auth files", trouble };
+}
+
+async function searchAuthFile(source: string, reference: Reference): Promise<Search> {
   const nextStep = 'Correct that file where the worker runs';
+  const isNamed = source === process.env.REGISTRY_AUTH_FILE;
   let content: Buffer;
   try {
     content = await readFile(source);
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
-    if (code === 'ENOENT' && !REGISTRY_AUTH_FILE) return { source };
+    // Root's podman closes its directory to other users, who have no login there.
+    const isAbsent = code === 'ENOENT' || code === 'ENOTDIR' || source.startsWith(RUN_CONTAINERS);
+    if (isAbsent && !isNamed) return { source };
     return { source, trouble: { cause: `${source} cannot be read (${code})`, nextStep } };
   }
-  // PowerShell's ">" writes UTF-16.
-  const config = parse(DockerConfig, content.toString(content[0] === 0xff ? 'utf16le' : 'utf8').trim() || '{}');
+  const isLegacy = source.endsWith('/.dockercfg') && !isNamed;
+  const config = parse(isLegacy ? LegacyConfig : DockerConfig, decodeText(content).trim() || '{}');
   if (!config) return { source, trouble: { cause: `${source} is not a valid Docker config`, nextStep } };
 
   const [, helper = config.credsstore] =
     Object.entries(config.credhelpers).find(([key]) => scopeOf(key) === reference.registry.toLowerCase()) ?? [];
   const asked = helper ? await askHelper(helper, reference) : undefined;
   if (asked?.login) return asked;
-  return { login: stored(config, reference), source, trouble: asked?.trouble };
+  return { login: stored(config, reference) ?? storedByUrl(config, reference), source, trouble: asked?.trouble };
 }
 
 function parse<T>(schema: z.ZodType<T>, json: string): T | undefined {
@@ -86,9 +118,17 @@ function stored({ auths }: DockerConfig, { registry, repository }: Reference): L
   const matches = (scope: string) => new RegExp(`^${RegExp.escape(scope).replaceAll('\\*', '[^./:]*')}/`).test(image);
   const precision = (scope: string) => scope.replaceAll('*', '').length;
   return Object.entries(auths)
-    .map(([key, entry]) => ({ scope: scopeOf(key), login: loginIn(entry) }))
+    .map(([key, entry]) => ({ scope: scopeOf(key), isUrl: key.includes('://'), login: loginIn(entry) }))
     .filter(({ scope, login }) => login && scope.split('*').length <= 4 && matches(scope))
-    .sort((a, b) => precision(b.scope) - precision(a.scope))[0]?.login;
+    .sort((a, b) => precision(b.scope) - precision(a.scope) || Number(a.isUrl) - Number(b.isUrl))[0]?.login;
+}
+
+/** `docker login` once saved any URL as it was typed, and such a key stands for its whole host. */
+function storedByUrl({ auths }: DockerConfig, { registry }: Reference): Login | undefined {
+  return Object.entries(auths)
+    .filter(([key]) => key.includes('://') && scopeOf(key).split('/')[0] === registry.toLowerCase())
+    .map(([, entry]) => loginIn(entry))
+    .find(Boolean);
 }
 
 function scopeOf(key: string): string {
@@ -96,7 +136,7 @@ function scopeOf(key: string): string {
     .trim()
     .toLowerCase()
     .replace(/^https?:\/\//, '')
-    .replace(/\/v[12]\/?$|\/$/, '')
+    .replace(/(?<=^[^/]*)\/v[12]\/?$|\/$/, '')
     .replace(/^(index|registry-1)\.docker\.io/, 'docker.io');
 }
 
