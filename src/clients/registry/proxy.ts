@@ -1,46 +1,11 @@
-// Chooses a proxy by Go's rules, which operator-sdk and the other registry clients follow.
-import { BlockList, isIP } from 'node:net';
+import { proxyFor as chooseProxy, ProxyError } from '../proxy.ts';
 import { RegistryError } from './error.ts';
 
-export function proxyFor(target: URL, env: NodeJS.ProcessEnv = process.env): URL | undefined {
-  const setting = (name: string) => (env[name] || env[name.toLowerCase()] || '').trim();
-  const name = target.protocol === 'https:' ? 'HTTPS_PROXY' : 'HTTP_PROXY';
-  const value = setting(name);
-  const exempt = [
-    'localhost',
-    '127.0.0.0/8',
-    '::1',
-    ...setting('NO_PROXY')
-      .toLowerCase()
-      .split(/[,\s]+/),
-  ];
-  if (!value || exempt.some((entry) => entry && covers(entry, target))) return undefined;
-
-  const proxy = URL.parse(value.includes('://') ? value : `http://${value}`);
-  if (proxy && /^(https?|socks5):$/.test(proxy.protocol) && !/%(?![0-9a-f]{2})/i.test(proxy.href)) return proxy;
-  // The value may hold a password.
-  throw new RegistryError(
-    'unreachable',
-    `${name} is not a proxy's address`,
-    'Write it as http://HOST:PORT, with any password percent-encoded',
-  );
-}
-
-function covers(entry: string, target: URL): boolean {
-  const host = target.hostname.replace(/^\[|\]$/g, '');
-  const [, pattern = entry, port] = /^\[(.*)\](?::(\d+))?$/.exec(entry) ?? /^([^:]*):(\d+)$/.exec(entry) ?? [];
-  if (port && port !== (target.port || (target.protocol === 'https:' ? '443' : '80'))) return false;
-  if (pattern === '*') return true;
-  if (isIP(host)) return isInRange(host, pattern);
-  const domain = pattern.replace(/^\*\./, '.');
-  return domain.startsWith('.') ? host.endsWith(domain) : `.${host}`.endsWith(`.${domain}`);
-}
-
-function isInRange(address: string, range: string): boolean {
-  const [family, width] = isIP(address) === 4 ? (['ipv4', 32] as const) : (['ipv6', 128] as const);
-  const [, network = '', bits = width] = /^([^/]*)(?:\/(\d+))?$/.exec(range) ?? [];
-  if (isIP(network) !== isIP(address) || Number(bits) > width) return false;
-  const subnet = new BlockList();
-  subnet.addSubnet(network, Number(bits), family);
-  return subnet.check(address, family);
+/** A wrong proxy setting fails the pull as a RegistryError. */
+export function proxyFor(target: URL, env?: NodeJS.ProcessEnv): URL | undefined {
+  try {
+    return chooseProxy(target, env);
+  } catch (error) {
+    throw error instanceof ProxyError ? new RegistryError('unreachable', error.message, error.nextStep) : error;
+  }
 }
