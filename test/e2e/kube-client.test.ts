@@ -1,10 +1,13 @@
+import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { expect, test } from '@jest/globals';
 import { ConfigMap, Namespace, Service } from '../../src/clients/kube/apis/core-v1.ts';
 import { OperatorGroup } from '../../src/clients/kube/apis/operators-v1.ts';
 import { Clientset } from '../../src/clients/kube/clientset.ts';
 import { loadContext } from '../../src/clients/kube/kubeconfig.ts';
-import { createNamespace } from '../support/kube.ts';
+import { apiServer, call, createNamespace } from '../support/kube.ts';
+import { writeKubeconfig } from '../support/kubeconfig.ts';
 import { startProxy } from '../support/proxy.ts';
+import { later, until } from '../support/wait.ts';
 
 const connect = (kubeconfig = process.env.KUBECONFIG, options = {}) =>
   new Clientset(loadContext([kubeconfig]), options);
@@ -78,4 +81,44 @@ test('requests beyond the burst wait their turn, and a 429 is retried', async ()
 
   // A lower bound only, which a slow machine cannot break.
   expect(performance.now() - started).toBeGreaterThan(1900);
+});
+
+test('a tokenFile or an exec plugin acts as the groups that the kubeconfig names, and a large answer comes in gzip', async () => {
+  const namespace = await createNamespace();
+  const data = { text: 'a'.repeat(300_000) };
+  await namespace.create('configmaps', { metadata: { name: 'large' }, data });
+  const rbac = `/apis/rbac.authorization.k8s.io/v1/namespaces/${namespace.name}`;
+  const metadata = { name: 'readers' };
+  await call('POST', `${rbac}/roles`, {
+    metadata,
+    rules: [{ apiGroups: [''], resources: ['configmaps'], verbs: ['get'] }],
+  });
+  await call('POST', `${rbac}/rolebindings`, {
+    metadata,
+    roleRef: { kind: 'Role', ...metadata },
+    subjects: [{ kind: 'Group', ...metadata }],
+  });
+  const encodings = [];
+  const note = ({ response }) => encodings.push(String(response.headers).includes('content-encoding,gzip'));
+  subscribe('undici:request:headers', note);
+  later(() => unsubscribe('undici:request:headers', note));
+
+  // The plugin's first token is one that the cluster does not know.
+  const plugin = `#!/bin/sh
+    [ -e "$0.ran" ] && token=lab-admin || token=stale; touch "$0.ran"
+    echo '{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","status":{"token":"'$token'"}}'`;
+  const exec = { apiVersion: 'client.authentication.k8s.io/v1', command: './plugin', interactiveMode: 'Never' };
+  const { server, caFile } = apiServer();
+  const mapsAs = (user) =>
+    connect(
+      writeKubeconfig({ server, 'certificate-authority': caFile }, user, { plugin, token: 'lab-admin\n' }),
+    ).resource(ConfigMap, namespace.name);
+  const jane = { as: 'jane', 'as-groups': ['others', 'readers'] };
+
+  await until('the role to apply', () => mapsAs({ tokenFile: 'token', ...jane }).get('large'), { timeoutMs: 30_000 });
+  for (const user of [{ tokenFile: 'token', ...jane }, { exec, ...jane }, { exec }]) {
+    expect((await mapsAs(user).get('large')).data).toEqual(data);
+    expect(encodings.at(-1)).toBe(true);
+  }
+  await expect(mapsAs({ exec, ...jane }).delete('large')).rejects.toThrow('User "jane" cannot delete');
 });

@@ -1,7 +1,7 @@
-import type { KubeConfig } from '@kubernetes/client-node';
 import type { CustomResourceDefinition } from './apis/apiextensions-v1.ts';
 import { createScheme } from './apis/index.ts';
 import { Discovery } from './discovery.ts';
+import type { Kubeconfig } from './kubeconfig.ts';
 import type { KubeObject } from './meta.ts';
 import { openTunnel, type Tunnel } from './port-forward.ts';
 import type { RateLimit } from './rate-limit.ts';
@@ -11,7 +11,13 @@ import { Reviews } from './reviews.ts';
 import { defineKind, type Kind } from './scheme.ts';
 
 // A write may pass through an admission webhook, which by default has ten seconds.
-const DEFAULTS: RestOptions = { requestsPerSecond: 50, burst: 100, readTimeoutMs: 5000, writeTimeoutMs: 15_000 };
+const DEFAULTS: RestOptions = {
+  requestsPerSecond: 50,
+  burst: 100,
+  readTimeoutMs: 5000,
+  writeTimeoutMs: 15_000,
+  execTimeoutMs: 60_000,
+};
 
 /** Typed access to one cluster, over one rate-limited REST client. */
 export class Clientset {
@@ -22,14 +28,12 @@ export class Clientset {
   readonly reviews: Reviews;
   readonly discovery: Discovery;
   readonly limit: RateLimit;
-  readonly #config: KubeConfig;
   readonly #rest: RestClient;
 
-  constructor(config: KubeConfig, options: Partial<RestOptions> = {}) {
-    this.#config = config;
+  constructor(config: Kubeconfig, options: Partial<RestOptions> = {}) {
     this.#rest = new RestClient(config, { ...DEFAULTS, ...options });
     this.context = config.currentContext;
-    this.defaultNamespace = config.getContextObject(this.context)?.namespace?.trim() || 'default';
+    this.defaultNamespace = config.namespace || 'default';
     this.server = this.#rest.server;
     this.limit = this.#rest.limit;
     this.reviews = new Reviews(this.#rest);
@@ -73,7 +77,7 @@ export class Clientset {
   }
 
   portForward(namespace: string, pod: string, port: number): Promise<Tunnel> {
-    return openTunnel(this.#config, { namespace, pod, port });
+    return openTunnel(this.#rest, { namespace, pod, port });
   }
 }
 

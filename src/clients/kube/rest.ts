@@ -1,8 +1,13 @@
-import type { RequestOptions } from 'node:https';
+import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { HttpMethod, type KubeConfig, RequestContext } from '@kubernetes/client-node';
-import { type Dispatcher, request as send } from 'undici';
+import type { Dispatcher } from 'undici';
 import { describeNetworkError } from '../network-error.ts';
+import { Authenticator } from './authenticator.ts';
+import { type Credential, CredentialError, readPem } from './credential.ts';
+import { createDispatcher } from './dispatcher.ts';
+import { type Answer, exchange } from './exchange.ts';
+import { impersonationHeaders } from './impersonation.ts';
+import type { Kubeconfig } from './kubeconfig.ts';
 import { RateLimit } from './rate-limit.ts';
 
 export class KubeError extends Error {
@@ -36,42 +41,55 @@ export interface RestRequest {
 export interface RestOptions {
   readonly requestsPerSecond: number;
   readonly burst: number;
+  /** How long the server may be silent. An answer that keeps coming may take any time. */
   readonly readTimeoutMs: number;
   readonly writeTimeoutMs: number;
+  readonly execTimeoutMs: number;
+}
+
+/** What a request needs to reach the API server as the kubeconfig's user. */
+export interface Route {
+  readonly headers: Readonly<Record<string, string | string[]>>;
+  readonly dispatcher: Dispatcher;
 }
 
 const THROTTLED_TRIES = 4;
 
-/**
- * Sends raw JSON, because client-node's models drop fields, and over pooled connections, because it opens one
- * for each request. Of client-node it uses kubeconfig and authentication.
- */
+/** Sends raw JSON, so that no field is dropped, over pooled connections. */
 export class RestClient {
   readonly server: string;
   readonly limit: RateLimit;
-  readonly #config: KubeConfig;
+  readonly #config: Kubeconfig;
   readonly #options: RestOptions;
-  #pool?: { readonly identity: string; readonly dispatcher: Dispatcher | undefined };
+  readonly #authenticator: Authenticator;
+  readonly #headers: Route['headers'];
+  /** By whether they may use HTTP/2. */
+  readonly #pools = new Map<boolean, { readonly identity: string; readonly dispatcher: Dispatcher }>();
 
-  constructor(config: KubeConfig, options: RestOptions) {
-    const { requestsPerSecond, burst } = options;
-    this.server = (config.getCurrentCluster()?.server ?? '').replace(/\/$/, '');
+  constructor(config: Kubeconfig, options: RestOptions) {
+    this.server = config.cluster.server;
+    this.limit = new RateLimit(options.requestsPerSecond, options.burst);
     this.#config = config;
     this.#options = options;
-    this.limit = new RateLimit(requestsPerSecond, burst);
+    this.#authenticator = new Authenticator(config, options.execTimeoutMs);
+    this.#headers = { 'user-agent': 'pawl', ...impersonationHeaders(config.user) };
   }
 
   async json(request: RestRequest): Promise<unknown> {
     const timeoutMs = request.method === 'GET' ? this.#options.readTimeoutMs : this.#options.writeTimeoutMs;
-    const { body } = await this.#open(request, () => AbortSignal.timeout(timeoutMs));
-    return body.json().catch((error: unknown) => this.#unanswered(error));
+    const { body } = await this.#open(request, timeoutMs);
+    try {
+      return JSON.parse(await text(body));
+    } catch (error) {
+      throw this.#unanswered(error);
+    }
   }
 
   /** Yields one value per line until the server or the signal ends the response. */
   async *stream(request: RestRequest, signal: AbortSignal): AsyncGenerator {
     let pending = '';
     try {
-      const { body } = await this.#open(request, () => signal);
+      const { body } = await this.#open(request, signal);
       for await (const chunk of body.setEncoding('utf8')) {
         const lines = (pending + String(chunk)).split('\n');
         pending = lines.pop() ?? '';
@@ -83,68 +101,101 @@ export class RestClient {
     }
   }
 
-  async #open(request: RestRequest, signal: () => AbortSignal): Promise<Dispatcher.ResponseData> {
+  /** For a request that upgrades its connection. `open` reports a refusal as a KubeError. */
+  upgrade<T>(open: (route: Route) => Promise<T>): Promise<T> {
+    return this.#authenticated(false, open);
+  }
+
+  async #open(request: RestRequest, until: number | AbortSignal): Promise<Answer> {
     const url = new URL(this.server + request.path);
     for (const [name, value] of Object.entries(request.query ?? {})) if (value) url.searchParams.set(name, value);
-    const body = request.body === undefined ? undefined : JSON.stringify(request.body);
+    const body = request.body === undefined ? undefined : Buffer.from(JSON.stringify(request.body));
+    const own = {
+      accept: request.accept ?? 'application/json',
+      // A proxy that compressed a watch would hold its events back.
+      'accept-encoding': typeof until !== 'number' || this.#config.cluster['disable-compression'] ? undefined : 'gzip',
+      'content-type': request.contentType ?? 'application/json',
+    };
+    const send = async ({ headers, dispatcher }: Route) => {
+      request.beforeSend?.();
+      const message = { method: request.method, headers: { ...headers, ...own }, body, dispatcher, until };
+      const answer = await exchange(url, message).catch((error: unknown) => Promise.reject(this.#unanswered(error)));
+      if (answer.status < 300) return { answer };
+      const refusal = new KubeError(
+        answer.status,
+        statusMessage(answer.status, await text(answer.body).catch(() => '')),
+      );
+      if (answer.status !== 429) throw refusal;
+      return { answer, refusal };
+    };
 
     for (let tries = 1; ; tries++) {
       if (!request.unmetered) await this.limit.take();
-      const { headers, dispatcher } = await this.#authenticate(url);
-      request.beforeSend?.();
-      const response = await send(url, {
-        method: request.method,
-        headers: {
-          ...headers,
-          'user-agent': 'pawl',
-          accept: request.accept ?? 'application/json',
-          'content-type': request.contentType ?? 'application/json',
-        },
-        body,
-        dispatcher,
-        signal: signal(),
-        bodyTimeout: 0,
-      }).catch((error: unknown) => this.#unanswered(error));
-      if (response.statusCode < 300) return response;
-
-      const text = await response.body.text().catch(() => '');
-      if (response.statusCode !== 429 || tries === THROTTLED_TRIES) {
-        throw new KubeError(response.statusCode, statusMessage(response.statusCode, text));
-      }
-      await sleep(Math.min(Number(response.headers['retry-after']) || 1, 5) * 1000);
+      // Over HTTP/2, undici would join the groups of an impersonation into one.
+      const { answer, refusal } = await this.#authenticated(!this.#config.user.as, send);
+      if (!refusal) return answer;
+      if (tries === THROTTLED_TRIES) throw refusal;
+      await sleep(Math.min(Number(answer.headers['retry-after']) || 1, 5) * 1000);
     }
   }
 
-  async #authenticate(url: URL): Promise<{ headers: Record<string, string>; dispatcher: Dispatcher | undefined }> {
-    const context = new RequestContext(url.href, HttpMethod.GET);
-    const tls: RequestOptions = {};
+  /** The server has not acted on a request that got a 401, so even a write is sent once more with a new credential. */
+  async #authenticated<T>(allowH2: boolean, send: (route: Route) => Promise<T>): Promise<T> {
+    const sendWith = (credential: Credential) => send(this.#route(credential, allowH2));
     try {
-      await this.#config.applySecurityAuthentication(context);
-      await this.#config.applyToHTTPSOptions(tls);
+      const credential = await this.#authenticator.credential();
+      try {
+        return await sendWith(credential);
+      } catch (error) {
+        const renewed = hasStatus(error, 401) && (await this.#authenticator.renew(credential));
+        if (!renewed) throw error;
+        return await sendWith(renewed);
+      }
     } catch (error) {
-      throw new KubeError(401, `the kubeconfig's credentials cannot be loaded: ${describeNetworkError(error)}`);
+      if (!(error instanceof CredentialError)) throw error;
+      throw new KubeError(
+        error.isTransient ? 0 : 401,
+        `the kubeconfig's credentials cannot be loaded: ${error.message}`,
+      );
     }
-    // A rotated certificate needs new connections.
-    const identity = `${String(tls.ca)}|${String(tls.cert)}`;
-    if (this.#pool?.identity !== identity) {
-      this.#pool?.dispatcher?.close().catch(() => undefined);
-      this.#pool = { identity, dispatcher: context.getDispatcher() };
-    }
-    return { headers: context.getHeaders(), dispatcher: this.#pool.dispatcher };
   }
 
-  #unanswered(error: unknown): never {
-    throw new KubeError(
-      0,
-      `the Kubernetes API server at ${this.server} does not answer: ${describeNetworkError(error)}`,
-    );
+  #route({ authorization, cert, key }: Credential, allowH2: boolean): Route {
+    const { cluster, proxy } = this.#config;
+    const ca = readPem(cluster, 'certificate-authority');
+    // A rotated certificate needs new connections.
+    const identity = `${ca}|${cert}`;
+    let pool = this.#pools.get(allowH2);
+    if (pool?.identity !== identity) {
+      const { 'tls-server-name': serverName, 'insecure-skip-tls-verify': insecure } = cluster;
+      const dispatcher = createDispatcher(new URL(this.server), {
+        proxy,
+        ca,
+        cert,
+        key,
+        serverName,
+        insecure,
+        allowH2,
+      });
+      pool?.dispatcher.close().catch(() => undefined);
+      this.#pools.set(allowH2, (pool = { identity, dispatcher }));
+    }
+    return { headers: { ...this.#headers, ...(authorization && { authorization }) }, dispatcher: pool.dispatcher };
+  }
+
+  #unanswered(error: unknown): KubeError {
+    const { proxy } = this.#config;
+    const way = proxy ? ` through the proxy ${proxy.host}` : '';
+    // The parser's own message quotes the answer, which may be a Secret.
+    const cause = error instanceof SyntaxError ? 'what it sends is not JSON' : describeNetworkError(error);
+    return new KubeError(0, `the Kubernetes API server at ${this.server} does not answer${way}: ${cause}`);
   }
 }
 
-function statusMessage(status: number, text: string): string {
+function statusMessage(status: number, body: string): string {
   if (status === 401) return "the Kubernetes API server rejects the kubeconfig's credentials";
   try {
-    const { message } = JSON.parse(text) as { message?: unknown };
+    const { message } = JSON.parse(body) as { message?: unknown };
     if (typeof message === 'string' && message) return message;
   } catch {
     // Proxies in front of the API server answer in plain text or HTML.
