@@ -98,8 +98,9 @@ test('a tokenFile or an exec plugin acts as the groups that the kubeconfig names
     roleRef: { kind: 'Role', ...metadata },
     subjects: [{ kind: 'Group', ...metadata }],
   });
-  const encodings = [];
-  const note = ({ response }) => encodings.push(String(response.headers).includes('content-encoding,gzip'));
+  const zipped = [];
+  // HTTP/1.1 gives the headers as a list, and HTTP/2 as an object.
+  const note = ({ response }) => zipped.push(Object.values(response.headers).map(String).includes('gzip'));
   subscribe('undici:request:headers', note);
   later(() => unsubscribe('undici:request:headers', note));
 
@@ -118,7 +119,7 @@ test('a tokenFile or an exec plugin acts as the groups that the kubeconfig names
   await until('the role to apply', () => mapsAs({ tokenFile: 'token', ...jane }).get('large'), { timeoutMs: 30_000 });
   for (const user of [{ tokenFile: 'token', ...jane }, { exec, ...jane }, { exec }]) {
     expect((await mapsAs(user).get('large')).data).toEqual(data);
-    expect(encodings.at(-1)).toBe(true);
+    expect(zipped.at(-1)).toBe(true);
   }
   await expect(mapsAs({ exec, ...jane }).delete('large')).rejects.toThrow('User "jane" cannot delete');
 });
