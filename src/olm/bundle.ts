@@ -15,6 +15,8 @@ export interface BundleSummary extends Provenance {
   readonly crds: readonly { readonly name: string; readonly served: readonly string[] }[];
   readonly requires: readonly { readonly key: string; readonly text: string }[];
   readonly inline: boolean;
+  /** It is served with a conversion webhook that its CRDs lack. */
+  readonly hasPlaceholder?: boolean;
 }
 
 export interface Bundle extends Omit<BundleSummary, 'inline'> {

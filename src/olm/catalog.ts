@@ -51,8 +51,10 @@ export interface CatalogSpec {
 
 /** Inline manifests spare OLM its unpack Job. A bundle that is too large for that is served by digest. */
 export function summarise({ properties, objects, converted, ...summary }: Bundle): BundleSummary {
-  const size = Buffer.byteLength(JSON.stringify([...properties, ...embed(withConversion(objects, converted))]));
-  return { ...summary, inline: size <= MAX_INLINE_BYTES };
+  const served = withConversion(objects, converted);
+  const inline = Buffer.byteLength(JSON.stringify([...properties, ...embed(served)])) <= MAX_INLINE_BYTES;
+  const hasPlaceholder = inline && served.some((object, index) => object !== objects[index]);
+  return { ...summary, inline, ...(hasPlaceholder && { hasPlaceholder }) };
 }
 
 /** One entry, whatever the upgrade history, as concatenated JSON. OLM reads the CSV that it replaces from the cluster. */
@@ -98,7 +100,14 @@ function embed(objects: Bundle['objects']): Bundle['properties'] {
  */
 export function serverName({ bundle, channel, replaces, saved, omitted = [], serving }: CatalogSpec): string {
   const { opmImage, serviceAccount, pullSecret, pullPolicy, restricted } = serving;
-  const content = [bundle.inline ? bundle.digest : bundle.image, channel, replaces, saved, ...omitted];
+  const content = [
+    bundle.inline ? bundle.digest : bundle.image,
+    channel,
+    replaces,
+    saved,
+    ...omitted,
+    ...(bundle.hasPlaceholder ? ['placeholder'] : []),
+  ];
   const hash = createHash('sha256').update(
     JSON.stringify([content, opmImage, serviceAccount, pullSecret, pullPolicy, restricted]),
   );

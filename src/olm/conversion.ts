@@ -14,6 +14,9 @@ const PLACEHOLDER = {
   },
 };
 
+/** In a CSV, this prefix hides a CRD's name from OLM and keeps it for pawl. It is a stored format. */
+const DETACHED = 'pawl-detached.';
+
 const Spec = z.looseObject({ conversion: z.looseObject({}).nullish() });
 
 /** The CRDs whose conversion OLM turns on when it installs the CSV, and off when the CSV is deleted. */
@@ -23,7 +26,7 @@ export function convertedBy({
   spec: { webhookdefinitions: readonly { type: string; conversionCRDs: string[] }[] };
 }): string[] {
   return spec.webhookdefinitions.flatMap(({ type, conversionCRDs }) =>
-    type === 'ConversionWebhook' ? conversionCRDs : [],
+    type === 'ConversionWebhook' ? conversionCRDs.map(attached) : [],
   );
 }
 
@@ -42,24 +45,27 @@ export function withConversion<Manifest extends { kind: string; metadata: { name
 /** Whether applying the CRD leaves conversion off, for good or until the CSV runs, while objects would need it. */
 export function dropsConversion({ live, next }: CrdChange, isConvertedByCsv: boolean): boolean {
   const storage = next.spec.versions.filter((version) => version.storage).map(({ name }) => name);
-  const versions = new Set([...servedVersions(next), ...storage, ...live.status.storedVersions]);
+  // Where the stored versions are unknown, it may be any of them.
+  const stored =
+    live.status.storedVersions.length > 0 ? live.status.storedVersions : next.spec.versions.map(({ name }) => name);
+  const versions = new Set([...servedVersions(next), ...storage, ...stored]);
   return !hasWebhook(next) && (hasWebhook(live) || isConvertedByCsv) && versions.size > 1;
 }
 
 /**
- * The patch after which deleting the CSV leaves the conversion of `crds` alone, or nothing if none is needed. The
+ * The patch after which deleting the CSV leaves the conversion of just `crds` alone, or nothing if none is needed. The
  * webhook's definition stays, as without it OLM would restart the operator without its certificate.
  */
 export function detachment(csv: ClusterServiceVersion, crds: readonly string[]): JsonPatch | undefined {
   const changes = csv.spec.webhookdefinitions.flatMap(({ conversionCRDs }, index) => {
-    const value = conversionCRDs.filter((name) => !crds.includes(name));
+    const value = conversionCRDs.map(attached).map((name) => (crds.includes(name) ? DETACHED + name : name));
     const path = `/spec/webhookdefinitions/${index}/conversionCRDs`;
-    return value.length < conversionCRDs.length ? [{ op: 'replace', path, value } as const] : [];
+    return value.join() === conversionCRDs.join() ? [] : [{ op: 'replace', path, value } as const];
   });
   return changes.length > 0 ? [{ op: 'test', path: '/metadata/uid', value: csv.metadata.uid }, ...changes] : undefined;
 }
 
-/** The namespace of the Service that converts the CRD's objects just now. */
-export function webhookNamespace({ spec }: Crd): string | undefined {
-  return spec.conversion.webhook.clientConfig.service.namespace;
+/** A name in `conversionCRDs` as its author wrote it. */
+export function attached(name: string): string {
+  return name.startsWith(DETACHED) ? name.slice(DETACHED.length) : name;
 }

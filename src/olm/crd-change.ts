@@ -19,7 +19,7 @@ export interface Narrowing {
   readonly live: Schema;
   readonly next: Schema;
   readonly path: string;
-  /** They meet it only as the API server stores them in another version, without converting them. */
+  /** The version that `next` belongs to, if they meet it only as they are stored in that one. */
   readonly storedAs?: string;
 }
 
@@ -63,6 +63,10 @@ export function narrowingsOf({ live, next }: CrdChange): Narrowing[] {
     .map((version) => ({ version }));
   if (!hasWebhook(next) && readable && storage !== readable && storage !== liveStorage)
     meetings.push({ version: readable, storedAs: storage });
+  // Objects that are stored in a version that is not served are still pruned by its schema.
+  for (const storedAs of live.status.storedVersions.filter((each) => !servedVersions(live).includes(each)))
+    if (readable && narrowedAt(schemaOf(live, storedAs), schemaOf(next, storedAs)))
+      meetings.push({ version: readable, storedAs });
   return meetings.flatMap(({ version, storedAs }) => {
     const schemas = { live: schemaOf(live, version), next: schemaOf(next, storedAs ?? version) };
     const path = narrowedAt(schemas.live, schemas.next);
@@ -106,8 +110,8 @@ export function expectIntact(
 
 /** Whether applying `next` would change nothing but the conversion, which OLM sets anyway. */
 export function isUnchanged({ live, next }: CrdChange): boolean {
-  const essence = ({ spec: { versions, names } }: Crd) =>
-    withoutEmpties([versions, { ...names, listKind: undefined, singular: undefined }]);
+  const essence = ({ spec: { versions, names, scope, preserveUnknownFields } }: Crd) =>
+    withoutEmpties([versions, { scope, preserveUnknownFields, ...names, listKind: undefined, singular: undefined }]);
   return isDeepStrictEqual(essence(live), essence(next));
 }
 
@@ -120,7 +124,14 @@ export function isEquivalent(change: CrdChange): boolean {
   );
 }
 
+/** Whether an object could lose anything between two of the CRD's versions if nothing converted it. */
+export function needsConversion(crd: Crd): boolean {
+  const schemas = crd.spec.versions.map(({ name }) => schemaOf(crd, name));
+  return schemas.some((one) => schemas.some((other) => narrowedAt(one, other)));
+}
+
 function schemaOf({ spec }: Crd, version: string): Schema {
+  if (spec.preserveUnknownFields) return ANYTHING;
   return spec.versions.find(({ name }) => name === version)?.schema?.openAPIV3Schema ?? ANYTHING;
 }
 

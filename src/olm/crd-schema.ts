@@ -20,6 +20,8 @@ const MINIMA = ['minimum', 'minLength', 'minItems', 'minProperties'] as const;
 const MAXIMA = ['maximum', 'maxLength', 'maxItems', 'maxProperties'] as const;
 
 export const ANYTHING: Schema = { [PRESERVES]: true, nullable: true };
+/** Under `additionalProperties: true`, a value of any type stays, but without fields of its own. */
+const FIELDLESS: Schema = { nullable: true };
 
 /** The first field at which `next` may prune or refuse what `live` keeps. Undefined if no object can be harmed. */
 export function narrowedAt(live: Schema, next: Schema, path = ''): string | undefined {
@@ -62,11 +64,12 @@ function fieldOf(schema: Schema, key: string): Schema | undefined {
   const { properties = {}, additionalProperties } = schema;
   if (Object.hasOwn(properties, key)) return properties[key];
   if (typeof additionalProperties === 'object') return additionalProperties;
-  return additionalProperties || schema[PRESERVES] ? ANYTHING : undefined;
+  if (schema[PRESERVES]) return ANYTHING;
+  return additionalProperties ? FIELDLESS : undefined;
 }
 
 function itemOf(schema: Schema): Schema {
-  if (!schema.items) return ANYTHING;
+  if (!schema.items) return schema === FIELDLESS ? FIELDLESS : ANYTHING;
   return schema[PRESERVES] ? { ...schema.items, [PRESERVES]: true } : schema.items;
 }
 

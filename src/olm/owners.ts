@@ -4,6 +4,9 @@ import { isTerminating, refOf } from '../clients/kube/status.ts';
 import { type CrdChange, consentFor, isEquivalent, narrowingsOf, servedVersions } from './crd-change.ts';
 import { Refusal } from './refusal.ts';
 
+/** OLM stops at these before it gives a CSV any API. */
+const GROUPLESS = ['NoOperatorGroup', 'TooManyOperatorGroups', 'UnsupportedOperatorGroup', 'NoTargetNamespaces'];
+
 /** The operator that is to be installed. */
 export interface Applicant {
   readonly csv: string;
@@ -18,7 +21,7 @@ export function homeOf({ metadata }: ClusterServiceVersion): string | undefined 
 }
 
 /** OLM has refused such a CSV its APIs, and runs no operator for it. */
-export function isDenied({ status }: ClusterServiceVersion): boolean {
+function isDenied({ status }: ClusterServiceVersion): boolean {
   return status.reason === 'InterOperatorGroupOwnerConflict';
 }
 
@@ -28,7 +31,7 @@ export function expectUnclaimed(
   apis: { readonly crds: readonly string[]; readonly apiServices: readonly string[] },
   others: readonly ClusterServiceVersion[],
 ): void {
-  for (const other of active(others)) {
+  for (const other of active(others).filter(({ status }) => !GROUPLESS.includes(status.reason))) {
     const { customresourcedefinitions, apiservicedefinitions } = other.spec;
     const service = apiservicedefinitions.owned
       .map(({ version, group }) => `${version}.${group}`)
@@ -73,7 +76,7 @@ export function expectHarmless(change: CrdChange, isOwn: boolean, others: readon
   }
 }
 
-function active(csvs: readonly ClusterServiceVersion[]): ClusterServiceVersion[] {
+export function active(csvs: readonly ClusterServiceVersion[]): ClusterServiceVersion[] {
   return csvs.filter((csv) => !isTerminating(csv) && !isDenied(csv));
 }
 

@@ -102,7 +102,7 @@ function valuesOf<T>(properties: readonly Property[], type: string, schema: z.Zo
     .flatMap(({ value }) => schema.safeParse(value).data ?? []);
 }
 
-function decode<T>(schema: z.ZodType<T>, json: string | undefined): T | undefined {
+export function decode<T>(schema: z.ZodType<T>, json: string | undefined): T | undefined {
   try {
     return schema.parse(JSON.parse(json ?? ''));
   } catch {

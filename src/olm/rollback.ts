@@ -1,7 +1,7 @@
 import type { ClusterServiceVersion } from '../clients/kube/apis/operators-v1alpha1.ts';
 import { refOf } from '../clients/kube/status.ts';
 import type { Bundle, BundleSummary } from './bundle.ts';
-import { convertedBy } from './conversion.ts';
+import { attached, convertedBy } from './conversion.ts';
 import { type CrdChange, servedVersions } from './crd-change.ts';
 import { hasWorked, type Installed, isFrom } from './installed.ts';
 import { INJECTED_BUNDLES } from './names.ts';
@@ -59,7 +59,14 @@ export function rollbackBundle(csv: ClusterServiceVersion, packageName: string, 
           labels: authored(metadata.labels, /^(olm\.|operators\.coreos\.com\/)/),
           annotations: authored(metadata.annotations, /^olm\.(operatorGroup|operatorNamespace|targetNamespaces)$/),
         },
-        spec: { ...spec, replaces: undefined },
+        spec: {
+          ...spec,
+          replaces: undefined,
+          webhookdefinitions: spec.webhookdefinitions.map((each) => ({
+            ...each,
+            conversionCRDs: each.conversionCRDs.map(attached),
+          })),
+        },
       },
     ],
   };
@@ -89,7 +96,13 @@ export function expectConvertible(
 ): void {
   for (const { csv, live, next } of changes.filter((change) => converted.includes(change.live.metadata.name))) {
     const { name } = live.metadata;
-    const added = servedVersions(next).find((version) => !live.spec.versions.some((each) => each.name === version));
+    const owned = previous.spec.customresourcedefinitions.owned.filter((use) => use.name === name);
+    // An upgrade that is stuck has changed the CRD already, so then only the CSV tells what its operator knows.
+    const known =
+      previous.status.phase === 'Replacing'
+        ? owned.map(({ version }) => version)
+        : live.spec.versions.map((each) => each.name);
+    const added = servedVersions(next).find((version) => !known.includes(version));
     const lack = !convertedBy(previous).includes(name)
       ? 'no conversion webhook for'
       : added && `no conversion to the version ${added} of`;

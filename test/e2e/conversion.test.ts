@@ -94,14 +94,15 @@ scenario('[extended] a path that cannot keep conversion on is refused before its
   expect(await call('GET', `${t.widgets(t.name, 'v2')}/early`)).toMatchObject({ shade: 'red' });
 
   const { stdout } = await t.ok(t.cleanup(t.name, '--delete-all=false', '--allow-data-loss', crdOf(t.name)));
-  expect(stdout).toContain(`role/${t.name}-service-cert: it has no owner`);
+  expect(stdout).toContain(`rolebinding/${t.name}-service-auth-reader: it has no owner, in namespace kube-system`);
   await expectRefused(t.install(second, ROLLBACK), 'a rollback would turn off the conversion');
 });
 
 scenario('[extended] a build that mends a dead webhook installs, and the objects are whole', async (t) => {
   await t.ok(t.install(await t.push(converting(t.name))));
   const client = await keepWriting(t);
-  await t.ok(t.install(await t.push(converting(t.name, { script: 'exec sleep 9999', probe: false }))));
+  // Whether this succeeds depends on how soon it takes the webhook down.
+  await t.pawl.run(t.install(await t.push(converting(t.name, { script: 'exec sleep 9999', probe: false }))));
   await until('conversion to fail', () =>
     call('GET', t.widgets(t.name)).then(
       () => false,
@@ -120,3 +121,28 @@ scenario('[extended] a build that mends a dead webhook installs, and the objects
   );
   await offerHistory(t.server, 'mended', 'run-bundle-converted');
 });
+
+scenario(
+  '[extended] a reinstall that is cancelled midway harms no object, and a cleanup still finds the operator',
+  async (t) => {
+    await t.ok(t.install(await t.push(converting(t.name))));
+    const client = await keepWriting(t);
+    const rebuilt = await t.push(converting(t.name, { build: 2 }));
+    const cancelAt = async (write, id) => {
+      t.before(write, () => t.ok(['ops', 'cancel', id]));
+      expect(await t.failure(t.install(rebuilt, '--request-id', id))).toMatchObject({ type: 'CANCELLED' });
+      t.intercept(undefined);
+      await client.written();
+    };
+
+    await cancelAt('PATCH clusterserviceversions', 'detached');
+    expect(await t.failure(t.cleanup(t.name, '--delete-all=false'))).toMatchObject({ type: 'UNSAFE' });
+    await cancelAt('DELETE clusterserviceversions', 'orphaned');
+    await until('the CSV to go', async () => (await t.csvs()).length === 0);
+    expect(await client.stop()).toEqual(UNHARMED);
+
+    await t.ok(t.cleanup(t.name));
+    await until('the operator to go', async () => (await t.operatorPods(t.name)).length === 0);
+    expect(await call('GET', crdPath(t.name))).toBeUndefined();
+  },
+);

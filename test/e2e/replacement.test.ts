@@ -118,7 +118,7 @@ scenario('[extended] a schedule downgrades only if it says so', async (t) => {
   const [older, newer] = await Promise.all([t.push({ version: '1.9.0' }), t.push({ version: '1.10.0' })]);
   await t.ok(t.install(newer));
   const runOf = async (id, ...flags) => {
-    await t.ok(['schedule', 'create', id, ...t.upgrade(older, '--window', '0 0-30 3 1 1 ? 2049', ...flags)]);
+    await t.ok(['schedule', 'create', id, ...t.upgrade(older, '--window', '* * 3 1 1 ? 2049', ...flags)]);
     const run = await t.pawl.json(['schedule', 'trigger', id, '--outside-window']);
     return t.pawl.json(['ops', 'watch', run.id]);
   };

@@ -85,6 +85,7 @@ sweepCommand('rollback of an upgrade', {
   effective: [
     ...UPGRADE,
     ...UPGRADE.map((write) => `${write} #2`),
+    'PATCH catalogsources #3',
     ...each('DELETE', ['subscriptions', 'clusterserviceversions']),
     'DELETE clusterserviceversions #2',
     'POST subscriptions',

@@ -84,10 +84,13 @@ images() {
   await crane catalog registry.lab
   image busybox:1 '' --user 1001 --cmd sleep,2147483647
   # operator-sdk fails on an index image that lacks the directory in its label.
-  mkdir -p configs
-  image opm:latest "-C $PAWL_LAB/olm bin/opm -C $PWD configs" --user 1001 --entrypoint /bin/opm \
+  mkdir -p configs bin
+  # OLM probes the catalogs that it runs with this program.
+  printf '#!/bin/sh\nnetstat -ltn | grep -q :50051\n' >bin/grpc_health_probe
+  chmod +x bin/grpc_health_probe
+  image opm:latest "-C $PAWL_LAB/olm bin/opm -C $PWD configs bin/grpc_health_probe" --user 1001 --entrypoint /bin/opm \
     --label operators.operatorframework.io.index.configs.v1=/configs
-  image olm-util:1 "-C $PAWL_LAB/olm bin/cpb" --user 1001
+  image olm-util:1 "-C $PAWL_LAB/olm bin/cpb bin/copy-content" --user 1001
   image webhook:1 "-C $PAWL_LAB/webhook bin/webhook" --user 1001
   image kafka:4.3.1 "-C $PAWL_LAB/kafka/root ."
 }

@@ -179,8 +179,6 @@ export async function pushIndex(bundles, { hasOpm = true } = {}) {
   ];
   const files = {
     'configs/catalog.json': blobs.map((blob) => JSON.stringify(blob)).join('\n'),
-    // OLM probes an index with this program, which the lab's opm image lacks.
-    'bin/grpc_health_probe': '#!/bin/sh\nnetstat -ltn | grep -q :50051\n',
   };
   const image = `registry.lab/${name}-index:${bundles.length}`;
   const served = { base: 'registry.lab/opm:latest', flags: ['--cmd', 'serve,/configs'] };

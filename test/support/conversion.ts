@@ -3,7 +3,7 @@ import { createInterface } from 'node:readline';
 import { expect } from '@jest/globals';
 import { crdOf } from './bundle.ts';
 import { call, send } from './kube.ts';
-import { sleep, until } from './wait.ts';
+import { later, sleep, until } from './wait.ts';
 
 /** Options for a bundle whose CRD leaves it to OLM to turn conversion on. `build` tells its contents apart. */
 export function converting(name, { build = 1, edit = (_csv) => {}, ...options } = {}) {
@@ -36,6 +36,7 @@ export async function keepWriting(t) {
   const { metadata } = await t.createWidget(t.name, { name: 'kept' });
   const path = (version) => `${t.widgets(t.name, version)}/kept`;
   const over = new AbortController();
+  later(() => over.abort());
   const query = `watch=1&fieldSelector=metadata.name=${crdOf(t.name)}`;
   const { body } = await send('GET', `/apis/apiextensions.k8s.io/v1/customresourcedefinitions?${query}`, {
     signal: over.signal,

@@ -53,6 +53,13 @@ describe('a schema', () => {
       object({}, { 'x-kubernetes-embedded-resource': true }),
       undefined,
     ],
+    [
+      'a map whose values lose their fields',
+      { k: { a: 1 } },
+      object({}, OPEN),
+      { type: 'object', additionalProperties: true },
+      'pruned .f.k.a',
+    ],
     ['another type', 3, integer, text, 'invalid .f'],
     ['a fraction for an integer', 1.5, { type: 'number' }, integer, 'invalid .f'],
     ['a new required field', {}, object({}), object({ a: text }, { required: ['a'] }), 'invalid .f'],
@@ -165,6 +172,20 @@ describe('a change of a CRD', () => {
     expect(check(crdOf(versions, { strategy: 'Webhook' }))()).toEqual([]);
   });
 
+  test('prunes by the schema of a stored version that is not served, and by any once unknown fields are not kept', () => {
+    const retired = (properties) => {
+      const crd = crdOf({ v0: properties, v1: kept }, { storedVersions: ['v0', 'v1'] });
+      crd.spec.versions[0].served = false;
+      return crd;
+    };
+    const legacy = { ...live, spec: { ...live.spec, preserveUnknownFields: true } };
+
+    expect(narrowingsOf(changeOf(retired(kept), retired({})))).toMatchObject([{ version: 'v1', storedAs: 'v0' }]);
+    expect(narrowingsOf(changeOf(retired({}), retired({})))).toEqual([]);
+    expect(narrowingsOf(changeOf(legacy, live))).toHaveLength(1);
+    expect(isUnchanged(changeOf(legacy, live))).toBe(false);
+  });
+
   test('is none if only the conversion differs, or what the API server leaves out', () => {
     const same = crdOf({ v1: { ...kept, size: { ...integer, nullable: false } } }, { strategy: 'Webhook' });
 
@@ -192,10 +213,18 @@ describe('conversion', () => {
     expect(dropsConversion(changeOf(live, next), isConvertedByCsv)).toBe(expected);
   });
 
+  test('is dropped with a version that is no longer served, unless that is known not to be stored', () => {
+    const next = crdOf(both);
+    next.spec.versions[0].served = false;
+
+    expect(dropsConversion(changeOf(converted, next), false)).toBe(false);
+    expect(dropsConversion(changeOf(crdOf(both, { strategy: 'Webhook' }), next), false)).toBe(true);
+  });
+
   test('is detached from that very CSV, for just the CRDs that are named', () => {
     expect(detachment(csv, ['ws.g'])).toEqual([
       { op: 'test', path: '/metadata/uid', value: 'home/w.v1' },
-      { op: 'replace', path: '/spec/webhookdefinitions/1/conversionCRDs', value: ['xs.g'] },
+      { op: 'replace', path: '/spec/webhookdefinitions/1/conversionCRDs', value: ['pawl-detached.ws.g', 'xs.g'] },
     ]);
     expect(detachment(csv, ['ys.g'])).toBeUndefined();
   });
@@ -204,7 +233,11 @@ describe('conversion', () => {
     const rollback = (previous, next) => () =>
       expectConvertible(previous, ['ws.g'], [changeOf(converted, crdOf(next))]);
 
+    const stuck = { ...csvOf(bundleOf('w.v1'), { owned: ['ws.g'], phase: 'Replacing' }) };
+    stuck.spec.webhookdefinitions = webhookdefinitions;
+
     expect(rollback(csv, both)).not.toThrow();
+    expect(rollback(stuck, both)).toThrow('no conversion to the version v2');
     expect(rollback(plain, both)).toThrow('w.v1 has no conversion webhook for ws.g');
     expect(rollback(csv, { ...both, v3: {} })).toThrow('no conversion to the version v3');
   });
@@ -230,6 +263,7 @@ describe('another operator', () => {
 
   test('claims nothing if it watches other namespaces, or OLM has refused it', () => {
     expect(claim(['home'], other('there'))).not.toThrow();
+    expect(claim(['home'], other('', { reason: 'NoOperatorGroup' }))).not.toThrow();
     expect(claim([], other('', { reason: 'InterOperatorGroupOwnerConflict' }))).not.toThrow();
   });
 

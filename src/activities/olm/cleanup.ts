@@ -9,15 +9,17 @@ import type { KubeObject } from '../../clients/kube/meta.ts';
 import { isTerminating } from '../../clients/kube/status.ts';
 import { convertedBy } from '../../olm/conversion.ts';
 import { findInstalled, type Ref, refTo } from '../../olm/installed.ts';
-import { CONFIG_ANNOTATION } from '../../olm/names.ts';
+import { CONFIG_ANNOTATION, ORPHANS_ANNOTATION } from '../../olm/names.ts';
+import { distinct, type Orphans, orphansOn } from '../../olm/orphans.ts';
 import { csvsOf } from '../../olm/plan-review.ts';
-import { disposableGroup, isAbout } from '../../olm/removal.ts';
+import { disposableGroup, isAbout, ownedCrds } from '../../olm/removal.ts';
 import { expectUnchanged, resubscription } from '../../olm/supersession.ts';
 import type { Outcome } from '../../operation/protocol.ts';
 import type { Look, Step } from '../step.ts';
 import { readGroups, readInventory } from './inventory.ts';
+import { componentsInPlans } from './leftovers.ts';
 import { needFor, type Removal } from './plan-cleanup.ts';
-import { removeServers } from './prune.ts';
+import { removeOrphans, removeServers } from './prune.ts';
 import { checkConversion, detachConversion, whenUpgradeable } from './replacement.ts';
 import { deleteIfSame, deleteRemaining, lingering } from '../delete.ts';
 
@@ -33,15 +35,10 @@ export async function deleteSubscription(
     kube,
     operation: { namespace },
   } = step;
-  await whenUpgradeable(step, args.replacing ?? []);
+  const csvs = await whenUpgradeable(step, args.replacing ?? []);
   const subscriptions = kube.resource(Subscription, namespace);
   const present = await subscriptions.get(args.subscription.name);
-  if (args.stashIn && present?.metadata.uid === args.subscription.uid) {
-    const sources = kube.resource(CatalogSource, namespace);
-    const config = present.spec.config ? JSON.stringify(present.spec.config) : undefined;
-    if ((await sources.get(args.stashIn))?.metadata.annotations[CONFIG_ANNOTATION] !== config)
-      await sources.patch(args.stashIn, { metadata: { annotations: { [CONFIG_ANNOTATION]: config ?? null } } });
-  }
+  if (args.stashIn && present?.metadata.uid === args.subscription.uid) await stash(step, args.stashIn, present, csvs);
   await untilGone(step, () => deleteRemaining(step, subscriptions, [args.subscription]));
 
   // A plan outlives the Subscription if neighbours own it too. One that is installing theirs is left to finish.
@@ -56,7 +53,31 @@ export async function deleteSubscription(
   return { outcome: `deleted ${args.subscription.name}` };
 }
 
-type Going = Pick<Removal, 'package' | 'csvs' | 'crds' | 'keepsObjects' | 'allowDataLoss'>;
+/** Keeps on the CatalogSource what would be lost with the Subscription and its plans. */
+async function stash(
+  step: Step,
+  catalog: string,
+  { spec }: Subscription,
+  csvs: readonly ClusterServiceVersion[],
+): Promise<void> {
+  const { namespace } = step.operation;
+  const sources = step.kube.resource(CatalogSource, namespace);
+  const [source, plans] = await Promise.all([sources.get(catalog), step.kube.resource(InstallPlan, namespace).list()]);
+  const earlier = orphansOn(source);
+  const orphans: Orphans = {
+    csvs: csvs.map(({ metadata }) => metadata.name),
+    crds: ownedCrds({ csvs }),
+    objects: distinct([...earlier.objects, ...componentsInPlans(csvs, plans.items)]),
+  };
+  const annotations = {
+    [CONFIG_ANNOTATION]: spec.config ? JSON.stringify(spec.config) : null,
+    [ORPHANS_ANNOTATION]: JSON.stringify(csvs.length > 0 ? orphans : earlier),
+  };
+  if (Object.entries(annotations).some(([key, value]) => (source?.metadata.annotations[key] ?? null) !== value))
+    await sources.patch(catalog, { metadata: { annotations } });
+}
+
+type Going = Pick<Removal, 'package' | 'csvs' | 'crds' | 'orphansOf' | 'keepsObjects' | 'allowDataLoss'>;
 
 /** Returns in `kept` those that have come to be needed since the plan, each with the reason. */
 export async function deleteCRDs(
@@ -92,25 +113,24 @@ export async function deleteCRDs(
 /** Also those of the package that appeared after the plan. */
 export async function deleteCSVs(
   step: Step,
-  args: Pick<Going, 'package' | 'csvs' | 'allowDataLoss'>,
+  args: Pick<Going, 'package' | 'csvs' | 'orphansOf' | 'keepsObjects' | 'allowDataLoss'>,
 ): Promise<Outcome> {
   const resource = step.kube.resource(ClusterServiceVersion, step.operation.namespace);
   await untilGone(step, async () => {
     const csvs = await ownCsvs(step, args);
     const standing = csvs.filter((csv) => !isTerminating(csv));
-    const foreign = await checkConversion(step, standing, { going: [], allowDataLoss: args.allowDataLoss ?? [] });
-    await detachConversion(step, standing, foreign);
+    await detachConversion(step, standing, await checkConversion(step, standing, args));
     return deleteRemaining(step, resource, csvs.map(refTo));
   });
+  await removeOrphans(step, args.orphansOf ?? []);
   return args.csvs.length > 0 ? { outcome: `deleted ${args.csvs.map(({ name }) => name).join(', ')}` } : {};
 }
 
 /** The CSVs that a cleanup removes, once it has deleted the Subscription. Throws if someone has subscribed again. */
-async function ownCsvs(
-  step: Step,
-  { package: name = '', csvs = [] }: Partial<Going>,
-): Promise<ClusterServiceVersion[]> {
+async function ownCsvs(step: Step, { package: name, csvs = [] }: Partial<Going>): Promise<ClusterServiceVersion[]> {
   const inventory = await readInventory(step);
+  // A step that was scheduled with only its CRDs was planned when no other CSV here used them.
+  if (name === undefined) return [...inventory.csvs];
   expectUnchanged(resubscription(name, undefined, inventory));
   const late = findInstalled(inventory, name).csvs;
   return inventory.csvs.filter((csv) => late.includes(csv) || csvs.some(({ uid }) => uid === csv.metadata.uid));

@@ -52,9 +52,21 @@ export async function configWait(
       status.observedGeneration >= metadata.generation &&
       status.updatedReplicas === status.replicas &&
       status.availableReplicas === status.replicas;
-    if (isInForce(config, deployment) && isRolledOut) continue;
-    const message = `${metadata.name} does not run with the Subscription's config yet`;
-    return workloadTrouble(workload) ?? { reason: 'Configuring', message, object: refOf(deployment) };
+    const object = refOf(deployment);
+    if (!isInForce(config, deployment))
+      return {
+        reason: 'Configuring',
+        message: `OLM has not given ${metadata.name} the Subscription's config yet`,
+        object,
+      };
+    if (!isRolledOut)
+      return (
+        workloadTrouble(workload) ?? {
+          reason: 'RollingOut',
+          message: `${metadata.name} still has a pod that is old or not ready`,
+          object,
+        }
+      );
   }
   return undefined;
 }

@@ -13,6 +13,7 @@ import {
   hasWebhook,
   isUnchanged,
   narrowingsOf,
+  needsConversion,
   servedVersions,
 } from '../../olm/crd-change.ts';
 import { ownedCrds } from '../../olm/removal.ts';
@@ -29,8 +30,10 @@ export interface Circumstances {
   /** The namespaces that the operator will watch. */
   readonly targets: readonly string[];
   readonly allowDataLoss: readonly string[];
-  /** A reinstall has deleted the package's CSVs by the time that its plan is approved. */
+  /** The operation's plan has judged whose CRDs they are, while a reinstall had not yet deleted the CSVs that tell. */
   readonly wasInstalled?: boolean;
+  /** OLM has applied these very CRDs, and will not do so again. */
+  readonly isApplied?: boolean;
 }
 
 export interface CrdReview {
@@ -47,11 +50,12 @@ export async function reviewCrds(step: Step, incoming: Incoming, circumstances: 
   const { metadata, spec } = incoming.csv;
   const found = await Promise.all(
     incoming.crds.map(async (next) => {
-      const live = await readCrd(step, next, own);
+      const live = await readCrd(step, next, circumstances);
       return live ? [{ csv: metadata.name, live, next }] : [];
     }),
   );
   const changes = found.flat();
+  if (circumstances.isApplied) return { changes, changed: incoming.crds.map((crd) => crd.metadata.name), warnings: [] };
   const apiServices = spec.apiservicedefinitions.owned.map(({ version, group }) => `${version}.${group}`);
   const others = changes.length + apiServices.length > 0 ? await otherCsvs(step, own) : [];
   const crds = ownedCrds({ csvs: [incoming.csv] });
@@ -75,20 +79,24 @@ export async function reviewCrds(step: Step, incoming: Incoming, circumstances: 
   return { changes, changed: changed.map((crd) => crd.metadata.name), warnings };
 }
 
+/** Undefined if they cannot be listed. */
+export async function countObjects({ kube }: Step, crd: CustomResourceDefinition): Promise<number | undefined> {
+  try {
+    return (await kube.customResources(crd).sample(1)).total;
+  } catch (error) {
+    if (isUnreadable(error, crd) || hasStatus(error, 403, 404)) return undefined;
+    throw error;
+  }
+}
+
 /** Throws `harm` unless the CRD is known to have no objects. */
 export async function expectNoObjects(
-  { kube }: Step,
+  step: Step,
   crd: CustomResourceDefinition,
   harm: string,
   { nextStep }: { nextStep: string },
 ): Promise<void> {
-  const total = await kube
-    .customResources(crd)
-    .sample(1)
-    .then(
-      (sample) => sample.total,
-      (error: unknown) => (isUnreadable(error, crd) || hasStatus(error, 403) ? undefined : Promise.reject(error)),
-    );
+  const total = await countObjects(step, crd);
   if (total === 0) return;
   const objects =
     total === undefined
@@ -128,7 +136,7 @@ function isUnreadable(error: unknown, crd: CustomResourceDefinition): boolean {
 async function readCrd(
   { kube }: Step,
   wanted: CustomResourceDefinition,
-  own: readonly ClusterServiceVersion[],
+  { own, wasInstalled }: Circumstances,
 ): Promise<CustomResourceDefinition | undefined> {
   const { name } = wanted.metadata;
   try {
@@ -138,13 +146,14 @@ async function readCrd(
   }
   const crd = await publishedCrd(kube.discovery, name);
   // Only its owner's CSV tells whether it is converted, so without that the worse is assumed.
-  const isConverted = !ownedCrds({ csvs: own }).includes(name) || own.flatMap(convertedBy).includes(name);
-  if (crd && isConverted && crd.spec.versions.length > 1) crd.spec.conversion.strategy = 'Webhook';
+  const isKnown = wasInstalled || ownedCrds({ csvs: own }).includes(name);
+  if (crd && (isKnown ? own.flatMap(convertedBy).includes(name) : needsConversion(crd)))
+    crd.spec.conversion.strategy = 'Webhook';
   return crd;
 }
 
 /** Where the cluster's CSVs may not be listed, the copies in this namespace show the operators that watch it. */
-async function otherCsvs(
+export async function otherCsvs(
   { kube, operation }: Step,
   own: readonly ClusterServiceVersion[],
 ): Promise<ClusterServiceVersion[]> {

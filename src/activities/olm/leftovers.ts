@@ -1,9 +1,10 @@
-// What stays of a package after a cleanup or a rollback. The candidates are noted beforehand, and looked up afterwards.
+// What stays of a package after a cleanup or a rollback. Its components are noted beforehand, and looked up afterwards.
 import { Operator } from '../../clients/kube/apis/operators-v1.ts';
 import { type ClusterServiceVersion, InstallPlan, Subscription } from '../../clients/kube/apis/operators-v1alpha1.ts';
 import type { KubeObject } from '../../clients/kube/meta.ts';
 import { hasStatus } from '../../clients/kube/rest.ts';
 import { isTerminating, refOf } from '../../clients/kube/status.ts';
+import { type Component, distinct, keyOf } from '../../olm/orphans.ts';
 import type { Outcome } from '../../operation/protocol.ts';
 import type { Step } from '../step.ts';
 
@@ -11,15 +12,7 @@ const RBAC = 'rbac.authorization.k8s.io/v1';
 /** The steps delete these, or say themselves why they stay. */
 const PLANNED = ['ClusterServiceVersion', 'Subscription', 'InstallPlan'];
 
-/** By default a kind of RBAC, in the operation's namespace if it has one. */
-export interface Candidate {
-  readonly kind: string;
-  readonly name: string;
-  readonly apiVersion?: string;
-  readonly namespace?: string;
-}
-
-export function candidatesIn(steps: InstallPlan['status']['plan']): Candidate[] {
+export function componentsIn(steps: InstallPlan['status']['plan']): Component[] {
   return steps.map(({ resource: { group, version, kind, name } }) => ({
     apiVersion: group ? `${group}/${version}` : version,
     // OLM has a kind of its own for the Secrets that a bundle holds.
@@ -28,39 +21,42 @@ export function candidatesIn(steps: InstallPlan['status']['plan']): Candidate[] 
   }));
 }
 
+export function componentsInPlans(csvs: readonly ClusterServiceVersion[], plans: readonly InstallPlan[]): Component[] {
+  const steps = plans.flatMap(({ status }) => status.plan);
+  const own = steps.filter(({ resolving }) => csvs.some(({ metadata }) => metadata.name === resolving));
+  return componentsIn(own).filter(({ kind }) => !PLANNED.includes(kind));
+}
+
 /** OLM keeps only a namespace's newest plans, so its Operator object, which lists all that it made, is asked too. */
-export async function candidatesOf(
+export async function componentsOf(
   { kube, operation: { namespace } }: Step,
   packageName: string,
   csvs: readonly ClusterServiceVersion[],
   plans: readonly InstallPlan[],
-): Promise<Candidate[]> {
+): Promise<Component[]> {
   const name = `${packageName}.${namespace}`;
   const operator = await kube
     .resource(Operator)
     .get(name)
     .catch((error: unknown) => (hasStatus(error, 403) ? undefined : Promise.reject(error)));
-  const steps = plans
-    .flatMap(({ status }) => status.plan)
-    .filter(({ resolving }) => csvs.some(({ metadata }) => metadata.name === resolving));
-  const all: Candidate[] = [
-    ...candidatesIn(steps),
+  const all: Component[] = [
+    ...componentsInPlans(csvs, plans),
     ...(operator?.status.components.refs ?? []).map(({ apiVersion, kind, name }) => ({ apiVersion, kind, name })),
     ...csvs.flatMap(madeForWebhooks),
     { apiVersion: Operator.apiVersion, kind: Operator.kind, name },
   ];
-  return [...new Map(all.filter(({ kind }) => !PLANNED.includes(kind)).map((each) => [keyOf(each), each])).values()];
+  return distinct(all.filter(({ kind }) => !PLANNED.includes(kind)));
 }
 
 /** `restoredBy` names a Subscription whose present plan has put its own objects back, so that these are not left over. */
 export async function findLeftovers(
   step: Step,
-  { clusterObjects, restoredBy }: { clusterObjects: readonly Candidate[]; restoredBy?: string },
+  { clusterObjects, restoredBy }: { clusterObjects: readonly Component[]; restoredBy?: string },
 ): Promise<Outcome & { left: string[] }> {
   const { kube, operation } = step;
-  const restored = restoredBy === undefined ? [] : (await candidatesOfSubscription(step, restoredBy)).map(keyOf);
+  const restored = restoredBy === undefined ? [] : (await componentsOfSubscription(step, restoredBy)).map(keyOf);
   const unknown = new Set<string>();
-  const lookUp = async ({ apiVersion = RBAC, kind, name, namespace = operation.namespace }: Candidate) => {
+  const lookUp = async ({ apiVersion = RBAC, kind, name, namespace = operation.namespace }: Component) => {
     try {
       const object = await (await kube.anyResource(apiVersion, kind, namespace))?.get(name);
       return object && isLeft(object) ? [describe(object, operation.namespace)] : [];
@@ -75,14 +71,14 @@ export async function findLeftovers(
   return { left: [...new Set(found.flat()), ...unread] };
 }
 
-async function candidatesOfSubscription({ kube, operation: { namespace } }: Step, name: string): Promise<Candidate[]> {
+async function componentsOfSubscription({ kube, operation: { namespace } }: Step, name: string): Promise<Component[]> {
   const reference = (await kube.resource(Subscription, namespace).get(name))?.status.installPlanRef;
   const plan = reference && (await kube.resource(InstallPlan, namespace).get(reference.name));
-  return candidatesIn(plan?.status.plan ?? []);
+  return componentsIn(plan?.status.plan ?? []);
 }
 
 /** OLM gives these no owner once it has written them a second time, and lists them nowhere. */
-function madeForWebhooks({ spec }: ClusterServiceVersion): Candidate[] {
+function madeForWebhooks({ spec }: ClusterServiceVersion): Component[] {
   return spec.webhookdefinitions.flatMap(({ deploymentName }) => {
     const service = `${deploymentName.replaceAll('.', '-')}-service`;
     return [
@@ -93,10 +89,6 @@ function madeForWebhooks({ spec }: ClusterServiceVersion): Candidate[] {
       { kind: 'ClusterRoleBinding', name: `${service}-system:auth-delegator` },
     ];
   });
-}
-
-function keyOf({ kind, name }: Candidate): string {
-  return `${kind}/${name}`;
 }
 
 /** An object that has an owner goes with that, or is someone else's. */

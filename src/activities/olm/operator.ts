@@ -50,6 +50,10 @@ export async function getInstalledCSV(
       const own = await readCsv(step, csv);
       return { blocker: (own && (await clearChangedSelectors(step, own))) ?? blocker };
     }
+    const own = config || !blocker ? await readCsv(step, csv) : undefined;
+    // A pod without the config may well fail, as under a quota, and that says nothing of the one to come.
+    const unconfigured = own && config && !applying?.final && (await configWait(step, own, config));
+    if (unconfigured && (!blocker || unconfigured.reason === 'Configuring')) return { blocker: unconfigured };
     if (blocker) return { blocker };
     if (predecessor) {
       return {
@@ -64,9 +68,6 @@ export async function getInstalledCSV(
     const mayWait = step.spentMs - succeededAtMs < SUBSCRIPTION_LAG_MS && step.leftMs > TIMEOUT_MARGIN_MS;
     const lagging = mayWait && (await laggingSubscription(step, replaces));
     if (lagging) return { blocker: lagging };
-    const own = await readCsv(step, csv);
-    const unconfigured = own && config && (await configWait(step, own, config));
-    if (unconfigured) return { blocker: unconfigured };
     return { done: restartsOf(own ? await readOperator(step, own) : []) };
   });
   return { outcome: `${[csv, ...dependencies].join(', ')} succeeded`, restarts };

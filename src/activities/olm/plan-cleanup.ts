@@ -1,8 +1,10 @@
 import { CustomResourceDefinition } from '../../clients/kube/apis/apiextensions-v1.ts';
 import { ClusterServiceVersion, InstallPlan } from '../../clients/kube/apis/operators-v1alpha1.ts';
 import type { KubeObject } from '../../clients/kube/meta.ts';
-import { hasStatus, KubeError } from '../../clients/kube/rest.ts';
+import { hasStatus } from '../../clients/kube/rest.ts';
 import { refOf } from '../../clients/kube/status.ts';
+import { convertedBy } from '../../olm/conversion.ts';
+import { type Component, distinct, orphansOn } from '../../olm/orphans.ts';
 import { findInstalled, type Installed, type Ref, refTo } from '../../olm/installed.ts';
 import { indexSourceName, MANAGED_BY, OPERATOR_GROUP } from '../../olm/names.ts';
 import {
@@ -19,8 +21,9 @@ import { messageOf, PawlError } from '../../operation/failure.ts';
 import { expectNamespace } from '../namespace.ts';
 import type { Step } from '../step.ts';
 import { expectUnsuperseded, type Since } from './catalog.ts';
+import { countObjects } from './crds.ts';
 import { ORIGINALS, readGroups, readInventory } from './inventory.ts';
-import { type Candidate, candidatesOf } from './leftovers.ts';
+import { componentsOf } from './leftovers.ts';
 import { findServers } from './prune.ts';
 import { checkConversion } from './replacement.ts';
 
@@ -35,7 +38,9 @@ export interface Removal {
   readonly keptIndex?: string;
   readonly group?: Ref;
   /** What OLM made for the package anywhere in the cluster. Most of it goes with the CSV. */
-  readonly clusterObjects: readonly Candidate[];
+  readonly clusterObjects: readonly Component[];
+  /** The CSVs that a reinstall has deleted, whose Deployments and roles may be left. */
+  readonly orphansOf?: readonly string[];
   readonly keepsObjects?: boolean;
   readonly allowDataLoss?: readonly string[];
   readonly left: readonly string[];
@@ -86,18 +91,22 @@ export async function planCleanup(
   });
   // Without a CatalogSource, nothing else would remove the server of an install that got no further.
   const servers = installed.catalog ? [] : await findServers(step, name);
-  const crds = await disposableCrds(step, installed, keep, left).catch((error: unknown) =>
+  // A reinstall that was cut short has left its operator running without a CSV. A rollback must not remove that one.
+  const orphans = orphansOn(installed.catalog);
+  const orphansOf = keep.objects ? [] : orphans.csvs;
+  const owned = csvs.length > 0 || keep.objects ? ownedCrds(installed) : orphans.crds;
+  const crds = await disposableCrds(step, { owned, csvs }, keep, left).catch((error: unknown) =>
     Promise.reject(hasStatus(error, 403) && !keep.objects ? denied(messageOf(error), keep) : error),
   );
 
   const objects = [subscription, ...crds, ...csvs, ...catalogs, ...servers].flatMap((object) => object ?? []);
   const group = objects.length > 0 && !keep.group ? disposableGroup(inventory, name, groups) : undefined;
   const counts = await Promise.all(
-    crds.map(async (crd) => ({ name: crd.metadata.name, objects: await countObjects(step, crd) })),
+    crds.map(async (crd) => ({ name: crd.metadata.name, objects: (await countObjects(step, crd)) ?? -1 })),
   );
   await expectRights(step, { crds, group }, keep);
   const going = crds.map(({ metadata }) => metadata.name);
-  await checkConversion(step, csvs, { going, allowDataLoss });
+  await checkConversion(step, csvs, { going, allowDataLoss, keepsObjects: keep.objects });
   const ours = groups.find(({ metadata }) => metadata.name === OPERATOR_GROUP);
   if (ours && !group && objects.length > 0) {
     const why = !keep.group ? 'another operator needs it' : keep.objects ? 'it was there before' : 'kept on request';
@@ -112,7 +121,11 @@ export async function planCleanup(
     catalogs: catalogs.map(({ metadata }) => metadata.name),
     keptIndex: index && !catalogs.includes(index) ? index.metadata.name : undefined,
     group: group && refTo(group),
-    clusterObjects: csvs.length > 0 ? await candidatesOf(step, name, csvs, plans) : [],
+    clusterObjects:
+      subscription || installed.catalog || csvs.length > 0
+        ? distinct([...orphans.objects, ...(await componentsOf(step, name, csvs, plans))])
+        : [],
+    orphansOf,
     keepsObjects: keep.objects,
     allowDataLoss,
     left,
@@ -157,19 +170,19 @@ function settledPlans(step: Step, name: string): Promise<InstallPlan[]> {
 /** Adds to `left` those that must stay. */
 async function disposableCrds(
   step: Step,
-  installed: Installed,
+  { owned, csvs }: { owned: readonly string[]; csvs: Installed['csvs'] },
   keep: Keep,
   left: string[],
 ): Promise<CustomResourceDefinition[]> {
   const disposable: CustomResourceDefinition[] = [];
-  for (const name of ownedCrds(installed)) {
+  for (const name of owned) {
     const stay = (why: string) => left.push(`customresourcedefinition/${name}: ${why}`);
     if (keep.crds === true) stay('kept on request');
     else if (keep.crds.includes(name))
       stay(`it was there before${keep.changed?.includes(name) ? ', and stays as the bundle made it' : ''}`);
     else {
       const crd = await step.kube.resource(CustomResourceDefinition).get(name);
-      const need = crd && (await needFor(step, crd, installed.csvs, { keepsObjects: keep.objects }));
+      const need = crd && (await needFor(step, crd, csvs, { keepsObjects: keep.objects }));
       if (need) stay(need);
       else if (crd) disposable.push(crd);
     }
@@ -188,7 +201,10 @@ export async function needFor(
   const user = otherUserOf(crd.metadata.name, everywhere, own);
   if (user) return `${user.metadata.name} in namespace ${user.metadata.namespace} uses it too`;
   const objects = keepsObjects ? await countObjects(step, crd) : 0;
-  return objects === 0 ? undefined : objects < 0 ? 'it may have objects, which pawl cannot list' : 'it has objects';
+  if (objects === 0) return undefined;
+  const isConverted = own.flatMap(convertedBy).includes(crd.metadata.name);
+  const why = objects === undefined ? 'it may have objects, which pawl cannot list' : 'it has objects';
+  return isConverted ? `${why}, and requests that need its conversion webhook fail until the operator is back` : why;
 }
 
 /** A cleanup that is refused halfway would leave an operator without its Subscription. */
@@ -219,13 +235,4 @@ function denied(message: string, keep: Keep): PawlError {
       ? 'keep both the CRDs and the OperatorGroup'
       : 'keep the CRDs and the OperatorGroup with --delete-all=false';
   return new PawlError('FORBIDDEN', message, { nextStep: `Ask for that right, or ${keeping}` });
-}
-
-async function countObjects({ kube }: Step, crd: CustomResourceDefinition): Promise<number> {
-  try {
-    return (await kube.customResources(crd).sample(1)).total;
-  } catch (error) {
-    if (error instanceof KubeError && error.status !== 0) return -1;
-    throw error;
-  }
 }

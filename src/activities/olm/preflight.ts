@@ -4,7 +4,7 @@ import type { BundleSummary } from '../../olm/bundle.ts';
 import { type CatalogSpec, DEFAULT_OPM_IMAGE, type Pointer, pointerOf } from '../../olm/catalog.ts';
 import { EMPTY_INDEX, type Index, indexWarnings } from '../../olm/index-image.ts';
 import { chooseGroup, parseInstallMode } from '../../olm/install-mode.ts';
-import { findInstalled, type Installed, isPending, type Ref, refTo } from '../../olm/installed.ts';
+import { findInstalled, type Installed, isFrom, isPending, type Ref, refTo } from '../../olm/installed.ts';
 import { INDEX_IMAGE } from '../../olm/names.ts';
 import { previewObjects } from '../../olm/preview.ts';
 import { checkDowngrade } from '../../olm/replacement.ts';
@@ -94,6 +94,7 @@ export async function preflight(
     targets: group.targets,
     allowDataLoss: request.allowDataLoss ?? [],
     approach: approach.kind,
+    isApplied: approach.kind === 'continue' && csvs.some((csv) => isFrom(csv, bundle)),
     rollback: request.rollbackOnFailure ? { previous } : undefined,
   });
   const replaces = approach.kind === 'continue' ? [] : csvs.map(({ metadata }) => metadata.name);

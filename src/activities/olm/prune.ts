@@ -47,25 +47,35 @@ export async function prune(
       ...(await removeWhere(step, ConfigMap, '!olm.managed', (map) => isOwnedBy(map, source) && isSdkContent(map))),
     );
   }
-  if (args.orphansOf.length > 0) {
-    const isOrphan = ({ metadata: { labels, ownerReferences } }: KubeObject) =>
-      ownerReferences.length === 0 && args.orphansOf.some(({ name }) => name === labels['olm.owner']);
-    // The roles that OLM copies here for another namespace's operator have no owner either.
-    const ownerIsHere = `olm.owner.namespace=${namespace}`;
-    for (const kind of MADE_FOR_A_CSV) removed.push(...(await removeWhere(step, kind, ownerIsHere, isOrphan)));
-    removed.push(...(await removeConditions(step, args.orphansOf)));
-  }
+  removed.push(
+    ...(await removeOrphans(
+      step,
+      args.orphansOf.map(({ name }) => name),
+    )),
+  );
   if (source?.metadata.annotations[CONFIG_ANNOTATION])
     await sources.patch(args.catalog, { metadata: { annotations: { [CONFIG_ANNOTATION]: null } } });
   return removed.length > 0 ? { outcome: `deleted ${removed.join(', ')}` } : {};
 }
 
+/** Removes the operator and roles that these CSVs had, where no later CSV has taken them over. */
+export async function removeOrphans(step: Step, csvs: readonly string[]): Promise<string[]> {
+  if (csvs.length === 0) return [];
+  const isOrphan = ({ metadata: { labels, ownerReferences } }: KubeObject) =>
+    ownerReferences.length === 0 && csvs.includes(labels['olm.owner'] ?? '');
+  // The roles that OLM copies here for another namespace's operator have no owner either.
+  const ownerIsHere = `olm.owner.namespace=${step.operation.namespace}`;
+  const removed: string[] = [];
+  for (const kind of MADE_FOR_A_CSV) removed.push(...(await removeWhere(step, kind, ownerIsHere, isOrphan)));
+  return [...removed, ...(await removeConditions(step, csvs))];
+}
+
 /** One that stayed would speak for a later CSV of the same name. */
-async function removeConditions(step: Step, csvs: readonly Ref[]): Promise<string[]> {
+async function removeConditions(step: Step, csvs: readonly string[]): Promise<string[]> {
   const { namespace } = step.operation;
   const conditions = step.kube.resource(OperatorCondition, namespace);
   const removed: string[] = [];
-  for (const { name } of csvs) {
+  for (const name of csvs) {
     const [condition, csv] = await Promise.all([conditions.get(name), readCsv(step, name)]);
     if (!condition || csv) continue;
     try {

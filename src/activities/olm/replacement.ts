@@ -4,16 +4,16 @@ import { ClusterServiceVersion } from '../../clients/kube/apis/operators-v1alpha
 import { OperatorCondition } from '../../clients/kube/apis/operators-v2.ts';
 import { hasStatus } from '../../clients/kube/rest.ts';
 import { isTerminating, refOf } from '../../clients/kube/status.ts';
-import { convertedBy, detachment, webhookNamespace } from '../../olm/conversion.ts';
+import { convertedBy, detachment } from '../../olm/conversion.ts';
 import { consentFor, hasWebhook } from '../../olm/crd-change.ts';
 import type { Symptom } from '../../olm/diagnosis.ts';
 import { findInstalled, type Inventory, type Ref } from '../../olm/installed.ts';
-import { homeOf } from '../../olm/owners.ts';
+import { active, homeOf } from '../../olm/owners.ts';
 import { maySettle, unsettledCsv, vetoOf } from '../../olm/replacement.ts';
 import { PawlError } from '../../operation/failure.ts';
 import type { Outcome } from '../../operation/protocol.ts';
 import type { Step } from '../step.ts';
-import { expectNoObjects } from './crds.ts';
+import { countObjects, expectNoObjects, otherCsvs } from './crds.ts';
 import { readInventory } from './inventory.ts';
 import { examineCsv } from './operator.ts';
 
@@ -116,15 +116,19 @@ export async function detachConversion(
 }
 
 /**
- * For CSVs that go for good: throws if a CRD that stays has objects that need their webhook. Returns the CRDs that
- * someone else's webhook converts, which OLM would turn off all the same.
+ * For CSVs that go for good: throws if a CRD that stays has objects that need their webhook. Returns the CRDs whose
+ * conversion OLM must leave on. A rollback (`keepsObjects`) has been asked for, and so leaves it on in place of refusing.
  */
 export async function checkConversion(
   step: Step,
   csvs: readonly ClusterServiceVersion[],
-  { going, allowDataLoss }: { going: readonly string[]; allowDataLoss: readonly string[] },
+  {
+    going = [],
+    allowDataLoss = [],
+    keepsObjects = false,
+  }: { going?: readonly string[]; allowDataLoss?: readonly string[]; keepsObjects?: boolean },
 ): Promise<string[]> {
-  const foreign: string[] = [];
+  const detached: string[] = [];
   for (const name of new Set(csvs.flatMap(convertedBy).filter((crd) => !going.includes(crd)))) {
     const isAllowed = allowDataLoss.includes(name);
     const harm = `removing the operator would turn off the conversion of ${name}, which stays`;
@@ -140,8 +144,15 @@ export async function checkConversion(
         });
       });
     if (!crd || !hasWebhook(crd)) continue;
-    if (webhookNamespace(crd) !== step.operation.namespace) foreign.push(name);
-    else if (!isAllowed) await expectNoObjects(step, crd, harm, { nextStep: 'Delete the objects first' });
+    if (
+      active(await otherCsvs(step, csvs))
+        .flatMap(convertedBy)
+        .includes(name)
+    )
+      detached.push(name);
+    else if (isAllowed) continue;
+    else if (!keepsObjects) await expectNoObjects(step, crd, harm, { nextStep: 'Delete the objects first' });
+    else if ((await countObjects(step, crd)) !== 0) detached.push(name);
   }
-  return foreign;
+  return detached;
 }

@@ -6,6 +6,7 @@ import type { Bundle, BundleSummary } from '../../olm/bundle.ts';
 import { type CatalogSpec, catalogConfigMap, renderCatalog, serverName, summarise } from '../../olm/catalog.ts';
 import { findInstalled, installs } from '../../olm/installed.ts';
 import { SAVED_CONFIG } from '../../olm/names.ts';
+import type { Component } from '../../olm/orphans.ts';
 import { Refusal } from '../../olm/refusal.ts';
 import { rollbackBundle } from '../../olm/rollback.ts';
 import { PawlError } from '../../operation/failure.ts';
@@ -14,7 +15,7 @@ import type { Step } from '../step.ts';
 import { type AccessRefs, resolveAccess } from './access.ts';
 import { ensure, expectUnsuperseded, type Since } from './catalog.ts';
 import { readCsv, readInventory } from './inventory.ts';
-import { type Candidate, candidatesIn } from './leftovers.ts';
+import { componentsIn } from './leftovers.ts';
 import { fetchBundle } from './load.ts';
 import type { Survey } from './preflight.ts';
 
@@ -75,7 +76,7 @@ export async function surveyRollback(
     changedCrds = [],
     since,
   }: Pick<Survey, 'before' | 'changedCrds'> & { bundle: BundleSummary; csv: string; since?: Since },
-): Promise<Outcome & { reinstall?: ReturnType<typeof reinstallOver>; brought?: Candidate[] }> {
+): Promise<Outcome & { reinstall?: ReturnType<typeof reinstallOver>; brought?: Component[] }> {
   await expectUnsuperseded(step, since);
   const { items: plans } = await step.kube.resource(InstallPlan, step.operation.namespace).list();
   const inventory = await readInventory(step);
@@ -98,7 +99,7 @@ export async function surveyRollback(
     if (resolving !== bundle.csv) return kind === 'ClusterServiceVersion';
     return kind !== 'CustomResourceDefinition' || (changedCrds.includes(name) && status !== 'Unknown');
   });
-  return { reinstall: reinstallOver(installed, { csv }, inventory), brought: candidatesIn(brought) };
+  return { reinstall: reinstallOver(installed, { csv }, inventory), brought: componentsIn(brought) };
 }
 
 async function findPrevious(

@@ -126,8 +126,10 @@ export class Transport {
       timeout: CONNECT_TIMEOUT_MS,
       allowH2: false,
     };
+    // With proxyTls, undici would speak TLS to a SOCKS proxy too.
+    const proxyTls = proxy?.protocol === 'socks5:' ? undefined : connect;
     const dispatcher = proxy
-      ? new ProxyAgent({ uri: proxy.href, requestTls: connect, proxyTls: connect })
+      ? new ProxyAgent({ uri: proxy.href, requestTls: connect, proxyTls })
       : new Agent({ connect });
     this.#dispatchers.set(url.origin, dispatcher);
     return dispatcher;

@@ -61,7 +61,8 @@ export interface Removed {
 /** CRDs go before the CSV, so that the operator can still run its finalizers. */
 export async function remove(op: Op, removal: Removal): Promise<Removed> {
   const { package: name, subscription, csvs, crds, catalogs, keptIndex, group, clusterObjects } = removal;
-  const going = { package: name, csvs, crds, keepsObjects: removal.keepsObjects, allowDataLoss: removal.allowDataLoss };
+  const { orphansOf, keepsObjects, allowDataLoss } = removal;
+  const going = { package: name, csvs, crds, orphansOf, keepsObjects, allowDataLoss };
   const spared = new Map<string, string>();
   if (subscription) await op.run('deleteSubscription', 'delete the Subscription', { subscription, package: name });
   if (crds.length > 0) {

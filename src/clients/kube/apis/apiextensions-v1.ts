@@ -56,10 +56,9 @@ export const CustomResourceDefinition = defineKind(
       names: z.looseObject({ kind: z.string(), plural: z.string() }),
       scope: z.string().default('Namespaced'),
       versions: listOf(Version),
-      conversion: part({
-        strategy: z.string().default('None'),
-        webhook: part({ clientConfig: part({ service: part({ namespace: z.string().optional() }) }) }),
-      }),
+      conversion: part({ strategy: z.string().default('None') }),
+      /** Only a CRD that was made in the older API can have it set. */
+      preserveUnknownFields: z.boolean().optional(),
     }),
     status: part({ storedVersions: listOf(z.string()) }),
   },
