@@ -18,6 +18,7 @@ rules:
   - { apiGroups: [operators.coreos.com], resources: [operatorgroups], verbs: [list, create, delete] }
   - { apiGroups: [operators.coreos.com], resources: [installplans], verbs: [get, list, patch, delete] }
   - { apiGroups: [operators.coreos.com], resources: [clusterserviceversions], verbs: [get, list, patch, delete] }
+  - { apiGroups: [operators.coreos.com], resources: [clusterserviceversions/status], verbs: [patch] }
   - { apiGroups: [operators.coreos.com], resources: [operatorconditions], verbs: [get, delete] }
   - { apiGroups: [""], resources: [events], verbs: [list] }
 ---

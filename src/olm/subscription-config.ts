@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
 import type { Deployment } from '../clients/kube/apis/apps-v1.ts';
+import type { Subscription } from '../clients/kube/apis/operators-v1alpha1.ts';
 import { parseDocuments, UnreadableYaml } from '../yaml/documents.ts';
 import { quantity } from '../yaml/quantity.ts';
 import { embedsPassword, isSensitive } from '../yaml/secrets.ts';
@@ -18,16 +19,11 @@ const quantities = z.record(
 );
 const Resources = z.strictObject({ limits: quantities, requests: quantities }).partial();
 const Named = z.looseObject({ name: z.string().optional(), secretName: z.string().optional() }).optional();
-const EnvVar = z
-  .strictObject({
-    name: z.string().min(1),
-    value: z.string().optional(),
-    valueFrom: z.looseObject({ secretKeyRef: Named }).optional(),
-  })
-  .refine(
-    ({ name, value = '' }) => !isSensitive(name, value) && !embedsPassword(value),
-    "looks like a secret, which the operation's history would keep in clear: give it with valueFrom",
-  );
+const EnvVar = z.strictObject({
+  name: z.string().min(1),
+  value: z.string().optional(),
+  valueFrom: z.looseObject({ secretKeyRef: Named }).optional(),
+});
 
 /** The API server checks the fields that are loose here. */
 const Config = z
@@ -44,6 +40,15 @@ const Config = z
     selector: z.looseObject({}),
   })
   .partial();
+
+const RequestedConfig = Config.superRefine(({ env = [] }, context) => {
+  for (const [index, { name, value = '' }] of env.entries()) {
+    const refuse = (message: string) => context.addIssue({ code: 'custom', path: ['env', index], message });
+    if (isSensitive(name, value) || embedsPassword(value))
+      refuse("looks like a secret, which the operation's history would keep in clear: give it with valueFrom");
+    if (env.findIndex((other) => other.name === name) < index) refuse('has a name that is given twice');
+  }
+});
 
 export type SubscriptionConfig = z.output<typeof Config>;
 
@@ -65,12 +70,17 @@ export function parseConfig(title: string, content: Buffer): SubscriptionConfig 
     const wrapper = z.strictObject({ [key]: z.looseObject({}) }).safeParse(document);
     if (wrapper.success) document = wrapper.data[key];
   }
-  const parsed = Config.safeParse(document);
+  const parsed = RequestedConfig.safeParse(document);
   if (parsed.success) return parsed.data;
   const [issue] = parsed.error.issues;
   throw new BadConfig(
     `${title} is not a Subscription's config, at ${issue?.path.join('.') || 'its top'}: ${issue?.message}`,
   );
+}
+
+/** Undefined for a Subscription without one, or with one that pawl does not understand. */
+export function configIn({ spec }: Subscription): SubscriptionConfig | undefined {
+  return Config.safeParse(spec.config).data;
 }
 
 export function secretsIn({ env = [], envFrom = [], volumes = [] }: SubscriptionConfig): string[] {
@@ -83,16 +93,16 @@ export function secretsIn({ env = [], envFrom = [], volumes = [] }: Subscription
 
 /** OLM can call a CSV Succeeded before it has seen the config. */
 export function isInForce(config: SubscriptionConfig, { spec: { template } }: Deployment): boolean {
-  const { env, envFrom, volumeMounts, resources, nodeSelector, tolerations, affinity, volumes = [] } = config;
+  const { env = [], envFrom, volumeMounts = [], resources, nodeSelector, tolerations, affinity, volumes = [] } = config;
+  // OLM merges these by name, drops an empty proxy setting, and sets one variable itself.
+  const names = (items: readonly { name: string }[]) => items.map(({ name }) => ({ name }));
+  const kept = env.filter(({ name, value, valueFrom }) => (value || valueFrom) && name !== 'OPERATOR_CONDITION_NAME');
   return (
-    holds(template.spec, { nodeSelector, tolerations, affinity, volumes: volumes.map(({ name }) => ({ name })) }) &&
+    holds(template.spec, { nodeSelector, tolerations, affinity, volumes: names(volumes) }) &&
     template.spec.containers.every(
       (container) =>
-        holds(container, {
-          env: env?.filter(({ name }) => name !== 'OPERATOR_CONDITION_NAME'),
-          envFrom,
-          volumeMounts,
-        }) && holds(amountsOf(Resources.safeParse(container.resources).data), amountsOf(resources)),
+        holds(container, { env: kept, envFrom, volumeMounts: names(volumeMounts) }) &&
+        holds(amountsOf(Resources.safeParse(container.resources).data), amountsOf(resources)),
     )
   );
 }

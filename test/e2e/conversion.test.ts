@@ -63,7 +63,7 @@ scenario('no object changes in an upgrade, a reinstall or a rollback, each kille
       nextStep: expect.stringContaining(`--allow-data-loss ${crdOf(t.name)}`),
     });
   expect(await t.writesOf(keepingCrds)).toEqual([]);
-  expect(await client.stop()).toEqual(UNHARMED);
+  expect(await client.look()).toEqual(UNHARMED);
   expect(await t.operatorPods(t.name)).toMatchObject([
     { spec: { containers: [{ command: ['sh', '-c', 'exec webhook 2'] }] } },
   ]);
@@ -90,7 +90,7 @@ scenario('[extended] a path that cannot keep conversion on is refused before its
     converting(t.name, { version: '3.0.0', edit: ({ spec }) => delete spec.webhookdefinitions }),
   );
   await expectRefused(t.upgrade(unconverted), 'would turn off the conversion');
-  expect(await client.stop()).toEqual(UNHARMED);
+  expect(await client.look()).toEqual(UNHARMED);
   expect(await call('GET', `${t.widgets(t.name, 'v2')}/early`)).toMatchObject({ shade: 'red' });
 
   const { stdout } = await t.ok(t.cleanup(t.name, '--delete-all=false', '--allow-data-loss', crdOf(t.name)));
@@ -115,7 +115,7 @@ scenario('[extended] a build that mends a dead webhook installs, and the objects
   await t.ok(t.install(await t.push(converting(t.name, { build: 3 })), '--request-id', 'mended'));
 
   await client.written();
-  expect(await client.stop()).toEqual(UNHARMED);
+  expect(await client.look()).toEqual(UNHARMED);
   expect((await call('GET', crdPath(t.name))).spec.conversion.webhook.clientConfig.service.namespace).toBe(
     t.namespace.name,
   );
@@ -139,7 +139,7 @@ scenario(
     expect(await t.failure(t.cleanup(t.name, '--delete-all=false'))).toMatchObject({ type: 'UNSAFE' });
     await cancelAt('DELETE clusterserviceversions', 'orphaned');
     await until('the CSV to go', async () => (await t.csvs()).length === 0);
-    expect(await client.stop()).toEqual(UNHARMED);
+    expect(await client.look()).toEqual(UNHARMED);
 
     await t.ok(t.cleanup(t.name));
     await until('the operator to go', async () => (await t.operatorPods(t.name)).length === 0);

@@ -19,32 +19,39 @@ const level = (value) => ({ env: [{ name: 'LEVEL', value }] });
 const containerOf = async (t) => (await t.operatorPods(t.name)).map(({ spec }) => spec.containers[0]);
 const withLevel = (value) => [{ env: expect.arrayContaining(level(value).env) }];
 
-scenario("an install under a ResourceQuota, with the operator's resources and placement from a file", async (t) => {
-  const hard = { 'requests.cpu': '1', 'requests.memory': '1Gi', 'limits.cpu': '1', 'limits.memory': '1Gi' };
-  await t.namespace.create('resourcequotas', { metadata: { name: 'team' }, spec: { hard } });
-  const bundle = await t.push();
-  const placement = {
-    nodeSelector: { 'kubernetes.io/os': 'linux' },
-    tolerations: [{ key: 'infra', operator: 'Exists' }],
-  };
-  const config = { ...level(3), ...placement, resources: { limits: { cpu: 0.1, memory: '64Mi' } } };
-  const misspelt = configFlag({ tolerations: [{ key: 'infra', efect: 'NoSchedule' }] });
-  const refused = async () => expect((await t.failure(t.install(bundle, ...misspelt))).message).toContain('efect');
-  expect(await t.writesOf(refused)).toEqual([]);
+scenario(
+  "an install and an upgrade under a ResourceQuota, with the operator's resources and placement from a file",
+  async (t) => {
+    const hard = { 'requests.cpu': '1', 'requests.memory': '1Gi', 'limits.cpu': '1', 'limits.memory': '1Gi' };
+    await t.namespace.create('resourcequotas', { metadata: { name: 'team' }, spec: { hard } });
+    const bundle = await t.push();
+    const placement = {
+      nodeSelector: { 'kubernetes.io/os': 'linux' },
+      tolerations: [{ key: 'infra', operator: 'Exists' }],
+    };
+    const config = { ...level(3), ...placement, resources: { limits: { cpu: 0.1, memory: '64Mi' } } };
+    const misspelt = configFlag({ tolerations: [{ key: 'infra', efect: 'NoSchedule' }] });
+    const refused = async () => expect((await t.failure(t.install(bundle, ...misspelt))).message).toContain('efect');
+    expect(await t.writesOf(refused)).toEqual([]);
 
-  await t.ok(t.install(bundle, ...configFlag(config), '--request-id', 'configured'));
+    await t.ok(t.install(bundle, ...configFlag(config), '--request-id', 'configured'));
 
-  expect(await containerOf(t)).toMatchObject([
-    { ...withLevel('3')[0], resources: { limits: { cpu: '100m', memory: '64Mi' } } },
-  ]);
-  expect(await t.operatorPods(t.name)).toMatchObject([
-    {
-      spec: { ...placement, tolerations: expect.arrayContaining(placement.tolerations) },
-      status: { phase: 'Running' },
-    },
-  ]);
-  await offerHistory(t.server, 'configured', 'run-bundle-configured');
-});
+    expect(await containerOf(t)).toMatchObject([
+      { ...withLevel('3')[0], resources: { limits: { cpu: '100m', memory: '64Mi' } } },
+    ]);
+    expect(await t.operatorPods(t.name)).toMatchObject([
+      {
+        spec: { ...placement, tolerations: expect.arrayContaining(placement.tolerations) },
+        status: { phase: 'Running' },
+      },
+    ]);
+    await offerHistory(t.server, 'configured', 'run-bundle-configured');
+
+    const second = await t.push({ version: '2.0.0' });
+    await t.ok(t.upgrade(second));
+    await t.expectRunning(second);
+  },
+);
 
 scenario(
   '[extended] a config is changed by the same bundle, kept by an upgrade, and restored by a rollback',

@@ -1,4 +1,5 @@
 import { jest } from '@jest/globals';
+import { converting, keepWriting, UNHARMED } from '../support/conversion.ts';
 import { call } from '../support/kube.ts';
 import { crdPath, SCENARIO_TIMEOUT_MS, STUCK, useServer } from '../support/olm.ts';
 import { sweep } from './harness.ts';
@@ -52,7 +53,8 @@ function sweepCommand(name, { setUp, effective, exitCode = 0, endState, ...fault
           ({ state, failure }) =>
             failure?.nextStep.replaceAll(t.name, 'PACKAGE').replace(t.namespace.name, 'NAMESPACE') ?? state,
         );
-        return { ...(await stateOf(t)), endings };
+        await t.client?.written();
+        return { ...(await stateOf(t)), endings, widget: await t.client?.look() };
       },
       remove: t.remove,
     };
@@ -103,6 +105,27 @@ sweepCommand('rollback of an upgrade', {
   always: [{ write: 'DELETE clusterserviceversions', kind: 'killed after' }],
   exitCode: 1,
   endState: { ...running('1.0.0'), widgets: 1, endings: ['It was rolled back to PACKAGE.v1.0.0. Correct the bundle'] },
+});
+
+sweepCommand('[extended] reinstall under a conversion webhook', {
+  async setUp(t) {
+    await t.ok(t.install(await t.push(converting(t.name))));
+    t.client = await keepWriting(t);
+    return t.install(await t.push(converting(t.name, { build: 2 })));
+  },
+  effective: [
+    ...UPGRADE,
+    'PATCH catalogsources #2',
+    'DELETE subscriptions',
+    'PATCH clusterserviceversions',
+    'DELETE clusterserviceversions',
+    'POST subscriptions',
+    ...each('DELETE', HELPERS),
+  ],
+  renewalsAfter: ['DELETE subscriptions', 'DELETE clusterserviceversions'],
+  pivot: 'DELETE clusterserviceversions',
+  always: [{ write: 'PATCH clusterserviceversions', kind: 'reply lost' }],
+  endState: { ...running('1.0.0'), widget: UNHARMED, endings: ['SUCCEEDED'] },
 });
 
 sweepCommand('run bundle-upgrade', {

@@ -31,7 +31,7 @@ export function converting(name, { build = 1, edit = (_csv) => {}, ...options } 
   };
 }
 
-/** Creates a widget and keeps annotating it through v1. `stop` returns the strategies that the CRD had, and the widget. */
+/** Creates a widget and keeps annotating it through v1. `look` returns the strategies that the CRD has had, and the widget. */
 export async function keepWriting(t) {
   const { metadata } = await t.createWidget(t.name, { name: 'kept' });
   const path = (version) => `${t.widgets(t.name, version)}/kept`;
@@ -47,12 +47,13 @@ export async function keepWriting(t) {
     .on('line', (line) => strategies.add(JSON.parse(line).object.spec.conversion.strategy));
 
   let accepted = 0;
-  const writing = (async () => {
+  // It ends with the test, or when the widget is gone.
+  void (async () => {
     for (; !over.signal.aborted; await sleep(200)) {
       // While the webhook restarts, a write fails and changes nothing.
       const patch = { metadata: { annotations: { count: String(accepted) } } };
       const widget = await call('PATCH', path('v1'), patch).catch(() => null);
-      if (widget === undefined) return;
+      if (widget === undefined) over.abort();
       if (widget) accepted++;
     }
   })();
@@ -62,9 +63,7 @@ export async function keepWriting(t) {
       const before = accepted;
       await until('a write through v1', () => accepted > before);
     },
-    async stop() {
-      over.abort();
-      await writing;
+    async look() {
       const { shade, metadata: now } = await until('the widget', () => call('GET', path('v2')));
       expect(now.uid).toBe(metadata.uid);
       return { strategies: [...strategies], shade, generation: now.generation };

@@ -39,6 +39,7 @@ test.each([
   ['env: []\n---\nenv: []', 'holds 2'],
   ['env: []\nenv: []', 'line 2'],
   ['nodeselector: {}', 'Unrecognized key: "nodeselector"'],
+  ['env: [{ name: A }, { name: A }]', 'at env.1: has a name that is given twice'],
   ['env: { A: b }', 'at env'],
   ['resources: { limits: { memory: 1GB } }', 'at resources.limits.memory: must be a quantity'],
   ['env: [{ name: DB_PASSWORD, value: hunter2 }]', 'at env.0: looks like a secret'],

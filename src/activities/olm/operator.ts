@@ -1,9 +1,8 @@
 import { InstallPlan, Subscription } from '../../clients/kube/apis/operators-v1alpha1.ts';
 import { csvWait, planWait, type Symptom } from '../../olm/diagnosis.ts';
 import { crashSince, restartsOf, workloadTrouble } from '../../olm/workload.ts';
-import { configOf } from '../../operation/run-bundle.ts';
 import type { Step } from '../step.ts';
-import { configWait } from './configure.ts';
+import { ConfigWatch } from './configure.ts';
 import { type Examined, waitOrFail } from './diagnose.ts';
 import { readCsv, readOperator } from './inventory.ts';
 import { clearChangedSelectors } from './selector.ts';
@@ -22,14 +21,14 @@ export async function getInstalledCSV(
     dependencies,
     installPlan,
     replaces,
-    subscriptionConfig,
-  }: { csv: string; dependencies: string[]; installPlan?: string; replaces?: string; subscriptionConfig?: string },
+    subscription,
+  }: { csv: string; dependencies: string[]; installPlan?: string; replaces?: string; subscription?: string },
 ): Promise<{ outcome: string; restarts: Restarts }> {
   const {
     kube,
     operation: { namespace },
   } = step;
-  const config = configOf({ subscriptionConfig });
+  const config = subscription === undefined ? undefined : await ConfigWatch.of(step, subscription);
   let succeededAtMs: number | undefined;
   const restarts = await waitOrFail(step, async (): Promise<Examined<Restarts>> => {
     // OLM keeps only a namespace's newest plans.
@@ -52,8 +51,11 @@ export async function getInstalledCSV(
     }
     const own = config || !blocker ? await readCsv(step, csv) : undefined;
     // A pod without the config may well fail, as under a quota, and that says nothing of the one to come.
-    const unconfigured = own && config && !applying?.final && (await configWait(step, own, config));
-    if (unconfigured && (!blocker || unconfigured.reason === 'Configuring')) return { blocker: unconfigured };
+    const unconfigured =
+      own && config && !applying?.final && blocker?.reason !== 'CsvFailed' && (await config.look(own));
+    const counts =
+      unconfigured && (blocker ? unconfigured.reason === 'Configuring' : step.given.includes('subscriptionConfig'));
+    if (counts) return { blocker: unconfigured };
     if (blocker) return { blocker };
     if (predecessor) {
       return {

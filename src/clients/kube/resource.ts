@@ -129,6 +129,12 @@ export class Resource<T extends KubeObject, Draft> {
     return this.#call({ method: 'PUT', path, query: asPawl, body: object });
   }
 
+  /** A merge patch, whose resourceVersion is a precondition. */
+  patchStatus(name: string, patch: Readonly<Record<string, unknown>>): Promise<T> {
+    const path = `${this.#pathOf(name)}/status`;
+    return this.#call({ method: 'PATCH', path, query: asPawl, contentType: MERGE_PATCH, body: patch });
+  }
+
   /** Replaces the object. Fails with status 409 if it has changed since it was read. */
   update(object: T): Promise<T> {
     return this.#call({ method: 'PUT', path: this.#pathOf(object.metadata.name), query: asPawl, body: object });

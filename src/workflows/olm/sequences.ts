@@ -47,7 +47,7 @@ export async function awaitInstall(
     dependencies,
     installPlan,
     replaces,
-    subscriptionConfig,
+    subscription,
   });
   return { dependencies, restarts };
 }
