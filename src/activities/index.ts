@@ -11,7 +11,7 @@ import {
   deleteSubscription,
   orphanCSVs,
 } from './olm/cleanup.ts';
-import { configureSubscription } from './olm/configure.ts';
+import { configureSubscription, restoreConfig, saveConfig } from './olm/configure.ts';
 import { createIndexCatalog } from './olm/index-catalog.ts';
 import { approveInstallPlan, waitForInstallPlan } from './olm/install-plan.ts';
 import { findLeftovers } from './olm/leftovers.ts';
@@ -71,6 +71,8 @@ const STEPS = {
   findLeftovers,
   awaitUpgradeable,
   configureSubscription,
+  saveConfig,
+  restoreConfig,
   planRoll: lazily(async () => (await import('./kafka/plan.ts')).planRoll),
   reviewRoll: lazily(async () => (await import('./kafka/plan.ts')).reviewRoll),
   chooseBroker: lazily(async () => (await import('./kafka/choose.ts')).chooseBroker),

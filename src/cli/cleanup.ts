@@ -23,7 +23,7 @@ export function addCleanupCommand(parent: Command, cli: Cli): void {
     .option('--delete-operator-groups', 'with --delete-all=false, delete an unused OperatorGroup all the same')
     .option(
       '--allow-data-loss <crds>',
-      'keep these CRDs and their objects although their conversion webhook goes',
+      'with --delete-all=false, let these CRDs lose their conversion webhook',
       commaList,
     );
   withObsoleteFlag(withSdkFlags(command), '--service-account <name>', 'a cleanup starts no pod')

@@ -14,11 +14,10 @@ export const CATALOG_LABEL = 'pawl.dev/catalog';
 export const DIGEST_ANNOTATION = 'pawl.dev/digest';
 export const REPLACES_ANNOTATION = 'pawl.dev/replaces';
 export const CONFIG_ANNOTATION = 'pawl.dev/subscription-config';
+/** On the CatalogSource: the config that a rollback would restore. */
+export const PREVIOUS_CONFIG_ANNOTATION = 'pawl.dev/previous-subscription-config';
 /** On the CatalogSource: what reinstalls may have left without an owner. */
 export const ORPHANS_ANNOTATION = 'pawl.dev/orphans';
-
-/** A key of a rollback's ConfigMap: the Subscription's config before an upgrade that changes it. */
-export const SAVED_CONFIG = 'subscription-config.json';
 
 export function indexSourceName(packageName: string): string {
   // OLM puts the name in a label.

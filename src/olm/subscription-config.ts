@@ -45,8 +45,8 @@ const RequestedConfig = Config.superRefine(({ env = [] }, context) => {
   for (const [index, { name, value = '' }] of env.entries()) {
     const refuse = (message: string) => context.addIssue({ code: 'custom', path: ['env', index], message });
     if (isSensitive(name, value) || embedsPassword(value))
-      refuse("looks like a secret, which the operation's history would keep in clear: give it with valueFrom");
-    if (env.findIndex((other) => other.name === name) < index) refuse('has a name that is given twice');
+      refuse(`${name} looks like a secret, which the operation's history would keep in clear: give it with valueFrom`);
+    if (env.findIndex((other) => other.name === name) < index) refuse(`${name} is given twice`);
   }
 });
 
@@ -62,7 +62,9 @@ export function parseConfig(title: string, content: Buffer): SubscriptionConfig 
   try {
     const documents = parseDocuments(title, content, { exact: true });
     if (documents.length !== 1) throw new BadConfig(`${title} must hold one document, and holds ${documents.length}`);
-    document = withTexts(documents[0], parseDocuments(title, content, { asText: true }).find(Boolean), '');
+    // The first reading finds a key that is given twice, but takes a mode such as 0440 for text.
+    const [values, written] = [false, true].map((asText) => parseDocuments(title, content, { asText }).find(Boolean));
+    document = withTexts(values, written, '');
   } catch (error) {
     throw error instanceof UnreadableYaml ? new BadConfig(error.message) : error;
   }
@@ -89,6 +91,24 @@ export function secretsIn({ env = [], envFrom = [], volumes = [] }: Subscription
     ...envFrom.map(({ secretRef }) => secretRef?.name),
     ...volumes.map(({ secret }) => secret?.secretName),
   ].filter((name) => name !== undefined);
+}
+
+/** A Deployment's spec with the config, for the API server to check. Mounts may name the bundle's volumes, so they are left out. */
+export function specimenOf({
+  env,
+  envFrom,
+  resources,
+  nodeSelector,
+  tolerations,
+  affinity,
+  volumes,
+}: SubscriptionConfig): object {
+  const labels = { app: 'pawl' };
+  const containers = [{ name: 'operator', image: 'operator', env, envFrom, resources }];
+  return {
+    selector: { matchLabels: labels },
+    template: { metadata: { labels }, spec: { containers, nodeSelector, tolerations, affinity, volumes } },
+  };
 }
 
 /** OLM can call a CSV Succeeded before it has seen the config. */
@@ -122,9 +142,10 @@ function holds(whole: unknown, part: unknown): boolean {
   return Object.entries(part).every(([key, inner]) => holds(Reflect.get(Object(whole), key), inner));
 }
 
-/** Takes the values at text paths as they were written, and drops keys that were left empty. */
+/** Takes the values at text paths as they were written. A key that was left empty is dropped, except in a map of texts. */
 function withTexts(value: unknown, written: unknown, path: string): unknown {
-  if (typeof value !== 'object' || value === null) return TEXT_PATH.test(path) ? written : value;
+  if (value === null) return /\.(nodeSelector|annotations)\./.test(path) ? '' : null;
+  if (typeof value !== 'object') return TEXT_PATH.test(path) ? written : value;
   const inner = (each: unknown, key: string | number) =>
     withTexts(each, Reflect.get(Object(written), key), `${path}.${key}`);
   if (Array.isArray(value)) return value.map(inner);

@@ -24,9 +24,14 @@ scenario(
     await olmIn(await createNamespace()).createWidget(t.name, { name: 'elsewhere' });
     const dryRun = async () => {
       const { stdout } = await t.ok(t.cleanup(t.name, '--dry-run'));
-      expect(stdout).toMatch(new RegExp(`Would delete:[^]*${bundle.csv}[^]*3 custom resources, in all namespaces`));
+      expect(stdout).toMatch(
+        new RegExp(
+          `Would delete:[^]*${bundle.csv}[^]*Would leave:\\n  clusterrole/${t.name}-viewer[^]*3 custom resources, in all namespaces`,
+        ),
+      );
     };
     expect(await t.writesOf(dryRun)).toEqual([]);
+    expect(await t.failure(t.cleanup(t.name, '--allow-data-loss', crdOf(t.name)))).toMatchObject({ type: 'UNSAFE' });
     expect((await t.ok(t.cleanup(bundle.csv))).stderr).toContain(`remove it with "pawl cleanup ${t.name} -n`);
 
     const { stdout } = await t.ok(t.cleanup(t.name, '--request-id', 'cleanup'));

@@ -30,8 +30,13 @@ scenario(
       tolerations: [{ key: 'infra', operator: 'Exists' }],
     };
     const config = { ...level(3), ...placement, resources: { limits: { cpu: 0.1, memory: '64Mi' } } };
-    const misspelt = configFlag({ tolerations: [{ key: 'infra', efect: 'NoSchedule' }] });
-    const refused = async () => expect((await t.failure(t.install(bundle, ...misspelt))).message).toContain('efect');
+    const refused = async () => {
+      for (const [word, misspelt] of [
+        ['efect', { tolerations: [{ key: 'infra', efect: 'NoSchedule' }] }],
+        ['memroy', { resources: { limits: { memroy: '1Gi' } } }],
+      ])
+        expect((await t.failure(t.install(bundle, ...configFlag(misspelt)))).message).toContain(word);
+    };
     expect(await t.writesOf(refused)).toEqual([]);
 
     await t.ok(t.install(bundle, ...configFlag(config), '--request-id', 'configured'));
@@ -65,6 +70,11 @@ scenario(
 
     await t.ok(t.install(first, ...configFlag(level('info'))));
     expect(await containerOf(t)).toMatchObject(withLevel('info'));
+
+    const missing = configFlag({ ...level('info'), envFrom: [{ secretRef: { name: 'absent' } }] });
+    const failure = await t.failure(t.install(first, ...missing, '--rollback-on-failure', '--timeout', '40s'));
+    expect(failure.nextStep).toContain('config was rolled back');
+    expect((await containerOf(t)).map(({ envFrom }) => envFrom)).toEqual([undefined]);
 
     await t.ok(t.upgrade(second));
     await t.failure(t.upgrade(stuck, '--rollback-on-failure', ...configFlag(level('debug'))));

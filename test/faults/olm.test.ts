@@ -43,6 +43,8 @@ function sweepCommand(name, { setUp, effective, exitCode = 0, endState, ...fault
     const args = await setUp(t);
     return {
       exitCode,
+      // OLM may give an orphaned OperatorCondition its owner back, and Kubernetes then deletes it.
+      racing: 'DELETE operatorconditions',
       pawl,
       args,
       leases: () => t.namespace.names('leases'),
@@ -91,7 +93,6 @@ sweepCommand('rollback of an upgrade', {
     ...each('DELETE', ['subscriptions', 'clusterserviceversions']),
     'DELETE clusterserviceversions #2',
     'POST subscriptions',
-    'DELETE operatorconditions',
     ...each('DELETE', HELPERS),
     ...each('DELETE', HELPERS, ' #2'),
   ],

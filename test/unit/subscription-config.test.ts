@@ -39,15 +39,26 @@ test.each([
   ['env: []\n---\nenv: []', 'holds 2'],
   ['env: []\nenv: []', 'line 2'],
   ['nodeselector: {}', 'Unrecognized key: "nodeselector"'],
-  ['env: [{ name: A }, { name: A }]', 'at env.1: has a name that is given twice'],
+  ['env: [{ name: A }, { name: A }]', 'at env.1: A is given twice'],
   ['env: { A: b }', 'at env'],
   ['resources: { limits: { memory: 1GB } }', 'at resources.limits.memory: must be a quantity'],
-  ['env: [{ name: DB_PASSWORD, value: hunter2 }]', 'at env.0: looks like a secret'],
+  ['env: [{ name: DB_PASSWORD, value: hunter2 }]', 'at env.0: DB_PASSWORD looks like a secret'],
   ['env: [{ name: HTTP_PROXY, value: "http://me:hunter2@proxy" }]', 'looks like a secret'],
   [`#${' '.repeat(70_000)}`, 'larger than 64 KiB'],
 ])('refusal %#', (text, message) => {
   expect(() => parse(text)).toThrow(message);
   expect(() => parse(text)).not.toThrow('hunter2');
+});
+
+test('a mode is octal, a null is no value, and an empty label is one', () => {
+  const text =
+    'volumes: [{ name: v, secret: { defaultMode: 0440 } }]\nenv: [{ name: A, value: ~ }]\nnodeSelector:\n  infra:\n';
+
+  expect(parse(text)).toEqual({
+    volumes: [{ name: 'v', secret: { defaultMode: 0o440 } }],
+    env: [{ name: 'A' }],
+    nodeSelector: { infra: '' },
+  });
 });
 
 test('the Secrets that it names are known, so that the caller must be allowed to read them', () => {

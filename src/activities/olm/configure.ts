@@ -1,29 +1,64 @@
 // Gives a Subscription the config that a request holds.
-import { ClusterServiceVersion, Subscription } from '../../clients/kube/apis/operators-v1alpha1.ts';
-import { hasStatus } from '../../clients/kube/rest.ts';
-import { refOf } from '../../clients/kube/status.ts';
 import { isDeepStrictEqual } from 'node:util';
+import { Deployment } from '../../clients/kube/apis/apps-v1.ts';
+import { CatalogSource, Subscription } from '../../clients/kube/apis/operators-v1alpha1.ts';
+import { hasStatus } from '../../clients/kube/rest.ts';
 import { type CatalogSpec, subscription as draftSubscription } from '../../olm/catalog.ts';
-import type { Symptom } from '../../olm/diagnosis.ts';
-import { configIn, isInForce, type SubscriptionConfig } from '../../olm/subscription-config.ts';
-import { workloadTrouble } from '../../olm/workload.ts';
+import { findInstalled } from '../../olm/installed.ts';
+import { PREVIOUS_CONFIG_ANNOTATION } from '../../olm/names.ts';
+import { specimenOf, type SubscriptionConfig } from '../../olm/subscription-config.ts';
 import { messageOf, PawlError } from '../../operation/failure.ts';
 import type { Outcome } from '../../operation/protocol.ts';
 import type { Step } from '../step.ts';
-import { readOperator } from './inventory.ts';
+import { expectUnsuperseded, type Since } from './catalog.ts';
+import { readInventory } from './inventory.ts';
 
-/** The API server would drop a misspelt field without a word. */
+/** A Subscription would drop a misspelt field without a word, and take values that no Deployment may have. */
 export async function expectValidConfig(step: Step, catalog: CatalogSpec, config: SubscriptionConfig): Promise<void> {
-  const { namespace } = step.operation;
-  const { spec } = draftSubscription('', catalog, namespace, config);
+  const {
+    kube,
+    operation: { namespace },
+  } = step;
+  const metadata = { generateName: 'pawl-' };
   try {
-    await step.kube.resource(Subscription, namespace).rehearse({ metadata: { generateName: 'pawl-' }, spec });
+    await kube
+      .resource(Subscription, namespace)
+      .rehearse({ metadata, spec: draftSubscription('', catalog, namespace, config).spec });
+    await kube.resource(Deployment, namespace).rehearse({ metadata, spec: specimenOf(config) });
   } catch (error) {
+    // A quota or a policy may refuse the specimen for reasons of its own.
+    if (hasStatus(error, 403) || /admission webhook|ValidatingAdmissionPolicy/.test(messageOf(error))) return;
     if (!hasStatus(error, 400, 422)) throw error;
-    throw new PawlError('CONFLICT', `the cluster refuses the Subscription's config: ${messageOf(error)}`, {
-      nextStep: 'Correct the config',
-    });
+    throw new PawlError(
+      'CONFLICT',
+      `the cluster refuses the Subscription's config: ${messageOf(error).replace(/^.*? is invalid: /, '')}`,
+      {
+        nextStep: 'Correct the config',
+      },
+    );
   }
+}
+
+/** Keeps the present config for a rollback. It may hold secrets, so it goes on the CatalogSource and not into history. */
+export async function saveConfig(step: Step, { catalog }: { catalog: CatalogSpec }): Promise<Outcome> {
+  const { subscription } = findInstalled(await readInventory(step), catalog.bundle.package);
+  const annotations = { [PREVIOUS_CONFIG_ANNOTATION]: JSON.stringify(subscription?.spec.config ?? {}) };
+  await step.kube.resource(CatalogSource, step.operation.namespace).patch(catalog.name, { metadata: { annotations } });
+  return {};
+}
+
+/** Between a reinstall's two Subscriptions there is nothing to restore, as the next one gets the old config anyway. */
+export async function restoreConfig(
+  step: Step,
+  { catalog, since }: { catalog: CatalogSpec; since: Since },
+): Promise<Outcome> {
+  await expectUnsuperseded(step, since);
+  const inventory = await readInventory(step);
+  const { subscription, catalog: source } = findInstalled(inventory, catalog.bundle.package);
+  const config = source?.metadata.annotations[PREVIOUS_CONFIG_ANNOTATION];
+  return subscription && config
+    ? configureSubscription(step, { subscription: subscription.metadata.name, config })
+    : {};
 }
 
 /** OLM restarts the operator as soon as the config changes, so this must follow the approval and its window. */
@@ -36,81 +71,5 @@ export async function configureSubscription(
   if (isDeepStrictEqual((await subscriptions.get(name))?.spec.config ?? {}, value)) return {};
   await step.confirm();
   await subscriptions.patch(name, [{ op: 'add', path: '/spec/config', value }]);
-  return { outcome: `${name} has the new config` };
-}
-
-/** OLM needs this long to act on a CSV that was sent back. */
-const RETRY_EVERY_MS = 5000;
-
-/** Watches an operator take on its Subscription's config, which OLM sees only once the Subscription names the CSV. */
-export class ConfigWatch {
-  readonly #step: Step;
-  readonly #subscription: string;
-  readonly #config: SubscriptionConfig;
-  #retriedAtMs = -Infinity;
-
-  constructor(step: Step, subscription: string, config: SubscriptionConfig) {
-    this.#step = step;
-    this.#subscription = subscription;
-    this.#config = config;
-  }
-
-  /** Undefined if the Subscription has no config. */
-  static async of(step: Step, name: string): Promise<ConfigWatch | undefined> {
-    const subscription = await step.kube.resource(Subscription, step.operation.namespace).get(name);
-    const config = subscription && configIn(subscription);
-    return config && new ConfigWatch(step, name, config);
-  }
-
-  /** What keeps the CSV's operator from running with the config. */
-  async look(csv: ClusterServiceVersion): Promise<Symptom | undefined> {
-    for (const workload of await readOperator(this.#step, csv)) {
-      const { deployment } = workload;
-      const { metadata, status } = deployment;
-      const object = refOf(deployment);
-      if (!isInForce(this.#config, deployment)) {
-        await this.#retry(csv);
-        return {
-          reason: 'Configuring',
-          message: `OLM has not given ${metadata.name} the Subscription's config yet`,
-          object,
-        };
-      }
-      const isRolledOut =
-        status.observedGeneration >= metadata.generation &&
-        status.updatedReplicas === status.replicas &&
-        status.availableReplicas === status.replicas;
-      if (!isRolledOut)
-        return (
-          workloadTrouble(workload) ?? {
-            reason: 'RollingOut',
-            message: `${metadata.name} still has a pod that is old or not ready`,
-            object,
-          }
-        );
-    }
-    return undefined;
-  }
-
-  /**
-   * While a CSV is Installing, OLM looks at the config only after the Deployment has become available or five minutes
-   * have passed. A pod that cannot start without its config is spared that wait by sending the CSV one phase back.
-   */
-  async #retry({ metadata: { name, resourceVersion }, status }: ClusterServiceVersion): Promise<void> {
-    const step = this.#step;
-    const { namespace } = step.operation;
-    if (status.phase !== 'Installing' || step.spentMs - this.#retriedAtMs < RETRY_EVERY_MS) return;
-    if ((await step.kube.resource(Subscription, namespace).get(this.#subscription))?.status.installedCSV !== name)
-      return;
-    await step.confirm();
-    try {
-      await step.kube
-        .resource(ClusterServiceVersion, namespace)
-        .patchStatus(name, { metadata: { resourceVersion }, status: { phase: 'InstallReady' } });
-    } catch (error) {
-      if (hasStatus(error, 409)) return;
-      if (!hasStatus(error, 403)) throw error;
-    }
-    this.#retriedAtMs = step.spentMs;
-  }
+  return { outcome: `${name} has that config now` };
 }

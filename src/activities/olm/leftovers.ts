@@ -53,22 +53,49 @@ export async function findLeftovers(
   step: Step,
   { clusterObjects, restoredBy }: { clusterObjects: readonly Component[]; restoredBy?: string },
 ): Promise<Outcome & { left: string[] }> {
-  const { kube, operation } = step;
   const restored = restoredBy === undefined ? [] : (await componentsOfSubscription(step, restoredBy)).map(keyOf);
+  return {
+    left: await describeAll(
+      step,
+      clusterObjects.filter((each) => !restored.includes(keyOf(each))),
+      isLeft,
+    ),
+  };
+}
+
+/** Before a cleanup. `known` has what it deletes or keeps on purpose, and OLM deletes what it has labelled as a CSV's. */
+export function predictLeftovers(
+  step: Step,
+  components: readonly Component[],
+  known: readonly string[],
+): Promise<string[]> {
+  const isKnown = (object: KubeObject) => known.some((line) => line.split(': ', 1)[0] === refOf(object));
+  return describeAll(
+    step,
+    components,
+    (object) => isLeft(object) && !isKnown(object) && !object.metadata.labels['olm.owner'],
+  );
+}
+
+async function describeAll(
+  { kube, operation }: Step,
+  components: readonly Component[],
+  stays: (object: KubeObject) => boolean,
+): Promise<string[]> {
   const unknown = new Set<string>();
   const lookUp = async ({ apiVersion = RBAC, kind, name, namespace = operation.namespace }: Component) => {
     try {
       const object = await (await kube.anyResource(apiVersion, kind, namespace))?.get(name);
-      return object && isLeft(object) ? [describe(object, operation.namespace)] : [];
+      return object && stays(object) ? [describe(object, operation.namespace)] : [];
     } catch (error) {
       if (!hasStatus(error, 403)) throw error;
       unknown.add(kind.toLowerCase());
       return [];
     }
   };
-  const found = await Promise.all(clusterObjects.filter((each) => !restored.includes(keyOf(each))).map(lookUp));
+  const found = await Promise.all(components.map(lookUp));
   const unread = [...unknown].toSorted().map((kind) => `${kind}/*: some may stay, which pawl may not read`);
-  return { left: [...new Set(found.flat()), ...unread] };
+  return [...new Set(found.flat()), ...unread];
 }
 
 async function componentsOfSubscription({ kube, operation: { namespace } }: Step, name: string): Promise<Component[]> {

@@ -1,8 +1,12 @@
-import { InstallPlan, Subscription } from '../../clients/kube/apis/operators-v1alpha1.ts';
+import { CustomResourceDefinition } from '../../clients/kube/apis/apiextensions-v1.ts';
+import { type ClusterServiceVersion, InstallPlan, Subscription } from '../../clients/kube/apis/operators-v1alpha1.ts';
+import { hasStatus } from '../../clients/kube/rest.ts';
+import { refOf } from '../../clients/kube/status.ts';
+import { convertedBy } from '../../olm/conversion.ts';
 import { csvWait, planWait, type Symptom } from '../../olm/diagnosis.ts';
 import { crashSince, restartsOf, workloadTrouble } from '../../olm/workload.ts';
 import type { Step } from '../step.ts';
-import { ConfigWatch } from './configure.ts';
+import { ConfigWatch } from './config-watch.ts';
 import { type Examined, waitOrFail } from './diagnose.ts';
 import { readCsv, readOperator } from './inventory.ts';
 import { clearChangedSelectors } from './selector.ts';
@@ -50,13 +54,8 @@ export async function getInstalledCSV(
       return { blocker: (own && (await clearChangedSelectors(step, own))) ?? blocker };
     }
     const own = config || !blocker ? await readCsv(step, csv) : undefined;
-    // A pod without the config may well fail, as under a quota, and that says nothing of the one to come.
-    const unconfigured =
-      own && config && !applying?.final && blocker?.reason !== 'CsvFailed' && (await config.look(own));
-    const counts =
-      unconfigured && (blocker ? unconfigured.reason === 'Configuring' : step.given.includes('subscriptionConfig'));
-    if (counts) return { blocker: unconfigured };
-    if (blocker) return { blocker };
+    const cause = own && config && !applying?.final ? await config.judge(own, blocker) : blocker;
+    if (cause) return { blocker: cause };
     if (predecessor) {
       return {
         blocker: {
@@ -66,6 +65,8 @@ export async function getInstalledCSV(
         },
       };
     }
+    const unconverted = own && (await conversionWait(step, own));
+    if (unconverted) return { blocker: unconverted };
     succeededAtMs ??= step.spentMs;
     const mayWait = step.spentMs - succeededAtMs < SUBSCRIPTION_LAG_MS && step.leftMs > TIMEOUT_MARGIN_MS;
     const lagging = mayWait && (await laggingSubscription(step, replaces));
@@ -109,6 +110,25 @@ export async function examineCsv(step: Step, name: string): Promise<Symptom | un
   const waiting = csvWait(name, csv);
   if (!csv || !waiting || waiting.final) return waiting;
   return (await readOperator(step, csv)).map(workloadTrouble).find(Boolean) ?? waiting;
+}
+
+/** A plan that applies a CRD after its CSV has succeeded undoes the CRD's webhook, and OLM then installs the CSV again. */
+async function conversionWait(step: Step, csv: ClusterServiceVersion): Promise<Symptom | undefined> {
+  const names = convertedBy(csv);
+  if (names.length === 0) return undefined;
+  for (const name of names) {
+    const crd = await step.kube
+      .resource(CustomResourceDefinition)
+      .get(name)
+      .catch((error: unknown) => (hasStatus(error, 403) ? undefined : Promise.reject(error)));
+    if (crd && !crd.spec.conversion.webhook?.clientConfig.caBundle)
+      return {
+        reason: 'Converting',
+        message: `OLM has not connected ${name} to its conversion webhook yet`,
+        object: refOf(crd),
+      };
+  }
+  return examineCsv(step, csv.metadata.name);
 }
 
 /** "operator-sdk cleanup" fails while a Subscription names a CSV that is gone. */

@@ -23,7 +23,7 @@ import type { Step } from '../step.ts';
 import { expectUnsuperseded, type Since } from './catalog.ts';
 import { countObjects } from './crds.ts';
 import { ORIGINALS, readGroups, readInventory } from './inventory.ts';
-import { componentsOf } from './leftovers.ts';
+import { componentsOf, predictLeftovers } from './leftovers.ts';
 import { findServers } from './prune.ts';
 import { checkConversion } from './replacement.ts';
 
@@ -106,6 +106,17 @@ export async function planCleanup(
   );
   await expectRights(step, { crds, group }, keep);
   const going = crds.map(({ metadata }) => metadata.name);
+  const mistaken = keep.objects ? undefined : going.find((crd) => allowDataLoss.includes(crd));
+  if (mistaken) {
+    throw new PawlError(
+      'UNSAFE',
+      `the consent to data loss is for a CRD that stays, but ${mistaken} would be deleted with its objects`,
+      {
+        object: `customresourcedefinition/${mistaken}`,
+        nextStep: 'Keep the CRDs, or give no such consent',
+      },
+    );
+  }
   await checkConversion(step, csvs, { going, allowDataLoss, keepsObjects: keep.objects });
   const ours = groups.find(({ metadata }) => metadata.name === OPERATOR_GROUP);
   if (ours && !group && objects.length > 0) {
@@ -130,6 +141,11 @@ export async function planCleanup(
     allowDataLoss,
     left,
   };
+  const deleted = [...objects, ...(group ? [group] : [])].map(refOf);
+  // A real cleanup looks afterwards, and so need not predict.
+  const ownerless = step.given.includes('dryRun')
+    ? await predictLeftovers(step, removal.clusterObjects, [...deleted, ...left])
+    : [];
   const warnings = counts
     .filter((crd) => crd.objects !== 0)
     .map((crd) =>
@@ -140,9 +156,9 @@ export async function planCleanup(
   return {
     plan: {
       package: name,
-      objects: [...objects, ...(group ? [group] : [])].map(refOf),
+      objects: deleted,
       crds: counts,
-      left,
+      left: [...left, ...ownerless],
       warnings: objects.length > 0 ? warnings : likelyPackages(inventory, name),
     },
     removal,

@@ -88,11 +88,12 @@ export async function preflight(
 
   const previous = previousOf(installed, bundle);
   if (previous && request.rollbackOnFailure) expectReversible(previous, bundle);
+  const { allowDataLoss = [] }: Partial<RunBundleRequest> = request;
   const downgrade = checkDowngrade(bundle, installed, !isScheduled || request.allowDowngrade);
   const crds = await planCrds(step, await reloadBundle(step, bundle, request), {
     own: csvs,
     targets: group.targets,
-    allowDataLoss: request.allowDataLoss ?? [],
+    allowDataLoss,
     approach: approach.kind,
     isApplied: approach.kind === 'continue' && csvs.some((csv) => isFrom(csv, bundle)),
     rollback: request.rollbackOnFailure ? { previous } : undefined,
@@ -160,6 +161,9 @@ export async function preflight(
       ...indexWarnings(index),
       ...neighbourWarnings(bundle, inventory),
       ...downgrade,
+      ...allowDataLoss
+        .filter((name) => !bundle.crds.some((crd) => crd.name === name))
+        .map((name) => `the consent to data loss names ${name}, which is not the full name of a CRD in the bundle`),
       ...crds.warnings,
       ...(veto ? [`it must wait, as ${veto.message}`] : []),
     ],

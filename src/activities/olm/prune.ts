@@ -8,7 +8,13 @@ import { hasStatus } from '../../clients/kube/rest.ts';
 import type { Kind } from '../../clients/kube/scheme.ts';
 import { isOwnedBy, isTerminating, refOf } from '../../clients/kube/status.ts';
 import type { Ref } from '../../olm/installed.ts';
-import { CATALOG_LABEL, CONFIG_ANNOTATION, MANAGED_BY, PACKAGE_LABEL } from '../../olm/names.ts';
+import {
+  CATALOG_LABEL,
+  CONFIG_ANNOTATION,
+  MANAGED_BY,
+  PACKAGE_LABEL,
+  PREVIOUS_CONFIG_ANNOTATION,
+} from '../../olm/names.ts';
 import type { Outcome } from '../../operation/protocol.ts';
 import type { Step } from '../step.ts';
 import { HELPERS } from './catalog.ts';
@@ -53,8 +59,11 @@ export async function prune(
       args.orphansOf.map(({ name }) => name),
     )),
   );
-  if (source?.metadata.annotations[CONFIG_ANNOTATION])
-    await sources.patch(args.catalog, { metadata: { annotations: { [CONFIG_ANNOTATION]: null } } });
+  const configs = [CONFIG_ANNOTATION, PREVIOUS_CONFIG_ANNOTATION].filter((key) => source?.metadata.annotations[key]);
+  if (configs.length > 0)
+    await sources.patch(args.catalog, {
+      metadata: { annotations: Object.fromEntries(configs.map((key) => [key, null])) },
+    });
   return removed.length > 0 ? { outcome: `deleted ${removed.join(', ')}` } : {};
 }
 

@@ -5,7 +5,6 @@ import { reinstallOver } from '../../olm/approach.ts';
 import type { Bundle, BundleSummary } from '../../olm/bundle.ts';
 import { type CatalogSpec, catalogConfigMap, renderCatalog, serverName, summarise } from '../../olm/catalog.ts';
 import { findInstalled, installs } from '../../olm/installed.ts';
-import { SAVED_CONFIG } from '../../olm/names.ts';
 import type { Component } from '../../olm/orphans.ts';
 import { Refusal } from '../../olm/refusal.ts';
 import { rollbackBundle } from '../../olm/rollback.ts';
@@ -44,17 +43,9 @@ export async function saveRollback(
       nextStep: 'Upgrade without a rollback on failure',
     });
   }
-  const configMaps = kube.resource(ConfigMap, namespace);
-  const { data } = await ensure(step, configMaps, serverName(saved), () =>
+  await ensure(step, kube.resource(ConfigMap, namespace), serverName(saved), () =>
     catalogConfigMap(saved, renderCatalog(whole, saved)),
   );
-  // The config may hold secrets, so it stays out of history. An earlier rollback may have left another one here.
-  const { subscription } = findInstalled(await readInventory(step), catalog.bundle.package);
-  const config = step.given.includes('subscriptionConfig')
-    ? JSON.stringify(subscription?.spec.config ?? null)
-    : undefined;
-  if (data[SAVED_CONFIG] !== config)
-    await configMaps.patch(serverName(saved), { data: { [SAVED_CONFIG]: config ?? null } });
   return {
     saved,
     outcome: pulled

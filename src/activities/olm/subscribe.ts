@@ -1,11 +1,10 @@
-import { ConfigMap } from '../../clients/kube/apis/core-v1.ts';
 import { CatalogSource, InstallPlan, Subscription } from '../../clients/kube/apis/operators-v1alpha1.ts';
 import { refOf } from '../../clients/kube/status.ts';
 import type { BundleSummary } from '../../olm/bundle.ts';
-import { type CatalogSpec, serverName, subscription as draftSubscription } from '../../olm/catalog.ts';
+import { type CatalogSpec, subscription as draftSubscription } from '../../olm/catalog.ts';
 import { chooseGroup, operatorGroup, parseInstallMode } from '../../olm/install-mode.ts';
 import { installs } from '../../olm/installed.ts';
-import { CONFIG_ANNOTATION, OPERATOR_GROUP, SAVED_CONFIG } from '../../olm/names.ts';
+import { CONFIG_ANNOTATION, OPERATOR_GROUP } from '../../olm/names.ts';
 import { PawlError } from '../../operation/failure.ts';
 import type { Outcome } from '../../operation/protocol.ts';
 import type { Step } from '../step.ts';
@@ -56,22 +55,12 @@ export async function createSubscription(
     });
   }
 
-  const json = config ?? (await earlierConfig(step, catalog));
+  const json =
+    config ??
+    (await step.kube.resource(CatalogSource, namespace).get(catalog.name))?.metadata.annotations[CONFIG_ANNOTATION];
   await step.confirm();
   await subscriptions.create(draftSubscription(name, catalog, namespace, JSON.parse(json ?? 'null') ?? undefined));
   return { outcome: `created ${name}` };
-}
-
-/** As JSON: the config that a rollback has saved, or else that of the Subscription that a reinstall has deleted. */
-async function earlierConfig(
-  { kube, operation: { namespace } }: Step,
-  catalog: CatalogSpec,
-): Promise<string | undefined> {
-  const saved = catalog.saved ? await kube.resource(ConfigMap, namespace).get(serverName(catalog)) : undefined;
-  return (
-    saved?.data[SAVED_CONFIG] ??
-    (await kube.resource(CatalogSource, namespace).get(catalog.name))?.metadata.annotations[CONFIG_ANNOTATION]
-  );
 }
 
 export async function updateSubscription(

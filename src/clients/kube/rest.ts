@@ -30,8 +30,6 @@ export interface RestRequest {
   readonly query?: Readonly<Record<string, string | undefined>>;
   readonly body?: unknown;
   readonly contentType?: string;
-  /** Overrides the Accept header. The answer must still be JSON. */
-  readonly accept?: string;
   /** Runs after every delay on our side, just before the request leaves. It may throw to stop it. */
   readonly beforeSend?: () => void;
   /** Passes the rate limit. Only for what a timer bounds, and must not come late. */
@@ -111,7 +109,7 @@ export class RestClient {
     for (const [name, value] of Object.entries(request.query ?? {})) if (value) url.searchParams.set(name, value);
     const body = request.body === undefined ? undefined : Buffer.from(JSON.stringify(request.body));
     const own = {
-      accept: request.accept ?? 'application/json',
+      accept: 'application/json',
       // A proxy that compressed a watch would hold its events back.
       'accept-encoding': typeof until !== 'number' || this.#config.cluster['disable-compression'] ? undefined : 'gzip',
       'content-type': request.contentType ?? 'application/json',

@@ -21,6 +21,7 @@ export function bundleProcedure(
   let undo: (() => Promise<string>) | undefined;
   let begun = false;
   let isServed = false;
+  let isConfigSaved = false;
 
   const surveyed = () => {
     if (!checked) throw new Error('there is no plan yet');
@@ -66,6 +67,10 @@ export function bundleProcedure(
       }
       await op.run('createCatalog', 'create the catalog', { catalog, access, since: { survey, isServed } });
       isServed = true;
+      if (rollbackOnFailure && request.subscriptionConfig !== undefined && before.csvs.length > 0 && !isConfigSaved) {
+        await op.run('saveConfig', "save the Subscription's config for a rollback", { catalog });
+        isConfigSaved = true;
+      }
       if (index?.hasContent) await op.run('createIndexCatalog', 'serve the index image', { catalog, index });
       await clearForReinstall(op, catalog, approach.obsolete);
       await op.run('ensureOperatorGroup', 'ensure the OperatorGroup', { bundle, installMode });
@@ -96,7 +101,7 @@ export function bundleProcedure(
 
     undo: () =>
       rollbackOnFailure && begun
-        ? (undo ??= rollback(op, { survey: surveyed(), isServed }, saved, {
+        ? (undo ??= rollback(op, { survey: surveyed(), isServed, isConfigSaved }, saved, {
             access,
             allowDataLoss: request.allowDataLoss,
           }))

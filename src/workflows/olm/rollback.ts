@@ -8,7 +8,7 @@ import { awaitInstall, clearForReinstall, remove } from './sequences.ts';
 /** Returns what undoes a failed install or upgrade and says so. After a hold that is called again. */
 export function rollback(
   op: Op,
-  { survey, isServed }: { survey: Survey; isServed: boolean },
+  { survey, isServed, isConfigSaved }: { survey: Survey; isServed: boolean; isConfigSaved: boolean },
   saved: CatalogSpec | undefined,
   { access, allowDataLoss }: { access: AccessRefs; allowDataLoss: readonly string[] },
 ): () => Promise<string> {
@@ -18,8 +18,30 @@ export function rollback(
   let planned: StepResult<'planCleanup'> | undefined;
   let found: StepResult<'surveyRollback'> | undefined;
 
+  let restored: StepResult<'restoreConfig'> | undefined;
+
+  const restoreConfig = async () => {
+    if (isConfigSaved) restored ??= await op.run('restoreConfig', 'roll back: restore the config', { catalog, since });
+  };
+
+  const returnToConfig = async () => {
+    await restoreConfig();
+    if (!restored) return 'Nothing was rolled back, as an earlier run made what is there';
+    const { subscription } = approach;
+    await op.run('getInstalledCSV', `roll back: wait for ${bundle.csv}`, {
+      csv: bundle.csv,
+      dependencies: [],
+      subscription,
+    });
+    await op.run('prune', 'roll back: remove what is no longer used', {
+      package: bundle.package,
+      catalog: catalog.name,
+      orphansOf: [],
+    });
+    return "The Subscription's config was rolled back";
+  };
+
   const removeWhatIsNew = async () => {
-    if (approach.kind === 'continue') return 'Nothing was rolled back, as an earlier run made what is there';
     const keep = {
       crds: [...before.crds],
       group: before.group,
@@ -37,6 +59,7 @@ export function rollback(
   };
 
   const returnTo = async (csv: string, rollbackCatalog: CatalogSpec) => {
+    await restoreConfig();
     found ??= await op.run('surveyRollback', 'roll back: see what has changed', {
       bundle,
       before,
@@ -90,7 +113,7 @@ export function rollback(
     return `It was rolled back to ${csv}${leaving(left)}`;
   };
 
-  if (!previous) return removeWhatIsNew;
+  if (!previous) return approach.kind === 'continue' ? returnToConfig : removeWhatIsNew;
   return saved ? () => returnTo(previous.csv.name, saved) : async () => 'Nothing had been changed';
 }
 

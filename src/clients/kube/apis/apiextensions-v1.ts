@@ -56,7 +56,10 @@ export const CustomResourceDefinition = defineKind(
       names: z.looseObject({ kind: z.string(), plural: z.string() }),
       scope: z.string().default('Namespaced'),
       versions: listOf(Version),
-      conversion: part({ strategy: z.string().default('None') }),
+      conversion: part({
+        strategy: z.string().default('None'),
+        webhook: part({ clientConfig: part({ caBundle: z.string().optional() }) }).optional(),
+      }),
       /** Only a CRD that was made in the older API can have it set. */
       preserveUnknownFields: z.boolean().optional(),
     }),
