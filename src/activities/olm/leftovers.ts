@@ -73,7 +73,7 @@ export function predictLeftovers(
   return describeAll(
     step,
     components,
-    (object) => isLeft(object) && !isKnown(object) && !object.metadata.labels['olm.owner'],
+    (object) => isLeft(object) && !isKnown(object) && !object.metadata.labels['olm.owner.namespace'],
   );
 }
 
