@@ -19,11 +19,19 @@ export async function olm({ runs = 5 }) {
     const index = args[1] === 'bundle' ? ['--index-image', process.env.PAWL_OPM_IMAGE] : [];
     return start('operator-sdk', [...args, ...index], { cwd: tempDir() }).ended;
   };
-  const { baseline, server, embedded } = await interleave(runs, {
+  const program = process.env.PAWL_EARLIER;
+  const earlier = () => installation({}, undefined, { program });
+  const earlierServed = program && earlier();
+  await earlierServed?.serve();
+  const { baseline, server, embedded, ...before } = await interleave(runs, {
     baseline: () => installAndUpgrade(sdk),
     server: () => installAndUpgrade(served.run),
     // With a new state directory, each command starts Temporal and creates its database.
     embedded: () => installAndUpgrade((args) => installation().run(args)),
+    ...(program && {
+      earlierServer: () => installAndUpgrade(earlierServed.run),
+      earlierEmbedded: () => installAndUpgrade((args) => earlier().run(args)),
+    }),
   });
 
   const row = (what, pawl, figure, target) =>
@@ -33,6 +41,15 @@ export async function olm({ runs = 5 }) {
     row('install, embedded from cold', embedded, 'install', 1),
     row('upgrade, running server', server, 'upgrade', 0.7),
     row('upgrade, embedded from cold', embedded, 'upgrade'),
+    ...Object.entries(
+      program
+        ? { 'running server': [server, before.earlierServer], 'embedded from cold': [embedded, before.earlierEmbedded] }
+        : {},
+    ).flatMap(([mode, [now, then]]) =>
+      ['install', 'upgrade'].map((figure) =>
+        compare(`${figure}, ${mode}`, { pawl: now[figure], baseline: then[figure], against: 'the earlier pawl' }),
+      ),
+    ),
   ];
 }
 

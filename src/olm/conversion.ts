@@ -1,6 +1,5 @@
 // Keeps a CRD's conversion on. While it is off, one write through another API version prunes the object for good.
 import * as z from 'zod';
-import type { CustomResourceDefinition as Crd } from '../clients/kube/apis/apiextensions-v1.ts';
 import type { ClusterServiceVersion } from '../clients/kube/apis/operators-v1alpha1.ts';
 import type { JsonPatch } from '../clients/kube/resource.ts';
 import { type CrdChange, hasWebhook, servedVersions } from './crd-change.ts';

@@ -13,7 +13,11 @@ import { later, until } from './wait.ts';
 export const PAWL = fileURLToPath(new URL('../../bin/pawl', import.meta.url));
 
 /** One user's pawl: a state directory, and so an embedded Temporal, of its own. After the test, its output and histories are searched for secrets. */
-export function installation(env = {}, stateDir = tempDir(), { mayHoldSecrets = false, keepTemporal = false } = {}) {
+export function installation(
+  env = {},
+  stateDir = tempDir(),
+  { mayHoldSecrets = false, keepTemporal = false, program = PAWL } = {},
+) {
   const base = { PAWL_STATE_DIR: stateDir, PAWL_SERVER: '', ...env };
   const temporalPid = () => Number(readFileSync(join(stateDir, 'temporal.pid'), 'utf8'));
   const commands = [];
@@ -35,7 +39,7 @@ export function installation(env = {}, stateDir = tempDir(), { mayHoldSecrets = 
     stateDir,
     temporalPid,
     start(args, options = {}) {
-      commands.push(start(PAWL, args, { cwd: '/', ...options, env: { ...base, ...options.env } }));
+      commands.push(start(program, args, { cwd: '/', ...options, env: { ...base, ...options.env } }));
       return commands.at(-1);
     },
     run: (args, options = {}) => pawl.start(args, options).ended,

@@ -88,7 +88,8 @@ export async function preflight(
 
   const previous = previousOf(installed, bundle);
   if (previous && request.rollbackOnFailure) expectReversible(previous, bundle);
-  const { allowDataLoss = [] }: Partial<RunBundleRequest> = request;
+  // A request that was stored before this field existed lacks it.
+  const allowDataLoss = request.allowDataLoss ?? [];
   const downgrade = checkDowngrade(bundle, installed, !isScheduled || request.allowDowngrade);
   const crds = await planCrds(step, await reloadBundle(step, bundle, request), {
     own: csvs,
