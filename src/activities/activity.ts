@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ApplicationFailure } from '@temporalio/activity';
 import { describeFailure, type Failure } from '../operation/failure.ts';
 import type { StepCall, StepReturn } from '../operation/protocol.ts';
+import { identityOf } from './cluster-identity.ts';
 import type { Deps } from './deps.ts';
 import { classify } from './faults.ts';
 import { Step, Stop } from './step.ts';
@@ -15,10 +16,13 @@ export function asActivity<Args, Result>(deps: Deps, name: string, body: (step: 
     const step = new Step(deps, call);
     let ending: 'done' | 'stopped' | 'retried' | 'failed' = 'retried';
     try {
-      const done = await body(step, args).catch((error: unknown) => handle(error, step, call));
+      const run = () => step.checkCluster().then(() => body(step, args));
+      const done = await run().catch((error: unknown) => handle(error, step, call));
+      // Without it, the operation only cannot move to a worker that has another address for the cluster.
+      const cluster = call.cluster === undefined ? await identityOf(step).catch(() => undefined) : undefined;
       ending = 'done';
       step.log.info('done');
-      return { done, spentMs: step.spentMs };
+      return { done, cluster, spentMs: step.spentMs };
     } catch (error) {
       if (error instanceof ApplicationFailure && error.nonRetryable) ending = 'failed';
       if (!(error instanceof Stop)) throw error;

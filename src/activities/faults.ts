@@ -60,7 +60,7 @@ export function classify(error: unknown, { impatient, given = [] }: Pick<StepCal
     return { failure: { type: error.type, message: error.message, ...error.advice }, patienceMs: 0 };
   if (error instanceof TemporalUnavailable) return fault('UNREACHABLE', 'Check Temporal', Infinity);
   if (error instanceof ClusterMoved)
-    return fault('CONFLICT', "Point that context at the same address again, in every worker's kubeconfig", passing);
+    return fault('CONFLICT', "Point that context at the same cluster again, in every worker's kubeconfig", passing);
   if (error instanceof KubeconfigError)
     return fault('NOT_FOUND', 'Give every worker a kubeconfig with this context', doubtful);
   if (error instanceof KafkaError) {

@@ -2,7 +2,7 @@ import { Namespace } from '../clients/kube/apis/core-v1.ts';
 import { hasStatus } from '../clients/kube/rest.ts';
 import { isTerminating } from '../clients/kube/status.ts';
 import { PawlError } from '../operation/failure.ts';
-import type { Place } from './step.ts';
+import type { Place } from './cluster-identity.ts';
 
 /** Passes if the worker may not read namespaces: a Role within one is enough for everything else. */
 export async function expectNamespace({ kube, operation }: Place, name = operation.namespace): Promise<void> {

@@ -1,7 +1,7 @@
 import { Secret } from '../clients/kube/apis/core-v1.ts';
 import { PawlError } from '../operation/failure.ts';
 import { expectNamespace } from './namespace.ts';
-import type { Place } from './step.ts';
+import type { Place } from './cluster-identity.ts';
 
 export interface SecretText {
   /** As text. No error or result may quote them. */

@@ -1,14 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Context } from '@temporalio/activity';
 import type { Logger } from 'pino';
-import type { Clientset, Clusters } from '../clients/kube/clientset.ts';
+import type { Clientset } from '../clients/kube/clientset.ts';
 import { LeaseHold } from '../clients/kube/lease.ts';
 import type { Blocker, OperationContext } from '../operation/progress.ts';
 import type { StepCall, StopReason } from '../operation/protocol.ts';
 import { isOpen } from '../windows/calendar.ts';
+import { expectSameCluster } from './cluster-identity.ts';
 import { gateSlowdown, heartbeatTicks } from './crowd.ts';
 import type { Deps } from './deps.ts';
-import { ClusterMoved } from './faults.ts';
 import { WorkflowLink } from './workflow-link.ts';
 
 const LOCK_DURATION_MS = 20_000;
@@ -21,18 +21,6 @@ const openSteps = new Set<Step>();
 
 /** `againInMs` is for a wait that knows when the next look is worth it. */
 export type Look<T> = { readonly done: T } | { readonly blocker: Blocker; readonly againInMs?: number };
-
-/** An operation and its cluster, for reading that needs no activity. */
-export type Place = Pick<Step, 'kube' | 'operation'>;
-
-/** Throws if the operation's context no longer leads to the cluster on which it began. */
-export function placeOf(clusters: Clusters, operation: OperationContext): Place {
-  const { context, server } = operation;
-  const kube = clusters(context);
-  if (server !== undefined && server !== kube.server)
-    throw new ClusterMoved(`the operation began on ${server}, but context ${context} now leads to ${kube.server}`);
-  return { kube, operation };
-}
 
 /** Ends a step early. The workflow gets it as a result, not as a failure. */
 export class Stop extends Error {
@@ -82,13 +70,14 @@ export class Step {
   #overtaken = false;
   #committed = false;
   #orphaned = false;
+  #isOnItsCluster = false;
 
   constructor(deps: Deps, call: StepCall) {
     const { activityType, attempt, workflowExecution } = this.#context.info;
     if (!workflowExecution) throw new Error('a step must belong to a workflow');
     this.deps = deps;
     this.operation = call.operation;
-    this.log = deps.log.child({ operation: call.operation, step: activityType, attempt });
+    this.log = deps.log.child({ operation: { ...call.operation, server: undefined }, step: activityType, attempt });
     this.isRetry = attempt > 1;
     this.#call = call;
     this.#workflow = new WorkflowLink(deps.temporal, workflowExecution, call.step);
@@ -104,7 +93,7 @@ export class Step {
   }
 
   get kube(): Clientset {
-    return placeOf(this.deps.clusters, this.operation).kube;
+    return this.deps.clusters(this.operation.context);
   }
 
   /** The request's fields that are set, which advice must not ask for again. */
@@ -137,6 +126,12 @@ export class Step {
   /** Temporal has given up on this attempt, or the worker is shutting down. */
   get isAbandoned(): boolean {
     return this.#context.cancellationSignal.aborted;
+  }
+
+  /** Must pass before the step does anything. Within one process a context cannot move, so once is enough. */
+  async checkCluster(): Promise<void> {
+    await expectSameCluster(this, this.#call.cluster);
+    this.#isOnItsCluster = true;
   }
 
   lock(name: string): LeaseHold {
@@ -237,7 +232,7 @@ export class Step {
     this.#heartbeat();
     await this.#renewal;
     const { lock } = this.#call;
-    if (!this.#orphaned || !lock) return;
+    if (!this.#orphaned || !lock || !this.#isOnItsCluster) return;
     const complain = (error: unknown) => this.log.error({ err: error }, 'cannot clean up after a terminated workflow');
     await this.onOrphaned?.().catch(complain);
     await this.lock(lock).remove().catch(complain);
@@ -257,7 +252,7 @@ export class Step {
 
   async #renew(): Promise<void> {
     const { lock } = this.#call;
-    if (!lock || this.#overtaken) return;
+    if (!lock || this.#overtaken || !this.#isOnItsCluster) return;
     this.#renewedAtMs = performance.now();
     if (!(await this.lock(lock).renew())) this.#overtaken = true;
   }

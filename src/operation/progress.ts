@@ -18,7 +18,7 @@ export interface OperationContext {
   readonly id: string;
   readonly kind: string;
   readonly context: string;
-  /** The API server to which the context led at the start. No step acts on another. */
+  /** The API server to which the context led at the start. No step acts on another cluster. */
   readonly server?: string;
   readonly namespace: string;
   readonly target: string;

@@ -65,6 +65,8 @@ export const EMBEDDED_QUEUE_PREFIX = 'pawl-embedded/';
 export interface StepCall {
   readonly operation: OperationContext;
   readonly step: number;
+  /** The identity of the cluster, once a step has returned it. */
+  readonly cluster?: string;
   /** The Lease that the operation holds. */
   readonly lock?: string;
   /** What is left of the timeout, if this step counts against one. */
@@ -81,7 +83,7 @@ export type StopReason = Exclude<Gate, 'open'> | 'overtaken' | 'timed-out' | 'wi
 
 /** What every activity returns. Stopping is a result, since Temporal does not retry a cancelled activity. */
 export type StepReturn<T> = { readonly spentMs: number } & (
-  | { readonly done: T }
+  | { readonly done: T; readonly cluster?: string }
   | { readonly stopped: StopReason; readonly blocker?: Blocker }
 );
 

@@ -1,9 +1,9 @@
 // Reads an operation's history, and asks its cluster and registry whether that has been overtaken.
 import type { Client } from '@temporalio/client';
 import { defaultPayloadConverter } from '@temporalio/common';
+import { expectSameCluster } from '../activities/cluster-identity.ts';
 import { classify } from '../activities/faults.ts';
 import { type Course, whyCleanupIsOutdated, whyInstallIsOutdated } from '../activities/olm/outdated.ts';
-import { placeOf } from '../activities/step.ts';
 import type { Clusters } from '../clients/kube/clientset.ts';
 import { PawlError } from '../operation/failure.ts';
 import { cleanup, runBundle, upgradeBundle } from '../operation/kinds.ts';
@@ -24,7 +24,10 @@ export async function whyOutdated(
   const check = CHECKS[operation.kind];
   if (!check) return undefined;
   try {
-    return await check(placeOf(clusters, operation), await courseOf(client, operation.id));
+    const place = { kube: clusters(operation.context), operation };
+    const course = await courseOf(client, operation.id);
+    await expectSameCluster(place, course.cluster);
+    return await check(place, course);
   } catch (error) {
     const { type, message, object } = classify(error, { impatient: true }).failure;
     throw new PawlError(type, `cannot tell whether ${operation.id} is outdated: ${message}`, {
@@ -34,9 +37,10 @@ export async function whyOutdated(
   }
 }
 
-async function courseOf(client: Client, id: string): Promise<Course> {
+async function courseOf(client: Client, id: string): Promise<Course & { cluster?: string }> {
   const events = (await client.workflow.getHandle(id).fetchHistory()).events ?? [];
   const names = new Map<string, string>();
+  let cluster: string | undefined;
   const [begun, done]: [Record<string, unknown>, Record<string, unknown>] = [{}, {}];
   for (const event of events) {
     const { activityTaskScheduledEventAttributes: scheduled, activityTaskCompletedEventAttributes: completed } = event;
@@ -47,7 +51,9 @@ async function courseOf(client: Client, id: string): Promise<Course> {
       begun[name] = defaultPayloadConverter.fromPayload(args);
     }
     const returned = result && defaultPayloadConverter.fromPayload<StepReturn<unknown>>(result);
-    if (returned && 'done' in returned) done[names.get(String(completed?.scheduledEventId)) ?? ''] = returned.done;
+    if (!returned || !('done' in returned)) continue;
+    done[names.get(String(completed?.scheduledEventId)) ?? ''] = returned.done;
+    cluster ??= returned.cluster;
   }
   const last = events.at(-1);
   const hasFailed = last?.workflowExecutionFailedEventAttributes ?? last?.workflowExecutionTerminatedEventAttributes;
@@ -55,5 +61,6 @@ async function courseOf(client: Client, id: string): Promise<Course> {
     state: last?.workflowExecutionCompletedEventAttributes ? 'succeeded' : hasFailed ? 'failed' : 'open',
     begun,
     done,
+    cluster,
   };
 }

@@ -70,6 +70,7 @@ export class Steps {
   readonly #controls: Controls;
   readonly #reporter: Reporter;
   #budgetMs: number | undefined;
+  #cluster: string | undefined;
   #count = 0;
   #current?: { readonly step: number; readonly summary: string; readonly blockedState: 'WAITING' | 'QUEUED' };
 
@@ -161,6 +162,7 @@ export class Steps {
     const call: StepCall = {
       operation: this.#operation,
       step,
+      cluster: this.#cluster,
       lock: this.lock,
       budgetMs,
       impatient: this.impatient,
@@ -181,6 +183,7 @@ export class Steps {
 
   #unwrap<T extends Outcome>(returned: StepReturn<T>, summary: string): T {
     if ('stopped' in returned) throw new Interruption(returned.stopped, summary, returned.blocker);
+    this.#cluster ??= returned.cluster;
     if (returned.done.outcome !== undefined) this.#reporter.finishStep(summary, returned.done.outcome);
     return returned.done;
   }

@@ -83,7 +83,7 @@ test('every call needs a token, and then a right to its kind of operation in its
   expect(await refusal(clientWith('made-up').getOperation({ id: 'absent' }))).toMatch(/^UNAUTHENTICATED/);
   expect(await allowedFor(nobody)).toEqual(['listSchedules allowed']);
   expect(await allowedFor(viewer)).toEqual(
-    ['getOperation', 'listOperations', 'watchOperation', 'getSchedule', 'listSchedules'].map(
+    ['getOperation', 'checkOperation', 'listOperations', 'watchOperation', 'getSchedule', 'listSchedules'].map(
       (name) => `${name} allowed`,
     ),
   );

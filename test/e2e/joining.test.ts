@@ -102,12 +102,14 @@ scenario(
   'an operation stays on its cluster when its context leads elsewhere after a restart of the server',
   async (t) => {
     let isHeld = true;
-    const requestsElsewhere = [];
+    const requestsElsewhere = new Set();
     const [bundle, home, elsewhere] = await Promise.all([
       t.push(),
       startProxy((request) => (isHeld ? unavailable('POST subscriptions')(request) : undefined)),
-      startProxy(({ label }) => {
-        requestsElsewhere.push(label);
+      // The lab has one cluster, so this stands in for a second by giving the namespace another identity.
+      startProxy(({ path }) => {
+        requestsElsewhere.add(path);
+        return { status: 200, body: JSON.stringify({ metadata: { name: 'kube-root-ca.crt', uid: 'another' } }) };
       }),
     ]);
     const original = readFileSync(home.kubeconfig);
@@ -121,7 +123,7 @@ scenario(
     writeFileSync(home.kubeconfig, readFileSync(elsewhere.kubeconfig));
     const second = await serve();
     await pawl.until('pinned', ({ blocker }) => blocker?.message.includes('now leads to'));
-    expect(requestsElsewhere).toEqual([]);
+    expect([...requestsElsewhere]).toEqual([t.namespace.path('configmaps', 'kube-root-ca.crt')]);
 
     await second.kill();
     writeFileSync(home.kubeconfig, original);

@@ -1,6 +1,6 @@
 import type { Access } from '../../clients/registry/repository.ts';
 import { readSecret } from '../secret.ts';
-import type { Place } from '../step.ts';
+import type { Place } from '../cluster-identity.ts';
 
 /** How to reach a registry, as history holds it: Secrets by name. */
 export interface AccessRefs extends Pick<Access, 'useHttp' | 'skipTlsVerify'> {

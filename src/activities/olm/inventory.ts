@@ -10,7 +10,8 @@ import type { Inventory } from '../../olm/installed.ts';
 import { homeOf } from '../../olm/owners.ts';
 import { currentWorkload, type Workload } from '../../olm/workload.ts';
 import { PawlError } from '../../operation/failure.ts';
-import type { Place, Step } from '../step.ts';
+import type { Place } from '../cluster-identity.ts';
+import type { Step } from '../step.ts';
 
 /** OLM copies a CSV into each namespace that its operator watches. */
 export const ORIGINALS = { labelSelector: '!olm.copiedFrom' };

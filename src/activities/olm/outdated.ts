@@ -5,7 +5,7 @@ import { findInstalled, isFrom } from '../../olm/installed.ts';
 import { changeSince, expectedBy, resubscription } from '../../olm/supersession.ts';
 import { isDirectory } from '../../operation/run-bundle.ts';
 import type { StepArgs, StepName, StepResult } from '../index.ts';
-import type { Place } from '../step.ts';
+import type { Place } from '../cluster-identity.ts';
 import { resolveAccess } from './access.ts';
 import { readInventory } from './inventory.ts';
 
