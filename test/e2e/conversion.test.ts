@@ -7,7 +7,7 @@ import { crdPath, STUCK, useScenarios } from '../support/olm.ts';
 import { installation } from '../support/pawl.ts';
 import { startProxy } from '../support/proxy.ts';
 import { offerHistory } from '../support/temporal.ts';
-import { until } from '../support/wait.ts';
+import { sleep, until } from '../support/wait.ts';
 
 const scenario = useScenarios();
 const ROLLBACK = '--rollback-on-failure';
@@ -67,6 +67,20 @@ scenario('no object changes in an upgrade, a reinstall or a rollback, each kille
   expect(await t.operatorPods(t.name)).toMatchObject([
     { spec: { containers: [{ command: ['sh', '-c', 'exec webhook 2'] }] } },
   ]);
+});
+
+scenario('success waits for conversion that OLM undoes just after the plan is complete', async (t) => {
+  const serviceOf = async () => (await call('GET', crdPath(t.name)))?.spec.conversion.webhook.clientConfig.service;
+  const installing = t.ok(t.install(await t.push(converting(t.name)))).then(serviceOf);
+  await until('the CSV to succeed', async () => (await t.csvs())[0]?.status?.phase === 'Succeeded');
+  await sleep(1000);
+
+  // OLM does this only when its cache lags, so the test stands in for it.
+  const clientConfig = { caBundle: null, service: { namespace: 'pawl-placeholder', name: 'conversion-webhook' } };
+  const undone = call('PATCH', crdPath(t.name), { spec: { conversion: { webhook: { clientConfig } } } });
+
+  expect(await Promise.race([installing, undone.then(() => 'undone')])).toBe('undone');
+  expect(await installing).toMatchObject({ namespace: t.namespace.name });
 });
 
 scenario('[extended] a path that cannot keep conversion on is refused before its first write', async (t) => {

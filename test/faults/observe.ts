@@ -2,8 +2,8 @@
 import { startProxy } from '../support/proxy.ts';
 
 const RENEWAL = 'PATCH leases';
-/** How often a PodSet's status is written depends on when its events arrive. */
-const STATUS = 'PUT status';
+/** How often a PodSet's or a CSV's status is written depends on when events arrive. */
+const STATUSES = ['PUT status', 'PATCH status'];
 
 /** Leases, Events, statuses and marks on pods are bookkeeping, which a retry may repeat. */
 const isBookkeeping = (label) => /^\w+ (leases|events|status)$|^PATCH pods\//.test(label);
@@ -74,6 +74,6 @@ export async function observe(subject, fault) {
   if (fault && !struck) throw new Error('the operation never made the write that was to be disturbed');
 
   const names = namesOf(proxy.writes.filter(({ label }) => label !== subject.racing));
-  const labels = [...new Set(names)].filter((label) => label !== RENEWAL && label !== STATUS);
+  const labels = [...new Set(names)].filter((label) => label !== RENEWAL && !STATUSES.includes(label));
   return { labels, outcome: await outcomeOf(subject, proxy) };
 }

@@ -1,14 +1,12 @@
-import { ClusterServiceVersion, Subscription } from '../../clients/kube/apis/operators-v1alpha1.ts';
-import { hasStatus } from '../../clients/kube/rest.ts';
+import { type ClusterServiceVersion, Subscription } from '../../clients/kube/apis/operators-v1alpha1.ts';
 import { refOf } from '../../clients/kube/status.ts';
 import type { Symptom } from '../../olm/diagnosis.ts';
 import { configIn, isInForce, type SubscriptionConfig } from '../../olm/subscription-config.ts';
 import { workloadTrouble } from '../../olm/workload.ts';
 import type { Step } from '../step.ts';
+import { CsvRetry } from './csv-retry.ts';
 import { readOperator } from './inventory.ts';
 
-/** OLM needs this long to act on a CSV that was sent back. */
-const RETRY_EVERY_MS = 5000;
 /** By then OLM has seen a changed Subscription. */
 const NOTICE_MS = 2000;
 /** By then a pod with the new config has replaced the one before. */
@@ -19,12 +17,13 @@ export class ConfigWatch {
   readonly #step: Step;
   readonly #subscription: string;
   readonly #config: SubscriptionConfig;
-  #retriedAtMs = -Infinity;
+  readonly #retries: CsvRetry;
 
   constructor(step: Step, subscription: string, config: SubscriptionConfig) {
     this.#step = step;
     this.#subscription = subscription;
     this.#config = config;
+    this.#retries = new CsvRetry(step);
   }
 
   /** Undefined if the Subscription has no config. */
@@ -39,7 +38,7 @@ export class ConfigWatch {
     const isNew = this.#step.given.includes('subscriptionConfig');
     const own = await this.#look(csv);
     // An entry that the new config lacks does not show in a comparison, so OLM is asked once in any case.
-    if (isNew && blocker && this.#retriedAtMs < 0 && this.#step.spentMs > NOTICE_MS) await this.#retry(csv);
+    if (isNew && blocker && !this.#retries.wasAsked && this.#step.spentMs > NOTICE_MS) await this.#retry(csv);
     if (!blocker) return isNew ? own : undefined;
     // A pod without the config may well fail, as under a quota, and that says nothing of the one to come.
     if (own?.reason === 'Configuring' && blocker.reason !== 'CsvFailed') return own;
@@ -86,21 +85,10 @@ export class ConfigWatch {
    * While a CSV is Installing, OLM looks at the config only after the Deployment has become available or five minutes
    * have passed. A pod that cannot start without its config is spared that wait by sending the CSV one phase back.
    */
-  async #retry({ metadata: { name, resourceVersion }, status }: ClusterServiceVersion): Promise<void> {
-    const step = this.#step;
-    const { namespace } = step.operation;
-    if (status.phase !== 'Installing' || step.spentMs - this.#retriedAtMs < RETRY_EVERY_MS) return;
-    if ((await step.kube.resource(Subscription, namespace).get(this.#subscription))?.status.installedCSV !== name)
-      return;
-    await step.confirm();
-    try {
-      await step.kube
-        .resource(ClusterServiceVersion, namespace)
-        .patchStatus(name, { metadata: { resourceVersion }, status: { phase: 'InstallReady' } });
-    } catch (error) {
-      if (hasStatus(error, 409)) return;
-      if (!hasStatus(error, 403)) throw error;
-    }
-    this.#retriedAtMs = step.spentMs;
+  async #retry(csv: ClusterServiceVersion): Promise<void> {
+    if (csv.status.phase !== 'Installing' || !this.#retries.isDue) return;
+    const { kube, operation } = this.#step;
+    const subscription = await kube.resource(Subscription, operation.namespace).get(this.#subscription);
+    if (subscription?.status.installedCSV === csv.metadata.name) await this.#retries.ask(csv);
   }
 }

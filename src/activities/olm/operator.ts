@@ -7,6 +7,7 @@ import { csvWait, planWait, type Symptom } from '../../olm/diagnosis.ts';
 import { crashSince, restartsOf, workloadTrouble } from '../../olm/workload.ts';
 import type { Step } from '../step.ts';
 import { ConfigWatch } from './config-watch.ts';
+import { CsvRetry } from './csv-retry.ts';
 import { type Examined, waitOrFail } from './diagnose.ts';
 import { readCsv, readOperator } from './inventory.ts';
 import { clearChangedSelectors } from './selector.ts';
@@ -15,6 +16,8 @@ type Restarts = Record<string, number>;
 
 /** The operator runs by then, so a Subscription that lags for longer is no reason to hold up or fail the upgrade. */
 const SUBSCRIPTION_LAG_MS = 30_000;
+/** OLM may run a complete plan once more from its cache, which undoes the CRDs' webhook. */
+const RERUN_MS = 5000;
 const TIMEOUT_MARGIN_MS = 10_000;
 
 /** A CSV can succeed while its plan still creates things, and before its dependencies have started. */
@@ -33,6 +36,7 @@ export async function getInstalledCSV(
     operation: { namespace },
   } = step;
   const config = subscription === undefined ? undefined : await ConfigWatch.of(step, subscription);
+  const retries = new CsvRetry(step);
   let succeededAtMs: number | undefined;
   const restarts = await waitOrFail(step, async (): Promise<Examined<Restarts>> => {
     // OLM keeps only a namespace's newest plans.
@@ -65,11 +69,16 @@ export async function getInstalledCSV(
         },
       };
     }
-    const unconverted = own && (await conversionWait(step, own));
+    const unconverted = own && (await conversionWait(step, own, retries));
     if (unconverted) return { blocker: unconverted };
     succeededAtMs ??= step.spentMs;
-    const mayWait = step.spentMs - succeededAtMs < SUBSCRIPTION_LAG_MS && step.leftMs > TIMEOUT_MARGIN_MS;
-    const lagging = mayWait && (await laggingSubscription(step, replaces));
+    const sinceMs = step.spentMs - succeededAtMs;
+    const isWithin = (ms: number) => sinceMs < ms && step.leftMs > TIMEOUT_MARGIN_MS;
+    if (own && convertedBy(own).length > 0 && isWithin(RERUN_MS)) {
+      const message = `the conversion webhook must stay connected for ${RERUN_MS / 1000}s`;
+      return { blocker: { reason: 'Converting', message, object: refOf(own) } };
+    }
+    const lagging = isWithin(SUBSCRIPTION_LAG_MS) && (await laggingSubscription(step, replaces));
     if (lagging) return { blocker: lagging };
     return { done: restartsOf(own ? await readOperator(step, own) : []) };
   });
@@ -112,8 +121,8 @@ export async function examineCsv(step: Step, name: string): Promise<Symptom | un
   return (await readOperator(step, csv)).map(workloadTrouble).find(Boolean) ?? waiting;
 }
 
-/** A plan that applies a CRD after its CSV has succeeded undoes the CRD's webhook, and OLM then installs the CSV again. */
-async function conversionWait(step: Step, csv: ClusterServiceVersion): Promise<Symptom | undefined> {
+/** A plan that applies a CRD after its CSV has succeeded undoes the CRD's webhook, and OLM does not watch for that. */
+async function conversionWait(step: Step, csv: ClusterServiceVersion, retries: CsvRetry): Promise<Symptom | undefined> {
   const names = convertedBy(csv);
   if (names.length === 0) return undefined;
   for (const name of names) {
@@ -121,12 +130,13 @@ async function conversionWait(step: Step, csv: ClusterServiceVersion): Promise<S
       .resource(CustomResourceDefinition)
       .get(name)
       .catch((error: unknown) => (hasStatus(error, 403) ? undefined : Promise.reject(error)));
-    if (crd && !crd.spec.conversion.webhook?.clientConfig.caBundle)
-      return {
-        reason: 'Converting',
-        message: `OLM has not connected ${name} to its conversion webhook yet`,
-        object: refOf(crd),
-      };
+    if (!crd || crd.spec.conversion.webhook?.clientConfig.caBundle) continue;
+    if (csv.status.phase === 'Succeeded' && retries.isDue) await retries.ask(csv);
+    return {
+      reason: 'Converting',
+      message: `OLM has not connected ${name} to its conversion webhook yet`,
+      object: refOf(crd),
+    };
   }
   return examineCsv(step, csv.metadata.name);
 }
