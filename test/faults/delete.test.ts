@@ -8,7 +8,7 @@ sweep('[extended] kafka delete', {
     await applyUndisturbed(namespace);
     return {
       ...(await subject(pawl, namespace, ['kafka', 'delete', 'shop', '--delete-data'])),
-      racing: `DELETE pods/${POD}`,
+      racing: [`DELETE pods/${POD}`],
       remove: namespace.remove,
     };
   },

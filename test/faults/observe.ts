@@ -2,8 +2,8 @@
 import { startProxy } from '../support/proxy.ts';
 
 const RENEWAL = 'PATCH leases';
-/** How often a PodSet's or a CSV's status is written depends on when events arrive. */
-const STATUSES = ['PUT status', 'PATCH status'];
+/** How often a PodSet's status is written depends on when its events arrive. */
+const STATUS = 'PUT status';
 
 /** Leases, Events, statuses and marks on pods are bookkeeping, which a retry may repeat. */
 const isBookkeeping = (label) => /^\w+ (leases|events|status)$|^PATCH pods\//.test(label);
@@ -31,7 +31,8 @@ function inTurn(intercept) {
 export function countEffective(subject, writes) {
   const counts = {};
   for (const { label, effective } of writes)
-    if (effective && label !== subject.racing && !isBookkeeping(label)) counts[label] = (counts[label] ?? 0) + 1;
+    if (effective && !subject.racing?.includes(label) && !isBookkeeping(label))
+      counts[label] = (counts[label] ?? 0) + 1;
   return counts;
 }
 
@@ -51,8 +52,8 @@ export async function expectEnd(command, { exitCode = 0 }) {
 
 /**
  * Runs `subject` to its end, and again if the fault killed it. A subject has an installation `pawl` and its `args`,
- * or else `start(kubeconfig)`; `endState()`; an `exitCode` if it is to fail; and `racing` if Kubernetes may make that
- * write first. A fault has a `kind`, and either the `write` that it strikes or `renewalAfter`, to strike the first
+ * or else `start(kubeconfig)`; `endState()`; an `exitCode` if it is to fail; and `racing`, the writes that only
+ * some runs need. A fault has a `kind`, and either the `write` that it strikes or `renewalAfter`, to strike the first
  * lock renewal after that write.
  */
 export async function observe(subject, fault) {
@@ -73,7 +74,7 @@ export async function observe(subject, fault) {
   await expectEnd(child, subject);
   if (fault && !struck) throw new Error('the operation never made the write that was to be disturbed');
 
-  const names = namesOf(proxy.writes.filter(({ label }) => label !== subject.racing));
-  const labels = [...new Set(names)].filter((label) => label !== RENEWAL && !STATUSES.includes(label));
+  const names = namesOf(proxy.writes.filter(({ label }) => !subject.racing?.includes(label)));
+  const labels = [...new Set(names)].filter((label) => label !== RENEWAL && label !== STATUS);
   return { labels, outcome: await outcomeOf(subject, proxy) };
 }

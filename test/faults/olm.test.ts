@@ -37,14 +37,14 @@ async function stateOf(t) {
 }
 
 /** `setUp` returns the command to disturb. */
-function sweepCommand(name, { setUp, effective, exitCode = 0, endState, ...faults }) {
+function sweepCommand(name, { setUp, effective, exitCode = 0, racing = [], endState, ...faults }) {
   async function prepare(pawl) {
     const t = await open();
     const args = await setUp(t);
     return {
       exitCode,
       // OLM may give an orphaned OperatorCondition its owner back, and Kubernetes then deletes it.
-      racing: 'DELETE operatorconditions',
+      racing: ['DELETE operatorconditions', ...racing],
       pawl,
       args,
       leases: () => t.namespace.names('leases'),
@@ -123,6 +123,8 @@ sweepCommand('[extended] reinstall under a conversion webhook', {
     'POST subscriptions',
     ...each('DELETE', HELPERS),
   ],
+  // The CSV is sent back only if OLM has run its plan twice.
+  racing: ['PATCH status'],
   renewalsAfter: ['DELETE subscriptions', 'DELETE clusterserviceversions'],
   pivot: 'DELETE clusterserviceversions',
   always: [{ write: 'PATCH clusterserviceversions', kind: 'reply lost' }],
