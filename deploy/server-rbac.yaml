@@ -29,6 +29,9 @@ rules:
   # The PodSet controller watches everywhere, and writes only where pawl-kafka-apply is bound.
   - { apiGroups: [pawl.dev], resources: [podsets], verbs: [list, watch] }
   - { apiGroups: [""], resources: [pods], verbs: [list, watch] }
+  # These show Strimzi's clusters in the metrics, and whether its operator still runs.
+  - { apiGroups: [kafka.strimzi.io], resources: [kafkas], verbs: [list] }
+  - { apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [strimzi-cluster-operator], verbs: [list] }
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -31,3 +31,14 @@ groups:
         for: 5m
         annotations:
           summary: "{{ $labels.instance }} cannot ask Temporal."
+      - alert: PawlKafkaAils
+        # A roll takes a node down, and pauses Strimzi, for a while.
+        expr: max by (cluster, namespace, target, reason) (pawl_kafka_problems) > 0
+        for: 15m
+        annotations:
+          summary: 'Kafka {{ $labels.target }} in {{ $labels.namespace }}: {{ $labels.reason }}. "pawl doctor" says more.'
+      - alert: PawlCannotCheckKafka
+        expr: time() - pawl_kafka_check_timestamp_seconds > 600
+        for: 5m
+        annotations:
+          summary: "{{ $labels.instance }} cannot list the Kafka clusters, so their metrics are stale."

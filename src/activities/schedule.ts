@@ -47,7 +47,7 @@ export async function launchScheduled({ temporal, log }: Deps, id: string): Prom
   );
   const isTaken =
     count > 0 || triggered.runs.some(({ closeTime }) => !closeTime || closeTime.getTime() >= opening.startMs);
-  const run = { ...operation, id: runId(id, opening.startMs) };
+  const run = { ...operation, id: runId(id, opening.startMs), scheduleTime: described.info.createdAt.toISOString() };
   const lookAgainInMs = opening.endMs - Date.now();
   if (isTaken) return { outcome: 'this opening already has a run', lookAgainInMs };
   const { taskQueue } = Context.current().info;

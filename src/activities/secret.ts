@@ -1,7 +1,6 @@
 import { Secret } from '../clients/kube/apis/core-v1.ts';
 import { PawlError } from '../operation/failure.ts';
-import { expectNamespace } from './namespace.ts';
-import type { Place } from './cluster-identity.ts';
+import { expectNamespace, type Namespaced } from './namespace.ts';
 
 export interface SecretText {
   /** As text. No error or result may quote them. */
@@ -11,7 +10,7 @@ export interface SecretText {
 }
 
 /** A Secret of the operation's namespace that a request names. */
-export async function readSecret(step: Place, name: string): Promise<SecretText> {
+export async function readSecret(step: Namespaced, name: string): Promise<SecretText> {
   const { namespace } = step.operation;
   const object = `secret/${name}`;
   const secret = await step.kube.resource(Secret, namespace).get(name);

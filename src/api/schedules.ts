@@ -162,7 +162,7 @@ export function createScheduleService(client: Client, store: Store, placement: P
           nextStep: 'Wait for it, or cancel it',
         });
       const request = { ...recurrence.request, requester: by, ...(outsideWindow && { window: [] }) };
-      const operation = { ...recurrence.operation, id: nextId };
+      const operation = { ...recurrence.operation, id: nextId, scheduleTime: described.info.createdAt.toISOString() };
       return (
         await store.start({
           operation,

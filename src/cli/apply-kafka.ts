@@ -54,6 +54,7 @@ export function describeApplyPlan({
   changes,
   newPods,
   liveOptions,
+  overrides,
   roll,
   raisesMetadataTo,
 }: ApplyKafkaPlan): string[] {
@@ -63,6 +64,7 @@ export function describeApplyPlan({
       : [`Would change no object of ${name}`]),
     ...(newPods.length > 0 ? [`Would start: ${newPods.join(', ')}`] : []),
     ...(liveOptions.length > 0 ? [`Would change without a restart: ${liveOptions.join(', ')}`] : []),
+    ...overrides.map((override) => `Would undo the override ${override}`),
     ...(roll && roll.pods.length > 0 ? ['Would restart:', describeRestarts(roll)] : ['Would restart no pod']),
     ...(roll?.blockers ?? []).map((blocker) => `Would wait just now: ${blocker}`),
     ...(raisesMetadataTo

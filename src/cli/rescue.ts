@@ -25,7 +25,9 @@ export function addRescueCommands(program: Command, cli: Cli): void {
 
   const doctor = program
     .command('doctor')
-    .description('check Temporal, cluster access, permissions and OLM; exits with 1 if pawl cannot work');
+    .description(
+      'check Temporal, cluster access, permissions, OLM and Kafka clusters; exits with 1 if pawl cannot work',
+    );
   withClientFlags(withClusterFlags(doctor))
     .addHelpText('after', examples('pawl doctor -n streaming', 'pawl doctor --server 127.0.0.1:7244 -o json'))
     .action(async (flags: ClusterOptions & ClientFlags) => {

@@ -4,7 +4,7 @@ import { type Cli, commaList, examples, type OperationFlags, wholeNumber, withOp
 import { table } from './output.ts';
 
 /** Flags that are request fields of the same name. */
-const PLAIN = ['selector', 'all', 'port', 'controllerPort', 'container'];
+const PLAIN = ['selector', 'all', 'ignoreOwner', 'port', 'controllerPort', 'container'];
 const PACE = [
   'skip',
   'replaceUnresponsive',
@@ -14,6 +14,7 @@ const PACE = [
   'patience',
   'ignorePdb',
   'allowUnavailable',
+  'allowDataLoss',
   'allowQuorumLoss',
   'canary',
 ];
@@ -39,6 +40,7 @@ export function addRollKafkaCommand(parent: Command, cli: Cli): void {
     .option('--all', 'restart every pod, with a reason or not')
     .option('--pod <pods>', 'restart only these pods', commaList);
   withPaceFlags(command)
+    .option('--ignore-owner', 'restart pods of a StatefulSet that another operator owns')
     .optionsGroup('Connecting to brokers:')
     .option('--container <name>', 'the container that runs Kafka (default: found)')
     .option('--port <port>', "the brokers' port (default: found from the container's ports)", wholeNumber);
@@ -99,6 +101,11 @@ export function withPaceFlags(command: Command): Command {
     .option(
       '--allow-unavailable <topics>',
       'accept that these topics, which cannot spare a replica, refuse writes meanwhile',
+      commaList,
+    )
+    .option(
+      '--allow-data-loss <topics>',
+      "accept losing these topics' records where a pod's ephemeral storage has the only copy",
       commaList,
     )
     .option('--allow-quorum-loss', 'accept losing the quorum of one or two controllers meanwhile');

@@ -52,9 +52,10 @@ export function hostedBy(snapshot: Snapshot, nodeId: number): readonly Agreed[] 
 /** How many replicas must stay in sync. Consent covers only what cannot be helped: the loss of one replica. */
 export function replicasNeeded({
   allowUnavailable,
+  allowDataLoss = [],
   isrMargin,
-}: Pick<Policy, 'allowUnavailable' | 'isrMargin'>): (partition: Agreed) => number {
-  const allowed = new Set(allowUnavailable);
+}: Pick<Policy, 'allowUnavailable' | 'allowDataLoss' | 'isrMargin'>): (partition: Agreed) => number {
+  const allowed = new Set([...allowUnavailable, ...allowDataLoss]);
   return ({ topic, replicas, minIsr = Infinity }) =>
     allowed.has(topic) ? Math.min(minIsr + isrMargin, replicas.length - 1) : minIsr + isrMargin;
 }

@@ -1,14 +1,29 @@
 import { hostedBy, replicasNeeded, topicsOf } from './assignments.ts';
-import { nodeIdsOf, type Policy, quorumIn, type Snapshot, some } from './snapshot.ts';
+import type { Member } from './members.ts';
+import { ALL_TOPICS, type Loss, lossOf } from './only-copy.ts';
+import { needsReplacing, type Situation } from './restart.ts';
+import { identityOf, nodeIdsOf, type Policy, quorumIn, some } from './snapshot.ts';
 
 /** What no amount of waiting makes safe about restarting these pods, and the flags that would accept it. */
 export function missingConsent(
-  snapshot: Snapshot,
-  pods: readonly string[],
+  situation: Situation,
+  members: readonly Member[],
   policy: Policy,
 ): { message: string; nextStep: string } | undefined {
-  const ids = nodeIdsOf(snapshot, pods);
-  const needed = replicasNeeded(policy);
+  const { snapshot } = situation;
+  const losses = members.flatMap((member) => {
+    const awaitsSync = identityOf(snapshot, member.name) !== undefined;
+    // Any other silent pod is waited for, and judged once it answers.
+    const isJudged = awaitsSync || needsReplacing(member, situation, policy);
+    return (isJudged && lossOf([member], situation, policy, { awaitsSync })) || [];
+  });
+  const lost = [...new Set(losses.flatMap(({ topics }) => topics))];
+
+  const ids = nodeIdsOf(
+    snapshot,
+    members.map(({ name }) => name),
+  );
+  const needed = replicasNeeded({ ...policy, allowDataLoss: [...(policy.allowDataLoss ?? []), ...lost] });
   const short = ids.flatMap((id) =>
     hostedBy(snapshot, id).filter((each) => each.minIsr !== undefined && each.replicas.length <= needed(each)),
   );
@@ -18,6 +33,7 @@ export function missingConsent(
   const losesQuorum = voters.length <= 2 && !policy.allowQuorumLoss && voters.some(({ id }) => ids.includes(id));
 
   const problems = [
+    ...losses.slice(0, 3).map(({ message }) => message),
     stopping.length > 0 &&
       `a restart would stop writes to ${some(stopping, 10)}, which cannot spare a replica above min.insync.replicas`,
     tight.length > 0 && `there are too few replicas of ${some(tight, 10)} for an ISR margin of ${policy.isrMargin}`,
@@ -25,6 +41,7 @@ export function missingConsent(
       `a restart would lose the quorum, which has only ${voters.length === 1 ? 'one controller' : 'two controllers'}`,
   ].filter(Boolean);
   const flags = [
+    lost.length > 0 && lossFlag({ topics: lost }, policy),
     short.length > 0 &&
       `--allow-unavailable ${[...policy.allowUnavailable, ...stopping, ...tight].slice(0, 200).join(',')}`,
     losesQuorum && '--allow-quorum-loss',
@@ -32,7 +49,15 @@ export function missingConsent(
   return problems.length > 0
     ? {
         message: problems.join('; '),
-        nextStep: `${short.length > 0 ? 'Add redundancy, or accept' : 'Accept'} it with ${flags.join(' ')}`,
+        nextStep: `${short.length + lost.length > 0 ? 'Add redundancy, or accept' : 'Accept'} it with ${flags.join(' ')}`,
       }
     : undefined;
+}
+
+export function lossFlag(
+  { topics }: Pick<Loss, 'topics'>,
+  { allowDataLoss = [] }: Pick<Policy, 'allowDataLoss'>,
+): string {
+  const named = topics.includes(ALL_TOPICS) ? `'${ALL_TOPICS}'` : [...allowDataLoss, ...topics].slice(0, 200).join(',');
+  return `--allow-data-loss ${named}`;
 }

@@ -64,7 +64,7 @@ export function isHostOf(host: string, { metadata: { name, namespace }, status }
   return host === status.podIP || (first === name && third === namespace);
 }
 
-/** Whether one of Kafka's directories goes with the pod. With none known, whether every volume does. */
+/** Whether one of Kafka's directories goes with the pod. With none known, whether every volume does, or one that is named for data. */
 export function losesData({ spec }: Pod, container: Container, directories: readonly string[]): boolean {
   const isLasting = (mount?: { name: string }) => {
     const volume = spec.volumes.find(({ name }) => name === mount?.name);
@@ -77,7 +77,12 @@ export function losesData({ spec }: Pod, container: Container, directories: read
     container.volumeMounts
       .filter(({ mountPath }) => `${directory}/`.startsWith(mountPath.replace(/\/?$/, '/')))
       .toSorted((a, b) => b.mountPath.length - a.mountPath.length)[0];
-  return directories.length > 0 ? !directories.map(mountOf).every(isLasting) : !container.volumeMounts.some(isLasting);
+  if (directories.length > 0) return !directories.map(mountOf).every(isLasting);
+  const { volumeMounts } = container;
+  return (
+    !volumeMounts.some(isLasting) ||
+    volumeMounts.some((mount) => /(^|-)data(-|$)/.test(mount.name) && !isLasting(mount))
+  );
 }
 
 function kafkaPorts({ ports }: Container): Container['ports'] {

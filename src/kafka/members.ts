@@ -18,6 +18,8 @@ export interface Member {
   readonly doubt?: string;
   /** What a new pod would load, where pawl keeps the record of that. */
   readonly mounts?: Mounts;
+  /** What controls its StatefulSet, as "kind/name". */
+  readonly operator?: string;
   /** Its owner brings pods back one at a time. */
   readonly serial?: boolean;
   /** Why its owner would not, or not only, replace this pod now. */

@@ -1,7 +1,7 @@
 import { isReplaced } from './members.ts';
 import { isRequested } from './reasons.ts';
 import { needsReplacing, type Situation } from './restart.ts';
-import { identityOf, type Policy, quorumIn } from './snapshot.ts';
+import { diskTroubleOf, identityOf, nodeOf, type Policy, quorumIn } from './snapshot.ts';
 
 export interface Planned {
   readonly name: string;
@@ -26,6 +26,8 @@ export function orderRestarts<T extends Planned>(
     // A silent node's role is unknown, so it must not come after the active controller.
     const identity = identityOf(situation.snapshot, name);
     if (!identity) return 2;
+    // No other pod can restart while this one lacks a disk.
+    if (diskTroubleOf(nodeOf(situation.snapshot, name))) return 2;
     const role = identity.controller ? (identity.nodeId === active ? 4 : 3) : 5;
     // Strimzi's Drain Cleaner asks for restarts this way, and a node's drain waits for them.
     return isRequested(member.pod) ? role - 0.5 : role;

@@ -17,7 +17,8 @@ export function rejoinWait(
   sinceMs: number | undefined,
 ): { message: string; behind?: number } | undefined {
   const node = nodeOf(snapshot, pod);
-  if (node.down || !node.answer) return { message: troubleOf(node) ?? '' };
+  const trouble = troubleOf(node);
+  if (trouble || !node.answer) return { message: trouble ?? '' };
   const { identity, brokers, metadata } = node.answer;
 
   // Only its own word counts. Its peers may still list the old process as in sync.

@@ -4,14 +4,17 @@ import type { Finding } from '../clients/kube/status.ts';
 import { hostedBy } from './assignments.ts';
 import { budgetObstacle } from './budgets.ts';
 import { isBroken, isFailing, isOutdated, type Member } from './members.ts';
+import { lossOf } from './only-copy.ts';
 import { judgeReplacement, judgeRestart } from './safety.ts';
-import { nodeOf, type Policy, type Snapshot, troubleOf } from './snapshot.ts';
+import { hasExpired, nodeOf, type Policy, type Snapshot, troubleOf } from './snapshot.ts';
 
 export interface Situation {
   readonly members: readonly Member[];
   readonly snapshot: Snapshot;
   readonly budgets: readonly PodDisruptionBudget[];
   readonly nowMs: number;
+  /** The container that runs Kafka, if the request names it. */
+  readonly container?: string;
 }
 
 /** Whether the member is down in a way that only a new pod mends, so that it goes first. */
@@ -21,7 +24,9 @@ export function needsReplacing(
   policy: Policy,
 ): boolean {
   return (
-    isBroken(member, nowMs) || (policy.replaceUnresponsive.includes(member.name) && isUnresponsive(member, snapshot))
+    isBroken(member, nowMs) ||
+    (isOutdated(member) && hasExpired(snapshot, member.name)) ||
+    (policy.replaceUnresponsive.includes(member.name) && isUnresponsive(member, snapshot))
   );
 }
 
@@ -45,7 +50,7 @@ export function restartBlocker(batch: readonly Member[], situation: Situation, p
   if (batch.length === 1 && !nodeOf(snapshot, first.name).answer) {
     if (needsReplacing(first, situation, policy)) {
       const verdict = judgeReplacement(snapshot, first.name, policy);
-      return verdict.kind === 'blocked' ? verdict.blocker : undefined;
+      return verdict.kind === 'blocked' ? verdict.blocker : onlyCopy(batch, situation, policy);
     }
     if (isFailing(first, nowMs) && !isOutdated(first))
       return casualty(first, `${troubleOf(nodeOf(snapshot, first.name))}`);
@@ -57,7 +62,17 @@ export function restartBlocker(batch: readonly Member[], situation: Situation, p
   );
   if (verdict.kind === 'blocked') return verdict.blocker;
   const pods = batch.flatMap(({ pod }) => pod ?? []);
-  return findCasualty(batch, situation, policy) ?? (policy.ignorePdb ? undefined : budgetObstacle(pods, budgets));
+  return (
+    onlyCopy(batch, situation, policy) ??
+    findCasualty(batch, situation, policy) ??
+    (policy.ignorePdb ? undefined : budgetObstacle(pods, budgets))
+  );
+}
+
+/** A topic may have been created since the plan, or have lost its other replicas. */
+function onlyCopy(batch: readonly Member[], situation: Situation, policy: Policy): Finding | undefined {
+  const loss = lossOf(batch, situation, policy);
+  return loss && { reason: 'OnlyCopy', message: loss.message, object: `pod/${batch[0]?.name}` };
 }
 
 /** A pod that has failed for some time on the present template and configuration. */

@@ -1,9 +1,11 @@
 // Whether restarting some nodes together is safe just now. Metadata lists a frozen broker as in sync for 9 s or
 // more, so nothing is counted on that did not itself answer, and "cannot tell" is never safe.
 import type { Identity } from '../clients/kafka/answers.ts';
+import { isTurnedAway } from '../clients/kafka/error.ts';
 import type { Finding } from '../clients/kube/status.ts';
 import { assignmentsIn, hostedBy, replicasNeeded, topicsOf } from './assignments.ts';
 import {
+  aliveIn,
   answersIn,
   isFollowing,
   leaderTimeMs,
@@ -58,16 +60,10 @@ export function judgeReplacement(snapshot: Snapshot, pod: string, policy: Policy
 
 type Leaving = readonly Pick<Identity, 'nodeId' | 'fetchTimeoutMs'>[];
 
-/** The nodes that are up and have just answered. */
-const aliveIn = perSnapshot(
-  (snapshot) => new Set(snapshot.flatMap(({ down, answer }) => (answer && !down ? [answer.identity.nodeId] : []))),
-);
-
 /** A restart would begin a recovery again, so silence alone is no reason for one. */
 function silenceOf(node: NodeEvidence): string {
   if (node.down?.startsWith('does not')) return `${troubleOf(node)}`;
-  const isTurnedAway = ['denied', 'untrusted', 'mismatch'].includes(node.silence?.problem ?? '');
-  return `${troubleOf({ ...node, down: undefined })}${isTurnedAway ? '' : ', and may be recovering its logs'}`;
+  return `${troubleOf({ ...node, down: undefined })}${isTurnedAway(node.silence?.problem) ? '' : ', and may be recovering its logs'}`;
 }
 
 function denial(snapshot: Snapshot): Finding | undefined {
@@ -99,7 +95,7 @@ function quorumProblem(snapshot: Snapshot, leaving: Leaving, policy: Policy): Fi
 }
 
 /** Voters and replicas that no answering pod claims to be. */
-function unclaimedIds(snapshot: Snapshot): number[] {
+export function unclaimedIds(snapshot: Snapshot): number[] {
   const claimed = new Set(answersIn(snapshot).map(({ identity }) => identity.nodeId));
   const ids = new Set([...(quorumIn(snapshot)?.voters ?? []).map(({ id }) => id), ...assignmentsIn(snapshot).keys()]);
   return [...ids].filter((id) => !claimed.has(id)).sort((a, b) => a - b);

@@ -16,6 +16,8 @@ export interface Answer {
   readonly identity: Identity;
   /** From brokers: those that are registered and not fenced. */
   readonly brokers?: readonly Address[];
+  /** From brokers. */
+  readonly offlineDirectories?: readonly string[];
   /** From witnesses. */
   readonly metadata?: Metadata;
   readonly minIsr?: ReadonlyMap<string, number>;
@@ -33,6 +35,8 @@ export type Snapshot = readonly NodeEvidence[];
 /** What the request accepts and demands. */
 export interface Policy {
   readonly allowUnavailable: readonly string[];
+  /** Topics, or "*" for all. A stored request may lack it. */
+  readonly allowDataLoss?: readonly string[];
   readonly allowQuorumLoss: boolean;
   readonly isrMargin: number;
   readonly ignorePdb: boolean;
@@ -87,22 +91,49 @@ export function isFollowing(snapshot: Snapshot, nodeId: number, withinMs: number
   );
 }
 
-/** The brokers that every answering broker lists as registered and not fenced. */
+/**
+ * The brokers that every answering broker lists as registered and not fenced. A broker lists only those that have the
+ * listener on which it was asked, so while a listener is added or renamed, its list says nothing of the others.
+ */
 export const registeredIn = perSnapshot((snapshot): ReadonlySet<number> => {
-  const lists = answersIn(snapshot).flatMap(({ brokers }) => (brokers ? [brokers] : []));
-  const mentions = new Map<number, number>();
-  for (const list of lists) for (const { id } of list) mentions.set(id, (mentions.get(id) ?? 0) + 1);
-  return new Set([...mentions].filter(([, count]) => count === lists.length).map(([id]) => id));
+  const answers = answersIn(snapshot);
+  const listenersOf = new Map(answers.map(({ identity }) => [identity.nodeId, identity.listeners]));
+  const lists = answers.flatMap(({ identity: { listener }, brokers }) =>
+    brokers ? [{ listener, ids: new Set(brokers.map(({ id }) => id)) }] : [],
+  );
+  const mentioned = new Set(lists.flatMap(({ ids }) => [...ids]));
+  return new Set(
+    [...mentioned].filter((id) =>
+      lists.every(
+        ({ listener, ids }) => ids.has(id) || (listener && listenersOf.get(id)?.includes(listener) === false),
+      ),
+    ),
+  );
 });
+
+/** The nodes that are up and have just answered. */
+export const aliveIn = perSnapshot(
+  (snapshot) => new Set(snapshot.flatMap(({ down, answer }) => (answer && !down ? [answer.identity.nodeId] : []))),
+);
 
 export function nodeIdsOf(snapshot: Snapshot, pods: readonly string[]): number[] {
   return pods.flatMap((pod) => identityOf(snapshot, pod)?.nodeId ?? []);
 }
 
-/** "kafka-1 is terminating", or undefined if the node is up and answers. */
-export function troubleOf({ pod, down, silence, answer }: NodeEvidence): string | undefined {
+/** "kafka-1 is terminating", or undefined if the node is up, answers and has all its disks. */
+export function troubleOf(node: NodeEvidence): string | undefined {
+  const { pod, down, silence, answer } = node;
   if (down) return `${pod} ${down}`;
-  return answer ? undefined : `${pod} is silent (${silence?.message ?? 'it was not asked'})`;
+  return answer ? diskTroubleOf(node) : `${pod} is silent (${silence?.message ?? 'it was not asked'})`;
+}
+
+export function hasExpired(snapshot: Snapshot, pod: string): boolean {
+  return nodeOf(snapshot, pod).silence?.problem === 'expired';
+}
+
+export function diskTroubleOf({ pod, answer }: NodeEvidence): string | undefined {
+  const offline = answer?.offlineDirectories ?? [];
+  return offline.length > 0 ? `${pod} has the offline log directory ${some(offline)}` : undefined;
 }
 
 /** "a, b, c and 4 more" */

@@ -49,10 +49,12 @@ export function membersOf(set: StatefulSet, pods: readonly Pod[], mounts: Mounts
     return undefined;
   };
   const owner = { apiVersion: set.apiVersion, kind: set.kind, name: metadata.name, uid: metadata.uid };
+  const [operator] = metadata.ownerReferences;
   return members.map((member) => ({
     ...member,
     ...configurationOf(member, mounts),
     owner,
+    operator: operator && refOf({ kind: operator.kind, metadata: operator }),
     template: status.updateRevision,
     serial,
     obstacle: obstacleTo(member),

@@ -41,6 +41,13 @@ export function strimziMembers(kafka: Kafka, sets: readonly StrimziPodSet[], pod
         template: desired,
         oldRevision: REVISIONS.some(differs),
         changes: [...new Set(changes)],
+        obstacle: pod
+          ? undefined
+          : {
+              reason: 'OperatorFrozen',
+              message: `Strimzi's operator has not recreated ${name}, and may be frozen or down`,
+              object: refOf(kafka),
+            },
       };
     }),
   );

@@ -1,7 +1,7 @@
 // What a person should know of a roll before it begins.
 import { tooSmallBudget } from './budgets.ts';
-import { kafkaContainer, losesData } from './container.ts';
 import type { Member } from './members.ts';
+import { ephemeralPartsOf } from './only-copy.ts';
 import type { Situation } from './restart.ts';
 import type { Choice, Wanted } from './selection.ts';
 import { identityOf, type Policy, some } from './snapshot.ts';
@@ -10,7 +10,7 @@ export function rollWarnings(
   choices: readonly Choice[],
   batches: readonly (readonly unknown[])[],
   situation: Situation,
-  request: Wanted & Pick<Policy, 'ignorePdb'> & { readonly container?: string; readonly maxParallel: number },
+  request: Wanted & Pick<Policy, 'ignorePdb'> & { readonly maxParallel: number },
 ): string[] {
   const { snapshot } = situation;
   const names = (members: readonly Member[]) =>
@@ -22,12 +22,11 @@ export function rollWarnings(
   const withStatus = (status: string) =>
     choices.filter((choice) => 'status' in choice && choice.status === status).map(({ member }) => member);
 
-  const forgetful = restarting.filter(({ name, pod }) => {
-    const container = pod && kafkaContainer(pod.spec, request.container);
-    return pod && container && losesData(pod, container, identityOf(snapshot, name)?.directories ?? []);
-  });
+  const forgetful = restarting.filter((member) => ephemeralPartsOf(member, situation));
   const unknown = Map.groupBy(
-    choices.flatMap((choice) => ('status' in choice && choice.status === 'unknown' ? [choice] : [])),
+    choices.flatMap((choice) =>
+      'status' in choice && choice.status === 'unknown' && choice.member.pod ? [choice] : [],
+    ),
     ({ detail }) => detail,
   );
   const contested = choices
@@ -44,7 +43,7 @@ export function rollWarnings(
 
   return [
     forgetful.length > 0 &&
-      `${names(forgetful)}: the logs are in an emptyDir or other storage that goes with the pod, so a restart loses them and they must be copied again from other replicas`,
+      `${names(forgetful)}: the logs are in an emptyDir or other storage that goes with the pod, so a restart empties them, and only what another node holds is copied back`,
     ...[...unknown].map(
       ([why, group]) =>
         `no restart for ${names(group.map(({ member }) => member))}, as it is unknown whether one is needed: ${why}`,

@@ -48,6 +48,7 @@ export const applyKafkaPlan = z.object({
   changes,
   newPods: texts,
   liveOptions: texts,
+  overrides: texts.optional(),
   roll: rollKafkaPlan,
   raisesMetadataTo: z.string().optional(),
   bootstrap: texts,

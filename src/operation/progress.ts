@@ -22,6 +22,8 @@ export interface OperationContext {
   readonly server?: string;
   readonly namespace: string;
   readonly target: string;
+  /** For a run of a schedule: when the schedule was created, which is when its request was made. */
+  readonly scheduleTime?: string;
 }
 
 export interface Blocker {

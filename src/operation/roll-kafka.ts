@@ -43,6 +43,7 @@ export const paceFields = {
   noElection: z.boolean().default(false),
   ignorePdb: z.boolean().default(false),
   allowUnavailable: z.array(z.string().regex(/^[\w.-]{1,249}$/, 'must name topics')).default([]),
+  allowDataLoss: z.array(z.string().regex(/^([\w.-]{1,249}|\*)$/, 'must name topics, or be *')).default([]),
   allowQuorumLoss: z.boolean().default(false),
   canary: z.boolean().default(false),
 };
@@ -59,6 +60,7 @@ export const rollKafkaRequest = z
     all: z.boolean().default(false),
     pods,
     ...paceFields,
+    ignoreOwner: z.boolean().default(false),
     port,
     controllerPort: port,
     container: objectName.optional(),

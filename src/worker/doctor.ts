@@ -85,6 +85,24 @@ export async function examine(options: ClusterOptions & { server?: string }): Pr
       };
     });
   }
+  try {
+    checks.push(...(await checkKafkas(cluster, namespace)));
+  } catch (error) {
+    checks.push({ name: 'Kafka', ...warning(messageOf(error)) });
+  }
+  return checks;
+}
+
+/** An ailment is a warning, as pawl can still work, and may be needed to mend it. */
+async function checkKafkas(kube: Clientset, namespace: string): Promise<Check[]> {
+  const { checkHealth, findClusters, findStatefulSets } = await import('../activities/kafka/health.ts');
+  const checks: Check[] = [];
+  for (const located of [...(await findClusters(kube, namespace)), ...(await findStatefulSets(kube, namespace))]) {
+    const { ailments } = await checkHealth(kube, located);
+    const findings = ailments.map(({ message }) => warning(message));
+    for (const finding of findings.length > 0 ? findings : [ok('every node answers, and has all its log directories')])
+      checks.push({ name: `Kafka: ${located.name}`, ...finding });
+  }
   return checks;
 }
 

@@ -4,9 +4,11 @@ import type { AddressInfo } from 'node:net';
 import type { Client } from '@temporalio/client';
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { Meter } from '../activities/deps.ts';
+import type { Clientset } from '../clients/kube/clientset.ts';
 import { messageOf, PawlError } from '../operation/failure.ts';
 import { type OperationContext, STATES } from '../operation/progress.ts';
 import { filterForState } from '../operation/protocol.ts';
+import { KafkaMetrics } from './kafka-metrics.ts';
 
 const CONTEXT = ['kind', 'cluster', 'namespace', 'target'] as const;
 
@@ -41,6 +43,7 @@ export class Metrics implements Meter {
     help: '1 if Temporal answered for this scrape',
     registers: [this.#registry],
   });
+  #kafka?: KafkaMetrics;
   /** Set once it is connected. */
   temporal: Client | undefined;
   readonly leader = new Gauge({
@@ -54,6 +57,10 @@ export class Metrics implements Meter {
     labelNames: ['call', 'outcome'],
     registers: [this.#registry],
   });
+
+  watchKafka(kube: () => Clientset, namespace: string | undefined): void {
+    this.#kafka = new KafkaMetrics(this.#registry, kube, namespace);
+  }
 
   attemptEnded(operation: OperationContext, step: string, ending: string, seconds: number): void {
     this.#attempts.inc({ ...labelsOf(operation), step, ending });
@@ -71,7 +78,7 @@ export class Metrics implements Meter {
       if (request.url === '/healthz') response.end('ok\n');
       else if (request.url !== '/metrics') response.writeHead(404).end();
       else
-        void this.#countOperations()
+        void Promise.all([this.#countOperations(), this.#kafka?.refresh()])
           .then(() => this.#registry.metrics())
           .then((text) => response.setHeader('content-type', this.#registry.contentType).end(text));
     });

@@ -42,6 +42,9 @@ export async function runReplica(options: ReplicaOptions, startApi?: StartApi): 
   if (config.temporalWarning && !options.dev) log.warn(config.temporalWarning);
   const led = options.leaderElection && own ? { context: own, namespace: options.watchNamespace } : undefined;
   const metrics = new Metrics();
+  // Every replica reports, as a pod that is missing for want of a leader must show too.
+  const watching = createClusters(kubeconfigs);
+  if (own) metrics.watchKafka(() => watching(own), options.watchNamespace);
   const metricsPort = options.metricsListen && (await metrics.serve(options.metricsListen));
   const shutdown = new Promise<string>((resolve) => process.once('SIGTERM', resolve).once('SIGINT', resolve));
 

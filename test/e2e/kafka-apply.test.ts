@@ -140,7 +140,7 @@ test('options that Kafka can change live are set, changed and taken back with no
   await offerHistory(server, 'live', 'apply-kafka-live');
 
   delete spec.config['log.retention.ms'];
-  Object.assign(spec.config, { 'num.io.threads': 6, 'min.insync.replicas': undefined });
+  Object.assign(spec.config, { 'num.io.threads': 6, 'min.insync.replicas': 1 });
   resultOf(await pawl.json(apply()));
   expect(await valuesOf('log.retention.ms')).toEqual([null, null, null]);
   expect(await valuesOf('num.io.threads')).toEqual(['6', '6', '6']);
@@ -273,20 +273,23 @@ test('under load, a changed certificate and a pending resize each restart only t
   await offerHistory(server, 'grow', 'apply-kafka-grown');
 });
 
-test('[extended] certificates near expiry are renewed only inside a maintenance window', async () => {
+test('[extended] certificates near expiry wait for a maintenance window, unless none opens in time', async () => {
   const pawl = installation();
   await pawl.serve();
   const due = (window) =>
     changed((copy) =>
       Object.assign(copy.kafka.spec, { clusterCa: { renewalDays: 60 }, maintenanceTimeWindows: [window] }),
     );
-  const closed = await pawl.json(apply([], due('* * * ? * * 1999')));
+  const closed = await pawl.json(apply([], due(`* * ${(new Date().getUTCHours() + 12) % 24} ? * *`)));
   expect(resultOf(closed).restarted).toBeUndefined();
   expect(closed.plan.applyKafka.warnings).toContainEqual(
-    expect.stringContaining('renewed only by an apply inside maintenanceTimeWindows: shop-main-0'),
+    expect.stringContaining('need an apply inside maintenanceTimeWindows or after the last of them: shop-main-0'),
   );
-  const open = await pawl.json(apply(['--dry-run'], due('* * * ? * *')));
-  expect(reasonsIn(open)).toEqual(Object.fromEntries(PODS.map((pod) => [pod, ['certificate changed']])));
+  for (const window of ['* * * ? * *', '* * * ? * * 2099']) {
+    const renewing = await pawl.json(apply(['--dry-run', '--window', 'cluster'], due(window)));
+    expect(reasonsIn(renewing)).toEqual(Object.fromEntries(PODS.map((pod) => [pod, ['certificate changed']])));
+    expect(JSON.stringify(renewing.steps)).not.toContain('it would wait');
+  }
   expect(deleted()).toEqual([]);
 });
 
@@ -331,7 +334,7 @@ test('under load and through the loss of the leader, several reasons restart eac
   expect(resultOf(operation).restarted.toSorted()).toEqual(PODS);
   expect(reasonsIn(operation)[PODS[0]]).toEqual([
     'old revision',
-    'configuration changed (auto.create.topics.enable, num.io.threads, num.partitions)',
+    'configuration changed (auto.create.topics.enable, num.partitions)',
     'certificate changed',
   ]);
   expect(await load.stop()).toMatchObject(NO_HARM);
@@ -339,7 +342,7 @@ test('under load and through the loss of the leader, several reasons restart eac
   expect(await metadataLevel()).toBe(30);
   expect(await valuesOf('auto.create.topics.enable')).toEqual(['false', 'false', 'false']);
   expect(await valuesOf('num.partitions')).toEqual(['5', '5', '5']);
-  // It was too large a step to take live, and the earlier live value must not outrank it.
+  // Kafka takes no such step at once, and the earlier live value must not outrank it.
   expect(await valuesOf('num.io.threads')).toEqual(['20', '20', '20']);
   expect((await certificateAt(kafka.host(PODS[0]), 9093, own.cert)).subject).toBe('CN=shop');
   const renewed = new X509Certificate(await secretText(namespace, PODS[0], 'tls.crt'));

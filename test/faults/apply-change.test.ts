@@ -21,9 +21,13 @@ sweep('kafka apply of a change', {
     });
   },
   writes: [
+    'PUT leases',
     'POST leases',
+    'PUT configmaps',
     'PATCH configmaps',
     'PATCH podsets',
+    'PUT configmaps #2',
+    'PUT configmaps #3',
     `PATCH pods/${POD} (options)`,
     `PATCH pods/${POD}`,
     `DELETE pods/${POD}`,

@@ -17,13 +17,13 @@ sweep('[extended] kafka apply of a new cluster', {
     };
   },
   writes: [
-    'POST leases',
+    ...times('POST leases', 2),
     'POST configmaps',
     ...times('POST secrets', 4),
     ...times('PATCH services', 2),
     ...['configmaps', 'persistentvolumeclaims', 'poddisruptionbudgets', 'podsets'].map((plural) => `PATCH ${plural}`),
     'POST pods',
-    'PUT configmaps',
+    ...times('PUT configmaps', 2),
     'DELETE leases',
   ],
   pivot: 'POST secrets',

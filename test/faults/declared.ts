@@ -16,14 +16,15 @@ export function documents(edit = {}) {
 
 export async function subject(pawl, namespace, args, more = async () => ({})) {
   const deletions = await watchDeletions(namespace);
+  const locks = async () => (await namespace.names('leases')).filter((name) => name !== 'pawl-requests-shop');
   return {
     pawl,
     args: [...args, '-n', namespace.name],
-    leases: () => namespace.names('leases'),
+    leases: locks,
     endState: async () => ({
       objects: Object.keys(await inventory(namespace)).length,
       deleted: deletions(),
-      leases: await namespace.names('leases'),
+      leases: await locks(),
       operations: (await pawl.operations()).map(({ state }) => state),
       ...(await more()),
     }),

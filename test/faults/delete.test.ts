@@ -13,6 +13,7 @@ sweep('[extended] kafka delete', {
     };
   },
   writes: [
+    'PUT leases',
     'POST leases',
     'DELETE podsets',
     ...times('DELETE services', 2),

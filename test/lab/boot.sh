@@ -27,6 +27,8 @@ isolate() {
     mkdir -p "$dir" "$run/host$dir"
     mount --bind "$run/host$dir" "$dir"
   done
+  # Kubernetes does not apply fsGroup to a hostPath, and the StatefulSets' brokers do not run as root.
+  mkdir -m 777 /var/lib/kubelet/kafka-data
   # The kubelet insists on these values. It gets copies, so that the host keeps its own.
   for setting in vm/{overcommit_memory=1,panic_on_oom=0} kernel/{panic=10,panic_on_oops=1} \
     kernel/keys/{root_maxkeys=1000000,root_maxbytes=25000000}; do
@@ -92,7 +94,9 @@ images() {
     --label operators.operatorframework.io.index.configs.v1=/configs
   image olm-util:1 "-C $PAWL_LAB/olm bin/cpb bin/copy-content" --user 1001
   image webhook:1 "-C $PAWL_LAB/webhook bin/webhook" --user 1001
-  image kafka:4.3.1 "-C $PAWL_LAB/kafka/root ."
+  for release in 4.3.1 3.9.1; do
+    image kafka:$release "-C $PAWL_LAB/kafka/root . -C $PAWL_LAB/kafka/$release ./opt/kafka" --user appuser
+  done
 }
 
 # operator-sdk's upgrade always unpacks its catalog with this image. Any with a shell and gzip will do.

@@ -58,11 +58,23 @@ build_kafka() {
   for library in $(ldd root/opt/java/{bin/java,lib/server/libjvm.so,lib/lib{java,net,nio,zip}.so} | grep -oE '\s/(usr/)?lib\S+' | sort -u); do
     install -D "$library" "root$library"
   done
-  quietly mvn --batch-mode --file "$here/kafka/pom.xml" dependency:copy-dependencies \
-    -DoutputDirectory="$PWD/root/opt/kafka/libs" -DmarkersDirectory="$PWD/markers"
-  install -D -t root/opt/kafka/bin "$here"/kafka/*.sh
+  local release home
+  for release in 4.3.1 3.9.1; do
+    home=$PWD/$release/opt/kafka
+    quietly mvn --batch-mode --file "$here/kafka/pom.xml" --activate-profiles $release dependency:copy-dependencies \
+      -DoutputDirectory="$home/libs" -DmarkersDirectory="$PWD/markers"
+    mkdir "$home"/libs/{simple,log4j}
+    mv "$home"/libs/slf4j-simple-*.jar "$home/libs/simple"
+    find "$home/libs" -maxdepth 1 \( -name 'log4j-slf4j-*' -o -name 'slf4j-reload4j-*' \) -exec mv -t "$home/libs/log4j" {} +
+    install -D -t "$home/bin" "$here"/kafka/*.sh
+  done
   quietly root/opt/java/bin/java -Xshare:dump
   quietly unshare --net --mount --pid --fork --kill-child --mount-proc "$here/kafka/archive/make" "${jlink%/*}/java"
+  # As in apache/kafka, the user has a name and not a number, and only it can write under /opt/kafka.
+  mkdir -p root/etc
+  echo 'appuser:x:1000:1000::/home/appuser:/bin/sh' >root/etc/passwd
+  rm -rf 4.3.1/opt/kafka/logs
+  chown -R 1000:1000 {4.3.1,3.9.1}/opt/kafka
 }
 
 debian containerd runc containernetworking-plugins iptables iproute2 conntrack busybox-static docker-registry openssl procps

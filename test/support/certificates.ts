@@ -9,9 +9,11 @@ async function create(subject, ...options) {
   return { certFile, keyFile, cert: readFileSync(certFile, 'utf8'), key: readFileSync(keyFile, 'utf8') };
 }
 
-/** A CA, which can issue certificates until the present test ends. */
-export async function createCa() {
-  const ca = await create('/CN=test-ca');
+/** A CA, which can issue certificates until the present test ends. With `root`, an intermediate one. */
+export async function createCa(root) {
+  const ca = await (root
+    ? create('/CN=test-intermediate', '-CA', root.certFile, '-CAkey', root.keyFile)
+    : create('/CN=test-ca'));
   const issue = (name, ...hosts) => {
     const names = hosts.length > 0 ? ['-addext', `subjectAltName=${hosts.map((host) => `DNS:${host}`).join()}`] : [];
     return create(

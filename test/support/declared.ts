@@ -1,7 +1,9 @@
-// Clusters that "kafka apply" makes. The lab has no storage driver, so these tests stand in for one with hostPath volumes.
-import { writeFileSync } from 'node:fs';
+// Clusters that "kafka apply" makes. The lab has no storage driver, so these tests stand in for one with local volumes.
+import { X509Certificate } from 'node:crypto';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { dump } from 'js-yaml';
+import { DAY_MS, issueLeaf } from '../../src/kafka/declared/x509.ts';
 import { kafkaIn } from './kafka.ts';
 import { call, createNamespace } from './kube.ts';
 import { tempDir } from './process.ts';
@@ -53,9 +55,12 @@ export function fileOf(documents) {
   return path;
 }
 
-/** A namespace in which every claim gets a volume, until it is removed. */
+export const volumePath = ({ metadata }) => `/var/lib/kubelet/claims/${metadata.uid}`;
+
+/** A namespace under the restricted Pod Security level, in which each claim of the class "lab" or of none gets a volume. */
 export async function namespaceWithStorage() {
-  const namespace = await createNamespace({ keep: true });
+  const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
+  const namespace = await createNamespace({ keep: true, labels });
   const storageClass = { metadata: { name: 'lab' }, provisioner: 'lab.invalid/none', allowVolumeExpansion: true };
   await call('POST', '/apis/storage.k8s.io/v1/storageclasses', storageClass).catch((error) => {
     if (!error.message.includes('AlreadyExists')) throw error;
@@ -65,8 +70,9 @@ export async function namespaceWithStorage() {
   const provision = async () => {
     for (; !isRemoved; await sleep(300)) {
       for (const { metadata, spec } of await namespace.list('persistentvolumeclaims')) {
-        if (served.has(metadata.uid)) continue;
+        if (served.has(metadata.uid) || (spec.storageClassName ?? 'lab') !== 'lab') continue;
         served.add(metadata.uid);
+        mkdirSync(volumePath({ metadata }), { recursive: true });
         await call('POST', '/api/v1/persistentvolumes', {
           metadata: { name: `pv-${metadata.uid}` },
           spec: {
@@ -74,7 +80,13 @@ export async function namespaceWithStorage() {
             capacity: spec.resources.requests,
             storageClassName: spec.storageClassName,
             claimRef: { namespace: namespace.name, name: metadata.name, uid: metadata.uid },
-            hostPath: { path: `/var/lib/kubelet/claims/${metadata.uid}`, type: 'DirectoryOrCreate' },
+            // Unlike a hostPath, this kind is given to the pod's fsGroup.
+            local: { path: volumePath({ metadata }) },
+            nodeAffinity: {
+              required: {
+                nodeSelectorTerms: [{ matchExpressions: [{ key: 'kubernetes.io/os', operator: 'Exists' }] }],
+              },
+            },
           },
         });
         // Or else the binder would notice only at its next pass, up to 15 s later.
@@ -94,10 +106,12 @@ export async function namespaceWithStorage() {
   };
 }
 
-/** The tests' own connections to the pool "main". */
+/** The tests' own connections to the pool "main", and by id to a node each of the pools "more" and "spare". */
 export function shopIn(namespace, replicas = 3) {
   const brokers = Array.from({ length: replicas }, (_, id) => `shop-main-${id}`);
-  return kafkaIn(namespace, { name: 'shop', service: 'shop-kafka-brokers', brokers, firstId: 0 });
+  return Object.assign(kafkaIn(namespace, { name: 'shop', service: 'shop-kafka-brokers', brokers, firstId: 0 }), {
+    podOf: (id) => brokers[id] ?? `shop-${id === replicas ? 'more' : 'spare'}-${id}`,
+  });
 }
 
 export const KINDS = [
@@ -127,4 +141,20 @@ export async function inventory(namespace) {
 
 export async function secretText(namespace, name, key) {
   return Buffer.from((await namespace.get('secrets', name)).data[key], 'base64').toString();
+}
+
+/** Stores certificates for the nodes and for pawl that were issued a day ago and end in `leftMs`. Returns that end. */
+export async function shortenCertificates({ namespace, brokers }, leftMs) {
+  const ca = {
+    key: await secretText(namespace, 'shop-cluster-ca', 'ca.key'),
+    certificate: await secretText(namespace, 'shop-cluster-ca-cert', 'ca.crt'),
+  };
+  const endMs = Date.now() + leftMs;
+  for (const name of [...brokers, 'shop-admin-certs']) {
+    const { subjectAltName = '' } = new X509Certificate(await secretText(namespace, name, 'tls.crt'));
+    const hosts = subjectAltName.match(/(?<=DNS:)[^,]+/g) ?? [];
+    const { certificate, key } = await issueLeaf(ca, 'short', hosts, 1, endMs - DAY_MS);
+    await namespace.patch('secrets', name, { stringData: { 'tls.crt': certificate, 'tls.key': key } });
+  }
+  return endMs;
 }

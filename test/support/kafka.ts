@@ -121,6 +121,8 @@ export function kafkaIn(
       await until(`every broker to forget ${name}`, () => allBrokers((names) => !names.includes(name)));
     },
 
+    kill: (pod) => process.kill(brokerPid(namespace.name, pod), 'SIGKILL'),
+
     /** Stops a broker's process as a hung disk or VM would: its port still accepts, and its pod stays ready. */
     freeze(pod) {
       const pid = brokerPid(namespace.name, pod);
@@ -147,8 +149,9 @@ function brokerPid(namespace, pod) {
     }
   };
   const pid = readdirSync('/proc').find((entry) => {
-    const env = /^\d+$/.test(entry) && read(entry, 'cmdline').includes('kafka.Kafka') ? read(entry, 'environ') : [];
-    return env.includes(`POD_NAMESPACE=${namespace}`) && env.includes(`POD_NAME=${pod}`);
+    if (!/^\d+$/.test(entry) || !read(entry, 'cmdline').includes('kafka.Kafka')) return false;
+    // The kubelet writes a pod's full name there.
+    return read(entry, 'root/etc/hosts')[0]?.match(new RegExp(`\\s${pod}\\.[^.]+\\.${namespace}\\.`));
   });
   if (!pid) throw new Error(`${pod} has no Kafka process`);
   return Number(pid);

@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import { fetchV12, metadataV12 } from '@platformatic/kafka';
+import { metadataV12 } from '@platformatic/kafka';
 import { MIN_ISR, PARTITIONS, TOPIC } from './kafka.ts';
 import { connectionsTo, createProducer } from './producer.ts';
+import { readAll } from './records.ts';
 import { later, sleep } from './wait.ts';
 
 const WRITE_EVERY_MS = 20;
@@ -76,45 +77,9 @@ export function startLoad(kafka) {
     /** Reads the topic back, and reports. */
     async stop() {
       await halt();
-      const stored = await readAll(kafka);
+      const stored = await readAll(kafka, TOPIC);
       const lostWrites = [...acknowledged].filter((value) => !stored.has(value)).length;
       return { ...measured, acknowledgedWrites: acknowledged.size, lostWrites, errors: [...errors] };
     },
   };
-}
-
-async function readAll(kafka) {
-  const values = new Set();
-  for (const { partitionIndex, leaderId } of await kafka.partitions()) {
-    for (let offset = 0n, end = 1n; offset < end; ) {
-      const wanted = {
-        partition: partitionIndex,
-        currentLeaderEpoch: -1,
-        fetchOffset: offset,
-        lastFetchedEpoch: -1,
-        partitionMaxBytes: 1 << 24,
-      };
-      const { responses } = await kafka.ask(
-        kafka.podOf(leaderId),
-        fetchV12.api,
-        0,
-        0,
-        1 << 24,
-        0,
-        0,
-        -1,
-        [{ topicId: TOPIC, partitions: [wanted] }],
-        [],
-        '',
-      );
-      const [{ errorCode, highWatermark, records }] = responses[0].partitions;
-      if (errorCode !== 0) throw new Error(`cannot read partition ${partitionIndex}: error ${errorCode}`);
-      end = highWatermark;
-      for (const batch of records ?? []) {
-        for (const { value } of batch.records) values.add(value.toString());
-        offset = batch.firstOffset + BigInt(batch.lastOffsetDelta) + 1n;
-      }
-    }
-  }
-  return values;
 }

@@ -93,6 +93,7 @@ export function simulate({ controllers, brokers, partitions, witnesses = 2, sile
       name: `kafka-${id}`,
       pod: {
         metadata: { uid: `uid-${id}`, labels: {}, annotations: {} },
+        spec: { containers: [] },
         status: { conditions: [], containerStatuses: [], initContainerStatuses: [] },
       },
       owner: { uid: 'set' },

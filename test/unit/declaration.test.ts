@@ -10,7 +10,6 @@ import { podSetMembers } from '../../src/kafka/declared/members.ts';
 import { draftsOf } from '../../src/kafka/declared/objects.ts';
 import { formatProperties } from '../../src/kafka/declared/options.ts';
 import { quantity } from '../../src/yaml/quantity.ts';
-import { alterationsFor } from '../../src/kafka/declared/reconfiguration.ts';
 import { structuralObjection } from '../../src/kafka/declared/refusals.ts';
 import { applyKafkaRequest } from '../../src/operation/apply-kafka.ts';
 import { parseInput } from '../../src/operation/request.ts';
@@ -170,7 +169,7 @@ test('through any scaling, ids are unique, nodes that stay keep theirs, and none
       const after = draftsFor(text, before.ledger);
       const ids = [...after.ledger.pools.flatMap((pool) => pool.ids), ...after.ledger.retiring.map(({ id }) => id)];
       expect(new Set(ids).size).toBe(ids.length);
-      expect(structuralObjection('shop', before.ledger, after.ledger)).toBeUndefined();
+      expect(structuralObjection('shop', before.ledger, after.ledger, [])).toBeUndefined();
       const pods = before.sets.flatMap(({ spec }) => spec.pods);
       const members = podSetMembers(after.sets, pods);
       expect(members.filter(({ oldRevision, changes }) => oldRevision || changes.length > 0)).toEqual([]);
@@ -219,28 +218,7 @@ test("a broker's option restarts no controller, and a pool's setting no other po
 test("a pod's revision is a stored format, and its default image is apache/kafka", () => {
   const [pod] = draftsFor(edited((_, kafka) => delete kafka.image)).sets[0].spec.pods;
   expect(pod.spec.containers[0].image).toBe('apache/kafka:4.3.1');
-  expect(pod.metadata.annotations['pawl.dev/revision']).toBe('74d9aae6eaff6273');
-});
-
-test.each([
-  ['is set', {}, { x: '2' }, {}, {}, [{ name: 'x', value: '2', suffices: true }]],
-  ['is read-only', {}, { x: '2' }, { readOnly: true }, {}, []],
-  ['was only ever set live', { x: '2' }, {}, {}, { x: '2' }, [{ name: 'x', suffices: true }]],
-  [
-    'is in the file and has a default',
-    { x: '2' },
-    {},
-    { isInFile: true, defaultValue: '1' },
-    {},
-    [{ name: 'x', value: '1', suffices: true }],
-  ],
-  ['is in the file and has none', { x: '2' }, {}, { isInFile: true }, { x: '2' }, [{ name: 'x', suffices: false }]],
-  ['was overridden by hand', { x: '2' }, { x: '2' }, {}, { x: '3' }, [{ name: 'x', value: '2', suffices: true }]],
-  ['was never declared', {}, {}, {}, { x: '3' }, []],
-])('an option that %s', (_, loaded, wanted, setting, overrides, expected) => {
-  expect(
-    alterationsFor([{ loaded, wanted, settings: [{ name: 'x', readOnly: false, ...setting }] }], overrides),
-  ).toEqual(expected);
+  expect(pod.metadata.annotations['pawl.dev/revision']).toBe('0a6a90f184937144');
 });
 
 test('deploy/podset-crd.yaml is the CRD of the schema', () => {

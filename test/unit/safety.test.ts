@@ -68,7 +68,8 @@ describe('restarting kafka-0', () => {
 
 test('what can never be safe is known beforehand, for the pods that will restart', () => {
   const snapshot = snapshotOf({ voters: [0, 2], partition: { replicas: [0, 1], isr: [0, 1] } });
-  const nextStep = (pod, policy = {}) => missingConsent(snapshot, [pod], { ...POLICY, ...policy })?.nextStep;
+  const nextStep = (pod, policy = {}) =>
+    missingConsent({ snapshot }, [{ name: pod }], { ...POLICY, ...policy })?.nextStep;
   expect(nextStep('kafka-0')).toMatch(/with --allow-unavailable orders --allow-quorum-loss$/);
   expect(nextStep('kafka-1')).toMatch(/with --allow-unavailable orders$/);
   expect(nextStep('kafka-1', { allowUnavailable: ['orders'] })).toBeUndefined();

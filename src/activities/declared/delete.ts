@@ -1,3 +1,4 @@
+import type { Pod } from '../../clients/kube/apis/core-v1.ts';
 import type { KubeObject } from '../../clients/kube/meta.ts';
 import { refOf } from '../../clients/kube/status.ts';
 import { DELETE_CLAIM, LABELS, namesOf } from '../../kafka/declared/names.ts';
@@ -44,7 +45,11 @@ export async function planDelete(
   const going = present
     .filter((object) => !kept.includes(object))
     .toSorted((a, b) => Number(a.metadata.name === ledger) - Number(b.metadata.name === ledger));
-  const forgetful = going.some((object) => object.kind === 'Pod' && JSON.stringify(object).includes('"emptyDir"'));
+  const forgetful = going.some(
+    (object) =>
+      object.kind === 'Pod' &&
+      (object as Pod).spec.volumes.some((volume) => volume.emptyDir && volume.name.startsWith('data')),
+  );
   const others =
     present.length > 0
       ? []

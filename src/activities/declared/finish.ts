@@ -1,6 +1,7 @@
 // What may happen only once every node runs what is declared.
 import { surplusOf } from '../../kafka/declared/difference.ts';
 import { LABELS } from '../../kafka/declared/names.ts';
+import { removalObjection } from '../../kafka/declared/refusals.ts';
 import { metadataVersionAt } from '../../kafka/declared/versions.ts';
 import { some } from '../../kafka/snapshot.ts';
 import { PawlError } from '../../operation/failure.ts';
@@ -12,6 +13,8 @@ import type { Look, Step } from '../step.ts';
 import { readInventory, readLedger, resourceOf, writeLedger } from './inventory.ts';
 import { expectBroker } from './live.ts';
 import { podSetsTarget } from '../kafka/target.ts';
+import { checkPrecedence, type Turn } from './precedence.ts';
+import { refuse } from './survey.ts';
 
 /** A controller registers its new version a moment after it has started. */
 const REGISTRATION_PATIENCE_MS = 15_000;
@@ -21,13 +24,19 @@ export async function retireNodes(step: Step, { cluster: name }: { cluster: stri
   const declared = (await readPodSets(step, name)).flatMap(({ spec }) =>
     spec.pods.map(({ metadata }) => metadata.name),
   );
+  let isEmpty = false;
   await step.waitFor(async (): Promise<Look<undefined>> => {
     const surplus = surplusOf(declared, await readInventory(step, name));
     const pods = surplus.filter(({ kind }) => kind === 'Pod');
+    // A topic may have got a replica there while the node shut down.
+    if (pods.length === 0 && !isEmpty) isEmpty = await expectEmpty(step, name);
     const remaining = [];
     for (const { kind, metadata } of pods.length > 0 ? pods : surplus)
       remaining.push(...(await deleteRemaining(step, resourceOf(step, kind), [metadata])));
-    return remaining[0] ? { blocker: lingering(remaining[0]) } : { done: undefined };
+    if (remaining[0]) return { blocker: lingering(remaining[0]) };
+    return isEmpty
+      ? { done: undefined }
+      : { blocker: { reason: 'Deleting', message: 'the former nodes are shutting down' } };
   });
 
   const ledger = await readLedger(step, name);
@@ -47,10 +56,26 @@ export async function retireNodes(step: Step, { cluster: name }: { cluster: stri
   return { outcome: `node ${some(ids, 10)} is no longer a broker` };
 }
 
+/** Throws if a former broker holds a replica, whose claim and registration must then stay. */
+async function expectEmpty(step: Step, name: string): Promise<true> {
+  const ledger = await readLedger(step, name);
+  if (!ledger?.retiring.length) return true;
+  const { snapshot } = await Cluster.with(step, podSetsTarget(name), (cluster) => cluster.examine([]));
+  const objection = removalObjection(ledger, snapshot);
+  refuse(
+    'UNSAFE',
+    objection && {
+      ...objection,
+      nextStep: `Its claims are kept. Apply with the node again to get it back. ${objection.nextStep}`,
+    },
+  );
+  return true;
+}
+
 /** Raises it to `level` if every pod runs the declared version, and records what the cluster then has. */
 export function raiseMetadataVersion(
   step: Step,
-  { cluster: name, level }: { cluster: string; level?: number },
+  { cluster: name, level, turn }: { cluster: string; level?: number; turn?: Turn },
 ): Promise<Outcome & { metadataVersion?: string; warnings: string[] }> {
   return Cluster.with(step, podSetsTarget(name), async (cluster) => {
     const warnings: string[] = [];
@@ -71,6 +96,8 @@ export function raiseMetadataVersion(
         );
         return { done: present };
       }
+      // A later request may have pinned the version while this one rolled.
+      if (turn) await checkPrecedence(step, turn);
       await step.confirm();
       const refusal = await admin.raiseMetadataLevel(level);
       isRaised ||= !refusal;
@@ -87,7 +114,8 @@ export function raiseMetadataVersion(
     });
 
     const ledger = await readLedger(step, name);
-    if (ledger && reached !== undefined) await writeLedger(step, name, { ...ledger, metadataLevel: reached });
+    if (ledger && reached !== undefined)
+      await writeLedger(step, name, { ...ledger, metadataLevel: reached }, { confirm: false });
     const metadataVersion = reached === undefined ? undefined : metadataVersionAt(reached);
     return { metadataVersion, warnings, outcome: isRaised ? `raised to ${metadataVersion}` : undefined };
   });

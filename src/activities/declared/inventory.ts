@@ -42,13 +42,14 @@ export async function readLedger({ kube, operation }: Step, cluster: string): Pr
   }
 }
 
-export async function writeLedger(step: Step, cluster: string, ledger: Ledger): Promise<void> {
+/** A write that only takes note of what is so may skip `confirm`, and so need no open window. */
+export async function writeLedger(step: Step, cluster: string, ledger: Ledger, { confirm = true } = {}): Promise<void> {
   const maps = step.kube.resource(ConfigMap, step.operation.namespace);
   const { ledger: name } = namesOf(cluster);
   const data = { [LEDGER_KEY]: JSON.stringify(Ledger.parse(ledger)) };
   const present = await maps.get(name);
   if (present?.data[LEDGER_KEY] === data[LEDGER_KEY]) return;
-  await step.confirm();
+  if (confirm) await step.confirm();
   // Both fail if another attempt has written meanwhile, so a cluster never gets a second id.
   await (present
     ? maps.update({ ...present, data })

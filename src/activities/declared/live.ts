@@ -3,14 +3,23 @@ import type { Admin } from '../../clients/kafka/admin.ts';
 import { ifAnswered, KafkaError } from '../../clients/kafka/error.ts';
 import type { Pod } from '../../clients/kube/apis/core-v1.ts';
 import { isReady } from '../../clients/kube/status.ts';
+import { foreignOverrides, overrideObjection } from '../../kafka/declared/foreign-overrides.ts';
+import type { Configured, Override } from '../../kafka/declared/in-force.ts';
 import { optionsOf } from '../../kafka/declared/members.ts';
 import { LABELS } from '../../kafka/declared/names.ts';
 import type { Options } from '../../kafka/declared/options.ts';
-import { type Alteration, alterationsFor, type Configured } from '../../kafka/declared/reconfiguration.ts';
+import { wrongType } from '../../kafka/declared/option-checks.ts';
+import {
+  planReconfiguration,
+  type Reconfiguration,
+  type Running,
+  validatorsAmong,
+} from '../../kafka/declared/reconfiguration.ts';
 import { PawlError } from '../../operation/failure.ts';
 import type { Cluster } from '../kafka/cluster.ts';
+import { refuse } from './survey.ts';
 
-export async function anyBroker(cluster: Cluster, pods: readonly Pod[]): Promise<Admin | undefined> {
+async function anyBroker(cluster: Cluster, pods: readonly Pod[]): Promise<Admin | undefined> {
   for (const pod of pods.filter((each) => isReady(each) && each.metadata.labels[LABELS.broker] === 'true')) {
     const link = await ifAnswered(cluster.link(pod));
     if (link) return link.client.admin;
@@ -24,52 +33,65 @@ export async function expectBroker(cluster: Cluster, pods: readonly Pod[]): Prom
   throw new KafkaError('silent', 'no broker answers');
 }
 
+export type ConfiguredPod = Configured & { readonly pod: Pod };
+
 /** Of the pods that are in `wanted` and answer. */
 export async function readConfigured(
   cluster: Cluster,
   pods: readonly Pod[],
   wanted: ReadonlyMap<string, Options>,
-): Promise<(Configured & { pod: Pod })[]> {
-  const read = async (pod: Pod) => {
-    const options = wanted.get(pod.metadata.name);
-    if (!options) return [];
-    const settings = await ifAnswered(
-      cluster.link(pod).then(({ client, identity }) => client.admin.options(identity.nodeId)),
-    );
-    return settings ? [{ pod, loaded: optionsOf(pod), wanted: options, settings }] : [];
+): Promise<ConfiguredPod[]> {
+  const read = async (pod: Pod, options: Options): Promise<ConfiguredPod> => {
+    const { client, identity } = await cluster.link(pod);
+    const settings = new Map((await client.admin.options(identity.nodeId)).map((each) => [each.name, each]));
+    const { name } = pod.metadata;
+    return {
+      pod,
+      name,
+      id: identity.nodeId,
+      broker: identity.broker,
+      loaded: optionsOf(pod),
+      wanted: options,
+      settings,
+    };
   };
-  return (await Promise.all(pods.filter(isReady).map(read))).flat();
+  const nodes = await Promise.all(
+    pods.filter(isReady).map(async (pod) => {
+      const options = wanted.get(pod.metadata.name);
+      return options && ifAnswered(read(pod, options));
+    }),
+  );
+  return nodes.flatMap((node) => node ?? []);
 }
 
-/** Those that Kafka says it would accept. A change that it takes only at a start becomes a restart, with a warning. */
-export async function validAlterations(
-  admin: Admin,
-  nodes: readonly Configured[],
-): Promise<{ alterations: Alteration[]; warnings: string[] }> {
-  const overrides = await admin.overrides();
-  const all = alterationsFor(nodes, overrides);
-  const check = (alterations: readonly Alteration[]) => admin.alter(alterations, { validateOnly: true });
-  // Together first, as one option can depend on another.
-  if (all.length === 0 || !(await check(all))) return { alterations: all, warnings: [] };
+/**
+ * Throws if an option cannot be given its declared value, live or by a restart. It changes nothing, and returns the
+ * broker to which changes should go. Undefined if none answers.
+ */
+export async function checkedReconfiguration(
+  cluster: Cluster,
+  nodes: readonly ConfiguredPod[],
+  pods: readonly Pod[],
+  recorded: readonly Override[] = [],
+): Promise<({ admin: Admin; running: Running } & Reconfiguration) | undefined> {
+  const nextStep = 'Correct spec.kafka.config';
+  const mistake = wrongType(nodes);
+  if (mistake) throw new PawlError('UNSUPPORTED', mistake, { nextStep });
 
-  const [alterations, warnings]: [Alteration[], string[]] = [[], []];
-  for (const alteration of all) {
-    const { name, suffices } = alteration;
-    const refusal = await check([...alterations, alteration]);
-    if (!refusal) {
-      alterations.push(alteration);
-      continue;
-    }
-    const clear = name in overrides ? [{ name, suffices: false }] : [];
-    const needsRestart =
-      suffices && /Dynamic thread count|Cannot update these configs|dynamically|without listener prefix/.test(refusal);
-    // The cluster's default would outrank the file even after a restart.
-    if (!needsRestart || (clear.length > 0 && (await check(clear))))
-      throw new PawlError('UNSUPPORTED', `Kafka refuses the change of ${name}: ${refusal}`, {
-        nextStep: 'Correct spec.kafka.config',
-      });
-    alterations.push(...clear);
-    warnings.push(`${name} needs a restart this time: ${refusal}`);
-  }
-  return { alterations, warnings };
+  const admin = await anyBroker(
+    cluster,
+    validatorsAmong(nodes).map(({ pod }) => pod),
+  );
+  if (!admin) return undefined;
+  const isComplete = pods.every(
+    ({ metadata, status }) =>
+      nodes.some(({ name }) => name === metadata.name) || !status.containerStatuses.some(({ state }) => state.running),
+  );
+  const running = { nodes, isComplete, recorded, overrides: await admin.overrides() };
+  refuse('UNSAFE', overrideObjection(foreignOverrides(running)));
+  const planned = await planReconfiguration(running, (alterations) => admin.alter(alterations, { validateOnly: true }));
+  const { invalid } = planned;
+  if (invalid)
+    throw new PawlError('UNSUPPORTED', `Kafka refuses the change of ${invalid.name}: ${invalid.reason}`, { nextStep });
+  return { admin, running, ...planned };
 }

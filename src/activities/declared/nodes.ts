@@ -1,7 +1,7 @@
 // Waiting for nodes that a roll does not restart: new ones, and at the end all.
-import { PersistentVolumeClaim, Pod } from '../../clients/kube/apis/core-v1.ts';
+import { PersistentVolumeClaim } from '../../clients/kube/apis/core-v1.ts';
 import { isReady, refOf, startFailure } from '../../clients/kube/status.ts';
-import { stillborn } from '../../kafka/declared/members.ts';
+import { stranded } from '../../kafka/declared/members.ts';
 import { clusterSelector, LABELS } from '../../kafka/declared/names.ts';
 import { quantity } from '../../yaml/quantity.ts';
 import { downReason, failureOf, isFailing, isOutdated, type Member } from '../../kafka/members.ts';
@@ -10,17 +10,18 @@ import { isRecovering } from '../../kafka/rejoin.ts';
 import { identityOf, nodeOf, quorumIn, registeredIn, type Snapshot, some, troubleOf } from '../../kafka/snapshot.ts';
 import { PawlError } from '../../operation/failure.ts';
 import type { Outcome } from '../../operation/protocol.ts';
-import { deleteIfSame } from '../delete.ts';
 import { Cluster } from '../kafka/cluster.ts';
 import { readPodSets } from '../kafka/podsets.ts';
 import type { Look, Step } from '../step.ts';
 import { podSetsTarget } from '../kafka/target.ts';
+import { replaceStranded } from './stranded.ts';
 
 export interface Wait {
   readonly cluster: string;
   readonly except: readonly string[];
   /** Zero for no limit. */
   readonly patienceMs: number;
+  readonly allowDataLoss?: readonly string[];
 }
 
 /** Until then, starting nodes are reported as one wait. */
@@ -31,19 +32,19 @@ const RESIZE_PATIENCE_MS = 20_000;
 /** Waits until every node that runs what is declared serves. Outdated ones are left to the roll. */
 export function awaitNodes(
   step: Step,
-  { cluster: name, except, patienceMs }: Wait,
+  { cluster: name, except, patienceMs, allowDataLoss }: Wait,
 ): Promise<Outcome & { replaced: string[] }> {
   const replaced = new Set<string>();
-  let [lookedAtMs, hasWaited] = [step.spentMs, false];
+  let [lookedAtMs, hasWaited, isFirstLook] = [step.spentMs, false, true];
 
   return Cluster.with(step, podSetsTarget(name), (cluster) =>
     step.waitFor(async (): Promise<Look<Outcome & { replaced: string[] }>> => {
       const members = await cluster.members();
-      for (const { pod } of stillborn(members).filter((member) => !except.includes(member.name))) {
-        if (!pod) continue;
-        await deleteIfSame(step, step.kube.resource(Pod, step.operation.namespace), pod.metadata);
-        replaced.add(pod.metadata.name);
-      }
+      // Only asking a node shows that its certificate has expired, and once is enough for that.
+      const suspects = isFirstLook ? members.filter(isOutdated) : stranded(members, []);
+      if (suspects.some((member) => !except.includes(member.name)))
+        for (const pod of await replaceStranded(step, cluster, except, { allowDataLoss })) replaced.add(pod);
+      isFirstLook = false;
       const awaited = members
         .filter((member) => !except.includes(member.name) && (!isOutdated(member) || replaced.has(member.name)))
         .toSorted((a, b) => Number(isController(b)) - Number(isController(a)));
@@ -131,7 +132,9 @@ function troubleWith(member: Member, snapshot: Snapshot): string | undefined {
   const { name, pod, obstacle } = member;
   if (!pod && obstacle) return obstacle.message;
   const down = downReason(member) ?? (isOutdated(member) ? 'is being replaced' : undefined);
-  const silence = down ? `${name} ${down}` : troubleOf(nodeOf(snapshot, name));
+  const node = nodeOf(snapshot, name);
+  // An offline log directory is left to the last check, as this apply may be about to grow its volume.
+  const silence = down ? `${name} ${down}` : node.answer ? undefined : troubleOf(node);
   if (silence) return silence;
   if (!quorumIn(snapshot)) return 'the controllers have no leader';
   const { broker, nodeId = -1 } = identityOf(snapshot, name) ?? {};

@@ -1,32 +1,28 @@
-import { ifAnswered } from '../../clients/kafka/error.ts';
-import { Pod } from '../../clients/kube/apis/core-v1.ts';
-import { REVISION } from '../../clients/kube/meta.ts';
-import { hasStatus } from '../../clients/kube/rest.ts';
 import { refOf } from '../../clients/kube/status.ts';
 import { stampsOf } from '../../kafka/declared/certificates.ts';
-import { type Change, growth, surplusOf, type Write, writesFor } from '../../kafka/declared/difference.ts';
+import { type Change, surplusOf, type Write, writesFor } from '../../kafka/declared/difference.ts';
 import { idsWith } from '../../kafka/declared/ledger.ts';
-import { optionsOf, podSetMembers, stillborn } from '../../kafka/declared/members.ts';
+import { podSetMembers, RENEWAL_REASONS, stranded } from '../../kafka/declared/members.ts';
 import { namesOf } from '../../kafka/declared/names.ts';
-import { draftsOf, type PodSetDraft } from '../../kafka/declared/objects.ts';
-import { unknownOptions, wrongType } from '../../kafka/declared/reconfiguration.ts';
-import { downgradeObjection, removalObjection, shrinkObjection, wantedLevel } from '../../kafka/declared/refusals.ts';
+import { draftsOf } from '../../kafka/declared/objects.ts';
+import { claimObjection, downgradeObjection, removalObjection, wantedLevel } from '../../kafka/declared/refusals.ts';
 import { metadataVersionAt } from '../../kafka/declared/versions.ts';
-import type { Situation } from '../../kafka/restart.ts';
-import { type Policy, some } from '../../kafka/snapshot.ts';
+import { diskTroubleOf, type Policy, some } from '../../kafka/snapshot.ts';
 import type { ApplyKafkaPlan } from '../../operation/apply-kafka.ts';
-import { type Failure, PawlError } from '../../operation/failure.ts';
-import type { RollKafkaRequest } from '../../operation/roll-kafka.ts';
-import { Cluster } from '../kafka/cluster.ts';
-import { drawUp } from '../kafka/plan.ts';
+import type { Failure } from '../../operation/failure.ts';
+import type { RollKafkaPlan, RollKafkaRequest } from '../../operation/roll-kafka.ts';
+import { expectAccess } from '../kafka/locate.ts';
+import { drawUp, expectPods } from '../kafka/plan.ts';
 import { isLed } from '../kafka/podsets.ts';
+import { podSetsTarget } from '../kafka/target.ts';
 import { expectNamespace } from '../namespace.ts';
 import type { Step } from '../step.ts';
-import { resourceOf } from './inventory.ts';
-import { anyBroker, readConfigured, validAlterations } from './live.ts';
+import { forecast } from './forecast.ts';
+import { rehearse } from './rehearse.ts';
+import { lossObjection } from './stranded.ts';
 import { type Declared, expectFree, refuse, type Survey, survey } from './survey.ts';
-import { podSetsTarget } from '../kafka/target.ts';
 
+const ALWAYS_OPEN = '* * * ? * *';
 /** A plan is shown, and never carried out from this list. */
 const MAX_CHANGES_SHOWN = 1000;
 
@@ -47,7 +43,11 @@ export async function planApply(
   const writes = writesFor(drafts, present);
   const newPods = layout.nodes.filter((node) => !pods.some(({ metadata }) => metadata.name === node.name));
 
-  refuse('UNSAFE', shrinkObjection(drafts, present));
+  expectPods(
+    roll,
+    layout.nodes.map((node) => node.name),
+  );
+  refuse('UNSAFE', claimObjection(drafts, present));
   await expectFree(step, [
     ...writes.flatMap(({ live, draft }) => (live ? [] : [{ kind: draft.kind, name: draft.metadata.name }])),
     ...secrets
@@ -55,13 +55,19 @@ export async function planApply(
       .map((secret) => ({ kind: 'Secret', name: secret.name })),
     ...newPods.map((node) => ({ kind: 'Pod', name: node.name })),
   ]);
-  await rehearse(step, found, sets, writes);
+  await rehearse(step, pods, sets, writes);
 
-  const live = await lookInside(step, found, sets);
+  const live = await forecast(step, found, sets);
   const level = live.level ?? ledger.metadataLevel;
   refuse('UNSAFE', removalObjection(ledger, live.situation.snapshot) ?? downgradeObjection(declaration, level));
 
-  const members = podSetMembers(sets, pods, live.options).filter(({ pod }) => pod);
+  const members = podSetMembers(sets, live.pods).filter(({ pod }) => pod);
+  const situation = { ...live.situation, members };
+  const together = stranded(members, situation.snapshot).filter(
+    (member) => !policy.skip.includes(member.name) && !policy.replaceUnresponsive.includes(member.name),
+  );
+  // The others are judged once those are back.
+  if (together.length === 0 && situation.snapshot.length > 0) expectAccess(members, situation.snapshot);
   const target = { ...podSetsTarget(name), clusterId: found.recorded?.clusterId ?? '' };
   const named = sets.map(({ metadata }) => metadata.name);
   const restarts = await drawUp(step, {
@@ -69,8 +75,8 @@ export async function planApply(
     named,
     request: roll,
     policy,
-    situation: { ...live.situation, members },
-    warnings: [],
+    situation,
+    warnings: situation.snapshot.flatMap((node) => diskTroubleOf(node) ?? []),
   });
   const wanted = wantedLevel(declaration);
   const changes = changesOf(found, writes, named);
@@ -79,7 +85,14 @@ export async function planApply(
     changes: changes.slice(0, MAX_CHANGES_SHOWN),
     newPods: newPods.map((node) => node.name),
     liveOptions: live.options,
-    roll: restarts.plan,
+    overrides: live.overrides.length > 0 ? live.overrides : undefined,
+    roll:
+      together.length > 0
+        ? withFirstBatch(
+            restarts.plan,
+            together.map((member) => member.name),
+          )
+        : restarts.plan,
     raisesMetadataTo:
       level !== undefined && wanted !== undefined && wanted > level ? metadataVersionAt(wanted) : undefined,
     bootstrap: kafka.spec.kafka.listeners.map(
@@ -99,17 +112,40 @@ export async function planApply(
         : []),
       ...found.warnings,
       ...live.warnings,
+      ...(together.length > 0
+        ? [
+            `${some(
+              together.map((member) => member.name),
+              10,
+            )} cannot rejoin one at a time, for an expired certificate or a lost quorum, and will be replaced together`,
+          ]
+        : []),
       ...restarts.plan.warnings,
     ],
   };
   const outcome = `${changes.length} ${changes.length === 1 ? 'object changes' : 'objects change'}; ${restarts.outcome}`;
+  const loss = lossObjection(together, situation, policy);
+  // An urgent renewal must not take other changes out of the windows with it.
+  const onlyRenews =
+    writes.every(({ draft }) => draft.kind === 'PodSet') &&
+    ledger.retiring.length + live.options.length + newPods.length === 0 &&
+    !plan.raisesMetadataTo &&
+    plan.roll.pods.every(({ reasons }) => reasons.every((reason) => RENEWAL_REASONS.includes(reason)));
   return {
     plan,
     level: wanted,
-    clusterWindows: kafka.spec.maintenanceTimeWindows,
-    refusal: stillborn(members).length > 0 ? undefined : restarts.refusal,
+    clusterWindows: found.isUrgent && onlyRenews ? [ALWAYS_OPEN] : kafka.spec.maintenanceTimeWindows,
+    refusal: together.length > 0 ? loss && { type: 'UNSAFE', ...loss } : restarts.refusal,
     outcome,
   };
+}
+
+function withFirstBatch(plan: RollKafkaPlan, names: readonly string[]): RollKafkaPlan {
+  const first = plan.pods.filter(({ name }) => names.includes(name)).map((pod) => ({ ...pod, batch: 1 }));
+  const rest = plan.pods
+    .filter(({ name }) => !names.includes(name))
+    .map((pod, index) => ({ ...pod, batch: index + 2 }));
+  return { ...plan, pods: [...first, ...rest], blockers: [] };
 }
 
 function changesOf(
@@ -139,89 +175,4 @@ function changesOf(
     ...writes.map(({ action, object, detail }) => ({ action, object, detail })),
     ...gone.map((object): Change => ({ action: 'delete', object: refOf(object), detail: '' })),
   ];
-}
-
-/** A pod that Kubernetes refuses must be known before the one that it replaces is deleted. */
-async function rehearse(
-  step: Step,
-  { pods }: Survey,
-  sets: readonly PodSetDraft[],
-  writes: readonly Write[],
-): Promise<void> {
-  const tryOut = async (what: string, trial: Promise<void>) => {
-    try {
-      await trial;
-    } catch (error) {
-      const { message } = error as Error;
-      // A replacement takes its predecessor's share.
-      if (message.includes('exceeded quota')) return;
-      if (!hasStatus(error, 400, 403, 422) || / cannot (create|patch) resource /.test(message)) throw error;
-      throw new PawlError('UNSUPPORTED', `Kubernetes refuses ${what}: ${message}`, {
-        nextStep: 'Correct the documents. Nothing was written',
-      });
-    }
-  };
-  for (const { metadata, spec } of sets) {
-    const manifest = spec.pods.find(
-      ({ metadata: { name, annotations } }) =>
-        pods.find((pod) => pod.metadata.name === name)?.metadata.annotations[REVISION] !== annotations[REVISION],
-    );
-    const trial = manifest && {
-      ...manifest,
-      metadata: { ...manifest.metadata, name: `${manifest.metadata.name}-trial` },
-    };
-    if (trial)
-      await tryOut(`the pods of ${metadata.name}`, step.kube.resource(Pod, step.operation.namespace).rehearse(trial));
-  }
-  for (const { draft, live, object } of writes) {
-    if (draft.kind !== 'PersistentVolumeClaim' || !live || !(growth(draft, live) > 0)) continue;
-    const patch = { spec: { resources: draft.spec.resources } };
-    await tryOut(`to grow ${object}`, resourceOf(step, draft.kind).rehearse(patch, draft.metadata.name));
-  }
-}
-
-interface Inside {
-  readonly situation: Situation;
-  readonly level?: number;
-  /** Those that change without a restart. */
-  readonly options: string[];
-  readonly warnings: string[];
-}
-
-/** Asks Kafka itself, if it runs. */
-async function lookInside(
-  step: Step,
-  { layout, present, pods, secrets, ledger }: Survey,
-  sets: readonly PodSetDraft[],
-): Promise<Inside> {
-  const { name } = layout.declaration;
-  const hasNoIdentity = secrets.some((secret) => secret.name === namesOf(name).admin && secret.isUnusable);
-  if (pods.length === 0 || hasNoIdentity || !present.some(({ kind }) => kind === 'PodSet'))
-    return { situation: { members: [], snapshot: [], budgets: [], nowMs: Date.now() }, options: [], warnings: [] };
-
-  return Cluster.with(step, { ...podSetsTarget(name), clusterId: ledger.clusterId }, async (cluster) => {
-    const situation = await cluster.examine(pods.map(({ metadata }) => metadata.name));
-    const wanted = new Map(
-      sets.flatMap(({ spec }) => spec.pods).map((manifest) => [manifest.metadata.name, optionsOf(manifest)]),
-    );
-    const nodes = await readConfigured(cluster, pods, wanted);
-    const mistake = wrongType(nodes);
-    if (mistake)
-      throw new PawlError('UNSUPPORTED', mistake, { nextStep: 'Correct spec.kafka.config. Nothing was written' });
-
-    const admin = await anyBroker(cluster, pods);
-    const { alterations = [], warnings = [] } = (admin && (await validAlterations(admin, nodes))) ?? {};
-    const unknown = unknownOptions(nodes);
-    return {
-      situation,
-      level: admin && (await ifAnswered(admin.metadataLevel())),
-      options: alterations.flatMap((each) => (each.suffices ? [each.name] : [])),
-      warnings: [
-        ...warnings,
-        ...(unknown.length > 0
-          ? [`Kafka does not know the option ${some(unknown, 10)}; unless a plugin reads it, check its spelling`]
-          : []),
-      ],
-    };
-  });
 }

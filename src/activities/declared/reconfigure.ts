@@ -1,90 +1,117 @@
+import type { Admin } from '../../clients/kafka/admin.ts';
 import { Pod } from '../../clients/kube/apis/core-v1.ts';
 import { hasStatus } from '../../clients/kube/rest.ts';
 import { isReady } from '../../clients/kube/status.ts';
+import { type Configured, declaredNames, isSettled, loadedBy, type Override } from '../../kafka/declared/in-force.ts';
 import { optionsOf } from '../../kafka/declared/members.ts';
 import { LOADED } from '../../kafka/declared/names.ts';
-import { changedOptions } from '../../kafka/declared/options.ts';
-import { type Alteration, type Configured, hasTaken } from '../../kafka/declared/reconfiguration.ts';
+import { changedOptions, type Options, reads } from '../../kafka/declared/options.ts';
+import { type Alteration, hasTaken, recordFor } from '../../kafka/declared/reconfiguration.ts';
+import { primaryName } from '../../kafka/declared/synonyms.ts';
 import { some } from '../../kafka/snapshot.ts';
 import { PawlError } from '../../operation/failure.ts';
 import type { Outcome } from '../../operation/protocol.ts';
 import { Cluster } from '../kafka/cluster.ts';
 import { readPodSets, readPods } from '../kafka/podsets.ts';
-import type { Step } from '../step.ts';
-import { anyBroker, readConfigured, validAlterations } from './live.ts';
 import { podSetsTarget } from '../kafka/target.ts';
+import type { Step } from '../step.ts';
+import { readLedger, writeLedger } from './inventory.ts';
+import { type ConfiguredPod, checkedReconfiguration, readConfigured } from './live.ts';
 
 /** A node that has not answered or taken a change by then keeps it as a reason to restart. */
 const PATIENCE_MS = 20_000;
 
-/** Changes the options that Kafka can change while it runs, and notes on each pod that it has taken them. */
+/** Changes the options that Kafka can change while it runs, and notes on each pod what it runs with. */
 export function reconfigure(
   step: Step,
-  { cluster: name }: { cluster: string },
+  { cluster: name, expected = [] }: { cluster: string; expected?: readonly string[] },
 ): Promise<Outcome & { options: string[] }> {
   return Cluster.with(step, podSetsTarget(name), async (cluster) => {
     const manifests = (await readPodSets(step, name)).flatMap(({ spec }) => spec.pods);
     const wanted = new Map(manifests.map((manifest) => [manifest.metadata.name, optionsOf(manifest)]));
-    const askAll = (what: string, holds: (node: Configured) => boolean) => {
-      const untilMs = step.spentMs + PATIENCE_MS;
-      return step.waitFor<(Configured & { pod: Pod })[]>(async () => {
-        const pods = (await readPods(step, name)).filter((pod) => isReady(pod) && wanted.has(pod.metadata.name));
-        const nodes = await readConfigured(cluster, pods, wanted);
-        const behind = pods
-          .filter((pod) => !nodes.some((node) => node.pod === pod && holds(node)))
-          .map(({ metadata }) => metadata.name);
-        if (behind.length === 0 || step.spentMs > untilMs) return { done: nodes };
-        return {
-          blocker: {
-            reason: 'Reconfiguring',
-            message: `${some(behind)} ${behind.length > 1 ? 'have' : 'has'} not ${what} yet`,
-            object: `pod/${behind[0]}`,
-          },
-        };
-      });
-    };
+    const ledger = await readLedger(step, name);
+    let recorded: readonly Override[] = ledger?.overrides ?? [];
+    let { nodes, pods } = await awaitAll(step, cluster, wanted, 'described its options', () => true);
+    // An earlier attempt may have changed those that the plan expected.
+    const [changed, tried] = [new Set(expected.map(primaryName)), new Set<string>()];
 
-    const before = await askAll('described its options', () => true);
-    const admin = await anyBroker(
-      cluster,
-      before.map(({ pod }) => pod),
-    );
-    const { alterations = [] } = (admin && (await validAlterations(admin, before))) ?? {};
-    if (!admin || alterations.length === 0) return { options: [] };
+    for (;;) {
+      const planned = await checkedReconfiguration(cluster, nodes, pods, recorded);
+      if (!planned) break;
+      const { admin, running, alterations, live } = planned;
+      const record = recordFor(running, alterations);
+      if (ledger && JSON.stringify(record) !== JSON.stringify(recorded))
+        await writeLedger(step, name, { ...ledger, overrides: record }, { confirm: alterations.length > 0 });
+      recorded = record;
+      // One that had no effect would have none the next time either.
+      if (alterations.length === 0 || tried.has(JSON.stringify(alterations))) break;
+      tried.add(JSON.stringify(alterations));
 
-    await step.confirm();
-    const refusal = await admin.alter(alterations);
-    if (refusal)
-      throw new PawlError('UNSUPPORTED', `Kafka refuses the new options: ${refusal}`, {
-        nextStep: 'Correct spec.kafka.config',
-      });
-    const live = alterations.filter(({ suffices }) => suffices);
-    const after = await askAll('taken the new options', (node) =>
-      concerning(node, live).every((each) => hasTaken(node, each)),
+      await step.confirm();
+      await alter(cluster, admin, nodes, alterations);
+      for (const each of live) changed.add(each);
+      ({ nodes, pods } = await awaitAll(step, cluster, wanted, 'taken the new options', (node) =>
+        alterations.every((each) => hasTaken(node, each)),
+      ));
+    }
+
+    for (const node of nodes) await noteLoaded(step, node, loadedBy(node, recorded));
+    const taken = [...changed].filter((option) =>
+      nodes.some((node) => reads(node, option) && isSettled(node, option, recorded)),
     );
-    for (const node of after)
-      await noteTaken(
-        step,
-        node,
-        concerning(node, live).filter((each) => hasTaken(node, each)),
-      );
-    const options = live.map((each) => each.name);
+    const options = declaredNames(nodes, taken);
     return { options, outcome: options.length > 0 ? `changed ${some(options, 10)} without a restart` : undefined };
   });
 }
 
-function concerning({ loaded, wanted }: Configured, alterations: readonly Alteration[]): Alteration[] {
-  const changed = changedOptions(loaded, wanted);
-  return alterations.filter(({ name }) => changed.includes(name));
+/** Returns the nodes that answer, once `holds` for every ready pod or the patience is over. */
+function awaitAll(
+  step: Step,
+  cluster: Cluster,
+  wanted: ReadonlyMap<string, Options>,
+  what: string,
+  holds: (node: Configured) => boolean,
+): Promise<{ nodes: ConfiguredPod[]; pods: Pod[] }> {
+  const untilMs = step.spentMs + PATIENCE_MS;
+  return step.waitFor<{ nodes: ConfiguredPod[]; pods: Pod[] }>(async () => {
+    const pods = (await readPods(step, cluster.target.podSets ?? '')).filter(({ metadata }) =>
+      wanted.has(metadata.name),
+    );
+    const nodes = await readConfigured(cluster, pods, wanted);
+    const behind = pods
+      .filter((pod) => isReady(pod) && !nodes.some((node) => node.pod === pod && holds(node)))
+      .map(({ metadata }) => metadata.name);
+    if (behind.length === 0 || step.spentMs > untilMs) return { done: { nodes, pods } };
+    return {
+      blocker: {
+        reason: 'Reconfiguring',
+        message: `${some(behind)} ${behind.length > 1 ? 'have' : 'has'} not ${what} yet`,
+        object: `pod/${behind[0]}`,
+      },
+    };
+  });
 }
 
-async function noteTaken(
-  step: Step,
-  { pod, loaded, wanted }: Configured & { pod: Pod },
-  taken: readonly Alteration[],
+/** A broker takes changes to its own overrides only from itself. */
+async function alter(
+  cluster: Cluster,
+  anyAdmin: Admin,
+  nodes: readonly ConfiguredPod[],
+  alterations: readonly Alteration[],
 ): Promise<void> {
-  if (taken.length === 0) return;
-  const options = { ...loaded, ...Object.fromEntries(taken.map(({ name }) => [name, wanted[name]])) };
+  for (const [nodeId, changes] of Map.groupBy(alterations, (each) => each.nodeId)) {
+    const node = nodes.find(({ id }) => id === nodeId);
+    const admin = node ? (await cluster.link(node.pod)).client.admin : anyAdmin;
+    const refusal = await admin.alter(changes, { nodeId });
+    if (refusal)
+      throw new PawlError('UNSUPPORTED', `Kafka refuses the new options${node ? ` of ${node.name}` : ''}: ${refusal}`, {
+        nextStep: 'Correct spec.kafka.config',
+      });
+  }
+}
+
+async function noteLoaded(step: Step, { pod, loaded }: ConfiguredPod, options: Options): Promise<void> {
+  if (changedOptions(loaded, options).length === 0) return;
   const { name, uid } = pod.metadata;
   try {
     await step.kube

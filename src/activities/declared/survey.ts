@@ -2,6 +2,7 @@
 import { randomBytes } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { type Pod, Secret } from '../../clients/kube/apis/core-v1.ts';
+import type { PodSet } from '../../clients/kube/apis/pawl-v1alpha1.ts';
 import type { KubeObject } from '../../clients/kube/meta.ts';
 import { isTerminating, refOf } from '../../clients/kube/status.ts';
 import {
@@ -11,8 +12,14 @@ import {
   wantedSecrets,
 } from '../../kafka/declared/certificates.ts';
 import { type Declaration, parseDeclaration } from '../../kafka/declared/declaration.ts';
-import { type Ledger, nextLedger, nodesOf } from '../../kafka/declared/ledger.ts';
+import { isBound } from '../../kafka/declared/difference.ts';
+import { durabilityOf, omissionObjection } from '../../kafka/declared/durability.ts';
+import { idsWith, type Ledger, nextLedger, nodesOf } from '../../kafka/declared/ledger.ts';
+import { optionsOf } from '../../kafka/declared/members.ts';
 import { namesOf } from '../../kafka/declared/names.ts';
+import { unworkableObjection } from '../../kafka/declared/option-checks.ts';
+import type { Options } from '../../kafka/declared/options.ts';
+import { KAFKA_USER } from '../../kafka/declared/pod.ts';
 import type { Layout } from '../../kafka/declared/properties.ts';
 import { type Objection, structuralObjection, wantedLevel } from '../../kafka/declared/refusals.ts';
 import type { ApplyKafkaRequest } from '../../operation/apply-kafka.ts';
@@ -34,6 +41,8 @@ export interface Survey {
   readonly contents: ReadonlyMap<string, Content>;
   readonly secrets: readonly (WantedSecret & { readonly isChanged: boolean })[];
   readonly warnings: readonly string[];
+  /** A certificate is renewed that would not last until the next of the cluster's windows. */
+  readonly isUrgent: boolean;
 }
 
 export async function survey(step: Step, { documents, image }: Declared): Promise<Survey> {
@@ -61,20 +70,36 @@ export async function survey(step: Step, { documents, image }: Declared): Promis
       },
     );
   }
-  const leaving = present.find((object) => object.kind !== 'Pod' && isTerminating(object));
+  const claims = present.filter(({ kind }) => kind === 'PersistentVolumeClaim');
+  // An earlier attempt may be replacing a claim that has no volume.
+  const leaving = present.find(
+    (object) => object.kind !== 'Pod' && isTerminating(object) && (!claims.includes(object) || isBound(object)),
+  );
   if (leaving)
     throw new PawlError('CONFLICT', `${refOf(leaving)} is being deleted`, {
       object: refOf(leaving),
       nextStep: 'Apply again once it is gone',
     });
 
-  const before = recorded ?? { clusterId: newClusterId(), pools: [], retiring: [] };
-  const next = nextLedger(declaration, before);
-  refuse('UNSAFE', structuralObjection(name, before, next));
+  const before: Ledger = recorded ?? { clusterId: newClusterId(), pools: [], retiring: [], user: KAFKA_USER };
+  const { config } = kafka.spec.kafka;
+  const next = { ...nextLedger(declaration, before), durability: durabilityOf(config) };
+  const bound = claims.filter(isBound).map(({ metadata }) => metadata.name);
+  refuse(
+    'UNSAFE',
+    structuralObjection(name, before, next, bound) ??
+      omissionObjection(before.durability ?? optionsIn(present), config),
+  );
+  refuse('UNSUPPORTED', unworkableObjection(config, idsWith(next, 'broker').length));
   const ledger = before.metadataLevel === undefined ? { ...next, formatLevel: wantedLevel(declaration) } : next;
-  const layout = { declaration, namespace: step.operation.namespace, nodes: nodesOf(declaration, ledger) };
+  const layout = {
+    declaration,
+    namespace: step.operation.namespace,
+    nodes: nodesOf(declaration, ledger),
+    user: ledger.user,
+  };
   const contents = await readContents(step, declaration, present);
-  const { secrets, warnings } = await wantedSecrets(layout, contents, Date.now()).catch((error: unknown) => {
+  const { secrets, warnings, isUrgent } = await wantedSecrets(layout, contents, Date.now()).catch((error: unknown) => {
     throw error instanceof CertificateProblem ? new PawlError('CONFLICT', error.message, error) : error;
   });
   return {
@@ -89,7 +114,13 @@ export async function survey(step: Step, { documents, image }: Declared): Promis
       isChanged: !isDeepStrictEqual(secret.content, contents.get(secret.name)),
     })),
     warnings,
+    isUrgent,
   };
+}
+
+function optionsIn(present: readonly KubeObject[]): Options {
+  const manifests = present.flatMap((object) => (object.kind === 'PodSet' ? (object as PodSet).spec.pods : []));
+  return Object.fromEntries(manifests.flatMap((manifest) => Object.entries(optionsOf(manifest))));
 }
 
 export function refuse(type: FailureType, objection: Objection | undefined): void {

@@ -9,11 +9,11 @@ import { stampsOf } from '../../kafka/declared/certificates.ts';
 import { type Write, writesFor } from '../../kafka/declared/difference.ts';
 import { labelsOf } from '../../kafka/declared/names.ts';
 import { draftsOf } from '../../kafka/declared/objects.ts';
-import { removalObjection, shrinkObjection } from '../../kafka/declared/refusals.ts';
+import { claimObjection, removalObjection } from '../../kafka/declared/refusals.ts';
 import { some } from '../../kafka/snapshot.ts';
 import { PawlError } from '../../operation/failure.ts';
 import type { Outcome } from '../../operation/protocol.ts';
-import { deleteIfSame } from '../delete.ts';
+import { deleteIfSame, lingering } from '../delete.ts';
 import { Cluster } from '../kafka/cluster.ts';
 import type { Step } from '../step.ts';
 import { resourceOf, writeLedger } from './inventory.ts';
@@ -67,7 +67,7 @@ export async function writeObjects(step: Step, declared: Declared): Promise<Outc
   const { layout, ledger, present, contents, pods } = await survey(step, declared);
   const cluster = layout.declaration.name;
   const drafts = draftsOf(layout, ledger, (node) => stampsOf(contents.get(node.name)));
-  refuse('UNSAFE', shrinkObjection(drafts, present));
+  refuse('UNSAFE', claimObjection(drafts, present));
   const writes = writesFor(drafts, present);
   for (const write of writes.filter(({ draft }) => draft.kind !== 'PodSet')) await carryOut(step, write);
 
@@ -88,11 +88,21 @@ export async function writeObjects(step: Step, declared: Declared): Promise<Outc
   return count > 0 ? { outcome: `wrote ${count} ${count === 1 ? 'object' : 'objects'}` } : {};
 }
 
-async function carryOut(step: Step, { draft, live }: Write): Promise<void> {
+async function carryOut(step: Step, { draft, live, replaces }: Write): Promise<void> {
   const resource = resourceOf(step, draft.kind);
+  if (live && replaces) {
+    const { name, uid, resourceVersion } = live.metadata;
+    await step.confirm();
+    // This fails if the claim has got a volume since the survey, and the next attempt then refuses.
+    await resource.delete(name, { preconditions: { uid, resourceVersion } });
+    await step.waitFor(async () => {
+      const left = await resource.get(name);
+      return left?.metadata.uid === uid ? { blocker: lingering(left) } : { done: undefined };
+    });
+  }
   await step.confirm();
   // The rest of a claim cannot change.
-  if (draft.kind === 'PersistentVolumeClaim' && live)
+  if (draft.kind === 'PersistentVolumeClaim' && live && !replaces)
     await resource.patch(draft.metadata.name, {
       metadata: { annotations: draft.metadata.annotations },
       spec: { resources: draft.spec.resources },

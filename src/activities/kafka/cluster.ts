@@ -1,5 +1,5 @@
 import { expectKafkaError, ifAnswered, KafkaError } from '../../clients/kafka/error.ts';
-import type { Link, NoLink, Session } from '../../clients/kafka/session.ts';
+import { type Link, type NoLink, Session } from '../../clients/kafka/session.ts';
 import type { Pod } from '../../clients/kube/apis/core-v1.ts';
 import { PodDisruptionBudget } from '../../clients/kube/apis/policy-v1.ts';
 import { isTerminating } from '../../clients/kube/status.ts';
@@ -8,6 +8,7 @@ import type { Situation } from '../../kafka/restart.ts';
 import type { Answer, NodeEvidence, Snapshot } from '../../kafka/snapshot.ts';
 import { vouchFor } from '../../kafka/voters.ts';
 import { witnessCount } from '../../kafka/witnesses.ts';
+import type { Namespaced } from '../namespace.ts';
 import type { Step } from '../step.ts';
 import { interview, type Questions } from './interview.ts';
 import { releasePause } from './operator.ts';
@@ -27,36 +28,47 @@ type Contacts = readonly { readonly pod: Pod; readonly contact: Link | NoLink }[
 /** So that a frozen bystander does not slow every glance. */
 const RETRY_BYSTANDERS_AFTER_MS = 3000;
 
-/** One step's view of a Kafka cluster. */
+/** One reader's view of a Kafka cluster. */
 export class Cluster {
   readonly target: Target;
-  readonly #step: Step;
+  readonly #place: Namespaced;
   readonly #source: Source;
   readonly #session: Session;
   #partitions?: number;
 
-  private constructor(step: Step, target: Target) {
-    const { strimzi, podSets, reach } = target;
+  private constructor(place: Namespaced, target: Target, session: Session, source = sourceOf(place, target)) {
     this.target = target;
-    this.#step = step;
-    this.#source = strimzi
-      ? strimziSource(step, strimzi, reach)
-      : podSets
-        ? podSetSource(step, podSets)
-        : statefulSetSource(step, target);
-    this.#session = takeSession(step);
+    this.#place = place;
+    this.#source = source;
+    this.#session = session;
     this.#partitions = target.partitions;
-    if (strimzi) step.onOrphaned = () => releasePause(step, strimzi);
   }
 
   static async with<T>(step: Step, target: Target, use: (cluster: Cluster) => Promise<T>): Promise<T> {
-    const cluster = new Cluster(step, target);
-    const controller = target.podSets === undefined ? undefined : tendPods(step, target.podSets);
+    const { strimzi, podSets } = target;
+    const session = takeSession(step);
+    if (strimzi) step.onOrphaned = () => releasePause(step, strimzi);
+    const controller = podSets === undefined ? undefined : tendPods(step, podSets);
     try {
-      return await use(cluster);
+      return await use(new Cluster(step, target, session));
     } finally {
-      giveBack(step, cluster.#session);
+      giveBack(step, session);
       await controller?.stop();
+    }
+  }
+
+  /** For reading only. It shares no connection with an operation's steps, and creates no pod. */
+  static async observe<T>(
+    place: Namespaced,
+    target: Target,
+    use: (cluster: Cluster) => Promise<T>,
+    source?: Source,
+  ): Promise<T> {
+    const session = new Session(place.kube, place.operation.namespace);
+    try {
+      return await use(new Cluster(place, target, session, source));
+    } finally {
+      session.close();
     }
   }
 
@@ -75,7 +87,7 @@ export class Cluster {
     const [wallMs, monotonicMs] = [Date.now(), performance.now()];
     const [members, budgets, evidenceFor] = await Promise.all([
       this.members(),
-      this.#step.kube.resource(PodDisruptionBudget, this.#step.operation.namespace).list(),
+      this.#place.kube.resource(PodDisruptionBudget, this.#place.operation.namespace).list(),
       this.#ask(contacts, questions, () => true),
     ]);
     return {
@@ -83,6 +95,7 @@ export class Cluster {
       budgets: budgets.items,
       snapshot: evidenceFor(members),
       nowMs: Date.now(),
+      container: this.target.reach.container,
       // The monotonic clock stands still while a laptop sleeps, and the wall clock can be set back.
       ageMs: () => Math.max(Date.now() - wallMs, performance.now() - monotonicMs),
     };
@@ -150,6 +163,11 @@ export class Cluster {
       });
     };
   }
+}
+
+function sourceOf(place: Namespaced, target: Target): Source {
+  if (target.strimzi) return strimziSource(place, target.strimzi, target.reach);
+  return target.podSets ? podSetSource(place, target.podSets) : statefulSetSource(place, target);
 }
 
 function evidenceOf(member: Member, said: Answer | KafkaError): NodeEvidence {

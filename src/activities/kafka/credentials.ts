@@ -6,8 +6,8 @@ import type { Pod } from '../../clients/kube/apis/core-v1.ts';
 import { candidatePorts, dnsNames, kafkaContainer } from '../../kafka/container.ts';
 import { PawlError } from '../../operation/failure.ts';
 import type { CredentialRefs } from '../../operation/roll-kafka.ts';
+import type { Namespaced } from '../namespace.ts';
 import { readSecret } from '../secret.ts';
-import type { Step } from '../step.ts';
 import { cached, type Reach } from './target.ts';
 
 export interface Credentials extends Pick<Security, 'sasl'> {
@@ -19,7 +19,7 @@ export interface Credentials extends Pick<Security, 'sasl'> {
 export const CREDENTIALS_MAX_AGE_MS = 10_000;
 
 /** Returns the doors of a pod as the request describes them. */
-export function requestedDoors(step: Step, reach: Reach): (pod: Pod) => Promise<Door[]> {
+export function requestedDoors(step: Namespaced, reach: Reach): (pod: Pod) => Promise<Door[]> {
   const read = cached(CREDENTIALS_MAX_AGE_MS, () =>
     Promise.all(
       [reach.brokerCredentials, reach.controllerCredentials].map(async (refs) => refs && readCredentials(step, refs)),
@@ -55,7 +55,8 @@ export function secureContext(
   try {
     if (pem.ca !== undefined && !pem.ca.includes('-----BEGIN CERTIFICATE-----'))
       throw new Error('the CA is no PEM certificate');
-    return createSecureContext(pem);
+    // Like Java, this trusts an intermediate CA without its root.
+    return createSecureContext({ ...pem, allowPartialTrustChain: true });
   } catch (error) {
     const { reason, message } = error as Error & { reason?: string };
     throw new PawlError(
@@ -69,7 +70,7 @@ export function secureContext(
   }
 }
 
-async function readCredentials(step: Step, refs: CredentialRefs): Promise<Credentials> {
+async function readCredentials(step: Namespaced, refs: CredentialRefs): Promise<Credentials> {
   const { tls, tlsCaSecret, tlsCertSecret, tlsServerName, saslSecret, saslMechanism = 'SCRAM-SHA-512' } = refs;
   const open = async (ref: string | undefined) => {
     const [name, key] = ref?.split(':') ?? [];

@@ -37,8 +37,10 @@ export async function interview(
 
   // The cheap sign of life comes first, so that decoding a long answer cannot make another node look silent.
   await askEach(links.keys(), async (client, answer) => {
-    if (answer.identity.broker) answer.brokers = await client.brokers();
-    else answer.quorum = await client.quorum();
+    if (answer.identity.broker) {
+      answer.brokers = await client.brokers();
+      answer.offlineDirectories = await client.offlineDirectories();
+    } else answer.quorum = await client.quorum();
   });
   const brokers = [...new Set([...subjects, ...links.keys()])].filter((uid) => answers.get(uid)?.brokers);
   const own = brokers.filter((uid) => subjects.includes(uid));

@@ -4,13 +4,15 @@ import { StatefulSet } from '../../clients/kube/apis/apps-v1.ts';
 import { Pod } from '../../clients/kube/apis/core-v1.ts';
 import type { PodSet } from '../../clients/kube/apis/pawl-v1alpha1.ts';
 import { hasStatus } from '../../clients/kube/rest.ts';
-import { isOwnedBy } from '../../clients/kube/status.ts';
+import { isOwnedBy, refOf } from '../../clients/kube/status.ts';
 import { kafkaContainer, looksLikeKafka } from '../../kafka/container.ts';
 import { LABELS } from '../../kafka/declared/names.ts';
+import { suggestedLogin } from '../../kafka/login.ts';
 import type { Member } from '../../kafka/members.ts';
 import { recordOf } from '../../kafka/record.ts';
 import { relativesOf, setsAddressed, setsNamed } from '../../kafka/siblings.ts';
 import { answersIn, type Snapshot, some, troubleOf } from '../../kafka/snapshot.ts';
+import { migrationOf } from '../../kafka/strimzi-pause.ts';
 import { PawlError } from '../../operation/failure.ts';
 import type { RollKafkaRequest } from '../../operation/roll-kafka.ts';
 import { readLedger } from '../declared/inventory.ts';
@@ -30,6 +32,9 @@ export async function locate(
   const kafka = name !== undefined && otherNames.length === 0 ? await findKafka(step, name) : undefined;
   if (kafka) {
     const { apiVersion, metadata, status } = kafka;
+    const migration = migrationOf(kafka);
+    if (migration)
+      throw new PawlError('UNSUPPORTED', migration, { object: refOf(kafka), nextStep: 'Finish the migration first' });
     const target = { strimzi: { name: metadata.name, apiVersion }, sets: [], reach };
     const clusterId = status.clusterId ?? clusterIdOf([await sight(step, target)], metadata.name);
     return { target: { ...target, clusterId }, named: [metadata.name] };
@@ -71,7 +76,7 @@ export function expectAccess(members: readonly Member[], snapshot: Snapshot): vo
   for (const [owner, own] of Map.groupBy(members, (member) => member.owner.name)) {
     const nodes = snapshot.filter(({ pod }) => own.some(({ name }) => name === pod));
     const ready = nodes.filter(({ down, silence }) => !down && silence?.problem !== 'silent');
-    if (ready.length > 0 && !nodes.some(({ answer }) => answer)) throw noAnswer(ready, owner);
+    if (ready.length > 0 && !nodes.some(({ answer }) => answer)) throw noAnswer(ready, own, owner);
   }
 }
 
@@ -115,12 +120,13 @@ function clusterIdOf(sights: readonly Sight[], name: string): string {
   if (known === undefined)
     throw noAnswer(
       sights.flatMap(({ snapshot }) => snapshot),
+      sights.flatMap(({ members }) => members),
       name,
     );
   return known;
 }
 
-function noAnswer(nodes: Snapshot, name: string): Error {
+function noAnswer(nodes: Snapshot, members: readonly Member[], name: string): Error {
   const worst = mostTelling(nodes.flatMap((node) => (node.silence ? [{ ...node.silence, node }] : [])));
   if (worst?.problem === 'zookeeper')
     return new KafkaError(
@@ -128,6 +134,13 @@ function noAnswer(nodes: Snapshot, name: string): Error {
       `${worst.node.pod} runs Kafka with ZooKeeper, and pawl rolls only KRaft clusters`,
     );
   const message = (why: string | undefined) => `no pod of ${name} answers as a Kafka node (${why ?? 'it has none'})`;
+  const pod = members.find((member) => member.name === worst?.node.pod)?.pod;
+  const login = pod && (worst?.problem === 'mismatch' || worst?.problem === 'denied') && suggestedLogin(pod);
+  if (worst && login)
+    return new PawlError('FORBIDDEN', message(`${worst.node.pod}: ${worst.message}`), {
+      object: refOf(pod),
+      nextStep: `The brokers' own login, as the pod gives it, is --sasl-mechanism ${login.mechanism} --sasl-username ${login.username} --sasl-secret ${login.secret}. A listener with TLS needs --tls-ca-secret too`,
+    });
   if (!worst?.node.down || isTurnedAway(worst.problem))
     return new KafkaError(worst?.problem ?? 'silent', message(worst && `${worst.node.pod}: ${worst.message}`));
   return new PawlError('UNREACHABLE', message(troubleOf(worst.node)), {

@@ -1,12 +1,25 @@
 // Takes a cluster from Strimzi's operator and hands it back.
+import { Lease } from '../../clients/kube/apis/coordination-v1.ts';
 import { strimziKinds } from '../../clients/kube/apis/strimzi.ts';
 import { hasStatus, KubeError } from '../../clients/kube/rest.ts';
-import { handBackPatch, isPaused, PAUSE, PAUSED_BY, type PauseState, pauseState } from '../../kafka/strimzi-pause.ts';
+import {
+  type Freeze,
+  freezeOf,
+  handBackPatch,
+  isPaused,
+  PAUSE,
+  PAUSED_BY,
+  type PauseState,
+  pauseState,
+} from '../../kafka/strimzi-pause.ts';
 import type { Blocker } from '../../operation/progress.ts';
 import type { Outcome } from '../../operation/protocol.ts';
+import type { Namespaced } from '../namespace.ts';
 import type { Step } from '../step.ts';
 import { readKafka } from './strimzi.ts';
 import type { StrimziRef } from './target.ts';
+
+const OPERATOR_LEASE = 'strimzi-cluster-operator';
 
 export async function pauseOperator(step: Step, ref: StrimziRef): Promise<{ outcome: string }> {
   step.onOrphaned = () => releasePause(step, ref);
@@ -54,16 +67,28 @@ export async function releasePause(step: Step, ref: StrimziRef): Promise<{ wasOu
 
 export async function readPause(step: Step, ref: StrimziRef): Promise<{ state: PauseState; resourceVersion: string }> {
   const rebalances = step.kube.resource(strimziKinds(ref.apiVersion).KafkaRebalance, step.operation.namespace);
-  const [kafka, { items }] = await Promise.all([
+  const [kafka, freeze, { items }] = await Promise.all([
     readKafka(step, ref),
+    readFreeze(step),
     rebalances
       .list({ labelSelector: `strimzi.io/cluster=${ref.name}` })
       .catch((error: unknown) => (hasStatus(error, 404) ? { items: [] } : Promise.reject(error))),
   ]);
   return {
-    state: pauseState(kafka, items, ownerOf(step), ref.mending ?? false),
+    state: pauseState(kafka, items, ownerOf(step), ref.mending ?? false, freeze),
     resourceVersion: kafka.metadata.resourceVersion,
   };
+}
+
+/** Undefined also if pawl may read no Lease of the operator's, or it runs without one. */
+export async function readFreeze({ kube, operation }: Namespaced): Promise<Freeze | undefined> {
+  const ifAllowed = <T>(reading: Promise<T>) =>
+    reading.catch((error: unknown) => (hasStatus(error, 403) ? undefined : Promise.reject(error)));
+  const all = await ifAllowed(kube.resource(Lease).list({ fieldSelector: `metadata.name=${OPERATOR_LEASE}` }));
+  const own = all
+    ? all.items.find(({ metadata }) => metadata.namespace === operation.namespace)
+    : await ifAllowed(kube.resource(Lease, operation.namespace).get(OPERATOR_LEASE));
+  return freezeOf(own ? [own] : (all?.items ?? []), Date.now());
 }
 
 /** False if the resource has changed since it was judged. */

@@ -4,6 +4,7 @@ import { hasStatus } from '../../clients/kube/rest.ts';
 import { planBatches, safePart } from '../../kafka/batch.ts';
 import { missingConsent } from '../../kafka/consent.ts';
 import { hashOf } from '../../kafka/declared/hash.ts';
+import { ailmentsOf } from '../../kafka/health.ts';
 import { downReason, type Member } from '../../kafka/members.ts';
 import { orderRestarts } from '../../kafka/order.ts';
 import { claimNames } from '../../kafka/reasons.ts';
@@ -18,7 +19,7 @@ import { expectNamespace } from '../namespace.ts';
 import type { Step } from '../step.ts';
 import { Cluster } from './cluster.ts';
 import { expectAccess, locate } from './locate.ts';
-import { readPause } from './operator.ts';
+import { readFreeze, readPause } from './operator.ts';
 import { readKafka, strimziChanges } from './strimzi.ts';
 import type { Target } from './target.ts';
 
@@ -30,6 +31,8 @@ export interface RollPlanned {
   readonly basis: string;
   readonly clusterWindows?: string[];
   readonly refusal?: Failure;
+  /** What is wrong with the cluster. A stored result may lack it. */
+  readonly ailments?: string[];
   readonly outcome: string;
 }
 
@@ -41,7 +44,10 @@ export async function planRoll(
   await expectNamespace(step);
   const { target, named } = await locate(step, request);
   const surveyed = await Cluster.with(step, target, (cluster) => survey(step, cluster, request));
-  return drawUp(step, { target, named, request, policy, ...surveyed });
+  const freeze = target.strimzi && (await readFreeze(step));
+  const ailments = [...ailmentsOf(surveyed.situation), ...(freeze ? [freeze] : [])].map(({ message }) => message);
+  const warnings = [...ailments, ...surveyed.warnings];
+  return { ...(await drawUp(step, { target, named, request, policy, ...surveyed, warnings })), ailments };
 }
 
 /** The basis of a roll that has begun, whose pods must not be chosen again. */
@@ -92,7 +98,9 @@ export async function drawUp(
     }),
   );
   const names = pods.map(({ name }) => name);
-  const refusal = pods.length > 0 ? refuse(situation, names, policy) : undefined;
+  const restarting = chosen.map(({ member }) => member);
+  const refusal =
+    pods.length > 0 ? (ownerRefusal(restarting, request) ?? refuse(situation, restarting, policy)) : undefined;
 
   const first = safePart(
     (batches[0] ?? []).map(({ member }) => member),
@@ -131,14 +139,7 @@ async function survey(
   request: RollKafkaRequest,
 ): Promise<{ situation: Situation; warnings: string[] }> {
   const names = (await cluster.members()).map(({ name }) => name);
-  const unknown = [...request.pods, ...request.skip, ...request.replaceUnresponsive].filter(
-    (pod) => !names.includes(pod),
-  );
-  if (unknown.length > 0) {
-    throw new PawlError('NOT_FOUND', `the Kafka cluster has no pod ${some(unknown, 10)}`, {
-      nextStep: `Choose from ${some(names, 10)}`,
-    });
-  }
+  expectPods(request, names);
   const situation = await cluster.examine(names);
   expectAccess(situation.members, situation.snapshot);
   const { strimzi } = cluster.target;
@@ -150,11 +151,32 @@ async function survey(
   return { situation: { ...situation, members }, warnings };
 }
 
-function refuse(situation: Situation, pods: readonly string[], policy: Policy): Failure | undefined {
+/** Throws if the request names a pod that is not among `names`. */
+export function expectPods({ pods, skip, replaceUnresponsive }: RollKafkaRequest, names: readonly string[]): void {
+  const unknown = [...pods, ...skip, ...replaceUnresponsive].filter((pod) => !names.includes(pod));
+  if (unknown.length === 0) return;
+  throw new PawlError('NOT_FOUND', `the Kafka cluster has no pod ${some(unknown, 10)}`, {
+    nextStep: `Choose from ${some(names, 10)}`,
+  });
+}
+
+function ownerRefusal(members: readonly Member[], { ignoreOwner }: RollKafkaRequest): Failure | undefined {
+  const owned = ignoreOwner ? undefined : members.find(({ operator }) => operator);
+  return (
+    owned && {
+      type: 'UNSAFE',
+      message: `the StatefulSet ${owned.owner.name} belongs to ${owned.operator}, whose operator could restart another pod at the same time`,
+      object: `statefulset/${owned.owner.name}`,
+      nextStep: 'Have that operator restart the pods, or pause it and roll with --ignore-owner',
+    }
+  );
+}
+
+function refuse(situation: Situation, pods: readonly Member[], policy: Policy): Failure | undefined {
   const casualty = lastingCasualty(situation, policy);
   // If only its sidecar fails, it can be judged and restarted like any pod.
   const isAskedFor =
-    casualty && pods.length === 1 && pods[0] === casualty.name && identityOf(situation.snapshot, casualty.name);
+    casualty && pods.length === 1 && pods[0]?.name === casualty.name && identityOf(situation.snapshot, casualty.name);
   if (casualty && !isAskedFor) {
     const { name } = casualty;
     return {
@@ -164,7 +186,7 @@ function refuse(situation: Situation, pods: readonly string[], policy: Policy): 
       nextStep: `Correct them, and a new roll replaces ${name} first. If the fault is that pod's alone, roll with --replace-unresponsive ${name} or --skip ${name}`,
     };
   }
-  const consent = missingConsent(situation.snapshot, pods, policy);
+  const consent = missingConsent(situation, pods, policy);
   return consent && { type: 'UNSAFE', ...consent };
 }
 

@@ -3,16 +3,18 @@ import { Pod } from '../../clients/kube/apis/core-v1.ts';
 import { PodSet } from '../../clients/kube/apis/pawl-v1alpha1.ts';
 import { hasStatus } from '../../clients/kube/rest.ts';
 import { PodSetController } from '../../controller/controller.ts';
+import type { Content } from '../../kafka/declared/certificates.ts';
 import { podSetMembers } from '../../kafka/declared/members.ts';
 import { clusterSelector, LABELS, namesOf, PORTS } from '../../kafka/declared/names.ts';
 import { PawlError } from '../../operation/failure.ts';
+import type { Namespaced } from '../namespace.ts';
 import { readSecret } from '../secret.ts';
 import type { Step } from '../step.ts';
 import { CREDENTIALS_MAX_AGE_MS, secureContext, securityOf } from './credentials.ts';
 import { cached, type Source } from './target.ts';
 
 /** Empty also where the CRD is missing. Without `cluster`, those of all clusters in the namespace. */
-export async function readPodSets({ kube, operation }: Step, cluster?: string): Promise<PodSet[]> {
+export async function readPodSets({ kube, operation }: Namespaced, cluster?: string): Promise<PodSet[]> {
   try {
     const labelSelector = cluster === undefined ? LABELS.cluster : clusterSelector(cluster);
     return (await kube.resource(PodSet, operation.namespace).list({ labelSelector })).items;
@@ -22,15 +24,16 @@ export async function readPodSets({ kube, operation }: Step, cluster?: string): 
   }
 }
 
-export async function readPods({ kube, operation }: Step, cluster: string): Promise<Pod[]> {
+export async function readPods({ kube, operation }: Namespaced, cluster: string): Promise<Pod[]> {
   return (await kube.resource(Pod, operation.namespace).list({ labelSelector: clusterSelector(cluster) })).items;
 }
 
-export function podSetSource(step: Step, cluster: string): Source {
+/** `renewed` is what pawl's own Secret is about to hold, so that a plan can look inside although the present one has expired. */
+export function podSetSource(step: Namespaced, cluster: string, renewed?: Content): Source {
   const { admin } = namesOf(cluster);
   const identity = cached(CREDENTIALS_MAX_AGE_MS, async () => {
-    const secret = await readSecret(step, admin);
-    const [ca, cert, key] = ['ca.crt', 'tls.crt', 'tls.key'].map((each) => secret.need(each).text);
+    const secret = renewed ? undefined : await readSecret(step, admin);
+    const [ca, cert, key] = ['ca.crt', 'tls.crt', 'tls.key'].map((each) => renewed?.[each] ?? secret?.need(each).text);
     return { context: secureContext({ ca, cert, key }, [admin]) };
   });
   return {

@@ -6,13 +6,13 @@ import type { Member } from '../../kafka/members.ts';
 import { hashMount, type MountRef, type Mounts, mountRefs } from '../../kafka/mounts.ts';
 import { membersOf } from '../../kafka/statefulset.ts';
 import { PawlError } from '../../operation/failure.ts';
-import type { Step } from '../step.ts';
+import type { Namespaced } from '../namespace.ts';
 import { requestedDoors } from './credentials.ts';
 import { cached, type Source, type Target } from './target.ts';
 
 const MOUNTS_MAX_AGE_MS = 1000;
 
-export function statefulSetSource(step: Step, { sets, reach }: Target): Source {
+export function statefulSetSource(step: Namespaced, { sets, reach }: Target): Source {
   const {
     kube,
     operation: { namespace },
@@ -51,7 +51,7 @@ export function statefulSetSource(step: Step, { sets, reach }: Target): Source {
   return { members: async () => (await Promise.all(sets.map(read))).flat(), doors: requestedDoors(step, reach) };
 }
 
-async function readMount({ kube, operation: { namespace } }: Step, ref: MountRef): Promise<Mounts | string> {
+async function readMount({ kube, operation: { namespace } }: Namespaced, ref: MountRef): Promise<Mounts | string> {
   try {
     const map = ref.kind === 'configmap' ? await kube.resource(ConfigMap, namespace).get(ref.name) : undefined;
     const object = ref.kind === 'secret' ? await kube.resource(Secret, namespace).get(ref.name) : map;

@@ -10,8 +10,8 @@ import {
   strimziMembers,
 } from '../../kafka/strimzi.ts';
 import { PawlError } from '../../operation/failure.ts';
+import type { Namespaced } from '../namespace.ts';
 import { readSecret } from '../secret.ts';
-import type { Step } from '../step.ts';
 import type { Setting } from '../../clients/kafka/answers.ts';
 import { CREDENTIALS_MAX_AGE_MS, type Credentials, requestedDoors, secureContext, securityOf } from './credentials.ts';
 import { cached, type Reach, type Source, type StrimziRef } from './target.ts';
@@ -19,7 +19,7 @@ import { cached, type Reach, type Source, type StrimziRef } from './target.ts';
 const PORTS = { replication: 9091, controlPlane: 9090 };
 
 /** Undefined also if the worker may not read Kafka resources: it may be meant for StatefulSets alone. */
-export async function findKafka({ kube, operation }: Step, name: string): Promise<Kafka | undefined> {
+export async function findKafka({ kube, operation }: Namespaced, name: string): Promise<Kafka | undefined> {
   const kind = await kube.discover(Kafka);
   return (
     kind &&
@@ -31,7 +31,7 @@ export async function findKafka({ kube, operation }: Step, name: string): Promis
 }
 
 /** For suggestions only. */
-export async function kafkaNames({ kube, operation }: Step): Promise<string[]> {
+export async function kafkaNames({ kube, operation }: Namespaced): Promise<string[]> {
   const kind = await kube.discover(Kafka);
   const listed = await (kind &&
     kube
@@ -41,7 +41,7 @@ export async function kafkaNames({ kube, operation }: Step): Promise<string[]> {
   return (listed?.items ?? []).map(({ metadata }) => metadata.name);
 }
 
-export async function readKafka({ kube, operation }: Step, { name, apiVersion }: StrimziRef): Promise<Kafka> {
+export async function readKafka({ kube, operation }: Namespaced, { name, apiVersion }: StrimziRef): Promise<Kafka> {
   const kafka = await kube.resource(strimziKinds(apiVersion).Kafka, operation.namespace).get(name);
   if (kafka) return kafka;
   throw new PawlError('NOT_FOUND', `someone deleted the Kafka resource ${name}`, {
@@ -50,7 +50,7 @@ export async function readKafka({ kube, operation }: Step, { name, apiVersion }:
   });
 }
 
-export function strimziSource(step: Step, ref: StrimziRef, reach: Reach): Source {
+export function strimziSource(step: Namespaced, ref: StrimziRef, reach: Reach): Source {
   const {
     kube,
     operation: { namespace },
@@ -81,7 +81,7 @@ export function strimziSource(step: Step, ref: StrimziRef, reach: Reach): Source
 
 /** The reasons that take more reading than a look at the PodSets, by pod. */
 export async function strimziChanges(
-  step: Step,
+  step: Namespaced,
   ref: StrimziRef,
   members: readonly Member[],
   settingsOf: (pod: Pod) => Promise<readonly Setting[] | undefined>,
@@ -133,7 +133,10 @@ export async function strimziChanges(
   };
 }
 
-async function readPodSets({ kube, operation }: Step, { name, apiVersion }: StrimziRef): Promise<StrimziPodSet[]> {
+async function readPodSets(
+  { kube, operation }: Namespaced,
+  { name, apiVersion }: StrimziRef,
+): Promise<StrimziPodSet[]> {
   return (
     await kube
       .resource(strimziKinds(apiVersion).StrimziPodSet, operation.namespace)
@@ -142,7 +145,7 @@ async function readPodSets({ kube, operation }: Step, { name, apiVersion }: Stri
 }
 
 async function operatorIdentity(
-  step: Step,
+  step: Namespaced,
   { metadata: { name }, status: { clusterSecurity } }: Kafka,
 ): Promise<Credentials> {
   if (clusterSecurity.encryption?.type === 'none') return {};

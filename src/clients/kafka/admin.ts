@@ -6,14 +6,15 @@ import {
   unregisterBrokerV0,
   updateFeaturesV1,
 } from '@platformatic/kafka';
-import type { Option } from './answers.ts';
+import type { Option, Source } from './answers.ts';
 import { KafkaError } from './error.ts';
 import { type Wire, WORK_TIMEOUT_MS } from './wire.ts';
 
-const BROKER = 4;
+const [TOPIC, BROKER] = [2, 4] as const;
 /** The resource name that stands for every node. */
 const ALL_NODES = '';
-const SOURCE = { node: 2, cluster: 3, file: 4, default: 5 };
+const SET_ON_TOPIC = 1;
+const SOURCES: Readonly<Record<number, Source>> = { 2: 'node', 3: 'cluster', 4: 'file', 5: 'default' };
 const TYPES: Readonly<Record<number, string>> = {
   1: 'true or false',
   2: 'text',
@@ -37,18 +38,34 @@ export class Admin {
   }
 
   async options(nodeId: number): Promise<Option[]> {
-    return (await this.#describe(String(nodeId))).map(({ name, value, readOnly, configType, synonyms }) => {
-      const from = (source: number) => synonyms.find((each) => each.name === name && each.source === source);
-      return {
+    return (await this.#describe(String(nodeId))).map(
+      ({ name, value, readOnly, isSensitive, configType, synonyms }) => ({
         name,
         value: value ?? undefined,
         readOnly,
+        isSensitive,
         type: TYPES[configType],
-        isInFile: from(SOURCE.file) !== undefined,
-        isOverridden: (from(SOURCE.cluster) ?? from(SOURCE.node)) !== undefined,
-        defaultValue: from(SOURCE.default)?.value ?? undefined,
-      };
-    });
+        sources: Object.fromEntries(
+          synonyms.flatMap((each) => (each.name === name ? [[SOURCES[each.source] ?? '', each.value ?? '']] : [])),
+        ),
+      }),
+    );
+  }
+
+  /** Those of `topics` that do not set the option themselves. */
+  async topicsInheriting(option: string, topics: readonly string[]): Promise<Set<string>> {
+    const resources = topics.map((resourceName) => ({
+      resourceType: TOPIC,
+      resourceName,
+      configurationKeys: [option],
+    }));
+    const { results } = await this.#wire.ask(
+      (c) => describeConfigsV4.api.async(c, resources, false, false),
+      WORK_TIMEOUT_MS,
+    );
+    return new Set(
+      results.flatMap((each) => (each.configs[0]?.configSource === SET_ON_TOPIC ? [] : [each.resourceName])),
+    );
   }
 
   /** The options that were set for all nodes while they ran. */
@@ -56,15 +73,18 @@ export class Admin {
     return Object.fromEntries((await this.#describe(ALL_NODES)).map(({ name, value }) => [name, value ?? '']));
   }
 
-  /** Sets options for all nodes, or removes those without a value. Returns Kafka's reason if it will not. */
+  /**
+   * Sets options for all nodes, or removes those without a value. With `nodeId`, which must be this broker's own, for
+   * it alone. Returns Kafka's reason if it will not.
+   */
   async alter(
     changes: readonly { name: string; value?: string }[],
-    { validateOnly = false } = {},
+    { validateOnly = false, nodeId }: { validateOnly?: boolean; nodeId?: number } = {},
   ): Promise<string | undefined> {
     const configs = changes.map(({ name, value }) =>
       value === undefined ? { name, configOperation: 1 as const } : { name, configOperation: 0 as const, value },
     );
-    const resources = [{ resourceType: BROKER, resourceName: ALL_NODES, configs } as const];
+    const resources = [{ resourceType: BROKER, resourceName: String(nodeId ?? ALL_NODES), configs } as const];
     const { responses } = await this.#wire.ask(
       (c) => incrementalAlterConfigsV1.api.async(c, resources, validateOnly),
       WORK_TIMEOUT_MS,

@@ -8,8 +8,19 @@ export interface Identity {
   /** `controller.quorum.fetch.timeout.ms`: a voter that trails its leader by this much has not caught up. */
   readonly fetchTimeoutMs: number;
   readonly rack?: string;
-  /** Where it keeps its data. Empty if it did not say. */
+  /** Where it keeps its partitions. Empty if it did not say. */
   readonly directories: readonly string[];
+  readonly metadataDirectory?: string;
+  /** The name of the listener on which it was asked, and those of all that it advertises. */
+  readonly listener?: string;
+  readonly listeners?: readonly string[];
+  /** Of the certificate that it showed. */
+  readonly validity?: Validity;
+}
+
+export interface Validity {
+  readonly startMs: number;
+  readonly endMs: number;
 }
 
 export interface Partition {
@@ -58,12 +69,13 @@ export interface Setting {
   readonly readOnly: boolean;
 }
 
+/** Where an option can be set, from the highest rank to the lowest. `file` is the one that the process started with. */
+export type Source = 'node' | 'cluster' | 'file' | 'default';
+
 export interface Option extends Setting {
   /** In words. Undefined for an option that Kafka does not know. */
   readonly type?: string;
-  /** Whether the file that the process started with sets it. */
-  readonly isInFile: boolean;
-  /** Whether it was set while the cluster ran. */
-  readonly isOverridden: boolean;
-  readonly defaultValue?: string;
+  /** Kafka does not tell the value of a password, or of an option that it does not know. */
+  readonly isSensitive: boolean;
+  readonly sources: Readonly<Partial<Record<Source, string>>>;
 }

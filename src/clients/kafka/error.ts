@@ -1,12 +1,16 @@
 /** Ordered by how much each says about the cause, so that the most telling one of several can be shown. */
 export const PROBLEMS = [
   'zookeeper',
+  /** The node's own certificate is past its end. */
+  'expired',
   /** The login or client certificate is wrong, or lacks a right. */
   'denied',
   /** The node's own certificate does not pass. */
   'untrusted',
   /** The listener uses TLS or SASL and we do not, or the other way round. */
   'mismatch',
+  /** A controller that cannot tell who it is, as none can under the metadata version 3.7. */
+  'anonymous',
   /** It answered with an error. */
   'rejected',
   /** The port accepts but says nothing, as when the process is frozen. */
@@ -27,9 +31,22 @@ export class KafkaError extends Error {
   }
 }
 
+/** Kafka gives one answer for a wrong password, and for a user who has none under this mechanism. */
+export class LoginRefused extends KafkaError {
+  constructor() {
+    super('denied', 'it rejects the user name or password');
+  }
+}
+
+export class NeedsTls extends KafkaError {
+  constructor() {
+    super('mismatch', 'it speaks TLS, and no TLS settings were given');
+  }
+}
+
 /** The process is alive, and will not talk to us. */
 export function isTurnedAway(problem: Problem | undefined): boolean {
-  return problem === 'denied' || problem === 'untrusted' || problem === 'mismatch';
+  return problem === 'denied' || problem === 'expired' || problem === 'untrusted' || problem === 'mismatch';
 }
 
 export function mostTelling<T extends { readonly problem: Problem }>(failures: readonly T[]): T | undefined {

@@ -8,19 +8,24 @@ import {
   listPartitionReassignmentsV0,
   metadataV12,
   protocolErrorsCodesById,
+  saslHandshakeV1,
 } from '@platformatic/kafka';
 import { Admin } from './admin.ts';
 import type { Address, Follower, Identity, Metadata, Partition, Quorum, Setting } from './answers.ts';
 import { electLeaders } from './elect-leaders.ts';
-import { expectKafkaError, KafkaError } from './error.ts';
+import { expectKafkaError, KafkaError, NeedsTls } from './error.ts';
 import { describePartitions } from './partitions.ts';
-import { ANSWER_TIMEOUT_MS, NEEDS_TLS, type Wire, WORK_TIMEOUT_MS } from './wire.ts';
+import { ANSWER_TIMEOUT_MS, type Wire, WORK_TIMEOUT_MS } from './wire.ts';
 
-const API = { produce: 0, describeQuorum: 55 };
+const API = { produce: 0, describeQuorum: 55, describeCluster: 60 };
 const RESOURCE = { topic: 2, broker: 4 } as const;
 const CONTROLLER_ENDPOINTS = 2;
 const CLUSTER_AUTHORIZATION_FAILED = 31;
+const UNSUPPORTED_VERSION = 35;
 const ELECTION_NOT_NEEDED = 84;
+/** Kafka fails a request for over 10,000 as a whole, and its own balancing moves this many at a time. */
+const ELECTIONS_PER_REQUEST = 1000;
+const ANONYMOUS = 'a controller describes itself only from the metadata version 3.7 on';
 /** Introductions come before the evidence's clock starts. */
 const INTRODUCTION_TIMEOUT_MS = 2000;
 const OWN_SETTINGS = [
@@ -31,6 +36,8 @@ const OWN_SETTINGS = [
   'log.dirs',
   'log.dir',
   'metadata.log.dir',
+  'listeners',
+  'advertised.listeners',
 ];
 
 /** Shows that a process is alive without logging in: it answers this one request, or else asks for TLS. */
@@ -38,8 +45,13 @@ export async function knock(wire: Wire): Promise<void> {
   try {
     await wire.ask((connection) => apiVersionsV3.api.async(connection, 'pawl', '1'));
   } catch (error) {
-    if (expectKafkaError(error).message !== NEEDS_TLS) throw error;
+    if (!(error instanceof NeedsTls)) throw error;
   }
+}
+
+/** The SASL mechanisms that a listener offers. Asking takes no login. */
+export async function offeredMechanisms(wire: Wire, mechanism: string): Promise<string[]> {
+  return (await wire.ask((connection) => saslHandshakeV1.api.async(connection, mechanism))).mechanisms ?? [];
 }
 
 /** The library's low-level calls, as its Admin class caches, hides internal topics and follows advertised addresses. */
@@ -55,11 +67,13 @@ export class NodeClient {
   }
 
   /** Must come first. A node describes the configuration only of its own id, which tells which one it is. */
-  async identify(podName: string): Promise<Identity> {
+  async identify(podName: string, port: number): Promise<Identity> {
     const { apiKeys } = await this.#wire.ask((c) => apiVersionsV3.api.async(c, 'pawl', '1'), INTRODUCTION_TIMEOUT_MS);
     const served = (key: number) => apiKeys.find(({ apiKey }) => apiKey === key);
     this.#quorumVersion = served(API.describeQuorum)?.maxVersion ?? -1;
     if (this.#quorumVersion < 0) throw new KafkaError('zookeeper', 'it does not run in KRaft mode');
+    if (!served(API.produce) && (served(API.describeCluster)?.maxVersion ?? 0) < 1)
+      throw new KafkaError('anonymous', ANONYMOUS);
 
     const { clusterId, nodes } = await this.#cluster(served(API.produce) !== undefined).catch((error: unknown) => {
       // Kafka answers the request above before a login, and hangs up on any other.
@@ -78,7 +92,7 @@ export class NodeClient {
       ));
     if (!own || !clusterId) throw new KafkaError('rejected', 'it has not registered with the controller yet');
 
-    const [roles = '', fetchTimeout = '2000', voters = '', rack, logDirs, logDir = '', metadataDir = ''] =
+    const [roles = '', fetchTimeout = '2000', voters = '', rack, logDirs, logDir = '', metadataDir, bound, advertised] =
       OWN_SETTINGS.map((key) => own.settings.find(({ name }) => name === key)?.value);
     const broker = roles.includes('broker');
     if (broker && !served(API.produce)) throw new KafkaError('refused', 'only its controller listener is there');
@@ -86,6 +100,7 @@ export class NodeClient {
       id: Number(id),
       host,
     }));
+    const directories = (logDirs || logDir).split(',').flatMap((path) => path.trim() || []);
     return {
       clusterId,
       nodeId: own.nodeId,
@@ -93,7 +108,11 @@ export class NodeClient {
       controller: roles.includes('controller'),
       fetchTimeoutMs: Number(fetchTimeout),
       rack: rack || undefined,
-      directories: [...(logDirs || logDir).split(','), metadataDir].map((path) => path.trim()).filter(Boolean),
+      directories,
+      metadataDirectory: metadataDir || directories[0],
+      listener: listenersIn(bound).find((each) => each.port === port)?.name,
+      listeners: listenersIn(advertised || bound).map(({ name }) => name),
+      validity: this.#wire.validity,
     };
   }
 
@@ -113,6 +132,13 @@ export class NodeClient {
     expectSuccess(errorCode, 'Describe');
     const topics = results.flatMap((directory) => directory.topics).filter(({ partitions }) => partitions.length > 0);
     return [...new Set(topics.map(({ name }) => name))];
+  }
+
+  /** Brokers only. The log directories that it has given up on, as after a disk's error. */
+  async offlineDirectories(): Promise<string[]> {
+    const { errorCode, results } = await this.#wire.ask((c) => describeLogDirsV4.api.async(c, []), WORK_TIMEOUT_MS);
+    expectSuccess(errorCode, 'Describe');
+    return results.filter((directory) => directory.errorCode !== 0).map(({ logDir }) => logDir);
   }
 
   /** Brokers only. The effective `min.insync.replicas` of each topic that the broker can describe. */
@@ -164,11 +190,12 @@ export class NodeClient {
 
   /** Brokers only. Throws if any of the partitions does not get its preferred leader. */
   async electPreferred(partitions: readonly Partition[]): Promise<void> {
-    const topics = [...Map.groupBy(partitions, ({ topic }) => topic)].map(([topic, members]) => ({
-      topic,
-      partitions: members.map(({ index }) => index),
-    }));
-    const codes = await this.#wire.ask((c) => electLeaders.async(c, topics, WORK_TIMEOUT_MS), WORK_TIMEOUT_MS);
+    const codes: number[] = [];
+    for (let start = 0; start < partitions.length; start += ELECTIONS_PER_REQUEST) {
+      const byTopic = Map.groupBy(partitions.slice(start, start + ELECTIONS_PER_REQUEST), ({ topic }) => topic);
+      const topics = [...byTopic].map(([topic, members]) => ({ topic, partitions: members.map(({ index }) => index) }));
+      codes.push(...(await this.#wire.ask((c) => electLeaders.async(c, topics, WORK_TIMEOUT_MS), WORK_TIMEOUT_MS)));
+    }
     expectSuccess(codes.find((code) => code !== 0 && code !== ELECTION_NOT_NEEDED) ?? 0, 'Alter');
   }
 
@@ -184,6 +211,7 @@ export class NodeClient {
       (c) => describeClusterV1.api.async(c, false, CONTROLLER_ENDPOINTS),
       timeoutMs,
     );
+    if (errorCode === UNSUPPORTED_VERSION) throw new KafkaError('anonymous', ANONYMOUS);
     // Controllers, unlike brokers, want the right to alter for this.
     expectSuccess(errorCode, 'Alter');
     return { clusterId, nodes: brokers.map(({ brokerId: id, host }) => ({ id, host })) };
@@ -211,6 +239,13 @@ export class NodeClient {
     const resources = names.map((resourceName) => ({ resourceType, resourceName, configurationKeys }));
     return (await this.#wire.ask((c) => describeConfigsV4.api.async(c, resources, false, false), timeoutMs)).results;
   }
+}
+
+function listenersIn(text = ''): { name: string; port: number }[] {
+  return [...text.matchAll(/([^\s,]+):\/\/[^,]*:(\d+)/g)].map(([, name = '', port]) => ({
+    name: name.toUpperCase(),
+    port: Number(port),
+  }));
 }
 
 /** `right` is the ACL operation on the cluster that the request needs. */

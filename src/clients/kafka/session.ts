@@ -1,8 +1,8 @@
 import type { Pod } from '../kube/apis/core-v1.ts';
 import type { Clientset } from '../kube/clientset.ts';
 import type { Identity } from './answers.ts';
-import { expectKafkaError, isTurnedAway, KafkaError, mostTelling } from './error.ts';
-import { knock, NodeClient } from './node-client.ts';
+import { expectKafkaError, ifAnswered, isTurnedAway, KafkaError, LoginRefused, mostTelling } from './error.ts';
+import { knock, NodeClient, offeredMechanisms } from './node-client.ts';
 import { type Security, Wire } from './wire.ts';
 
 /** A port on which a pod may speak Kafka, and how to be let in. */
@@ -87,7 +87,7 @@ export class Session {
       try {
         const opened = await this.#open(pod, door, async (wire) => {
           const client = new NodeClient(wire);
-          return { client, identity: await client.identify(pod.metadata.name) };
+          return { client, identity: await client.identify(pod.metadata.name, door.port) };
         });
         this.#links.set(pod.metadata.uid, opened);
         return opened.value;
@@ -95,12 +95,18 @@ export class Session {
         const { problem, message } = expectKafkaError(error);
         // Its other ports would only cost the same wait again.
         if (problem === 'no-route' || problem === 'zookeeper') return { error: new KafkaError(problem, message) };
-        failures.push({ ...door, problem, message });
+        failures.push({
+          ...door,
+          problem,
+          message: error instanceof LoginRefused ? await this.#explainLogin(pod, door, error) : message,
+        });
         if (problem === 'silent') break;
       }
     }
 
-    const guarded = failures.filter(({ mayKnock, problem }) => mayKnock && isTurnedAway(problem));
+    const guarded = failures.filter(
+      ({ mayKnock, problem }) => problem === 'anonymous' || (mayKnock && isTurnedAway(problem)),
+    );
     const others = failures.filter((failure) => !guarded.includes(failure));
     const { problem } = mostTelling(others) ?? mostTelling(guarded) ?? { problem: 'refused' as const };
     const texts = (others.length > 0 ? others : guarded)
@@ -112,6 +118,19 @@ export class Session {
       error: new KafkaError(problem, [...new Set(texts)].join('; ')),
       knockAt: isBroker ? undefined : guarded[0]?.port,
     };
+  }
+
+  /** No other mechanism is tried, as PLAIN would show the password to the listener. */
+  async #explainLogin(pod: Pod, { port, security: { tls, sasl } }: Door, { message }: LoginRefused): Promise<string> {
+    const mechanism = sasl?.mechanism ?? '';
+    const opened = await ifAnswered(
+      this.#open(pod, { port, security: { tls } }, (wire) => offeredMechanisms(wire, mechanism)),
+    );
+    opened?.wire.close();
+    const others = opened?.value.filter((each) => each !== mechanism) ?? [];
+    return others.length > 0
+      ? `it rejects the login by ${mechanism}, and also offers ${others.join(' and ')}: the mechanism, the user name or the password is wrong`
+      : message;
   }
 
   async #open<T>(pod: Pod, { port, security }: Door, greet: (wire: Wire) => Promise<T>): Promise<Opened<T>> {

@@ -1,6 +1,7 @@
 import { checkServerIdentity, type PeerCertificate, type SecureContext, TLSSocket } from 'node:tls';
-import { Connection, ResponseError } from '@platformatic/kafka';
-import { KafkaError } from './error.ts';
+import { Connection, ResponseError, TimeoutError, UserError } from '@platformatic/kafka';
+import type { Validity } from './answers.ts';
+import { KafkaError, LoginRefused, NeedsTls } from './error.ts';
 
 export interface Security {
   /** The certificate must hold one of `names`. */
@@ -20,8 +21,6 @@ export const WORK_TIMEOUT_MS = 10_000;
 const HANDSHAKE_TIMEOUT_MS = 4000;
 const TLS_ALERT = 0x15;
 const SASL = { unsupportedMechanism: 33, illegalState: 34, failed: 58 };
-
-export const NEEDS_TLS = 'it speaks TLS, and no TLS settings were given';
 
 /** One connection to one Kafka process. Every failure closes it, and is a KafkaError that names the cause. */
 export class Wire {
@@ -70,6 +69,13 @@ export class Wire {
     return this.#connection.isConnected() && !this.#connection.socket.destroyed;
   }
 
+  /** Of the certificate that the node showed, if it did. */
+  get validity(): Validity | undefined {
+    const { socket } = this.#connection;
+    const shown = socket instanceof TLSSocket ? socket.getPeerX509Certificate() : undefined;
+    return shown && { startMs: shown.validFromDate.getTime(), endMs: shown.validToDate.getTime() };
+  }
+
   close(): void {
     this.#connection.socket.destroy();
   }
@@ -93,29 +99,34 @@ export class Wire {
   /** In our own words only: a server's text may quote the login. */
   #explain(error: unknown): KafkaError {
     const causes = [error, ...this.#events].flatMap(causesOf);
-    const says = (pattern: RegExp) => causes.some(({ code, message }) => pattern.test(`${code} ${message}`));
+    const hasCode = (pattern: RegExp) => causes.some(({ code = '' }) => pattern.test(code));
+    const timedOut = causes.some((cause) => cause instanceof TimeoutError || cause.code === 'ETIMEDOUT');
     const answer = causes.find(({ response }) => response?.errorCode)?.response;
     const { socket } = this.#connection;
     const { sasl } = this.security;
 
+    if (hasCode(/^CERT_HAS_EXPIRED$/)) return new KafkaError('expired', 'its certificate has expired');
     if (socket instanceof TLSSocket && socket.authorizationError) {
       return new KafkaError('untrusted', `its certificate is not accepted: ${causes.at(-1)?.message}`);
     }
     // The library notices this too, but loses the cause during a login.
-    if (this.#firstByte === TLS_ALERT) return new KafkaError('mismatch', NEEDS_TLS);
+    if (this.#firstByte === TLS_ALERT) return new NeedsTls();
     // With TLS 1.3 the refusal comes only after the handshake, and the reset that follows can overtake it.
-    const hungUp = this.#isSecured && this.#firstByte === undefined && !says(/timed out/);
-    if (hungUp || says(/ERR_SSL_\S*ALERT/))
+    const hungUp = this.#isSecured && this.#firstByte === undefined && !timedOut;
+    if (hungUp || hasCode(/ERR_SSL_\S*ALERT/))
       return new KafkaError('denied', 'it rejects the client certificate, or wants one');
-    if (says(/TLS handshake failed|WRONG_VERSION_NUMBER|PACKET_LENGTH_TOO_LONG/)) {
+    // The library gives a UserError for a connection that is reset during the handshake.
+    const wasReset =
+      socket instanceof TLSSocket && !this.#isSecured && causes.some((cause) => cause instanceof UserError);
+    if (wasReset || hasCode(/WRONG_VERSION_NUMBER|PACKET_LENGTH_TOO_LONG/)) {
       return new KafkaError('closed', 'it does not speak TLS');
     }
     if (answer?.errorCode === SASL.unsupportedMechanism) {
       return new KafkaError('denied', `it offers SASL ${answer.mechanisms?.join(' and ')}, not ${sasl?.mechanism}`);
     }
     if (answer?.errorCode === SASL.illegalState) return new KafkaError('mismatch', 'it does not use SASL');
-    if (answer?.errorCode === SASL.failed) return new KafkaError('denied', 'it rejects the user name or password');
-    return says(/timed out/)
+    if (answer?.errorCode === SASL.failed) return new LoginRefused();
+    return timedOut
       ? new KafkaError('silent', 'it does not answer')
       : new KafkaError('closed', 'it closed the connection');
   }

@@ -142,13 +142,12 @@ export class Resource<T extends KubeObject, Draft> {
 
   /** Server-side apply. It takes fields from other managers. */
   apply(draft: Draft & { metadata: { name: string } }): Promise<T> {
-    return this.#call({
-      method: 'PATCH',
-      path: this.#pathOf(draft.metadata.name),
-      query: { ...asPawl, force: 'true' },
-      contentType: 'application/apply-patch+yaml',
-      body: this.#typed(draft),
-    });
+    return this.#call(this.#applying(draft));
+  }
+
+  /** Throws what the API server would say to `apply`. Writes nothing. */
+  async rehearseApply(draft: Draft & { metadata: { name: string } }): Promise<void> {
+    await this.#rest.json(this.#applying(draft, 'All'));
   }
 
   /** A list is a JSON patch, anything else a merge patch. A merge patch's resourceVersion is a precondition. */
@@ -183,6 +182,16 @@ export class Resource<T extends KubeObject, Draft> {
       if (hasStatus(error, 404)) return false;
       throw error;
     }
+  }
+
+  #applying(draft: Draft & { metadata: { name: string } }, dryRun?: 'All'): RestRequest {
+    return {
+      method: 'PATCH',
+      path: this.#pathOf(draft.metadata.name),
+      query: { ...asPawl, force: 'true', dryRun },
+      contentType: 'application/apply-patch+yaml',
+      body: this.#typed(draft),
+    };
   }
 
   async #call(request: RestRequest): Promise<T> {

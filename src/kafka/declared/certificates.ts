@@ -1,5 +1,7 @@
 // What each Secret of a cluster should hold, given what it holds now.
 import { X509Certificate } from 'node:crypto';
+import type { Validity } from '../../clients/kafka/answers.ts';
+import { openings } from '../../windows/calendar.ts';
 import { matches, parseQuartz, utcTime } from '../../windows/quartz.ts';
 import { some } from '../snapshot.ts';
 import { hashOf } from './hash.ts';
@@ -8,7 +10,7 @@ import { namesOf } from './names.ts';
 import type { Stamps } from './pod.ts';
 import { certificateStem, hostOf, type Layout } from './properties.ts';
 import type { Objection } from './refusals.ts';
-import { certificatesIn, DAY_MS, issueAuthority, issueLeaf, type Pair, pairOf } from './x509.ts';
+import { chainOf, DAY_MS, issueAuthority, issueLeaf, type Pair, pairOf } from './x509.ts';
 
 export type Content = Readonly<Record<string, string>>;
 
@@ -18,8 +20,6 @@ export interface WantedSecret {
   readonly content: Content;
   /** Why it differs from the present one, if it does. */
   readonly why?: string;
-  /** The present one is missing, expired or not of this CA. */
-  readonly isUnusable?: boolean;
 }
 
 export class CertificateProblem extends Error implements Objection {
@@ -34,28 +34,37 @@ export class CertificateProblem extends Error implements Objection {
 }
 
 const AUTHORITY_DAYS = 3650;
+/** A window that opens later than this before a certificate's end leaves no time for a roll. */
+const ROLL_MS = 3_600_000;
 
 export function stampsOf(content: Content = {}): Stamps {
   const certificates = Object.entries(content).filter(([key]) => key.endsWith('.crt') && key !== 'ca.crt');
   return { certificate: hashOf(Object.fromEntries(certificates)), ca: hashOf(content['ca.crt'] ?? '') };
 }
 
-/** `present` has the Secrets by name. Keys come before what depends on them, so that any prefix may be written. */
+/**
+ * `present` has the Secrets by name. Keys come before what depends on them, so that any prefix may be written.
+ * `isUrgent` says that a certificate is renewed although the windows are closed, as none opens in time.
+ */
 export async function wantedSecrets(
   layout: Layout,
   present: ReadonlyMap<string, Content>,
   nowMs: number,
-): Promise<{ secrets: WantedSecret[]; warnings: string[] }> {
+): Promise<{ secrets: WantedSecret[]; warnings: string[]; isUrgent: boolean }> {
   const { name: cluster, kafka } = layout.declaration;
   const { clusterCa, maintenanceTimeWindows: windows } = kafka.spec;
   const names = namesOf(cluster);
   const isOpen = windows.length === 0 || windows.some((each) => matches(parseQuartz(each), utcTime(nowMs)));
   const isDue = (pem: string) => expiryOf(pem) - nowMs < clusterCa.renewalDays * DAY_MS;
   const postponed: string[] = [];
-  /** One that has expired is of no use to wait with. */
+  let isUrgent = false;
+  let nextOpeningMs: number | undefined;
   const renewsNow = (name: string, pem: string) => {
     if (!isDue(pem)) return false;
-    if (isOpen || expiryOf(pem) <= nowMs) return true;
+    if (isOpen) return true;
+    const calendar = { windows, freezes: [], timeZone: 'UTC' };
+    nextOpeningMs ??= openings(calendar, nowMs, { days: clusterCa.renewalDays }).next().value?.startMs ?? Infinity;
+    if (nextOpeningMs + ROLL_MS > expiryOf(pem)) return (isUrgent = true);
     postponed.push(`${name} (${dayOf(pem)})`);
     return false;
   };
@@ -66,24 +75,26 @@ export async function wantedSecrets(
     // The admin's certificate restarts nothing, so it need not wait for a window.
     const isRenewed = (pem: string) =>
       expiryOf(pem) < expiryOf(ca.certificate) && (hosts.length > 0 ? renewsNow(name, pem) : isDue(pem));
-    const isUnusable = !found || !fits(found, ca, hosts) || expiryOf(found.certificate) <= nowMs;
-    const why = isUnusable
-      ? 'new certificate'
-      : isRenewed(found.certificate)
-        ? `renewed, as it expires on ${dayOf(found.certificate)}`
-        : undefined;
+    const why =
+      !found || !fits(found, ca, hosts)
+        ? 'new certificate'
+        : expiryOf(found.certificate) <= nowMs
+          ? `renewed, as it expired on ${dayOf(found.certificate)}`
+          : isRenewed(found.certificate)
+            ? `renewed, as it expires on ${dayOf(found.certificate)}`
+            : undefined;
     const pair =
       found && !why
         ? found
         : await issueLeaf(ca, hosts.length > 0 ? `${cluster}-kafka` : 'pawl', hosts, clusterCa.validityDays, nowMs);
+    isUrgent ||= !isOpen && hosts.length > 0 && found !== undefined && expiryOf(found.certificate) <= nowMs;
     return {
       name,
       why,
-      isUnusable,
       content: { 'tls.crt': pair.certificate, 'tls.key': pair.key, 'ca.crt': ca.certificate },
     };
   };
-  const own = listenerCertificates(layout, present);
+  const own = listenerCertificates(layout, present, nowMs);
   secrets.push(await leaf(names.admin, []));
   for (const node of layout.nodes) {
     const secret = await leaf(node.name, hostsOf(layout, node));
@@ -98,11 +109,13 @@ export async function wantedSecrets(
   ].filter(([, pem]) => isDue(pem));
   const warnings = [
     ...(postponed.length > 0
-      ? [`certificates expire soon, and are renewed only by an apply inside maintenanceTimeWindows: ${some(postponed)}`]
+      ? [
+          `certificates expire soon, and need an apply inside maintenanceTimeWindows or after the last of them: ${some(postponed)}`,
+        ]
       : []),
     ...ending.map(([what, pem]) => `your certificate of ${what} expires on ${dayOf(pem)}`),
   ];
-  return { secrets, warnings };
+  return { secrets, warnings, isUrgent };
 }
 
 async function authority(
@@ -136,7 +149,7 @@ async function authority(
     throw new CertificateProblem(
       caCertificate,
       'does not hold a valid CA certificate with an RSA or EC key',
-      'Store one first in ca.crt',
+      'Store one in ca.crt',
     );
   if (trusted.length > 0 && !trusted.some((each) => fits(each, ca, [])))
     throw new CertificateProblem(caKey, "holds another CA than the one that signed the nodes' certificates", restore);
@@ -153,7 +166,7 @@ async function authority(
 }
 
 /** Copied into each broker's Secret, so that a new one reaches a broker only by an apply. */
-function listenerCertificates({ declaration }: Layout, present: ReadonlyMap<string, Content>): Content {
+function listenerCertificates({ declaration }: Layout, present: ReadonlyMap<string, Content>, nowMs: number): Content {
   const entries = declaration.kafka.spec.kafka.listeners.flatMap((listener) => {
     const source = listener.configuration?.brokerCertChainAndKey;
     if (!source) return [];
@@ -167,6 +180,12 @@ function listenerCertificates({ declaration }: Layout, present: ReadonlyMap<stri
       );
     };
     const { certificate, key } = checkedPair(source.secretName, need(source.certificate), need(source.key));
+    if (expiryOf(certificate) <= nowMs)
+      throw new CertificateProblem(
+        source.secretName,
+        `holds a certificate that expired on ${dayOf(certificate)}`,
+        `Renew it, as no client can use the listener ${listener.name}`,
+      );
     const stem = certificateStem(listener);
     return [[`${stem}.crt`, certificate] as const, [`${stem}.key`, key] as const];
   });
@@ -192,7 +211,7 @@ function fits({ certificate }: Pair, ca: Pair, hosts: readonly string[]): boolea
 
 function checkedPair(secret: string, certificate: string, key: string): Pair {
   try {
-    return pairOf(certificatesIn(certificate), key);
+    return pairOf(chainOf(certificate, key), key);
   } catch {
     throw new CertificateProblem(secret, 'cannot be used', 'Store a certificate and its own unencrypted key, as PEM');
   }
@@ -206,8 +225,13 @@ function tryPair(content: Content = {}): Pair | undefined {
   }
 }
 
+export function validityOf(pem: string): Validity {
+  const { validFromDate, validToDate } = new X509Certificate(pem);
+  return { startMs: validFromDate.getTime(), endMs: validToDate.getTime() };
+}
+
 function expiryOf(pem: string): number {
-  return new X509Certificate(pem).validToDate.getTime();
+  return validityOf(pem).endMs;
 }
 
 function dayOf(pem: string): string {

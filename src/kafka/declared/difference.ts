@@ -18,6 +18,8 @@ export interface Change {
 export interface Write extends Change {
   readonly draft: Draft;
   readonly live?: KubeObject;
+  /** `live` is a claim that has no volume yet, and cannot change without being made anew. */
+  readonly replaces?: boolean;
 }
 
 export function writesFor(drafts: readonly Draft[], present: readonly KubeObject[]): Write[] {
@@ -27,9 +29,12 @@ export function writesFor(drafts: readonly Draft[], present: readonly KubeObject
     const live = byRef.get(object);
     if (!live) return [{ action: 'create', object, detail: '', draft }];
     const details = draft.kind === 'PersistentVolumeClaim' ? claimChanges(draft, live) : changesTo(draft, live);
-    return details.length > 0
-      ? [{ action: 'update', object, detail: some(details, 6).slice(0, 600), draft, live }]
-      : [];
+    const replaces =
+      draft.kind === 'PersistentVolumeClaim' &&
+      !isBound(live) &&
+      (isOfOtherClass(draft, live) || growth(draft, live) !== 0);
+    const detail = `${some(details, 6).slice(0, 600)}${replaces ? ', by a new claim, as it has no volume yet' : ''}`;
+    return details.length > 0 ? [{ action: 'update', object, detail, draft, live, replaces }] : [];
   });
 }
 
@@ -47,6 +52,21 @@ export function growth(draft: ClaimDraft, live: KubeObject): number {
   return quantity(draft.spec.resources.requests.storage) - quantity(sizeOf(live));
 }
 
+export function isBound(claim: KubeObject): boolean {
+  return Boolean((claim as PersistentVolumeClaim).spec.volumeName);
+}
+
+/** Kubernetes fills in its default class, so a claim that was made without one is told by who set the field. */
+export function isOfOtherClass({ spec: { storageClassName } }: ClaimDraft, live: KubeObject): boolean {
+  if (storageClassName !== undefined) return storageClassName !== classOf(live);
+  const own = live.metadata.managedFields?.filter(({ manager }) => manager === 'pawl');
+  return !isBound(live) && JSON.stringify(own ?? []).includes('"f:storageClassName"');
+}
+
+function classOf(claim: KubeObject): string | undefined {
+  return (claim as PersistentVolumeClaim).spec.storageClassName;
+}
+
 export function sizeOf(claim: KubeObject): string {
   return (claim as PersistentVolumeClaim).spec.resources.requests.storage ?? '';
 }
@@ -54,7 +74,10 @@ export function sizeOf(claim: KubeObject): string {
 function claimChanges(draft: ClaimDraft, live: KubeObject): string[] {
   const [wanted, found] = [draft, live].map(({ metadata }) => metadata.annotations[DELETE_CLAIM]);
   return [
-    ...(growth(draft, live) > 0 ? [`size ${sizeOf(live)} -> ${draft.spec.resources.requests.storage}`] : []),
+    ...(isOfOtherClass(draft, live)
+      ? [`class ${classOf(live) ?? '(none)'} -> ${draft.spec.storageClassName ?? '(default)'}`]
+      : []),
+    ...(growth(draft, live) !== 0 ? [`size ${sizeOf(live)} -> ${draft.spec.resources.requests.storage}`] : []),
     ...(wanted === found ? [] : [`deleteClaim ${found} -> ${wanted}`]),
   ];
 }

@@ -5,9 +5,13 @@ import type { PodManifest, PodSet } from '../../clients/kube/apis/pawl-v1alpha1.
 import { REVISION } from '../../clients/kube/meta.ts';
 import { type Finding, isReady, refOf } from '../../clients/kube/status.ts';
 import { failureOf, isOutdated, type Member } from '../members.ts';
+import { hasExpired, type Snapshot } from '../snapshot.ts';
 import { LABELS, LOADED } from './names.ts';
 import type { PodSetDraft } from './objects.ts';
 import { changedOptions, type Options } from './options.ts';
+
+const [CERTIFICATE_CHANGED, CA_CHANGED] = ['certificate changed', 'cluster CA changed'];
+export const RENEWAL_REASONS: readonly string[] = [CERTIFICATE_CHANGED, CA_CHANGED];
 
 export function optionsOf({ metadata }: Pod | PodManifest): Options {
   try {
@@ -17,25 +21,18 @@ export function optionsOf({ metadata }: Pod | PodManifest): Options {
   }
 }
 
-/** `live` names options that are about to be changed without a restart. */
-export function podSetMembers(
-  sets: readonly (PodSet | PodSetDraft)[],
-  pods: readonly Pod[],
-  live: readonly string[] = [],
-): Member[] {
+export function podSetMembers(sets: readonly (PodSet | PodSetDraft)[], pods: readonly Pod[]): Member[] {
   const byName = new Map(pods.map((pod) => [pod.metadata.name, pod]));
   return sets.flatMap((set) =>
     set.spec.pods.map((manifest) => {
       const { name, annotations } = manifest.metadata;
       const pod = byName.get(name);
       const differs = (key: string) => pod !== undefined && pod.metadata.annotations[key] !== annotations[key];
-      const options = pod
-        ? changedOptions(optionsOf(pod), optionsOf(manifest)).filter((each) => !live.includes(each))
-        : [];
+      const options = pod ? changedOptions(optionsOf(pod), optionsOf(manifest)) : [];
       const changes = [
         ...(options.length > 0 ? [`configuration changed (${options.join(', ')})`] : []),
-        ...(differs(LOADED.certificate) ? ['certificate changed'] : []),
-        ...(differs(LOADED.ca) ? ['cluster CA changed'] : []),
+        ...(differs(LOADED.certificate) ? [CERTIFICATE_CHANGED] : []),
+        ...(differs(LOADED.ca) ? [CA_CHANGED] : []),
       ];
       const owner = { apiVersion: 'pawl.dev/v1alpha1', kind: 'PodSet', name: set.metadata.name, uid: '' };
       return {
@@ -51,16 +48,24 @@ export function podSetMembers(
   );
 }
 
+export function withOptions(pod: Pod, options: Options): Pod {
+  const annotations = { ...pod.metadata.annotations, [LOADED.options]: JSON.stringify(options) };
+  return { ...pod, metadata: { ...pod.metadata, annotations } };
+}
+
 /**
- * Pods that fail to start and would come back different, while the quorum is down anyway. No one of them could rejoin
- * by itself, so a roll would wait for ever at the first.
+ * Outdated pods of which no one could rejoin by itself, so that a roll would wait for ever at the first: those that show
+ * an expired certificate, which every new connection rejects, and those that fail to start while the quorum is down.
  */
-export function stillborn(members: readonly Member[]): Member[] {
+export function stranded(members: readonly Member[], snapshot: Snapshot): Member[] {
+  const isExpired = ({ name }: Member) => hasExpired(snapshot, name);
   const controllers = members.filter(({ pod }) => pod?.metadata.labels[LABELS.controller] === 'true');
-  const hasQuorum = 2 * controllers.filter(({ pod }) => pod && isReady(pod)).length > controllers.length;
-  return hasQuorum
-    ? []
-    : members.filter((member) => member.pod && !isReady(member.pod) && failureOf(member.pod) && isOutdated(member));
+  const voting = controllers.filter((member) => member.pod && isReady(member.pod) && !isExpired(member));
+  const hasQuorum = 2 * voting.length > controllers.length;
+  // A single one can rejoin the others, so the roll judges it.
+  if (hasQuorum && members.filter(isExpired).length < 2) return [];
+  const isCrashing = ({ pod }: Member) => pod && !isReady(pod) && failureOf(pod);
+  return members.filter((member) => isOutdated(member) && (isExpired(member) || (!hasQuorum && isCrashing(member))));
 }
 
 function obstacleIn(set: PodSet, missing: string | undefined): Finding | undefined {

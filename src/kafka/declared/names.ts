@@ -28,6 +28,7 @@ export function namesOf(cluster: string) {
     headless: `${cluster}-kafka-brokers`,
     budget: `${cluster}-kafka`,
     ledger: `${cluster}-kafka-ledger`,
+    requests: `pawl-requests-${cluster}`,
     caKey: `${cluster}-cluster-ca`,
     caCertificate: `${cluster}-cluster-ca-cert`,
     admin: `${cluster}-admin-certs`,

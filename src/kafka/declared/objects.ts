@@ -2,6 +2,7 @@
 import type { PodSet } from '../../clients/kube/apis/pawl-v1alpha1.ts';
 import { hashOf } from './hash.ts';
 import { type Ledger, type Node, volumesOf } from './ledger.ts';
+import { LOGGING_FILES } from './logging.ts';
 import { APPLIED, DELETE_CLAIM, LABELS, labelsOf, namesOf, PORTS } from './names.ts';
 import { formatProperties, optionsFor } from './options.ts';
 import { claimName, podOf, type Stamps } from './pod.ts';
@@ -16,7 +17,10 @@ interface Drafted<Kind extends string> {
 }
 
 export type ClaimDraft = Drafted<'PersistentVolumeClaim'> & {
-  readonly spec: { readonly resources: { readonly requests: { readonly storage: string } } };
+  readonly spec: {
+    readonly storageClassName?: string;
+    readonly resources: { readonly requests: { readonly storage: string } };
+  };
 };
 export type PodSetDraft = Drafted<'PodSet'> & Pick<PodSet, 'spec'>;
 export type Draft =
@@ -60,6 +64,7 @@ export function draftsOf(layout: Layout, ledger: Ledger, stampsOf: (node: Node) 
           'server.properties': formatProperties({ ...ownProperties(layout, node), ...optionsFor(config, node) }),
           'cluster.id': ledger.clusterId,
           'metadata.version': ledger.formatLevel === undefined ? '' : metadataVersionAt(ledger.formatLevel),
+          ...LOGGING_FILES,
         },
       }),
     ),

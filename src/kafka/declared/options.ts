@@ -24,10 +24,14 @@ export function isLiteralSecret(name: string, value: string): boolean {
   return embedsPassword(value.replace(/\$\{env:\w+\}/g, '')) || (isSensitive(name, value) && !hasPlaceholder(value));
 }
 
-export function optionsFor(all: Options, { broker }: { broker: boolean }): Options {
+export function reads({ broker }: { broker: boolean }, name: string): boolean {
+  return broker || !BROKERS_ONLY.test(name);
+}
+
+export function optionsFor(all: Options, node: { broker: boolean }): Options {
   return Object.fromEntries(
     Object.entries(all)
-      .filter(([name]) => broker || !BROKERS_ONLY.test(name))
+      .filter(([name]) => reads(node, name))
       .sort(([a], [b]) => (a < b ? -1 : 1)),
   );
 }
@@ -41,13 +45,17 @@ export function changedOptions(before: Options, after: Options): string[] {
 /** Kafka reports a value as it has parsed it. */
 export function isSameValue(a: string | undefined, b: string | undefined): boolean {
   const normalise = (value: string) => {
-    const text = value
-      .trim()
-      .toLowerCase()
-      .replace(/\s*,\s*/g, ',');
+    const text = [
+      ...new Set(
+        value
+          .toLowerCase()
+          .trim()
+          .split(/\s*,\s*/),
+      ),
+    ].join();
     return text !== '' && Number.isFinite(Number(text)) ? String(Number(text)) : text;
   };
-  return a === undefined || b === undefined ? a === b : normalise(a) === normalise(b);
+  return a === b || (a !== undefined && b !== undefined && normalise(a) === normalise(b));
 }
 
 /** In the format of java.util.Properties, which Kafka reads as Latin-1. */

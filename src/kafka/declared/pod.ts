@@ -14,16 +14,25 @@ export interface Stamps {
   readonly ca: string;
 }
 
-/** Formatting skips a directory that has data. The options keep their "=", as a cluster id can start with a dash. */
+/**
+ * Formatting skips a directory that has data. The options keep their "=", as a cluster id can start with a dash.
+ * Without EXTRA_ARGS, Kafka's script has Java write a GC log inside the image.
+ */
 const START = `cd ${PATHS.config}
 /opt/kafka/bin/kafka-storage.sh format --ignore-formatted --config=server.properties \\
   --cluster-id="$(cat cluster.id)" $(sed 's/^./--release-version=&/' metadata.version)
 cd /
+: "\${LOG_DIR:=/tmp}" "\${EXTRA_ARGS:=-name kafkaServer}"
+: "\${KAFKA_LOG4J_OPTS:=-Dlog4j.configuration=file:${PATHS.config}/log4j.properties -Dlog4j2.configurationFile=${PATHS.config}/log4j2.properties}"
+export LOG_DIR EXTRA_ARGS KAFKA_LOG4J_OPTS
 exec /opt/kafka/bin/kafka-server-start.sh ${PATHS.config}/server.properties
 `;
 
-/** The user of the image apache/kafka. */
-const KAFKA_GROUP = 1000;
+/** The uid and gid of the user of the image apache/kafka. */
+export const KAFKA_USER = 1000;
+
+/** What the restricted Pod Security level demands of a container. */
+const CONFINED = { allowPrivilegeEscalation: false, capabilities: { drop: ['ALL'] }, readOnlyRootFilesystem: true };
 
 export function claimName(volume: string, { name }: Node): string {
   return `${volume}-${name}`;
@@ -33,7 +42,11 @@ export function podOf(layout: Layout, node: Node, stamps: Stamps): PodManifest {
   const { name: cluster, kafka } = layout.declaration;
   const { version, image = `apache/kafka:${version}`, listeners, config, ...shared } = kafka.spec.kafka;
   const { name, pool, broker, controller } = node;
-  const { metadata, ...scheduling } = pool.spec.template?.pod ?? shared.template?.pod ?? {};
+  const {
+    metadata,
+    securityContext: podSecurity,
+    ...scheduling
+  } = pool.spec.template?.pod ?? shared.template?.pod ?? {};
   const { env = [], securityContext } = pool.spec.template?.kafkaContainer ?? shared.template?.kafkaContainer ?? {};
   const resources = pool.spec.resources ?? shared.resources;
   const { volumes } = volumesOf(pool);
@@ -55,13 +68,15 @@ export function podOf(layout: Layout, node: Node, stamps: Stamps): PodManifest {
     env: [...jvmVariables(pool.spec.jvmOptions ?? shared.jvmOptions, resources?.limits?.memory !== undefined), ...env],
     ports,
     resources,
-    securityContext,
+    securityContext: { ...(securityContext?.privileged !== true && CONFINED), ...securityContext },
     // No liveness probe: it would kill a broker that is recovering its logs.
     readinessProbe: { tcpSocket: { port: broker ? PORTS.replication : PORTS.controlPlane }, periodSeconds: 2 },
     terminationMessagePolicy: 'FallbackToLogsOnError',
     volumeMounts: [
       { name: 'config', mountPath: PATHS.config },
       { name: 'tls', mountPath: PATHS.tls },
+      // The compression libraries unpack their native code there.
+      { name: 'tmp', mountPath: '/tmp' },
       ...volumes.map((volume) => ({ name: volume.name, mountPath: `${PATHS.data}/${volume.name}` })),
     ],
   };
@@ -70,12 +85,17 @@ export function podOf(layout: Layout, node: Node, stamps: Stamps): PodManifest {
     subdomain: namesOf(cluster).headless,
     automountServiceAccountToken: false,
     enableServiceLinks: false,
-    securityContext: { fsGroup: KAFKA_GROUP, fsGroupChangePolicy: 'OnRootMismatch' },
+    securityContext: podSecurityContext(
+      podSecurity,
+      securityContext,
+      layout.user ?? (/(^|\/)apache\/kafka[:@]/.test(image) ? KAFKA_USER : undefined),
+    ),
     ...scheduling,
     containers: [container],
     volumes: [
       { name: 'config', configMap: { name } },
       { name: 'tls', secret: { secretName: name } },
+      { name: 'tmp', emptyDir: {} },
       ...volumes.map((volume) => ({
         name: volume.name,
         ...(volume.type === 'ephemeral'
@@ -100,6 +120,27 @@ export function podOf(layout: Layout, node: Node, stamps: Stamps): PodManifest {
     [LOADED.ca]: stamps.ca,
   };
   return { metadata: { name, labels, annotations }, spec };
+}
+
+/**
+ * The image names its user, and Kubernetes can tell that it is not root only from a number. An empty context leaves
+ * the ids to the platform, as OpenShift wants.
+ */
+function podSecurityContext(
+  declared: Record<string, unknown> | undefined,
+  ofContainer: Record<string, unknown> | undefined,
+  defaultUser: number | undefined,
+): object {
+  const seccompProfile = { type: 'RuntimeDefault' };
+  if (declared && Object.keys(declared).length === 0) return { seccompProfile };
+  const user = ofContainer?.runAsUser ?? declared?.runAsUser ?? defaultUser;
+  return {
+    seccompProfile,
+    ...(user !== undefined && { runAsUser: user, runAsNonRoot: user !== 0 }),
+    fsGroup: KAFKA_USER,
+    fsGroupChangePolicy: 'OnRootMismatch',
+    ...declared,
+  };
 }
 
 function jvmVariables(options: PoolDocument['spec']['jvmOptions'], hasMemoryLimit: boolean) {

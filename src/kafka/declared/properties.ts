@@ -15,6 +15,8 @@ export interface Layout {
   readonly declaration: Declaration;
   readonly namespace: string;
   readonly nodes: readonly Node[];
+  /** As in the ledger. */
+  readonly user?: number;
 }
 
 export function hostOf({ declaration, namespace }: Layout, { name }: Node): string {

@@ -1,72 +1,177 @@
-// Which changed options Kafka can take while it runs. They are set as defaults of the whole cluster, which outrank the files.
-import type { Option } from '../../clients/kafka/answers.ts';
-import { changedOptions, hasPlaceholder, isSameValue, type Options } from './options.ts';
-
-/** A node that answers. */
-export interface Configured {
-  readonly loaded: Options;
-  readonly wanted: Options;
-  readonly settings: readonly Option[];
-}
+// How options get from their old values to their new ones, with no third value in between. Kafka ranks a node's
+// override above the cluster's, and that above the file. So an override is set to the new value, or it stays until
+// what lies under it has that value.
+import { type Configured, isOwn, managedOn, type OptionState, type Override, stateOf } from './in-force.ts';
+import { hasPlaceholder, isSameValue, type Options, reads } from './options.ts';
 
 export interface Alteration {
   readonly name: string;
-  /** Undefined removes the cluster's default. */
+  /** Undefined removes the override. */
   readonly value?: string;
-  /** Whether the nodes then run with what is declared. If not, it only clears the way for a restart. */
-  readonly suffices: boolean;
+  /** Without it, for the whole cluster. */
+  readonly nodeId?: number;
 }
 
-/** `overrides` are the cluster's present defaults. One for an option that pawl never declared is left alone. */
-export function alterationsFor(nodes: readonly Configured[], overrides: Options): Alteration[] {
-  const wanted: Options = Object.assign({}, ...nodes.map((node) => node.wanted)) as Options;
-  const names = new Set([
-    ...nodes.flatMap((node) => changedOptions(node.loaded, node.wanted)),
-    ...Object.keys(wanted).filter((name) => name in overrides && !isSameValue(overrides[name], wanted[name])),
-  ]);
-  return [...names].sort().flatMap((name): Alteration[] => {
-    const settings = nodes.flatMap((node) => node.settings.find((setting) => setting.name === name) ?? []);
-    const value = wanted[name];
-    const clear = name in overrides ? [{ name, suffices: false }] : [];
-    if (settings.length === 0 || settings.some(({ readOnly }) => readOnly) || hasPlaceholder(value ?? '')) return clear;
-    if (value !== undefined) return [{ name, value, suffices: true }];
-    // A process falls back on the file that it started with, so only naming the default undoes an option in there.
-    // Kafka also refuses to be left without a min.insync.replicas.
-    if (!settings.some(({ isInFile }) => isInFile) && name !== 'min.insync.replicas') return [{ name, suffices: true }];
-    const fallback = settings[0]?.defaultValue;
-    return fallback === undefined ? clear : [{ name, value: fallback, suffices: true }];
-  });
+export interface Running {
+  readonly nodes: readonly Configured[];
+  /** Whether `nodes` are all that have a process. One that is silent may have any file. */
+  readonly isComplete: boolean;
+  /** The cluster's. */
+  readonly overrides: Options;
+  readonly recorded: readonly Override[];
 }
 
-/** Whether the node runs with what an alteration asked for. */
-export function hasTaken({ settings }: Pick<Configured, 'settings'>, { name, value }: Alteration): boolean {
-  const setting = settings.find((each) => each.name === name);
-  return value === undefined ? setting?.isOverridden === false : isSameValue(setting?.value, value);
+export interface Reconfiguration {
+  /** What to do now. Once the nodes have taken it, there may be more. */
+  readonly alterations: Alteration[];
+  /** The options that get their declared value without a restart. */
+  readonly live: string[];
+  /** Those that Kafka could change live, but not to this value, with its reason. */
+  readonly deferred: { name: string; reason: string }[];
+  /** One whose value Kafka would not start with either. */
+  readonly invalid?: { name: string; reason: string };
 }
 
-const FORMS: Readonly<Record<string, RegExp>> = {
-  'true or false': /^(true|false)$/i,
-  'a whole number': /^[+-]?\d+$/,
-  'a number': /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i,
-};
+/** Returns Kafka's reason if it would refuse these changes for the whole cluster. */
+export type Validate = (alterations: readonly Alteration[]) => Promise<string | undefined>;
 
-/** A value on which every restarted node would crash. */
-export function wrongType(nodes: readonly Configured[]): string | undefined {
-  for (const { wanted, settings } of nodes) {
-    for (const { name, type = '' } of settings) {
-      const value = wanted[name];
-      if (value !== undefined && !hasPlaceholder(value) && FORMS[type]?.test(value.trim()) === false)
-        return `the option ${name} must be ${type}`;
-    }
+/** While it runs, Kafka at most halves or doubles these. */
+const THREAD_COUNT = /(^|\.)(threads|fetchers|thread\.pool\.size)(\.per\.data\.dir)?$/;
+
+export async function planReconfiguration(running: Running, askKafka: Validate): Promise<Reconfiguration> {
+  const { nodes, recorded } = running;
+  const validate: Validate = async (changes) => (await askKafka(changes)) ?? tooFar(running, changes);
+  const names = [...new Set(nodes.flatMap((node) => managedOn(node, recorded)))].sort();
+  const wanted = names.flatMap((name) => clusterAlteration(running, name) ?? []);
+  const result: Reconfiguration = { alterations: [], live: [], deferred: [] };
+  const { alterations, live, deferred } = result;
+
+  // Together first, as one option can depend on another. For that reason too, one that is refused is tried again last.
+  const areValid = wanted.length === 0 || !(await validate(wanted));
+  const refused: Alteration[] = [];
+  for (const each of wanted) (areValid || !(await validate([...alterations, each])) ? alterations : refused).push(each);
+  live.push(...alterations.map(({ name }) => name));
+  for (const alteration of refused) {
+    const { name } = alteration;
+    const reason = await validate([...alterations, alteration]);
+    const way = reason ? await wayAround(running, name, validate) : { alteration, isLive: true };
+    if (!way) return { ...result, invalid: { name, reason: reason ?? '' } };
+    if (way.alteration) alterations.push(way.alteration);
+    if (way.isLive) live.push(name);
+    else deferred.push({ name, reason: reason ?? '' });
   }
-  return undefined;
+
+  const ofNodes = nodes.flatMap((node) =>
+    names.flatMap((name) => nodeAlteration(node, name, live.includes(name)) ?? []),
+  );
+  return {
+    alterations: alterations.length > 0 ? alterations : ofNodes,
+    live: [...new Set([...live, ...ofNodes.map(({ name }) => name)])].sort(),
+    deferred,
+  };
 }
 
-/** Changed options that no node knows: a plugin's, or misspelt. */
-export function unknownOptions(nodes: readonly Configured[]): string[] {
-  const known = new Set(nodes.flatMap(({ settings }) => settings.flatMap(({ name, type }) => (type ? [name] : []))));
-  const changed = nodes.flatMap(({ loaded, wanted }) =>
-    changedOptions(loaded, wanted).filter((name) => name in wanted),
+/** The brokers that run with what their sources say come first. Any other refuses every change, whatever it is. */
+export function validatorsAmong<T extends Configured>(nodes: readonly T[]): T[] {
+  const follows = (node: T) =>
+    [...node.settings.keys()].every((name) => !THREAD_COUNT.test(name) || followsSources(stateOf(node, name)));
+  return nodes.filter(({ broker }) => broker).toSorted((a, b) => Number(follows(b)) - Number(follows(a)));
+}
+
+function followsSources(state: OptionState | undefined): boolean {
+  return !state || isSameValue(state.inForce, state.node ?? state.cluster ?? state.file ?? state.default);
+}
+
+/** Only the broker that is asked validates a change, and others may run with other thread counts. */
+function tooFar(running: Running, changes: readonly Alteration[]): string | undefined {
+  const isTooFar = ({ name, value }: Alteration) =>
+    statesOf(running, name).some((state) => {
+      const next = state.node ?? value ?? state.file ?? state.default;
+      return followsSources(state) && !isSameValue(towards(Number(state.inForce), Number(next)), next);
+    });
+  return changes.some((each) => THREAD_COUNT.test(each.name) && isTooFar(each))
+    ? 'a running node can at most halve or double a thread count'
+    : undefined;
+}
+
+function statesOf({ nodes }: Running, name: string): OptionState[] {
+  return nodes.flatMap((node) => (reads(node, name) && stateOf(node, name)) || []);
+}
+
+function clusterAlteration(running: Running, name: string): Alteration | undefined {
+  const { nodes, overrides, recorded, isComplete } = running;
+  const [states, override] = [statesOf(running, name), overrides[name]];
+  const [first] = states;
+  if (!first || states.some(({ readOnly, hasTarget }) => readOnly || !hasTarget)) return undefined;
+  if (first.declared === undefined && override !== undefined && !isOwn({ name, value: override }, nodes, recorded))
+    return undefined;
+  const holds = (over?: string) => states.every((each) => isSameValue(over ?? each.file ?? each.default, each.target));
+  if (holds(override)) return undefined;
+
+  // Kafka refuses to be left without a min.insync.replicas.
+  const isRemovable = override !== undefined && name !== 'min.insync.replicas';
+  const isPlaceholder = hasPlaceholder(first.declared ?? '');
+  // An override of this one would hide the declared interval of the scheduler.
+  const hidesAnother =
+    name === 'log.flush.interval.ms' && nodes.some(({ wanted }) => 'log.flush.scheduler.interval.ms' in wanted);
+  const isLiteral = first.declared !== undefined && !isPlaceholder && !hidesAnother;
+  if (!isLiteral && isRemovable && isComplete && holds()) return { name };
+  if (hidesAnother || (isPlaceholder && isRemovable)) return undefined;
+  // A process falls back on the file that it started with, so only naming the default undoes an option in there.
+  return first.target !== undefined && holds(first.target) ? { name, value: first.target } : undefined;
+}
+
+/** For a change that Kafka refuses. Undefined if that is for the value itself, so that a restart would not help. */
+async function wayAround(
+  running: Running,
+  name: string,
+  validate: Validate,
+): Promise<{ alteration?: Alteration; isLive: boolean } | undefined> {
+  const [states, override] = [statesOf(running, name), running.overrides[name]];
+  const { target, inForce = '' } = states[0] ?? {};
+  if (!THREAD_COUNT.test(name) || !(Number(target) >= 1)) {
+    // If Kafka refuses even the present value, it is one that cannot be set for the whole cluster.
+    const isNeverLive = override === undefined && (await validate([{ name, value: inForce }]));
+    return isNeverLive ? { isLive: false } : undefined;
+  }
+  if (override === undefined) return { isLive: false };
+  if (running.isComplete && states.every((each) => isSameValue(each.node ?? each.file ?? each.default, each.inForce)))
+    return { alteration: { name }, isLive: false };
+  // A node that starts with a file too far from the override ignores all of the cluster's overrides, and without the
+  // override the running ones would fall back on an older value. So this one case passes through values in between.
+  const alteration = { name, value: towards(Number(override), Number(target)) };
+  return (await validate([alteration])) ? undefined : { alteration, isLive: true };
+}
+
+/** `isLive` says that the cluster's override is about to get the declared value. */
+function nodeAlteration(node: Configured, name: string, isLive: boolean): Alteration | undefined {
+  const state = stateOf(node, name);
+  if (!node.broker || state?.node === undefined || state.declared === undefined || !state.hasTarget) return undefined;
+  if (isSameValue(state.node, state.target)) return undefined;
+  const isBeneath = isLive || isSameValue(state.cluster ?? state.file ?? state.default, state.target);
+  if (!THREAD_COUNT.test(name)) return isBeneath ? { name, nodeId: node.id } : undefined;
+  const value = towards(Number(state.node), Number(state.target));
+  return isBeneath && isSameValue(value, state.target) ? { name, nodeId: node.id } : { name, value, nodeId: node.id };
+}
+
+function towards(from: number, to: number): string {
+  return String(Math.min(Math.max(to, Math.floor(from / 2)), 2 * from));
+}
+
+/** Whether the node shows the alteration, and runs with what then ranks highest. */
+export function hasTaken(node: Configured, { name, value, nodeId }: Alteration): boolean {
+  const state = reads(node, name) && (nodeId ?? node.id) === node.id ? stateOf(node, name) : undefined;
+  if (!state) return true;
+  return isSameValue(nodeId === undefined ? state.cluster : state.node, value) && followsSources(state);
+}
+
+/** The record with what is about to be set, and without what is no longer there. It is written before Kafka is told. */
+export function recordFor({ nodes, overrides, recorded }: Running, alterations: readonly Alteration[]): Override[] {
+  const present = Object.entries(overrides)
+    .map(([name, value]) => ({ name, value }))
+    .filter((each) => isOwn(each, nodes, recorded));
+  const coming = alterations.flatMap(({ name, value, nodeId }) =>
+    value === undefined || nodeId !== undefined ? [] : [{ name, value }],
   );
-  return [...new Set(changed)].filter((name) => !known.has(name));
+  return [...present, ...coming].sort((a, b) => a.name.localeCompare(b.name));
 }

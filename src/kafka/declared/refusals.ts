@@ -4,7 +4,7 @@ import { refOf } from '../../clients/kube/status.ts';
 import { hostedBy, topicsOf } from '../assignments.ts';
 import { answersIn, registeredIn, type Snapshot, some } from '../snapshot.ts';
 import type { Declaration } from './declaration.ts';
-import { growth, sizeOf } from './difference.ts';
+import { growth, isBound, isOfOtherClass, sizeOf } from './difference.ts';
 import { idsWith, type Ledger } from './ledger.ts';
 import type { Draft } from './objects.ts';
 import { highestLevel, levelOf, metadataVersionAt } from './versions.ts';
@@ -17,7 +17,13 @@ export interface Objection {
 
 const START_OVER = 'To start over without the data, run "pawl kafka delete --delete-data" first';
 
-export function structuralObjection(cluster: string, before: Ledger, after: Ledger): Objection | undefined {
+/** `bound` names the claims that have a volume. */
+export function structuralObjection(
+  cluster: string,
+  before: Ledger,
+  after: Ledger,
+  bound: readonly string[],
+): Objection | undefined {
   const voters = ({ pools }: Ledger) =>
     pools.flatMap(({ name, ids, controller }) => (controller ? ids.map((id) => `${cluster}-${name}-${id}`) : []));
   if (before.pools.length > 0 && voters(before).join() !== voters(after).join()) {
@@ -33,7 +39,8 @@ export function structuralObjection(cluster: string, before: Ledger, after: Ledg
       const volume = pool.volumes.find((each) => each.name === name);
       if (!volume) return `remove the volume ${name}`;
       if (volume.type !== type) return `change the volume ${name} from ${type} to ${volume.type}`;
-      return volume.class !== storageClass && `change the class of the volume ${name}`;
+      const holdsData = old.ids.some((id) => bound.includes(`${name}-${cluster}-${old.name}-${id}`));
+      return holdsData && volume.class !== storageClass && `change the class of the volume ${name}`;
     });
     const harm =
       harms.find(Boolean) ??
@@ -49,10 +56,18 @@ export function structuralObjection(cluster: string, before: Ledger, after: Ledg
   return undefined;
 }
 
-export function shrinkObjection(drafts: readonly Draft[], present: readonly KubeObject[]): Objection | undefined {
+export function claimObjection(drafts: readonly Draft[], present: readonly KubeObject[]): Objection | undefined {
   for (const draft of drafts.filter((each) => each.kind === 'PersistentVolumeClaim')) {
     const claim = present.find((object) => refOf(object) === refOf(draft));
-    if (!claim || !(growth(draft, claim) < 0)) continue;
+    if (!claim || !isBound(claim)) continue;
+    // It may have been bound after the ledger took the new class.
+    if (isOfOtherClass(draft, claim))
+      return {
+        message: `the volume ${claim.metadata.name} is not of the class ${draft.spec.storageClassName}`,
+        nextStep: `Declare its present class. ${START_OVER}`,
+        object: refOf(claim),
+      };
+    if (!(growth(draft, claim) < 0)) continue;
     return {
       message: `the volume ${claim.metadata.name} would shrink from ${sizeOf(claim)} to ${draft.spec.resources.requests.storage}`,
       nextStep: `Declare at least ${sizeOf(claim)}, or add a pool with smaller volumes and move the replicas there`,

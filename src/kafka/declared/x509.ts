@@ -31,9 +31,21 @@ export function pairOf(certificate: string, key: string): Pair {
 }
 
 /** Without the text around them, and with plain line ends. */
-export function certificatesIn(pem: string): string {
+function certificatesIn(pem: string): string {
+  return parseAll(pem).join('');
+}
+
+/** The key's own certificate comes first, wherever a bundle has it. */
+export function chainOf(pem: string, key: string): string {
+  const isOwn = (certificate: X509Certificate) => Number(certificate.checkPrivateKey(createPrivateKey(key)));
+  return parseAll(pem)
+    .toSorted((a, b) => isOwn(b) - isOwn(a))
+    .join('');
+}
+
+function parseAll(pem: string): X509Certificate[] {
   const blocks = pem.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
-  return blocks.map((block) => new X509Certificate(block).toString()).join('');
+  return blocks.map((block) => new X509Certificate(block));
 }
 
 /** With `key`, the same authority for longer: what it has signed stays valid. */
@@ -85,7 +97,10 @@ export async function issueLeaf(
     extensions,
   };
   const endMs = Math.min(nowMs + days * DAY_MS, issuer.notAfter.getTime());
-  return { key: pemOf(privateKey), certificate: await sign(content, createPrivateKey(ca.key), nowMs, endMs) };
+  // A client that trusts only the root must be shown the CAs in between.
+  const intermediates = parseAll(ca.certificate).filter((each) => !each.checkIssued(each));
+  const leaf = await sign(content, createPrivateKey(ca.key), nowMs, endMs);
+  return { key: pemOf(privateKey), certificate: [leaf, ...intermediates].join('') };
 }
 
 async function sign(

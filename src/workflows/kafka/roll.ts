@@ -8,16 +8,23 @@ const AFTER_DELETE = ['PodRestarting', 'LogRecovery', 'Rejoining', 'Settling', '
 
 export function policyOf({
   allowUnavailable,
+  allowDataLoss,
   allowQuorumLoss,
   isrMargin,
   ignorePdb,
   skip,
   replaceUnresponsive,
 }: Policy): Policy {
-  return { allowUnavailable, allowQuorumLoss, isrMargin, ignorePdb, skip, replaceUnresponsive };
+  return { allowUnavailable, allowDataLoss, allowQuorumLoss, isrMargin, ignorePdb, skip, replaceUnresponsive };
 }
 
-export function rollProcedure(request: RollKafkaRequest, op: Op): Procedure<RollKafkaPlan, RollKafkaResult> {
+export function rollProcedure(
+  request: RollKafkaRequest,
+  op: Op,
+): Procedure<RollKafkaPlan, RollKafkaResult> & {
+  readonly restarted: readonly string[];
+  underWay(): readonly string[];
+} {
   const { maxParallel } = request;
   const policy = policyOf(request);
   const manner = {
@@ -108,6 +115,9 @@ export function rollProcedure(request: RollKafkaRequest, op: Op): Procedure<Roll
     );
 
   return {
+    restarted,
+    underWay: () => underWay,
+
     async plan() {
       // Once a restart has been tried, the UIDs must never be read again: a new one could be a replacement's.
       // Every step reads the cluster afresh, so only an approval can go stale.
@@ -131,7 +141,8 @@ export function rollProcedure(request: RollKafkaRequest, op: Op): Procedure<Roll
       return {
         restarted: restarted.filter((name) => !replacedByOthers.includes(name)),
         replacedByOthers,
-        warnings: [...warnings],
+        // After a restart, what the plan found may no longer be true.
+        warnings: restarted.length > 0 ? [...warnings] : (planned?.ailments ?? []),
       };
     },
 

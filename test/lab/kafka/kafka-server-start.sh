@@ -1,2 +1,2 @@
 #!/bin/sh
-exec /opt/kafka/bin/kafka-run-class.sh kafka.Kafka "$@"
+exec /opt/kafka/bin/kafka-run-class.sh ${EXTRA_ARGS--name kafkaServer -loggc} kafka.Kafka "$@"

@@ -1,4 +1,4 @@
-<!-- Lists the jars of the lab's Kafka image. Nothing is compiled. -->
+<!-- Lists the jars of the lab's Kafka images. Nothing is compiled. The logging libraries are those of each release. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>dev.pawl</groupId>
@@ -6,14 +6,46 @@
   <version>0</version>
   <dependencies>
     <dependency>
-      <groupId>org.apache.kafka</groupId>
-      <artifactId>kafka_2.13</artifactId>
-      <version>4.3.1</version>
-    </dependency>
-    <dependency>
       <groupId>org.slf4j</groupId>
       <artifactId>slf4j-simple</artifactId>
       <version>1.7.36</version>
     </dependency>
   </dependencies>
+  <profiles>
+    <profile>
+      <id>4.3.1</id>
+      <dependencies>
+        <dependency>
+          <groupId>org.apache.kafka</groupId>
+          <artifactId>kafka_2.13</artifactId>
+          <version>4.3.1</version>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.logging.log4j</groupId>
+          <artifactId>log4j-slf4j-impl</artifactId>
+          <version>2.25.4</version>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.logging.log4j</groupId>
+          <artifactId>log4j-1.2-api</artifactId>
+          <version>2.25.4</version>
+        </dependency>
+      </dependencies>
+    </profile>
+    <profile>
+      <id>3.9.1</id>
+      <dependencies>
+        <dependency>
+          <groupId>org.apache.kafka</groupId>
+          <artifactId>kafka_2.13</artifactId>
+          <version>3.9.1</version>
+        </dependency>
+        <dependency>
+          <groupId>org.slf4j</groupId>
+          <artifactId>slf4j-reload4j</artifactId>
+          <version>1.7.36</version>
+        </dependency>
+      </dependencies>
+    </profile>
+  </profiles>
 </project>

@@ -19,7 +19,11 @@ export const Service = defineKind({ apiVersion, kind: 'Service', plural: 'servic
 export const PersistentVolumeClaim = defineKind(
   { apiVersion, kind: 'PersistentVolumeClaim', plural: 'persistentvolumeclaims' },
   {
-    spec: part({ resources: part({ requests: stringMap }) }),
+    spec: part({
+      resources: part({ requests: stringMap }),
+      storageClassName: z.string().optional(),
+      volumeName: z.string().optional(),
+    }),
     status: part({ phase: z.string().default(''), capacity: stringMap, conditions: listOf(Condition) }),
   },
 );
@@ -41,7 +45,11 @@ const Container = z.looseObject({
     z.looseObject({ name: z.string().default(''), containerPort: z.number(), protocol: z.string().default('TCP') }),
   ),
   env: listOf(
-    z.looseObject({ valueFrom: z.looseObject({ configMapKeyRef: Source, secretKeyRef: Source }).optional() }),
+    z.looseObject({
+      name: z.string().default(''),
+      value: z.string().optional(),
+      valueFrom: z.looseObject({ configMapKeyRef: Source, secretKeyRef: Source }).optional(),
+    }),
   ),
   envFrom: listOf(z.looseObject({ configMapRef: Source, secretRef: Source })),
   volumeMounts: listOf(z.looseObject({ name: z.string(), mountPath: z.string() })),

@@ -16,6 +16,8 @@ function kindsOf(version: string) {
         status: part({
           observedGeneration: z.number().default(0),
           clusterId: z.string().optional(),
+          kafkaMetadataState: z.string().optional(),
+          autoRebalance: part({ state: z.string().default('Idle') }),
           clusterSecurity: part({ encryption: Mode, authentication: Mode }),
           conditions,
         }),

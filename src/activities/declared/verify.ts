@@ -1,0 +1,60 @@
+// An apply succeeds only on the nodes' own word.
+import { deviationsOf } from '../../kafka/declared/in-force.ts';
+import { optionsOf } from '../../kafka/declared/members.ts';
+import { ailmentsOf } from '../../kafka/health.ts';
+import { some } from '../../kafka/snapshot.ts';
+import { PawlError } from '../../operation/failure.ts';
+import type { Outcome } from '../../operation/protocol.ts';
+import { Cluster } from '../kafka/cluster.ts';
+import { readPodSets } from '../kafka/podsets.ts';
+import { podSetsTarget } from '../kafka/target.ts';
+import type { Look, Step } from '../step.ts';
+import { readLedger } from './inventory.ts';
+import { readConfigured } from './live.ts';
+
+/** Every node has just been seen to serve, so only a passing silence is waited for. */
+const PATIENCE_MS = 20_000;
+
+/** Throws unless each node serves, has all its log directories, and reports the declared options. */
+export function verifyNodes(
+  step: Step,
+  { cluster: name, except }: { cluster: string; except: readonly string[] },
+): Promise<Outcome & { warnings: string[] }> {
+  return Cluster.with(step, podSetsTarget(name), async (cluster) => {
+    const manifests = (await readPodSets(step, name)).flatMap(({ spec }) => spec.pods);
+    const wanted = new Map(manifests.map((manifest) => [manifest.metadata.name, optionsOf(manifest)]));
+    const recorded = (await readLedger(step, name))?.overrides ?? [];
+
+    return step.waitFor(async (): Promise<Look<{ warnings: string[] }>> => {
+      const members = await cluster.members();
+      const ailments = ailmentsOf({ members, snapshot: await cluster.glance(members), nowMs: Date.now() });
+      const nodes = await readConfigured(
+        cluster,
+        members.flatMap(({ pod }) => pod ?? []),
+        wanted,
+      );
+      const deviations = members.flatMap(({ name: pod }) => {
+        const node = nodes.find((each) => each.name === pod);
+        const messages = node ? deviationsOf(node, recorded) : [`${pod} does not describe its options`];
+        return messages.map((message) => ({ reason: node ? 'Deviation' : 'NodeDown', message, object: `pod/${pod}` }));
+      });
+      const all = [...ailments, ...deviations];
+      const problems = all.filter(
+        ({ reason, object }) => reason !== 'CertificateExpiring' && !except.some((pod) => object === `pod/${pod}`),
+      );
+      const [first] = problems;
+      if (!first) return { done: { warnings: all.slice(0, 20).map(({ message }) => message) } };
+
+      const lasting = problems.find(({ reason }) => reason === 'OfflineLogDirectory' || reason === 'Deviation');
+      if (!lasting && step.spentMs < PATIENCE_MS) return { blocker: { ...first, reason: 'Verifying' } };
+      const { reason, object } = lasting ?? first;
+      throw new PawlError('INSTALL_FAILED', some(problems.map(({ message }) => message)), {
+        object,
+        nextStep:
+          reason === 'OfflineLogDirectory'
+            ? `See the disk's error in the pod's log, and mend it. Then restart the node with "pawl kafka roll ${name} --pod ${object?.slice('pod/'.length)}"`
+            : 'Remove the cause and apply again',
+      });
+    });
+  });
+}

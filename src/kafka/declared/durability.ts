@@ -1,0 +1,56 @@
+// The options that decide how safely and how long records are kept.
+import { hasPlaceholder, type Options } from './options.ts';
+import type { Objection } from './refusals.ts';
+import { decidingName, primaryName, valueOf } from './synonyms.ts';
+
+type Weakens = (from: string, to: string) => boolean;
+
+const NEVER = '9223372036854775807';
+const amount = (value: string) => (Number(value) < 0 ? Infinity : Number(value));
+const falls: Weakens = (from, to) => amount(to) < amount(from);
+const rises: Weakens = (from, to) => amount(to) > amount(from);
+const turnsOn: Weakens = (from, to) => /false/i.test(from) && /true/i.test(to);
+const addsPolicy: Weakens = (from, to) => to.split(',').some((policy) => !from.includes(policy.trim()));
+
+/** With Kafka's defaults, which are the same from 3.7 to 4.3. They are here as a cluster that is down cannot tell them. */
+const GUARDED: Readonly<Record<string, readonly [fallback: string, weakens: Weakens]>> = {
+  'min.insync.replicas': ['1', falls],
+  'default.replication.factor': ['1', falls],
+  'offsets.topic.replication.factor': ['3', falls],
+  'transaction.state.log.replication.factor': ['3', falls],
+  'transaction.state.log.min.isr': ['2', falls],
+  'share.coordinator.state.topic.replication.factor': ['3', falls],
+  'share.coordinator.state.topic.min.isr': ['2', falls],
+  'unclean.leader.election.enable': ['false', turnsOn],
+  'log.retention.ms': ['604800000', falls],
+  'log.retention.bytes': ['-1', falls],
+  'log.cleanup.policy': ['delete', addsPolicy],
+  'log.cleaner.delete.retention.ms': ['86400000', falls],
+  'log.cleaner.min.compaction.lag.ms': ['0', falls],
+  'log.flush.interval.messages': [NEVER, rises],
+  'log.flush.interval.ms': [NEVER, rises],
+  'offsets.retention.minutes': ['10080', falls],
+};
+
+export function weakens(name: string, from: string, to: string): boolean {
+  return Object.hasOwn(GUARDED, name) && (GUARDED[name]?.[1](from, to) ?? false);
+}
+
+export function durabilityOf(options: Options): Options {
+  return Object.fromEntries(Object.entries(options).filter(([name]) => Object.hasOwn(GUARDED, primaryName(name))));
+}
+
+/** A line that is lost or misspelt must not do what only a value that someone wrote may. */
+export function omissionObjection(before: Options, after: Options): Objection | undefined {
+  for (const [name, [fallback]] of Object.entries(GUARDED)) {
+    const [dropped, heir] = [decidingName(before, name), decidingName(after, name)];
+    if (dropped === undefined || dropped in after || (heir !== undefined && after[heir] !== before[heir])) continue;
+    const [from = '', to = fallback] = [valueOf(before, name), valueOf(after, name)];
+    if (!hasPlaceholder(from + to) && !weakens(name, from, to)) continue;
+    return {
+      message: `${dropped} is no longer declared, so ${name === dropped ? 'it' : name} would go from ${from} to ${heir ? `${to}, by ${heir}` : `Kafka's default of ${to}`}, which keeps records less safely`,
+      nextStep: `Declare ${dropped}: ${before[dropped]} to keep it, or ${name}: ${to} if that is meant`,
+    };
+  }
+  return undefined;
+}
