@@ -30,7 +30,7 @@ async function observer() {
   return {
     pawl,
     scrape,
-    async expectNamed(reason, words) {
+    expectNamed: async (reason, words) => {
       const { checks } = await pawl.json(['doctor', '-n', name]);
       expect(checks).toContainEqual({
         name: 'Kafka: shop',

@@ -69,12 +69,25 @@ test('one name, a selector and each kind of credentials find the same cluster', 
   }
 });
 
+test('without credentials, the error gives the flags that work', async () => {
+  const pawl = installation();
+  const { failure } = await pawl.json(roll('kafka', '--all', '--dry-run'));
+  const [flags] = /--sasl-mechanism .* --sasl-secret [\w:-]+/.exec(failure.nextStep);
+  expect(flags).toBe(plain('admin').join(' '));
+  expect(await pawl.run(roll('kafka', '--all', '--dry-run', ...flags.split(' ')))).toExitWith(0);
+});
+
 test('[extended] wrong credentials and a wrong port each get their own message', async () => {
   const pawl = installation();
   const server = await pawl.serve();
 
   for (const [args, type, message] of [
-    [plain('admin', 'narrow'), 'FORBIDDEN', 'port 9094: it rejects the user name or password'],
+    [plain('admin', 'narrow'), 'FORBIDDEN', 'port 9094: it rejects the login by PLAIN'],
+    [
+      [...plain('admin'), '--sasl-mechanism', 'SCRAM-SHA-256'],
+      'FORBIDDEN',
+      'it rejects the login by SCRAM-SHA-256, and also offers PLAIN: the mechanism, the user name or the password is wrong',
+    ],
     [
       ['--sasl-secret', 'passwords:admin', '--sasl-username', 'scram', '--tls-ca-secret', 'ca'],
       'FORBIDDEN',

@@ -115,6 +115,69 @@ test("[extended] someone else's pause, its stale acknowledgement, a rebalance an
   expect([await pauseMarks(), kafka.deleted()]).toEqual([[], []]);
 });
 
+test('a migration from ZooKeeper is refused, and a rebalance that is about to start by itself is waited for', async () => {
+  const { namespace } = kafka;
+  const pawl = installation();
+  await annotate('kafkas', 'shop', { 'strimzi.io/kraft': 'migration' });
+  const { failure } = await pawl.json(roll('--all'));
+  await annotate('kafkas', 'shop', { 'strimzi.io/kraft': null });
+  expect(failure).toMatchObject({ type: 'UNSUPPORTED', message: expect.stringContaining('is migrating') });
+
+  await namespace.create('kafkarebalances', {
+    apiVersion: 'kafka.strimzi.io/v1',
+    kind: 'KafkaRebalance',
+    metadata: {
+      name: 'auto',
+      labels: { 'strimzi.io/cluster': 'shop' },
+      annotations: { 'strimzi.io/rebalance-auto-approval': 'true' },
+    },
+  });
+  later(() => namespace.delete('kafkarebalances', 'auto'));
+  await call('PATCH', `${namespace.path('kafkarebalances', 'auto')}/status`, {
+    status: { conditions: [{ type: 'ProposalReady', status: 'True' }] },
+  });
+  expect((await pawl.json(roll('--all', '--timeout', '3s'))).failure.message).toContain(
+    'the KafkaRebalance auto is under way',
+  );
+  expect([await pauseMarks(), kafka.deleted()]).toEqual([[], []]);
+});
+
+test('[extended] an operator that freezes after it has acknowledged the pause is named, and no pod is deleted', async () => {
+  const { namespace } = kafka;
+  const pawl = installation();
+  const { metricsPort } = await pawl.serve([
+    '--no-leader-election',
+    '--watch-namespace',
+    namespace.name,
+    '--metrics-listen',
+    '127.0.0.1:0',
+  ]);
+  const lift = await forbidRestarts(kafka);
+  await pawl.run(roll('--all', '--detach', '--request-id', 'frozen'));
+  await pawl.until('frozen', blockedBy('DisruptionBudget'));
+  const renewTime = new Date(Date.now() - 60_000).toISOString().replace('Z', '000Z');
+  await namespace.create('leases', {
+    metadata: { name: 'strimzi-cluster-operator' },
+    spec: { holderIdentity: 'operator', renewTime },
+  });
+  later(() => namespace.delete('leases', 'strimzi-cluster-operator'));
+  await lift();
+
+  await pawl.until('frozen', blockedBy('OperatorFrozen'));
+  const { stdout } = await pawl.run(['doctor', '-n', namespace.name]);
+  expect(stdout).toMatch(
+    /warning +Kafka: shop +Strimzi's operator is frozen or down[^]*paused by the operation frozen/,
+  );
+  await until('the metric', async () =>
+    /^pawl_kafka_problems.*reason="OperatorFrozen"\} 1$/m.test(
+      await (await fetch(`http://127.0.0.1:${metricsPort}/metrics`)).text(),
+    ),
+  );
+  await pawl.run(['ops', 'cancel', 'frozen']);
+  await pawl.until('frozen', inState('CANCELLED'));
+  expect([await pauseMarks(), kafka.deleted()]).toEqual([[], []]);
+});
+
 test('[extended] the pause is released during a hold, on a timeout and on Terminate, but not once a person has set it anew', async () => {
   await forbidRestarts(kafka);
   const pawl = installation();

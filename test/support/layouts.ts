@@ -27,7 +27,7 @@ export const headless = (name, selector) => ({
 });
 
 /** A container that runs Kafka with `settings`, in which $N is the pod's ordinal. It first runs /data/hook, if there is one. */
-export function kafkaContainer({ settings, ports, mounts = [], clusterId = 'cGF3bC1sYWItY2x1c3Rlcg' }) {
+export function kafkaContainer({ settings, ports, mounts = [], clusterId = 'cGF3bC1sYWItY2x1c3Rlcg', format = '' }) {
   const all = {
     'log.dirs': '/data/kafka',
     'min.insync.replicas': 2,
@@ -48,7 +48,7 @@ export function kafkaContainer({ settings, ports, mounts = [], clusterId = 'cGF3
     // For a broker, this is all that formatting does, and it saves starting a JVM.
     settings['process.roles'] === 'broker'
       ? `test -f /data/kafka/meta.properties || printf 'version=1\\nnode.id=%s\\ncluster.id=${clusterId}\\n' ${settings['node.id']} >/data/kafka/meta.properties`
-      : `test -f /data/kafka/meta.properties || /opt/kafka/bin/kafka-storage.sh format --cluster-id ${clusterId} --config /tmp/kafka.properties`,
+      : `test -f /data/kafka/meta.properties || /opt/kafka/bin/kafka-storage.sh format --cluster-id ${clusterId} --config /tmp/kafka.properties ${format}`,
     'exec /opt/kafka/bin/kafka-server-start.sh /tmp/kafka.properties',
   ];
   const field = (name, fieldPath) => ({ name, valueFrom: { fieldRef: { fieldPath } } });
@@ -65,7 +65,7 @@ export function kafkaContainer({ settings, ports, mounts = [], clusterId = 'cGF3
 
 export const hostData = { name: 'data', hostPath: { path: DATA, type: 'DirectoryOrCreate' } };
 
-function statefulSet(role, replicas, pod, spec = {}) {
+export function statefulSet(role, replicas, pod, spec = {}) {
   const labels = { ...RELEASE, app: 'kafka', role };
   return {
     apiVersion: 'apps/v1',
@@ -83,8 +83,8 @@ function statefulSet(role, replicas, pod, spec = {}) {
   };
 }
 
-const DOMAIN = 'kafka.$POD_NAMESPACE.svc.cluster.local';
-const quorumOf = (count) => ({
+export const DOMAIN = 'kafka.$POD_NAMESPACE.svc.cluster.local';
+export const quorumOf = (count) => ({
   'controller.listener.names': 'CONTROLLER',
   'controller.quorum.voters': podsOf('kafka-controller', count).map((pod, id) => `${id + 10}@${pod}.${DOMAIN}:9093`),
 });
@@ -163,7 +163,8 @@ export const PASSWORDS = {
  */
 export async function createSecured({ keep = false } = {}) {
   const namespace = await createNamespace({ keep });
-  const [ca, stranger] = [await createCa(), await createCa()];
+  // Nobody is given the root above this CA.
+  const [ca, stranger] = [await createCa(await createCa()), await createCa()];
   const node = await ca.issue('node', `*.kafka.${namespace.name}.svc.cluster.local`);
   const clientSecret = async (name, issuer) => {
     const { cert, key } = await issuer.issue('roller');
@@ -197,7 +198,9 @@ export async function createSecured({ keep = false } = {}) {
       listeners: addresses(''),
       'advertised.listeners': addresses(`$POD_NAME.${DOMAIN}`),
       'inter.broker.listener.name': 'TEST',
-      'listener.name.internal.sasl.enabled.mechanisms': 'PLAIN',
+      'listener.name.internal.sasl.enabled.mechanisms': 'PLAIN,SCRAM-SHA-256',
+      'listener.name.internal.scram-sha-256.sasl.jaas.config':
+        'org.apache.kafka.common.security.scram.ScramLoginModule required;',
       'listener.name.internal.plain.sasl.jaas.config': plain('admin', 'narrow'),
       'listener.name.client.sasl.enabled.mechanisms': 'SCRAM-SHA-512',
       'listener.name.client.scram-sha-512.sasl.jaas.config':
@@ -208,6 +211,12 @@ export async function createSecured({ keep = false } = {}) {
     ports: { client: 9092, mtls: 9095, interbroker: 9094 },
     mounts: [{ name: 'tls', mountPath: '/tls' }],
   });
+  // Bitnami's chart names the brokers' own login in this way, though in an init container.
+  broker.env.push(
+    { name: 'KAFKA_INTER_BROKER_USER', value: 'admin' },
+    { name: 'KAFKA_INTER_BROKER_PASSWORD_FILE', value: '/secrets/admin' },
+  );
+  broker.volumeMounts.push({ name: 'sasl', mountPath: '/secrets' });
   const sidecar = {
     name: 'jmx-exporter',
     image: 'registry.lab/busybox:1',
@@ -233,7 +242,11 @@ export async function createSecured({ keep = false } = {}) {
       controllers,
       statefulSet('broker', 3, {
         containers: [sidecar, broker],
-        volumes: [hostData, { name: 'tls', secret: { secretName: 'node' } }],
+        volumes: [
+          hostData,
+          { name: 'tls', secret: { secretName: 'node' } },
+          { name: 'sasl', projected: { sources: [{ secret: { name: 'passwords' } }] } },
+        ],
       }),
     ),
   );

@@ -26,7 +26,7 @@ async function secretsAfter(days, present = new Map(), spec = {}, listener = {})
 const changesTo = (before, after) =>
   ['certificate', 'ca'].filter((part) => stampsOf(before.get(NODE))[part] !== stampsOf(after.get(NODE))[part]);
 
-test('a node certificate is renewed when it is due and a window is open, or has expired', async () => {
+test('a node certificate is renewed when it is due and a window is open, or none opens in time', async () => {
   const first = await secretsAfter(0);
   const never = { maintenanceTimeWindows: ['* * 2 ? * *'] };
   expect(changesTo(first, await secretsAfter(334, first))).toEqual([]);
@@ -37,6 +37,11 @@ test('a node certificate is renewed when it is due and a window is open, or has 
   const closed = await secretsAfter(336, first, never);
   expect(changesTo(first, closed)).toEqual([]);
   expect(closed.warnings).toEqual([expect.stringContaining('shop-main-0 (2027-12-25)')]);
+  expect(changesTo(first, await secretsAfter(364, first, never))).toEqual([]);
+  expect(changesTo(first, await secretsAfter(364.7, first, never))).toEqual(['certificate']);
+  expect(changesTo(first, await secretsAfter(336, first, { maintenanceTimeWindows: ['* * 2 1 6 ?'] }))).toEqual([
+    'certificate',
+  ]);
   expect(changesTo(first, await secretsAfter(366, first, never))).toEqual(['certificate']);
 });
 
@@ -84,6 +89,9 @@ test("a user's RSA key in PKCS #1 with CRLF serves as a CA and for a listener, a
   // A new one could last no longer than its CA, so it would be a restart for nothing.
   expect(changesTo(secrets, await secretsAfter(1, secrets, spec, listener))).toEqual([]);
 
+  await expect(secretsAfter(21, new Map([['mine', { crt, pem }]]), {}, listener)).rejects.toThrow(
+    'the Secret mine holds a certificate that expired',
+  );
   present.set('mine', { crt, pem: secrets.get(NODE)['tls.key'] });
   await expect(secretsAfter(0, present, spec, listener)).rejects.toThrow('the Secret mine cannot be used');
 });

@@ -27,7 +27,7 @@ const request = (fields) => parseInput(applyKafkaRequest, fields, { field: (name
 function draftsFor(text, before = EMPTY) {
   const declaration = parseDeclaration(text);
   const ledger = nextLedger(declaration, before);
-  const layout = { declaration, namespace: 'ns', nodes: nodesOf(declaration, ledger) };
+  const layout = { declaration, namespace: 'ns', nodes: nodesOf(declaration, ledger), user: ledger.user };
   const drafts = JSON.parse(JSON.stringify(draftsOf(layout, ledger, () => ({ certificate: 'c', ca: 'a' }))));
   return { ledger, drafts, sets: drafts.filter(({ kind }) => kind === 'PodSet') };
 }
@@ -219,6 +219,32 @@ test("a pod's revision is a stored format, and its default image is apache/kafka
   const [pod] = draftsFor(edited((_, kafka) => delete kafka.image)).sets[0].spec.pods;
   expect(pod.spec.containers[0].image).toBe('apache/kafka:4.3.1');
   expect(pod.metadata.annotations['pawl.dev/revision']).toBe('0a6a90f184937144');
+});
+
+test.each([
+  ['a new cluster', { user: 1000 }, {}, { runAsUser: 1000, runAsNonRoot: true, fsGroup: 1000 }],
+  [
+    'a declared uid',
+    { user: 1000 },
+    { template: { pod: { securityContext: { runAsUser: 7 } } } },
+    { runAsUser: 7, runAsNonRoot: true, fsGroup: 1000 },
+  ],
+  [
+    'root',
+    { user: 1000 },
+    { template: { kafkaContainer: { securityContext: { runAsUser: 0 } } } },
+    { runAsUser: 0, runAsNonRoot: false, fsGroup: 1000 },
+  ],
+  ['an empty context', { user: 1000 }, { template: { pod: { securityContext: {} } } }, {}],
+  ['format 1 on apache/kafka', {}, { image: undefined }, { runAsUser: 1000, runAsNonRoot: true, fsGroup: 1000 }],
+  ['format 1 on another image, whose user owns the data', {}, {}, { fsGroup: 1000 }],
+])('the ids of the pods of %s', (_, ledger, fields, expected) => {
+  const { sets } = draftsFor(
+    edited((__, kafka) => Object.assign(kafka, fields)),
+    { ...EMPTY, ...ledger },
+  );
+  const { runAsUser, runAsNonRoot, fsGroup } = sets[0].spec.pods[0].spec.securityContext;
+  expect({ runAsUser, runAsNonRoot, fsGroup }).toEqual(expected);
 });
 
 test('deploy/podset-crd.yaml is the CRD of the schema', () => {

@@ -75,3 +75,17 @@ test('what can never be safe is known beforehand, for the pods that will restart
   expect(nextStep('kafka-1', { allowUnavailable: ['orders'] })).toBeUndefined();
   expect(nextStep('kafka-2', { allowQuorumLoss: true })).toBeUndefined();
 });
+
+test("a broker that lacks another's listener is not taken to be fenced, unless one that shares a listener says so", () => {
+  const reasonWith = (listed) => {
+    const snapshot = snapshotOf();
+    for (const [id, { answer }] of snapshot.entries()) {
+      const listener = id === 2 ? 'NEW' : 'OLD';
+      Object.assign(answer.identity, { listener, listeners: [listener] });
+      answer.brokers = answer.brokers.filter((each) => listed[id].includes(each.id));
+    }
+    return judgeRestart(snapshot, ['kafka-0'], POLICY).blocker?.reason ?? 'safe';
+  };
+  expect(reasonWith([[0, 1], [0, 1], [2]])).toBe('safe');
+  expect(reasonWith([[0], [0, 1], [2]])).toBe('InSyncReplicas');
+});
