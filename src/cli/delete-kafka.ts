@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { DeleteKafkaPlan, DeleteKafkaResult } from '../gen/pawl/v1/delete_kafka_pb.ts';
-import { type Cli, examples, type OperationFlags, withOperationFlags } from './flags.ts';
+import { type Cli, commaList, examples, type OperationFlags, withOperationFlags } from './flags.ts';
 import { section } from './output.ts';
 
 export function addDeleteKafkaCommand(parent: Command, cli: Cli): void {
@@ -8,7 +8,12 @@ export function addDeleteKafkaCommand(parent: Command, cli: Cli): void {
     .command('delete')
     .description('delete a cluster that "kafka apply" made, and keep its data')
     .argument('<name>', 'the name in its Kafka document')
-    .option('--delete-data', 'also delete its volume claims, its ids and its CA');
+    .option('--delete-data', 'also delete its volume claims, its ids and its CA')
+    .option(
+      '--allow-data-loss <topics>',
+      "accept losing these topics' records where ephemeral storage has the only copy",
+      commaList,
+    );
   withOperationFlags(command, '10m')
     .addHelpText(
       'after',
@@ -17,9 +22,15 @@ export function addDeleteKafkaCommand(parent: Command, cli: Cli): void {
         'pawl kafka delete my-cluster -n streaming --delete-data --dry-run',
       ),
     )
-    .action(async (name: string, flags: OperationFlags & { deleteData?: boolean }) => {
+    .action(async (name: string, flags: OperationFlags & { deleteData?: boolean; allowDataLoss?: string[] }) => {
       const [{ deleteKafka }, { submit }] = await Promise.all([import('../operation/kinds.ts'), import('./submit.ts')]);
-      cli.exitCode = await submit(cli, deleteKafka, flags, { name, deleteData: flags.deleteData }, { name: 'NAME' });
+      cli.exitCode = await submit(
+        cli,
+        deleteKafka,
+        flags,
+        { name, deleteData: flags.deleteData, allowDataLoss: flags.allowDataLoss },
+        { name: 'NAME' },
+      );
     });
 }
 

@@ -1,6 +1,6 @@
 import { hostedBy, replicasNeeded, topicsOf } from './assignments.ts';
 import type { Member } from './members.ts';
-import { ALL_TOPICS, type Loss, lossOf } from './only-copy.ts';
+import { ALL_TOPICS, type Consent, type Loss, lossOf } from './only-copy.ts';
 import { needsReplacing, type Situation } from './restart.ts';
 import { identityOf, nodeIdsOf, type Policy, quorumIn, some } from './snapshot.ts';
 
@@ -54,10 +54,7 @@ export function missingConsent(
     : undefined;
 }
 
-export function lossFlag(
-  { topics }: Pick<Loss, 'topics'>,
-  { allowDataLoss = [] }: Pick<Policy, 'allowDataLoss'>,
-): string {
+export function lossFlag({ topics }: Pick<Loss, 'topics'>, { allowDataLoss = [] }: Consent): string {
   const named = topics.includes(ALL_TOPICS) ? `'${ALL_TOPICS}'` : [...allowDataLoss, ...topics].slice(0, 200).join(',');
   return `--allow-data-loss ${named}`;
 }

@@ -64,25 +64,24 @@ export function isHostOf(host: string, { metadata: { name, namespace }, status }
   return host === status.podIP || (first === name && third === namespace);
 }
 
-/** Whether one of Kafka's directories goes with the pod. With none known, whether every volume does, or one that is named for data. */
+/** Whether one of Kafka's directories goes with the pod. With none known, whether they are likely to. */
 export function losesData({ spec }: Pod, container: Container, directories: readonly string[]): boolean {
-  const isLasting = (mount?: { name: string }) => {
-    const volume = spec.volumes.find(({ name }) => name === mount?.name);
-    return (
-      volume !== undefined &&
-      !['emptyDir', 'ephemeral', 'configMap', 'secret', 'projected'].some((type) => volume[type])
-    );
-  };
+  const isOfType = (types: readonly string[]) => (mount?: { name: string }) =>
+    types.some((type) => spec.volumes.find(({ name }) => name === mount?.name)?.[type]);
+  const [isScratch, isClaim] = [isOfType(['emptyDir', 'ephemeral']), isOfType(['persistentVolumeClaim'])];
+  const isGenerated = isOfType(['configMap', 'secret', 'projected', 'downwardAPI']);
+  const { volumeMounts } = container;
+  const isLasting = (mount?: (typeof volumeMounts)[number]) =>
+    mount && !mount.readOnly && !isScratch(mount) && !isGenerated(mount);
   const mountOf = (directory: string) =>
-    container.volumeMounts
+    volumeMounts
       .filter(({ mountPath }) => `${directory}/`.startsWith(mountPath.replace(/\/?$/, '/')))
       .toSorted((a, b) => b.mountPath.length - a.mountPath.length)[0];
   if (directories.length > 0) return !directories.map(mountOf).every(isLasting);
-  const { volumeMounts } = container;
-  return (
-    !volumeMounts.some(isLasting) ||
-    volumeMounts.some((mount) => /(^|-)data(-|$)/.test(mount.name) && !isLasting(mount))
-  );
+  // Beside a claim, scratch space is usual. A hostPath beside it may be only a time zone or a socket.
+  const scratch = volumeMounts.filter(isScratch);
+  if (volumeMounts.some(isClaim)) return scratch.some(({ name }) => name.includes('data'));
+  return scratch.length > 0 || !volumeMounts.some(isLasting);
 }
 
 function kafkaPorts({ ports }: Container): Container['ports'] {

@@ -17,6 +17,8 @@ export interface Loss {
 /** As consent, it covers every topic. As a loss, it means that no broker can tell which there are. */
 export const ALL_TOPICS = '*';
 
+export type Consent = Pick<Policy, 'allowDataLoss'>;
+
 interface View {
   readonly snapshot: Snapshot;
   readonly container?: string;
@@ -29,7 +31,7 @@ interface View {
 export function lossOf(
   members: readonly Member[],
   view: View,
-  { allowDataLoss = [] }: Pick<Policy, 'allowDataLoss'>,
+  { allowDataLoss = [] }: Consent,
   { awaitsSync = false } = {},
 ): Loss | undefined {
   const { snapshot } = view;
@@ -61,8 +63,8 @@ export function lossOf(
         );
   const topics = topicsOf(doomed).filter((topic) => !allowDataLoss.includes(topic));
   const what = losesMetadata
-    ? "the cluster's metadata, so a restart would destroy"
-    : 'partitions, so a restart would destroy records of';
+    ? "the cluster's metadata, so deleting it would destroy"
+    : 'partitions, so deleting it would destroy records of';
   return topics.length > 0
     ? { message: `${where} and holds the only copy of ${what} ${some(topics, 10)}`, topics }
     : undefined;

@@ -41,6 +41,14 @@ export function rejoinWait(
   return undefined;
 }
 
+/** Kafka may unfence a broker before it knows the broker's new directory, and then elects it only when it is asked to. */
+export function leaderlessSoleReplicas(snapshot: Snapshot, pod: string): Partition[] {
+  const { identity, metadata } = nodeOf(snapshot, pod).answer ?? {};
+  return (metadata?.partitions ?? []).filter(
+    ({ leader, replicas }) => leader < 0 && replicas.length === 1 && replicas[0] === identity?.nodeId,
+  );
+}
+
 /**
  * A broker follows the metadata log from its start, but serves and is unfenced only once its logs are loaded.
  * Where no leader can tell, a process that runs and has never crashed gets the benefit of the doubt.

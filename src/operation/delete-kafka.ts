@@ -1,10 +1,12 @@
 import * as z from 'zod';
 import { commonFields, objectName } from './request.ts';
+import { paceFields } from './roll-kafka.ts';
 
 export const deleteKafkaRequest = z.object({
   ...commonFields({ timeout: '10m' }),
   name: objectName.max(63, 'is too long for a cluster'),
   deleteData: z.boolean().default(false),
+  allowDataLoss: paceFields.allowDataLoss,
 });
 
 const texts = z.array(z.string());

@@ -4,7 +4,7 @@ import type { ApplyKafkaPlan, ApplyKafkaRequest, ApplyKafkaResult } from '../ope
 import { durationMs } from '../operation/duration.ts';
 import { PawlError } from '../operation/failure.ts';
 import { Precedence } from './kafka/precedence.ts';
-import { podSetsLock, policyOf, rollProcedure } from './kafka/roll.ts';
+import { mayHaveDeleted, podSetsLock, policyOf, rollProcedure } from './kafka/roll.ts';
 import { defineOperation } from './shell.ts';
 
 export const ApplyKafka = defineOperation<ApplyKafkaRequest, ApplyKafkaPlan, ApplyKafkaResult>(
@@ -31,7 +31,7 @@ export const ApplyKafka = defineOperation<ApplyKafkaRequest, ApplyKafkaPlan, App
     };
     const awaitNodes = async (summary: string, except: readonly string[]) =>
       note(replaced, (await op.run('awaitNodes', summary, { cluster, except, patienceMs, allowDataLoss })).replaced);
-    const whatIsInForce = () => {
+    const whatIsInForce = (isBeforeDelete = false) => {
       const restarted = [...replaced, ...roll.restarted];
       const objects = stage === 'writing' ? 'Some of the new objects may be written' : 'The new objects are written';
       return [
@@ -39,7 +39,7 @@ export const ApplyKafka = defineOperation<ApplyKafkaRequest, ApplyKafkaPlan, App
         liveOptions.size > 0 && `In force without a restart: ${[...liveOptions].join(', ')}`,
         underWay.length > 0 && `Perhaps in force already: ${underWay.join(', ')}`,
         restarted.length > 0 && `Restarted, and running as declared: ${restarted.join(', ')}`,
-        roll.underWay().length > 0 && `Perhaps restarted: ${roll.underWay().join(', ')}`,
+        !isBeforeDelete && roll.underWay().length > 0 && `Perhaps restarted: ${roll.underWay().join(', ')}`,
         'All else runs as before',
       ]
         .filter(Boolean)
@@ -122,10 +122,10 @@ export const ApplyKafka = defineOperation<ApplyKafkaRequest, ApplyKafkaPlan, App
         return `${type === 'RESTART_FAILED' ? 'An apply of the corrected documents is such a roll. ' : ''}${whatIsInForce()}`;
       },
 
-      adviceOnStopping: () =>
+      adviceOnStopping: (blocker) =>
         stage === 'planned'
           ? 'Nothing was written; run the command again to start over'
-          : `${whatIsInForce()}. The same command goes on from there, and restarts only the pods that still need it`,
+          : `${whatIsInForce(!mayHaveDeleted(blocker))}. The same command goes on from there, and restarts only the pods that still need it`,
     };
   },
 );

@@ -5,7 +5,7 @@ import { podSetsLock } from './kafka/roll.ts';
 import { defineOperation } from './shell.ts';
 
 export const DeleteKafka = defineOperation<DeleteKafkaRequest, DeleteKafkaPlan, DeleteKafkaResult>((request, op) => {
-  const { name, deleteData } = request;
+  const { name, deleteData, allowDataLoss } = request;
   const precedence = new Precedence(op, request, name, { deleteData });
   let planned: StepResult<'planDelete'> | undefined;
   const deleted = new Set<string>();
@@ -13,9 +13,14 @@ export const DeleteKafka = defineOperation<DeleteKafkaRequest, DeleteKafkaPlan, 
   return {
     async plan() {
       planned = await precedence.around(() =>
-        op.run('planDelete', 'find what belongs to the cluster', { name, deleteData }),
+        op.run('planDelete', 'find what belongs to the cluster', { name, deleteData, allowDataLoss }),
       );
-      return { plan: planned.plan, lock: podSetsLock(name), isIdle: planned.plan.objects.length === 0 };
+      return {
+        plan: planned.plan,
+        refusal: planned.refusal,
+        lock: podSetsLock(name),
+        isIdle: planned.plan.objects.length === 0,
+      };
     },
 
     async run({ objects, kept }) {
@@ -23,6 +28,7 @@ export const DeleteKafka = defineOperation<DeleteKafkaRequest, DeleteKafkaPlan, 
       for (const object of objects) deleted.add(object);
       if (planned && objects.length > 0) {
         await op.run('stopNodes', 'stop the nodes', { cluster: name });
+        await precedence.check();
         await op.run('deleteObjects', 'delete the other objects', { doomed: planned.doomed });
       }
       return { name, deleted: [...deleted], kept };

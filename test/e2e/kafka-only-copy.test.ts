@@ -15,7 +15,7 @@ const shop = useShop(1, (documents) => {
 });
 const inside = (pod, script) => run('kubectl', ['exec', '-n', shop.namespace.name, pod, '--', 'sh', '-c', script]);
 
-test('no roll or apply destroys the only copy of a topic, unless --allow-data-loss names it', async () => {
+test('no roll, apply or delete destroys the only copy of a topic, unless --allow-data-loss names it', async () => {
   const pawl = installation();
   await pawl.serve();
   const sole = await storeRecords(shop, 'sole', { on: [1] });
@@ -23,11 +23,16 @@ test('no roll or apply destroys the only copy of a topic, unless --allow-data-lo
   const roll = [...shop.roll, '--pod', EPHEMERAL, '--settle', '0'];
   const resize = shop.applyChanged((_, { more }) => (more.spec.jvmOptions = { '-Xmx': '300m' }));
 
-  for (const command of [roll, [...roll, '--allow-unavailable', 'sole'], [...resize, '--allow-unavailable', 'sole']]) {
+  for (const command of [
+    roll,
+    [...roll, '--allow-unavailable', 'sole'],
+    [...resize, '--allow-unavailable', 'sole'],
+    ['kafka', 'delete', 'shop', '-n', shop.namespace.name],
+  ]) {
     expect((await pawl.json(command)).failure).toMatchObject({
       type: 'UNSAFE',
       message: expect.stringContaining('would destroy records of sole'),
-      nextStep: expect.stringMatching(/with --allow-data-loss sole$/),
+      nextStep: expect.stringMatching(/with --allow-data-loss sole(,|$)/),
     });
   }
   expect([await sole.readBack(), shop.deleted()]).toEqual([sole.count, []]);

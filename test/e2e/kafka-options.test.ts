@@ -107,7 +107,7 @@ test('an apply or a delete that was held does not write over a later apply, even
     await pawl.run(['ops', 'approve', id]);
     expect((await pawl.until(id, ({ endTime }) => endTime)).failure).toMatchObject({
       type: 'SUPERSEDED',
-      message: `the later operation after-${id} has declared shop otherwise`,
+      message: `the later operation after-${id} has since declared what becomes of shop`,
     });
     await offerHistory(server, id, `${command[1]}-kafka-superseded`);
   }

@@ -157,3 +157,20 @@ test("partitions are decoded as the library's slower decoder reads them", () => 
     '__consumer_offsets',
   ]);
 });
+
+test.each([
+  [{ logs: 'emptyDir', podinfo: 'downwardAPI' }, true],
+  [{ logs: 'emptyDir', zone: 'hostPath' }, true],
+  [{ 'data-0': 'emptyDir', 'data-1': 'persistentVolumeClaim' }, true],
+  [{ podinfo: 'downwardAPI' }, true],
+  [{ logs: 'hostPath' }, false],
+  [{ tmp: 'emptyDir', logs: 'persistentVolumeClaim' }, false],
+])('a silent pod with the volumes %j is taken to lose its logs: %s', (types, expected) => {
+  const volumes = Object.entries(types).map(([name, type]) => ({ name, [type]: { claimName: name } }));
+  const volumeMounts = volumes.map(({ name }) => ({ name, mountPath: `/${name}` }));
+  const pod = Pod.schema.parse({
+    metadata: { name: 'kafka-0' },
+    spec: { volumes, containers: [{ name: 'kafka', volumeMounts }] },
+  });
+  expect(losesData(pod, pod.spec.containers[0], [])).toBe(expected);
+});

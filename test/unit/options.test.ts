@@ -1,8 +1,9 @@
 import { expect, test } from '@jest/globals';
 import * as fc from 'fast-check';
-import { omissionObjection } from '../../src/kafka/declared/durability.ts';
+import { omissionObjection, policyObjection } from '../../src/kafka/declared/durability.ts';
 import { foreignOverrides, overrideObjection } from '../../src/kafka/declared/foreign-overrides.ts';
 import { deviationsOf, loadedBy } from '../../src/kafka/declared/in-force.ts';
+import { migrated } from '../../src/kafka/declared/migration.ts';
 import { unworkableObjection } from '../../src/kafka/declared/option-checks.ts';
 import { changedOptions } from '../../src/kafka/declared/options.ts';
 import { planReconfiguration, recordFor, validatorsAmong } from '../../src/kafka/declared/reconfiguration.ts';
@@ -195,6 +196,7 @@ test.each([
   [{ 'log.retention.hours': '24' }, {}, undefined],
   [{ 'log.retention.ms': '-1' }, { 'log.retention.hours': '1' }, undefined],
   [{ 'log.retention.ms': '-1', 'log.retention.hours': '1' }, { 'log.retention.hours': '1' }, 'by log.retention.hours'],
+  [{ 'log.message.timestamp.type': 'LogAppendTime' }, {}, 'from LogAppendTime'],
   [{ 'log.cleanup.policy': 'compact' }, {}, 'from compact'],
   [{ 'log.cleanup.policy': 'compact,delete' }, {}, undefined],
   [{ 'unclean.leader.election.enable': 'false', 'num.io.threads': '99' }, {}, undefined],
@@ -211,4 +213,29 @@ test.each([
   [{ 'min.insync.replicas': '3', 'default.replication.factor': '${env:N}' }, undefined],
 ])('%j on three brokers: %s', (config, message) => {
   expect(unworkableObjection(config, 3)?.message ?? 'accepted').toContain(message ?? 'accepted');
+});
+
+test.each([
+  [['compact', '1'], ['delete', '-1'], 'Apply the change of log.retention.ms first'],
+  [['compact', '1'], ['delete', '${env:N}'], 'Apply the change of log.retention.ms first'],
+  [['delete', '-1'], ['compact', '1'], 'Apply the change of log.cleanup.policy first'],
+  [['compact', '-1'], ['delete', '1'], 'accepted'],
+  [['delete', '1'], ['compact,delete', '-1'], 'accepted'],
+])('policy and retention from %j to %j: %s', (before, after, expected) => {
+  const options = ([policy, hours]) => ({ 'log.cleanup.policy': policy, 'log.retention.hours': hours });
+  expect(policyObjection(options(before), options(after))?.nextStep ?? 'accepted').toContain(expected);
+});
+
+test("an override of format 1 is still pawl's when every pod has been replaced since", async () => {
+  const declared = { 'log.retention.ms': '3600000', 'num.partitions': '2' };
+  const cluster = declare({});
+  await finish(cluster.apply(declared));
+  const pod = { kind: 'Pod', metadata: { annotations: { 'pawl.dev/options': JSON.stringify(declared) } } };
+  const ledger = migrated({ clusterId: 'id', pools: [], retiring: [] }, [pod]);
+  expect(ledger.durability).toEqual({ 'log.retention.ms': '3600000' });
+
+  Object.assign(cluster.state, { files: {}, recorded: ledger.overrides });
+  IDS.forEach(cluster.restart);
+  await finish(cluster.apply({}));
+  expect([cluster.inForce()[0]['log.retention.ms'], cluster.state.recorded]).toEqual(['604800000', []]);
 });

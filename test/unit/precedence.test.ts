@@ -1,41 +1,32 @@
 import { expect, test } from '@jest/globals';
 import * as fc from 'fast-check';
-import { supersederOf, withRequest } from '../../src/kafka/declared/precedence.ts';
+import { isSuperseded, withRequest } from '../../src/kafka/declared/precedence.ts';
 
-test('in whatever order requests come to look, none goes on after a later one that declares something else', async () => {
-  const property = fc.property(
-    fc.array(fc.constantFrom('a', 'b', 'c'), { minLength: 5, maxLength: 5 }),
-    fc.array(fc.nat(4), { maxLength: 15 }),
-    (digests, looks) => {
-      const requests = digests.map((digest, timeMs) => ({ id: String(timeMs), digest, timeMs, wasLatest: false }));
-      const [ended, seen] = [new Set(), new Set()];
-      let latest = {};
-      for (const index of looks) {
-        if (ended.has(index)) continue;
-        const newest = requests[Math.max(...seen.add(index))];
-        const isSuperseded = supersederOf(latest, requests[index], 10) !== undefined;
-        expect(isSuperseded).toBe(newest.digest !== requests[index].digest);
-        if (isSuperseded) ended.add(index);
-        else [latest, requests[index].wasLatest] = [withRequest(latest, requests[index]), true];
+test('in whatever order requests look, one goes on only if the newest agrees, and none that differs has had a turn since its own', async () => {
+  const digests = fc.array(fc.constantFrom('a', 'b', 'c'), { minLength: 5, maxLength: 5 });
+  const property = fc.property(digests, fc.array(fc.nat(4), { maxLength: 15 }), (declared, looks) => {
+    const requests = declared.map((digest, timeMs) => ({ id: String(timeMs), digest, timeMs }));
+    const [ended, turns] = [new Set(), []];
+    let latest;
+    for (const index of looks) {
+      if (ended.has(index)) continue;
+      const own = requests[index];
+      const rivals = [Math.max(index, ...turns), ...(turns.includes(index) ? turns.slice(turns.indexOf(index)) : [])];
+      const isOver = latest !== undefined && isSuperseded(own, latest, 10);
+      expect(isOver).toBe(rivals.some((other) => declared[other] !== own.digest));
+      if (isOver) ended.add(index);
+      else {
+        latest = withRequest(latest, own);
+        own.generation = latest.generation;
+        turns.push(index);
       }
-    },
-  );
+    }
+  });
   await fc.assert(property, { seed: 10, numRuns: 2000 });
 });
 
 test('a clock that is ahead locks out no new request, and still supersedes one that was held', () => {
-  const latest = withRequest({}, { id: 'ahead', digest: 'b', timeMs: 900 });
+  const latest = { id: 'ahead', digest: 'b', timeMs: 900, generation: 2 };
   const own = { id: 'own', digest: 'a', timeMs: 100 };
-  expect(supersederOf(latest, { ...own, wasLatest: false }, 101)).toBeUndefined();
-  expect(supersederOf(latest, { ...own, wasLatest: true }, 101)?.id).toBe('ahead');
-});
-
-test('two schedules take turns, and both yield to a request that came after they were created', () => {
-  const run = (digest, timeMs) => ({ id: digest, digest, timeMs, wasLatest: false, scheduleTimeMs: 5 });
-  const first = withRequest({}, { id: 'first', digest: 'x', timeMs: 1 });
-  const latest = withRequest(first, run('day', 10));
-  expect(supersederOf(latest, run('night', 20), 21)).toBeUndefined();
-  expect(supersederOf(withRequest(latest, { id: 'hand', digest: 'y', timeMs: 15 }), run('night', 20), 21)?.id).toBe(
-    'hand',
-  );
+  expect([isSuperseded(own, latest, 101), isSuperseded({ ...own, generation: 1 }, latest, 101)]).toEqual([false, true]);
 });

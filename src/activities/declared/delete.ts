@@ -1,17 +1,22 @@
 import type { Pod } from '../../clients/kube/apis/core-v1.ts';
 import type { KubeObject } from '../../clients/kube/meta.ts';
 import { refOf } from '../../clients/kube/status.ts';
+import { lossFlag } from '../../kafka/consent.ts';
+import { migrated } from '../../kafka/declared/migration.ts';
 import { DELETE_CLAIM, LABELS, namesOf } from '../../kafka/declared/names.ts';
+import { ALL_TOPICS, type Consent, type Loss, lossOf } from '../../kafka/only-copy.ts';
 import { some } from '../../kafka/snapshot.ts';
-import type { DeleteKafkaPlan } from '../../operation/delete-kafka.ts';
-import { PawlError } from '../../operation/failure.ts';
+import type { DeleteKafkaPlan, DeleteKafkaRequest } from '../../operation/delete-kafka.ts';
+import { type Failure, PawlError } from '../../operation/failure.ts';
 import type { Outcome } from '../../operation/protocol.ts';
 import { deleteRemaining, lingering } from '../delete.ts';
+import { Cluster } from '../kafka/cluster.ts';
 import { readPodSets, readPods } from '../kafka/podsets.ts';
 import { findKafka } from '../kafka/strimzi.ts';
+import { podSetsTarget } from '../kafka/target.ts';
 import { expectNamespace } from '../namespace.ts';
 import type { Look, Step } from '../step.ts';
-import { readInventory, resourceOf } from './inventory.ts';
+import { readInventory, readLedger, resourceOf, writeLedger } from './inventory.ts';
 
 export interface Doomed {
   readonly kind: string;
@@ -21,8 +26,8 @@ export interface Doomed {
 
 export async function planDelete(
   step: Step,
-  { name, deleteData }: { name: string; deleteData: boolean },
-): Promise<{ plan: DeleteKafkaPlan; doomed: Doomed[]; outcome: string }> {
+  { name, deleteData, allowDataLoss }: Pick<DeleteKafkaRequest, 'name' | 'deleteData'> & Consent,
+): Promise<{ plan: DeleteKafkaPlan; doomed: Doomed[]; refusal?: Failure; outcome: string }> {
   await expectNamespace(step);
   const present = await readInventory(step, name);
   const strimzi = present.length === 0 ? await findKafka(step, name) : undefined;
@@ -33,11 +38,7 @@ export async function planDelete(
     });
 
   const { ledger, caKey, caCertificate } = namesOf(name);
-  const claims = deleteData
-    ? []
-    : present.filter(
-        ({ kind, metadata }) => kind === 'PersistentVolumeClaim' && metadata.annotations[DELETE_CLAIM] !== 'true',
-      );
+  const claims = deleteData ? [] : present.filter(isKeptClaim);
   // Data is of use only with the cluster's ids, and clients go on trusting its CA.
   const companions = [`configmap/${ledger}`, `secret/${caKey}`, `secret/${caCertificate}`];
   const kept = claims.length > 0 ? [...claims, ...present.filter((object) => companions.includes(refOf(object)))] : [];
@@ -63,12 +64,56 @@ export async function planDelete(
     doomed: going
       .filter(({ kind }) => kind !== 'Pod')
       .map(({ kind, metadata: { name, uid } }) => ({ kind, name, uid })),
+    refusal: deleteData ? undefined : await lossRefusal(step, name, present, forgetful, { allowDataLoss }),
     outcome: `delete ${going.length} objects and keep ${kept.length}`,
   };
 }
 
+/** A delete without --delete-data says that it keeps the data. */
+async function lossRefusal(
+  step: Step,
+  name: string,
+  present: readonly KubeObject[],
+  hasEphemeralData: boolean,
+  consent: Consent,
+): Promise<Failure | undefined> {
+  const refusal = (loss: Loss): Failure => ({
+    type: 'UNSAFE',
+    message: loss.message,
+    nextStep: `Accept it with ${lossFlag(loss, consent)}, or delete everything with --delete-data`,
+  });
+  const kept = present.filter(isKeptClaim).map(({ metadata }) => metadata.name);
+  const controllers =
+    kept.length > 0 ? ((await readLedger(step, name))?.pools ?? []).filter((pool) => pool.controller) : [];
+  const metadataClaims = controllers.flatMap((pool) =>
+    pool.ids.map((id) => `${pool.metadataVolume}-${name}-${pool.name}-${id}`),
+  );
+  if (
+    2 * metadataClaims.filter((claim) => kept.includes(claim)).length < metadataClaims.length &&
+    !consent.allowDataLoss?.includes(ALL_TOPICS)
+  )
+    return refusal({
+      message: `the controllers' storage is not kept, and without their metadata the records in ${some(kept)} are of no use`,
+      topics: [ALL_TOPICS],
+    });
+  if (!hasEphemeralData || !present.some(({ kind }) => kind === 'PodSet')) return undefined;
+  const situation = await Cluster.observe(step, podSetsTarget(name), (cluster) => cluster.examine([]));
+  const loss = lossOf(situation.members, situation, consent);
+  return loss && refusal(loss);
+}
+
+function isKeptClaim({ kind, metadata }: KubeObject): boolean {
+  return kind === 'PersistentVolumeClaim' && metadata.annotations[DELETE_CLAIM] !== 'true';
+}
+
 /** Brokers go first, as they shut down cleanly only while the controllers still answer. */
 export async function stopNodes(step: Step, { cluster }: { cluster: string }): Promise<Outcome> {
+  // A ledger that cannot be read must not keep a cluster from being deleted.
+  const ledger = await readLedger(step, cluster).catch((error: unknown) =>
+    error instanceof PawlError ? undefined : Promise.reject(error),
+  );
+  if (ledger && !ledger.durability)
+    await writeLedger(step, cluster, migrated(ledger, await readInventory(step, cluster)));
   for (const controller of ['false', 'true']) {
     const isDue = (labels: Readonly<Record<string, string>> = {}) =>
       (labels[LABELS.controller] ?? 'false') === controller;

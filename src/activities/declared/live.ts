@@ -5,8 +5,7 @@ import type { Pod } from '../../clients/kube/apis/core-v1.ts';
 import { isReady } from '../../clients/kube/status.ts';
 import { foreignOverrides, overrideObjection } from '../../kafka/declared/foreign-overrides.ts';
 import type { Configured, Override } from '../../kafka/declared/in-force.ts';
-import { optionsOf } from '../../kafka/declared/members.ts';
-import { LABELS } from '../../kafka/declared/names.ts';
+import { isBroker, optionsOf } from '../../kafka/declared/members.ts';
 import type { Options } from '../../kafka/declared/options.ts';
 import { wrongType } from '../../kafka/declared/option-checks.ts';
 import {
@@ -20,7 +19,7 @@ import type { Cluster } from '../kafka/cluster.ts';
 import { refuse } from './survey.ts';
 
 async function anyBroker(cluster: Cluster, pods: readonly Pod[]): Promise<Admin | undefined> {
-  for (const pod of pods.filter((each) => isReady(each) && each.metadata.labels[LABELS.broker] === 'true')) {
+  for (const pod of pods.filter((each) => isReady(each) && isBroker(each))) {
     const link = await ifAnswered(cluster.link(pod));
     if (link) return link.client.admin;
   }

@@ -1,5 +1,5 @@
 import { refOf } from '../../clients/kube/status.ts';
-import { stampsOf } from '../../kafka/declared/certificates.ts';
+import { stampsOf, windowDeadlineMs } from '../../kafka/declared/certificates.ts';
 import { type Change, surplusOf, type Write, writesFor } from '../../kafka/declared/difference.ts';
 import { idsWith } from '../../kafka/declared/ledger.ts';
 import { podSetMembers, RENEWAL_REASONS, stranded } from '../../kafka/declared/members.ts';
@@ -7,10 +7,11 @@ import { namesOf } from '../../kafka/declared/names.ts';
 import { draftsOf } from '../../kafka/declared/objects.ts';
 import { claimObjection, downgradeObjection, removalObjection, wantedLevel } from '../../kafka/declared/refusals.ts';
 import { metadataVersionAt } from '../../kafka/declared/versions.ts';
-import { diskTroubleOf, type Policy, some } from '../../kafka/snapshot.ts';
+import { diskTroubleOf, hasExpired, type Policy, type Snapshot, some } from '../../kafka/snapshot.ts';
 import type { ApplyKafkaPlan } from '../../operation/apply-kafka.ts';
 import type { Failure } from '../../operation/failure.ts';
 import type { RollKafkaPlan, RollKafkaRequest } from '../../operation/roll-kafka.ts';
+import { CLUSTER_WINDOWS } from '../../windows/calendar.ts';
 import { expectAccess } from '../kafka/locate.ts';
 import { drawUp, expectPods } from '../kafka/plan.ts';
 import { isLed } from '../kafka/podsets.ts';
@@ -131,13 +132,30 @@ export async function planApply(
     ledger.retiring.length + live.options.length + newPods.length === 0 &&
     !plan.raisesMetadataTo &&
     plan.roll.pods.every(({ reasons }) => reasons.every((reason) => RENEWAL_REASONS.includes(reason)));
+  const isUrgent = roll.window.includes(CLUSTER_WINDOWS) && mustRenewNow(found, situation.snapshot);
+  if (isUrgent && !onlyRenews)
+    plan.warnings.push(
+      'a certificate ends before the next window, for which this apply waits as it changes more than certificates: apply without --window',
+    );
   return {
     plan,
     level: wanted,
-    clusterWindows: found.isUrgent && onlyRenews ? [ALWAYS_OPEN] : kafka.spec.maintenanceTimeWindows,
+    clusterWindows: isUrgent && onlyRenews ? [ALWAYS_OPEN] : kafka.spec.maintenanceTimeWindows,
     refusal: together.length > 0 ? loss && { type: 'UNSAFE', ...loss } : restarts.refusal,
     outcome,
   };
+}
+
+/** The Secrets may have been renewed already, by an apply that did not get to restart the nodes. */
+function mustRenewNow({ layout, isUrgent }: Survey, snapshot: Snapshot): boolean {
+  if (layout.declaration.kafka.spec.maintenanceTimeWindows.length === 0) return false;
+  const deadlineMs = windowDeadlineMs(layout, Date.now());
+  return (
+    isUrgent ||
+    snapshot.some(
+      ({ pod, answer }) => hasExpired(snapshot, pod) || (answer?.identity.validity?.endMs ?? Infinity) < deadlineMs,
+    )
+  );
 }
 
 function withFirstBatch(plan: RollKafkaPlan, names: readonly string[]): RollKafkaPlan {

@@ -1,11 +1,10 @@
 // The newest request for a cluster is noted on a Lease, since it must outlast a delete, and an apply that changes
 // nothing must count too.
-import { isDeepStrictEqual } from 'node:util';
 import { Lease } from '../../clients/kube/apis/coordination-v1.ts';
 import { hasStatus } from '../../clients/kube/rest.ts';
 import { hashOf } from '../../kafka/declared/hash.ts';
 import { namesOf } from '../../kafka/declared/names.ts';
-import { Latest, supersederOf, withRequest } from '../../kafka/declared/precedence.ts';
+import { isSuperseded, Latest, withRequest } from '../../kafka/declared/precedence.ts';
 import { PawlError } from '../../operation/failure.ts';
 import type { Outcome } from '../../operation/protocol.ts';
 import type { Step } from '../step.ts';
@@ -17,44 +16,50 @@ export interface Turn {
   /** What the request declares. */
   readonly content: object;
   readonly timeMs: number;
-  readonly wasLatest: boolean;
+  /** As the last check returned it. */
+  readonly generation?: number;
 }
 
 /** Throws if a later request has declared something else. Otherwise this one is noted as the latest. */
-export async function checkPrecedence(step: Step, { cluster, content, timeMs, wasLatest }: Turn): Promise<Outcome> {
+export async function checkPrecedence(
+  step: Step,
+  { cluster, content, timeMs, generation }: Turn,
+): Promise<Outcome & { generation: number }> {
   const { id, namespace, scheduleTime } = step.operation;
   const [leases, name] = [step.kube.resource(Lease, namespace), namesOf(cluster).requests];
-  const scheduleTimeMs = scheduleTime === undefined ? undefined : Date.parse(scheduleTime);
-  const own = { id, digest: hashOf(content), timeMs, wasLatest, scheduleTimeMs };
+  const own = { id, digest: hashOf(content), timeMs: scheduleTime ? Date.parse(scheduleTime) : timeMs, generation };
   for (;;) {
     const lease = await leases.get(name);
     const latest = latestIn(lease);
-    const later = supersederOf(latest, own, Date.now());
-    if (later)
-      throw new PawlError('SUPERSEDED', `the later operation ${later.id} has declared ${cluster} otherwise`, {
-        object: `lease/${name}`,
-        nextStep: scheduleTime
-          ? 'Delete the schedule, and create it again with the present documents'
-          : 'Run the command again if it is still wanted',
-      });
-    const next = JSON.stringify(withRequest(latest, own));
-    if (isDeepStrictEqual(JSON.parse(next), latest)) return {};
-    const annotations = { ...lease?.metadata.annotations, [LATEST]: next };
+    if (latest && isSuperseded(own, latest, Date.now()))
+      throw new PawlError(
+        'SUPERSEDED',
+        `the later operation ${latest.id} has since declared what becomes of ${cluster}`,
+        {
+          object: `lease/${name}`,
+          nextStep: scheduleTime
+            ? 'Delete the schedule, and create it again with the present documents'
+            : 'Run the command again if it is still wanted',
+        },
+      );
+    const next = withRequest(latest, own);
+    if (next === latest) return { generation: next.generation };
+    const annotations = { ...lease?.metadata.annotations, [LATEST]: JSON.stringify(next) };
     try {
       await (lease
         ? leases.update({ ...lease, metadata: { ...lease.metadata, annotations } })
         : leases.create({ metadata: { name, labels: { 'app.kubernetes.io/managed-by': 'pawl' }, annotations } }));
-      return {};
+      return { generation: next.generation };
     } catch (error) {
       if (!hasStatus(error, 409)) throw error;
     }
   }
 }
 
-function latestIn(lease: Lease | undefined): Latest {
+function latestIn(lease: Lease | undefined): Latest | undefined {
   try {
     return Latest.parse(JSON.parse(lease?.metadata.annotations[LATEST] ?? ''));
   } catch {
-    return {};
+    return undefined;
   }
 }

@@ -4,15 +4,12 @@ import { lossFlag } from '../../kafka/consent.ts';
 import { stranded } from '../../kafka/declared/members.ts';
 import type { Objection } from '../../kafka/declared/refusals.ts';
 import type { Member } from '../../kafka/members.ts';
-import { lossOf } from '../../kafka/only-copy.ts';
+import { type Consent, lossOf } from '../../kafka/only-copy.ts';
 import type { Situation } from '../../kafka/restart.ts';
-import type { Policy } from '../../kafka/snapshot.ts';
 import { deleteIfSame } from '../delete.ts';
 import type { Cluster } from '../kafka/cluster.ts';
 import type { Step } from '../step.ts';
 import { refuse } from './survey.ts';
-
-type Consent = Pick<Policy, 'allowDataLoss'>;
 
 export function lossObjection(
   members: readonly Member[],

@@ -2,7 +2,6 @@
 import { randomBytes } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { type Pod, Secret } from '../../clients/kube/apis/core-v1.ts';
-import type { PodSet } from '../../clients/kube/apis/pawl-v1alpha1.ts';
 import type { KubeObject } from '../../clients/kube/meta.ts';
 import { isTerminating, refOf } from '../../clients/kube/status.ts';
 import {
@@ -13,12 +12,12 @@ import {
 } from '../../kafka/declared/certificates.ts';
 import { type Declaration, parseDeclaration } from '../../kafka/declared/declaration.ts';
 import { isBound } from '../../kafka/declared/difference.ts';
-import { durabilityOf, omissionObjection } from '../../kafka/declared/durability.ts';
+import { durabilityOf, omissionObjection, policyObjection } from '../../kafka/declared/durability.ts';
 import { idsWith, type Ledger, nextLedger, nodesOf } from '../../kafka/declared/ledger.ts';
-import { optionsOf } from '../../kafka/declared/members.ts';
+import { isBroker, optionsOf } from '../../kafka/declared/members.ts';
+import { migrated } from '../../kafka/declared/migration.ts';
 import { namesOf } from '../../kafka/declared/names.ts';
 import { unworkableObjection } from '../../kafka/declared/option-checks.ts';
-import type { Options } from '../../kafka/declared/options.ts';
 import { KAFKA_USER } from '../../kafka/declared/pod.ts';
 import type { Layout } from '../../kafka/declared/properties.ts';
 import { type Objection, structuralObjection, wantedLevel } from '../../kafka/declared/refusals.ts';
@@ -81,15 +80,18 @@ export async function survey(step: Step, { documents, image }: Declared): Promis
       nextStep: 'Apply again once it is gone',
     });
 
-  const before: Ledger = recorded ?? { clusterId: newClusterId(), pools: [], retiring: [], user: KAFKA_USER };
+  const before = migrated(
+    recorded ?? { clusterId: newClusterId(), pools: [], retiring: [], user: KAFKA_USER },
+    present,
+  );
+  const pods = present.filter((object): object is Pod => object.kind === 'Pod');
   const { config } = kafka.spec.kafka;
   const next = { ...nextLedger(declaration, before), durability: durabilityOf(config) };
   const bound = claims.filter(isBound).map(({ metadata }) => metadata.name);
-  refuse(
-    'UNSAFE',
-    structuralObjection(name, before, next, bound) ??
-      omissionObjection(before.durability ?? optionsIn(present), config),
-  );
+  refuse('UNSAFE', structuralObjection(name, before, next, bound));
+  // An apply that was stopped may have written what no node runs with.
+  for (const earlier of [before.durability ?? {}, ...pods.filter(isBroker).map(optionsOf)])
+    refuse('UNSAFE', omissionObjection(earlier, config) ?? policyObjection(earlier, config));
   refuse('UNSUPPORTED', unworkableObjection(config, idsWith(next, 'broker').length));
   const ledger = before.metadataLevel === undefined ? { ...next, formatLevel: wantedLevel(declaration) } : next;
   const layout = {
@@ -107,7 +109,7 @@ export async function survey(step: Step, { documents, image }: Declared): Promis
     recorded,
     ledger,
     present,
-    pods: present.filter((object): object is Pod => object.kind === 'Pod'),
+    pods,
     contents,
     secrets: secrets.map((secret) => ({
       ...secret,
@@ -116,11 +118,6 @@ export async function survey(step: Step, { documents, image }: Declared): Promis
     warnings,
     isUrgent,
   };
-}
-
-function optionsIn(present: readonly KubeObject[]): Options {
-  const manifests = present.flatMap((object) => (object.kind === 'PodSet' ? (object as PodSet).spec.pods : []));
-  return Object.fromEntries(manifests.flatMap((manifest) => Object.entries(optionsOf(manifest))));
 }
 
 export function refuse(type: FailureType, objection: Objection | undefined): void {

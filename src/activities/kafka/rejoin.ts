@@ -1,7 +1,8 @@
+import { ifAnswered } from '../../clients/kafka/error.ts';
 import { isTerminating } from '../../clients/kube/status.ts';
 import { downReason, failureOf, isFailing, type Member } from '../../kafka/members.ts';
 import { recordOf } from '../../kafka/record.ts';
-import { isRecovering, rejoinWait } from '../../kafka/rejoin.ts';
+import { isRecovering, leaderlessSoleReplicas, rejoinWait } from '../../kafka/rejoin.ts';
 import { leaderTimeMs, type Snapshot } from '../../kafka/snapshot.ts';
 import { PawlError } from '../../operation/failure.ts';
 import type { Blocker } from '../../operation/progress.ts';
@@ -130,6 +131,9 @@ class Return {
       return this.settlesInMs > 2 ? { reason: 'Settling', message: '', object } : undefined;
     }
     this.#rejoinedAtMs = undefined;
+    const leaderless = down ? [] : leaderlessSoleReplicas(snapshot, name);
+    if (pod && leaderless.length > 0)
+      await ifAnswered(this.#cluster.link(pod).then(({ client }) => client.electPreferred(leaderless)));
 
     if (
       pod &&

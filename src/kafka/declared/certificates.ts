@@ -58,13 +58,11 @@ export async function wantedSecrets(
   const isDue = (pem: string) => expiryOf(pem) - nowMs < clusterCa.renewalDays * DAY_MS;
   const postponed: string[] = [];
   let isUrgent = false;
-  let nextOpeningMs: number | undefined;
+  let deadlineMs: number | undefined;
   const renewsNow = (name: string, pem: string) => {
     if (!isDue(pem)) return false;
     if (isOpen) return true;
-    const calendar = { windows, freezes: [], timeZone: 'UTC' };
-    nextOpeningMs ??= openings(calendar, nowMs, { days: clusterCa.renewalDays }).next().value?.startMs ?? Infinity;
-    if (nextOpeningMs + ROLL_MS > expiryOf(pem)) return (isUrgent = true);
+    if ((deadlineMs ??= windowDeadlineMs(layout, nowMs)) > expiryOf(pem)) return (isUrgent = true);
     postponed.push(`${name} (${dayOf(pem)})`);
     return false;
   };
@@ -116,6 +114,14 @@ export async function wantedSecrets(
     ...ending.map(([what, pem]) => `your certificate of ${what} expires on ${dayOf(pem)}`),
   ];
   return { secrets, warnings, isUrgent };
+}
+
+/** A certificate that ends before this cannot wait for the cluster's next window. */
+export function windowDeadlineMs({ declaration }: Layout, nowMs: number): number {
+  const { maintenanceTimeWindows: windows, clusterCa } = declaration.kafka.spec;
+  const calendar = { windows, freezes: [], timeZone: 'UTC' };
+  const [next] = openings(calendar, nowMs, { days: clusterCa.renewalDays });
+  return next ? next.startMs + ROLL_MS : nowMs + clusterCa.renewalDays * DAY_MS;
 }
 
 async function authority(

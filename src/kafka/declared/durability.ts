@@ -25,6 +25,9 @@ const GUARDED: Readonly<Record<string, readonly [fallback: string, weakens: Weak
   'log.retention.ms': ['604800000', falls],
   'log.retention.bytes': ['-1', falls],
   'log.cleanup.policy': ['delete', addsPolicy],
+  'log.cleaner.enable': ['true', turnsOn],
+  // Retention then goes by the producers' clocks.
+  'log.message.timestamp.type': ['CreateTime', (from, to) => from !== to && to === 'CreateTime'],
   'log.cleaner.delete.retention.ms': ['86400000', falls],
   'log.cleaner.min.compaction.lag.ms': ['0', falls],
   'log.flush.interval.messages': [NEVER, rises],
@@ -53,4 +56,22 @@ export function omissionObjection(before: Options, after: Options): Objection | 
     };
   }
   return undefined;
+}
+
+/** A node can have one option's old value and another's new one. Retention that counts under only one of two policies would then delete. */
+export function policyObjection(before: Options, after: Options): Objection | undefined {
+  const value = (options: Options, name: string) => valueOf(options, name) ?? GUARDED[name]?.[0] ?? '';
+  const [deleted, deletes] = [before, after].map((options) => value(options, 'log.cleanup.policy').includes('delete'));
+  if (deleted === deletes) return undefined;
+  const name = ['log.retention.ms', 'log.retention.bytes'].find((each) => {
+    const [counting = '', idle = ''] = (deletes ? [after, before] : [before, after]).map((options) =>
+      value(options, each),
+    );
+    return counting !== idle && (hasPlaceholder(counting + idle) || weakens(each, counting, idle));
+  });
+  if (!name) return undefined;
+  return {
+    message: `log.cleanup.policy and ${name} change together, and in between a node could delete by the shorter retention`,
+    nextStep: `Apply the change of ${deletes ? name : 'log.cleanup.policy'} first, and then the other`,
+  };
 }

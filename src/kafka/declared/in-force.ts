@@ -74,8 +74,8 @@ export function managedOn(node: Configured, recorded: readonly Override[]): stri
 }
 
 /**
- * Whether pawl set the cluster's override. One with the value that was declared counts too: Kafka itself makes one of
- * min.insync.replicas, and format 1 kept no record.
+ * Whether pawl set the cluster's override. One with the value that was declared counts too, as Kafka itself makes one of
+ * min.insync.replicas.
  */
 export function isOwn({ name, value }: Override, nodes: readonly Configured[], recorded: readonly Override[]): boolean {
   return (

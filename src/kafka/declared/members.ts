@@ -48,6 +48,10 @@ export function podSetMembers(sets: readonly (PodSet | PodSetDraft)[], pods: rea
   );
 }
 
+export function isBroker({ metadata }: Pod): boolean {
+  return metadata.labels[LABELS.broker] === 'true';
+}
+
 export function withOptions(pod: Pod, options: Options): Pod {
   const annotations = { ...pod.metadata.annotations, [LOADED.options]: JSON.stringify(options) };
   return { ...pod, metadata: { ...pod.metadata, annotations } };

@@ -12,7 +12,7 @@ export class Precedence {
   constructor(op: Op, { dryRun }: CommonRequest, cluster: string, content: object) {
     this.#op = op;
     this.#isDryRun = dryRun;
-    this.#turn = { cluster, content, timeMs: workflowInfo().startTime.getTime(), wasLatest: false };
+    this.#turn = { cluster, content, timeMs: workflowInfo().startTime.getTime() };
   }
 
   get turn(): Turn {
@@ -21,9 +21,10 @@ export class Precedence {
 
   /** A request that is refused declares nothing, so the first check comes after the plan. Later ones come before it. */
   async around<T extends object>(plan: () => Promise<T>): Promise<T> {
-    if (this.#turn.wasLatest) await this.check();
+    const wasLatest = this.#turn.generation !== undefined;
+    if (wasLatest) await this.check();
     const planned = await plan();
-    if (!this.#turn.wasLatest && !('refusal' in planned && planned.refusal)) await this.check();
+    if (!wasLatest && !('refusal' in planned && planned.refusal)) await this.check();
     return planned;
   }
 
@@ -31,7 +32,7 @@ export class Precedence {
   async check(): Promise<void> {
     // A history of format 1 lacks this step.
     if (this.#isDryRun || !patched('precedence')) return;
-    await this.#op.run('checkPrecedence', 'look for a later request', this.#turn);
-    this.#turn = { ...this.#turn, wasLatest: true };
+    const { generation } = await this.#op.run('checkPrecedence', 'look for a later request', this.#turn);
+    this.#turn = { ...this.#turn, generation };
   }
 }

@@ -1,10 +1,16 @@
 import type { StepResult } from '../../activities/index.ts';
 import type { Policy } from '../../kafka/snapshot.ts';
 import { durationMs } from '../../operation/duration.ts';
+import type { Blocker } from '../../operation/progress.ts';
 import type { PlannedPod, RollKafkaPlan, RollKafkaRequest, RollKafkaResult } from '../../operation/roll-kafka.ts';
 import type { Op, Procedure } from '../shell.ts';
 
 const AFTER_DELETE = ['PodRestarting', 'LogRecovery', 'Rejoining', 'Settling', 'Electing'];
+
+/** For a restart that was stopped at this blocker. */
+export function mayHaveDeleted(blocker: Blocker | undefined): boolean {
+  return [...AFTER_DELETE, 'Retrying'].includes(blocker?.reason ?? '');
+}
 
 export function policyOf({
   allowUnavailable,

@@ -1,0 +1,23 @@
+// A ledger of format 1 lacks what pawl has declared and set. Its pods and PodSets still tell, until they are replaced.
+import type { Pod } from '../../clients/kube/apis/core-v1.ts';
+import type { PodSet } from '../../clients/kube/apis/pawl-v1alpha1.ts';
+import type { KubeObject } from '../../clients/kube/meta.ts';
+import { durabilityOf } from './durability.ts';
+import type { Ledger } from './ledger.ts';
+import { optionsOf } from './members.ts';
+import { primaryName, valueOf } from './synonyms.ts';
+
+/** Any declared value may have been set as an override. The next change of options drops those that were not. */
+export function migrated(ledger: Ledger, present: readonly KubeObject[]): Ledger {
+  const manifests = present.flatMap((object) => (object.kind === 'PodSet' ? (object as PodSet).spec.pods : []));
+  const pods = present.filter((object): object is Pod => object.kind === 'Pod');
+  const declared = [...pods, ...manifests].map(optionsOf);
+  const overrides = declared.flatMap((options) =>
+    Object.keys(options).map((name) => ({ name: primaryName(name), value: valueOf(options, name) ?? '' })),
+  );
+  return {
+    ...ledger,
+    durability: ledger.durability ?? durabilityOf(Object.fromEntries(declared.flatMap((each) => Object.entries(each)))),
+    overrides: ledger.overrides ?? [...new Map(overrides.map((each) => [JSON.stringify(each), each])).values()],
+  };
+}
