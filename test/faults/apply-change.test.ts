@@ -4,15 +4,21 @@ import { documentsOf, namespaceWithStorage, shopIn } from '../support/declared.t
 import { applyUndisturbed, documents, ended, POD, subject } from './declared.ts';
 import { sweep } from './harness.ts';
 
+const withConfig = (more) => documents({ config: { ...documentsOf(1).kafka.spec.kafka.config, ...more } });
+
 let standing;
 let round = 0;
 afterAll(() => standing?.remove());
 
 sweep('kafka apply of a change', {
   async prepare(pawl) {
-    if (!standing) await applyUndisturbed((standing = await namespaceWithStorage()));
+    if (!standing) {
+      await applyUndisturbed((standing = await namespaceWithStorage()));
+      // Every round then replaces an override, as the first would otherwise not.
+      await applyUndisturbed(standing, withConfig({ 'log.retention.ms': '1000000' }));
+    }
     const wanted = { 'log.retention.ms': String(1_000_000 + ++round), 'num.partitions': String(1 + round) };
-    const file = documents({ config: { ...documentsOf(1).kafka.spec.kafka.config, ...wanted } });
+    const file = withConfig(wanted);
     const args = ['kafka', 'apply', '-f', file, '--allow-quorum-loss', '--settle', '0'];
     return subject(pawl, standing, args, async () => {
       const resource = { resourceType: 4, resourceName: '0', configurationKeys: Object.keys(wanted) };
@@ -21,7 +27,7 @@ sweep('kafka apply of a change', {
     });
   },
   writes: [
-    'PUT leases',
+    'PUT request leases',
     'POST leases',
     'PUT configmaps',
     'PATCH configmaps',

@@ -17,7 +17,8 @@ sweep('[extended] kafka apply of a new cluster', {
     };
   },
   writes: [
-    ...times('POST leases', 2),
+    'POST request leases',
+    'POST leases',
     'POST configmaps',
     ...times('POST secrets', 4),
     ...times('PATCH services', 2),

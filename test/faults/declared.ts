@@ -31,8 +31,8 @@ export async function subject(pawl, namespace, args, more = async () => ({})) {
   };
 }
 
-export async function applyUndisturbed(namespace) {
-  const { code, stderr } = await installation().run(['kafka', 'apply', '-f', documents(), '-n', namespace.name]);
+export async function applyUndisturbed(namespace, file = documents()) {
+  const { code, stderr } = await installation().run(['kafka', 'apply', '-f', file, '-n', namespace.name]);
   if (code !== 0) throw new Error(stderr);
 }
 

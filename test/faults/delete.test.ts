@@ -13,7 +13,7 @@ sweep('[extended] kafka delete', {
     };
   },
   writes: [
-    'PUT leases',
+    'PUT request leases',
     'POST leases',
     'DELETE podsets',
     ...times('DELETE services', 2),

@@ -38,7 +38,9 @@ async function relay(incoming, response, { intercept, upstream, writes, watches 
   const purpose = Object.entries(marks).find(([mark]) => body.includes(mark))?.[1] ?? '';
   const what =
     plural === 'pods' && name ? `pods/${name}${purpose}` : path.endsWith('/status') ? 'status' : (plural ?? path);
-  const label = `${url.includes('dryRun=All') ? 'REHEARSE' : method} ${what}`;
+  // The Lease that notes the latest request is not the lock.
+  const subject = body.includes('pawl.dev/latest-request') ? `request ${what}` : what;
+  const label = `${url.includes('dryRun=All') ? 'REHEARSE' : method} ${subject}`;
 
   async function forwardOnce() {
     const before = isWrite && name ? await call('GET', path) : undefined;
