@@ -56,6 +56,10 @@ export function endOf(what: string, { startMs, endMs }: Validity, nowMs: number,
 /** A controller that runs makes a missing pod at once, unless Kubernetes refuses it. */
 function whyMissing({ owner, obstacle }: Member): string {
   if (owner.kind === 'PodSet' && obstacle?.reason !== 'PodRefused')
-    return 'no running pawl leader has recreated it. An apply does so once, and "pawl worker" for as long as it runs';
+    return 'no running pawl leader has recreated it. An apply does so once, and "pawl worker" or "pawl server --dev" for as long as it runs';
   return obstacle?.message ?? `see the Events of ${owner.kind.toLowerCase()}/${owner.name}`;
+}
+
+export function diskAdvice(cluster: string, namespace: string, pod: string): string {
+  return `See the disk's error in the pod's log, and mend it. Then restart the node with "pawl kafka roll ${cluster} -n ${namespace} --pod ${pod}"`;
 }

@@ -61,10 +61,14 @@ test('an offline log directory is named, no apply calls it ready, and a restart 
   );
   const words = `${POD} has the offline log directory /var/lib/kafka/data-1/kafka-log0`;
   await expectNamed('OfflineLogDirectory', words);
-  expect((await pawl.json(shop.apply())).failure).toMatchObject({
+  const failure = {
     message: words,
-    nextStep: expect.stringContaining(`"pawl kafka roll shop --pod ${POD}"`),
-  });
+    nextStep: expect.stringContaining(`"pawl kafka roll shop -n ${shop.namespace.name} --pod ${POD}"`),
+  };
+  expect((await pawl.json(shop.apply('--dry-run'))).failure).toMatchObject({ ...failure, type: 'UNSAFE' });
+  // An apply that changes a claim is let through, and so comes to the last check.
+  shop.documents.main.spec.storage.volumes[1].deleteClaim = true;
+  expect((await pawl.json(shop.apply())).failure).toMatchObject({ ...failure, type: 'INSTALL_FAILED' });
 
   chmodSync(directory, 0o775);
   expect(await pawl.run([...shop.roll, '--pod', POD, '--settle', '0', ...CONSENT])).toExitWith(0);

@@ -37,7 +37,8 @@ test('no roll, apply or delete destroys the only copy of a topic, unless --allow
   }
   expect([await sole.readBack(), shop.deleted()]).toEqual([sole.count, []]);
 
-  expect(await pawl.run([...roll, '--allow-data-loss', 'sole'])).toExitWith(0);
+  const { result } = await pawl.json([...roll, '--allow-data-loss', 'sole']);
+  expect(result.rollKafka.warnings).toEqual([`records of sole went with ${EPHEMERAL}, as the request allows`]);
   expect([await sole.readBack(), await copied.readBack(), shop.deleted()]).toEqual([0, copied.count, [EPHEMERAL]]);
   for (const topic of ['sole', 'copied']) await shop.deleteTopic(topic);
 });

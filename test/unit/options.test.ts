@@ -207,6 +207,9 @@ test.each([
 test.each([
   [{ 'default.replication.factor': '7' }, 'default.replication.factor is 7, and there are 3 brokers'],
   [{ 'offsets.topic.replication.factor': '4' }, 'there are 3 brokers'],
+  [{ 'offsets.retention.minutes': '-1' }, 'must be at least 1'],
+  [{ 'log.cleaner.backoff.ms': '0', 'log.retention.hours': '-1' }, undefined],
+  [{ 'replica.fetch.wait.max.ms': '60000' }, 'must not be above replica.socket.timeout.ms'],
   [{ 'min.insync.replicas': '4' }, 'there are 3 brokers'],
   [{ 'min.insync.replicas': '3', 'default.replication.factor': '2' }, 'cannot meet'],
   [{ 'log.cleaner.threads': '16', 'log.cleaner.dedupe.buffer.size': '16777216' }, 'over 1 MiB'],

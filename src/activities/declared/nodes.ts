@@ -62,7 +62,7 @@ export function awaitNodes(
           done: {
             replaced: [...replaced],
             outcome: hasWaited
-              ? `${awaited.length} of ${members.length} nodes serve${awaited.length < members.length ? ' as declared; the others are left to the roll' : ''}`
+              ? `${replaced.size > 0 ? `replaced ${some([...replaced], 10)} together; ` : ''}${awaited.length} of ${members.length} nodes serve${awaited.length < members.length ? ' as declared; the others are left to the roll' : ''}`
               : undefined,
           },
         };
@@ -95,7 +95,14 @@ export function awaitNodes(
       return {
         blocker: {
           reason: 'NodesStarting',
-          ...(isUsual ? { message: 'the nodes are starting' } : { message: trouble, object }),
+          ...(isUsual
+            ? {
+                message:
+                  replaced.size > 0
+                    ? `${some([...replaced])}: the old pods are going and new ones starting`
+                    : 'the nodes are starting',
+              }
+            : { message: trouble, object }),
         },
       };
     }),

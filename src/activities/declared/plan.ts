@@ -1,13 +1,14 @@
 import { refOf } from '../../clients/kube/status.ts';
-import { stampsOf, windowDeadlineMs } from '../../kafka/declared/certificates.ts';
+import { stampsOf } from '../../kafka/declared/certificates.ts';
 import { type Change, surplusOf, type Write, writesFor } from '../../kafka/declared/difference.ts';
 import { idsWith } from '../../kafka/declared/ledger.ts';
-import { podSetMembers, RENEWAL_REASONS, stranded } from '../../kafka/declared/members.ts';
+import { podSetMembers, stranded } from '../../kafka/declared/members.ts';
 import { namesOf } from '../../kafka/declared/names.ts';
 import { draftsOf } from '../../kafka/declared/objects.ts';
 import { claimObjection, downgradeObjection, removalObjection, wantedLevel } from '../../kafka/declared/refusals.ts';
 import { metadataVersionAt } from '../../kafka/declared/versions.ts';
-import { diskTroubleOf, hasExpired, type Policy, type Snapshot, some } from '../../kafka/snapshot.ts';
+import { diskAdvice } from '../../kafka/health.ts';
+import { diskTroubleOf, type Policy, some } from '../../kafka/snapshot.ts';
 import type { ApplyKafkaPlan } from '../../operation/apply-kafka.ts';
 import type { Failure } from '../../operation/failure.ts';
 import type { RollKafkaPlan, RollKafkaRequest } from '../../operation/roll-kafka.ts';
@@ -20,10 +21,10 @@ import { expectNamespace } from '../namespace.ts';
 import type { Step } from '../step.ts';
 import { forecast } from './forecast.ts';
 import { rehearse } from './rehearse.ts';
+import { windowsFor } from './renewal.ts';
 import { lossObjection } from './stranded.ts';
 import { type Declared, expectFree, refuse, type Survey, survey } from './survey.ts';
 
-const ALWAYS_OPEN = '* * * ? * *';
 /** A plan is shown, and never carried out from this list. */
 const MAX_CHANGES_SHOWN = 1000;
 
@@ -67,6 +68,7 @@ export async function planApply(
   const together = stranded(members, situation.snapshot).filter(
     (member) => !policy.skip.includes(member.name) && !policy.replaceUnresponsive.includes(member.name),
   );
+  const togetherNames = together.map((member) => member.name);
   // The others are judged once those are back.
   if (together.length === 0 && situation.snapshot.length > 0) expectAccess(members, situation.snapshot);
   const target = { ...podSetsTarget(name), clusterId: found.recorded?.clusterId ?? '' };
@@ -79,6 +81,17 @@ export async function planApply(
     situation,
     warnings: situation.snapshot.flatMap((node) => diskTroubleOf(node) ?? []),
   });
+  const isSpared = (pod: string) => policy.skip.includes(pod) || restarts.plan.pods.some((each) => each.name === pod);
+  const offline = situation.snapshot.find(
+    (node) => diskTroubleOf(node) && !isSpared(node.pod) && members.some((each) => each.name === node.pod),
+  );
+  // A larger volume may be what mends it.
+  if (offline && !writes.some(({ draft, live: claim }) => draft.kind === 'PersistentVolumeClaim' && claim))
+    refuse('UNSAFE', {
+      message: diskTroubleOf(offline) ?? '',
+      nextStep: `${diskAdvice(name, layout.namespace, offline.pod)}. To apply without that node, add --skip ${offline.pod}`,
+      object: `pod/${offline.pod}`,
+    });
   const wanted = wantedLevel(declaration);
   const changes = changesOf(found, writes, named);
   const plan = {
@@ -87,13 +100,7 @@ export async function planApply(
     newPods: newPods.map((node) => node.name),
     liveOptions: live.options,
     overrides: live.overrides.length > 0 ? live.overrides : undefined,
-    roll:
-      together.length > 0
-        ? withFirstBatch(
-            restarts.plan,
-            together.map((member) => member.name),
-          )
-        : restarts.plan,
+    roll: together.length > 0 ? withFirstBatch(restarts.plan, togetherNames) : restarts.plan,
     raisesMetadataTo:
       level !== undefined && wanted !== undefined && wanted > level ? metadataVersionAt(wanted) : undefined,
     bootstrap: kafka.spec.kafka.listeners.map(
@@ -116,7 +123,7 @@ export async function planApply(
       ...(together.length > 0
         ? [
             `${some(
-              together.map((member) => member.name),
+              togetherNames,
               10,
             )} cannot rejoin one at a time, for an expired certificate or a lost quorum, and will be replaced together`,
           ]
@@ -126,36 +133,16 @@ export async function planApply(
   };
   const outcome = `${changes.length} ${changes.length === 1 ? 'object changes' : 'objects change'}; ${restarts.outcome}`;
   const loss = lossObjection(together, situation, policy);
-  // An urgent renewal must not take other changes out of the windows with it.
-  const onlyRenews =
-    writes.every(({ draft }) => draft.kind === 'PodSet') &&
-    ledger.retiring.length + live.options.length + newPods.length === 0 &&
-    !plan.raisesMetadataTo &&
-    plan.roll.pods.every(({ reasons }) => reasons.every((reason) => RENEWAL_REASONS.includes(reason)));
-  const isUrgent = roll.window.includes(CLUSTER_WINDOWS) && mustRenewNow(found, situation.snapshot);
-  if (isUrgent && !onlyRenews)
-    plan.warnings.push(
-      'a certificate ends before the next window, for which this apply waits as it changes more than certificates: apply without --window',
-    );
+  const { windows, warnings = [] } = roll.window.includes(CLUSTER_WINDOWS)
+    ? windowsFor(found, situation.snapshot, writes, plan)
+    : { windows: kafka.spec.maintenanceTimeWindows };
   return {
-    plan,
+    plan: { ...plan, warnings: [...plan.warnings, ...warnings] },
     level: wanted,
-    clusterWindows: isUrgent && onlyRenews ? [ALWAYS_OPEN] : kafka.spec.maintenanceTimeWindows,
+    clusterWindows: windows,
     refusal: together.length > 0 ? loss && { type: 'UNSAFE', ...loss } : restarts.refusal,
     outcome,
   };
-}
-
-/** The Secrets may have been renewed already, by an apply that did not get to restart the nodes. */
-function mustRenewNow({ layout, isUrgent }: Survey, snapshot: Snapshot): boolean {
-  if (layout.declaration.kafka.spec.maintenanceTimeWindows.length === 0) return false;
-  const deadlineMs = windowDeadlineMs(layout, Date.now());
-  return (
-    isUrgent ||
-    snapshot.some(
-      ({ pod, answer }) => hasExpired(snapshot, pod) || (answer?.identity.validity?.endMs ?? Infinity) < deadlineMs,
-    )
-  );
 }
 
 function withFirstBatch(plan: RollKafkaPlan, names: readonly string[]): RollKafkaPlan {

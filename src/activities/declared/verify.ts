@@ -1,7 +1,7 @@
 // An apply succeeds only on the nodes' own word.
 import { deviationsOf } from '../../kafka/declared/in-force.ts';
 import { optionsOf } from '../../kafka/declared/members.ts';
-import { ailmentsOf } from '../../kafka/health.ts';
+import { ailmentsOf, diskAdvice } from '../../kafka/health.ts';
 import { some } from '../../kafka/snapshot.ts';
 import { PawlError } from '../../operation/failure.ts';
 import type { Outcome } from '../../operation/protocol.ts';
@@ -52,7 +52,7 @@ export function verifyNodes(
         object,
         nextStep:
           reason === 'OfflineLogDirectory'
-            ? `See the disk's error in the pod's log, and mend it. Then restart the node with "pawl kafka roll ${name} --pod ${object?.slice('pod/'.length)}"`
+            ? diskAdvice(name, step.operation.namespace, object?.slice('pod/'.length) ?? '')
             : 'Remove the cause and apply again',
       });
     });

@@ -4,6 +4,7 @@ import { Pod } from '../../clients/kube/apis/core-v1.ts';
 import { hasStatus } from '../../clients/kube/rest.ts';
 import { safePart } from '../../kafka/batch.ts';
 import { isReplaced } from '../../kafka/members.ts';
+import { lossOf } from '../../kafka/only-copy.ts';
 import { needsReplacing } from '../../kafka/restart.ts';
 import type { Blocker } from '../../operation/progress.ts';
 import { type Look, type Step, Stop } from '../step.ts';
@@ -19,18 +20,20 @@ const HAND_BACK_AFTER_MS = 60_000;
 class StaleEvidence extends Error {}
 
 /**
- * Returns the pods of the batch that are on their way out, and which of them this attempt deleted. The others are
+ * Returns the pods of the batch that are on their way out, which of them this attempt deleted, and the topics that
+ * lost records by that. The others are
  * fenced and left for a later step. With none, the choice was overtaken by events and must be made again.
  */
 export async function removeOnce(
   step: Step,
   cluster: Cluster,
   restart: Restart,
-): Promise<{ gone: string[]; deleted: string[] }> {
+): Promise<{ gone: string[]; deleted: string[]; lost: readonly string[] }> {
   const { batch, policy } = restart;
   const { strimzi } = cluster.target;
   const claims = new Map<string, Pod | undefined>();
   const deleted: string[] = [];
+  let lost: readonly string[] = [];
   let scaledAway: string[] = [];
   let unsafeSinceMs: number | undefined;
 
@@ -62,6 +65,7 @@ export async function removeOnce(
     const unpaused = strimzi && (await holdPause(step, strimzi));
     if (unpaused) return { blocker: unpaused };
 
+    lost = lossOf(verdict.safe, evidence, {})?.topics ?? [];
     await step.confirm();
     // All have ended before an error is passed on, so that no delete is still in flight from this attempt.
     const results = await Promise.allSettled(
@@ -92,7 +96,7 @@ export async function removeOnce(
     if (deleted.includes(pod.name) || !(await disclaim(step, pod)) || scaledAway.includes(pod.name))
       gone.push(pod.name);
   if (stop && gone.length === 0) throw stop;
-  return { gone, deleted };
+  return { gone, deleted, lost: deleted.length > 0 ? lost : [] };
 }
 
 async function deleteClaimed(

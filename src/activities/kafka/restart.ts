@@ -1,5 +1,5 @@
 import type { Planned } from '../../kafka/order.ts';
-import type { Policy } from '../../kafka/snapshot.ts';
+import { type Policy, some } from '../../kafka/snapshot.ts';
 import type { Outcome } from '../../operation/protocol.ts';
 import type { Step } from '../step.ts';
 import { type Chosen, chooseIn } from './choose.ts';
@@ -41,13 +41,15 @@ export function restartBroker(
   // An earlier attempt may have deleted a pod, and only a look at the cluster can tell.
   step.mayStopBlind = false;
   return Cluster.with(step, target, async (cluster) => {
-    const { gone, deleted } = await removeOnce(step, cluster, restart);
+    const { gone, deleted, lost } = await removeOnce(step, cluster, restart);
     if (gone.length === 0) return { restarted: [], warnings: [] };
     step.commit();
 
     const pods = batch.filter(({ name }) => gone.includes(name));
     const ours = pods.filter(({ name, intact }) => deleted.includes(name) || (intact && step.isRetry));
     const warnings = (await Promise.all(ours.map((pod) => recordEvent(step, pod)))).flat();
+    if (lost.length > 0)
+      warnings.push(`records of ${some(lost, 20)} went with ${deleted.join(', ')}, as the request allows`);
     const rejoined = await awaitRejoin(step, cluster, pods, manner);
     const { back, members, snapshot } = rejoined;
     const nowMs = Date.now();

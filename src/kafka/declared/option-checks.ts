@@ -1,5 +1,6 @@
 // Declared options that cannot work.
 import type { Configured } from './in-force.ts';
+import { MINIMUMS } from './minimums.ts';
 import { changedOptions, hasPlaceholder, type Options } from './options.ts';
 import type { Objection } from './refusals.ts';
 
@@ -17,6 +18,13 @@ const DEDUPE_BUFFER_BYTES = 128 * 2 ** 20;
 /** Kafka takes these, and fails only when a topic is created or written to, or at its next start. */
 export function unworkableObjection(config: Options, brokers: number): Objection | undefined {
   const objection = (message: string) => ({ message, nextStep: 'Correct spec.kafka.config, or the pools' });
+  const tooLow = Object.keys(config).find((name) => Number(config[name]) < (MINIMUMS.get(name) ?? -Infinity));
+  if (tooLow) return objection(`${tooLow} must be at least ${MINIMUMS.get(tooLow)}`);
+  const waitMs = Number(config['replica.fetch.wait.max.ms'] ?? 500);
+  const tooShort = ['replica.socket.timeout.ms', 'replica.lag.time.max.ms'].find(
+    (name) => Number(config[name] ?? 30_000) < waitMs,
+  );
+  if (tooShort) return objection(`replica.fetch.wait.max.ms must not be above ${tooShort}`);
   for (const [factor, minimum] of REPLICATION) {
     const tooHigh = [factor, minimum].find((name) => name && Number(config[name]) > brokers);
     if (tooHigh)
