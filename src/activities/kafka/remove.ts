@@ -21,8 +21,8 @@ class StaleEvidence extends Error {}
 
 /**
  * Returns the pods of the batch that are on their way out, which of them this attempt deleted, and the topics that
- * lost records by that. The others are
- * fenced and left for a later step. With none, the choice was overtaken by events and must be made again.
+ * lost records by that. The other pods are fenced and left for a later step. With none gone, the choice was overtaken by
+ * events and must be made again.
  */
 export async function removeOnce(
   step: Step,

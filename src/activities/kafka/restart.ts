@@ -1,3 +1,4 @@
+import { ALL_TOPICS } from '../../kafka/only-copy.ts';
 import type { Planned } from '../../kafka/order.ts';
 import { type Policy, some } from '../../kafka/snapshot.ts';
 import type { Outcome } from '../../operation/protocol.ts';
@@ -49,7 +50,9 @@ export function restartBroker(
     const ours = pods.filter(({ name, intact }) => deleted.includes(name) || (intact && step.isRetry));
     const warnings = (await Promise.all(ours.map((pod) => recordEvent(step, pod)))).flat();
     if (lost.length > 0)
-      warnings.push(`records of ${some(lost, 20)} went with ${deleted.join(', ')}, as the request allows`);
+      warnings.push(
+        `records of ${lost.includes(ALL_TOPICS) ? 'any topic may have gone' : `${some(lost, 20)} went`} with ${deleted.join(', ')}, as the request allows`,
+      );
     const rejoined = await awaitRejoin(step, cluster, pods, manner);
     const { back, members, snapshot } = rejoined;
     const nowMs = Date.now();
