@@ -128,7 +128,9 @@ export const MISHAPS = {
     let isQueued = false;
     let meanwhile;
     const delay = ({ isPivot, label }) => {
-      if (label === 'DELETE leases') meanwhile ??= theirs.writes.filter(({ effective }) => effective);
+      // An apply or a delete notes its request before it queues, and needs no lock for that.
+      if (label === 'DELETE leases')
+        meanwhile ??= theirs.writes.filter((write) => write.effective && write.label !== 'PUT request leases');
       return isPivot && !isQueued ? refusal(503) : undefined;
     };
     const { proxy, command } = await runTo(subject, pivot, { strike: delay, afterwards: delay });
