@@ -17,15 +17,18 @@ const host: Host = {
     const { listen } = options;
     if (!listen) return runReplica(options);
 
-    const [{ serve }, { createService }, { guard }, { createAudit }] = await Promise.all([
+    const [{ serve }, { createService }, { guard }, { createAudit }, { allowListsIn }] = await Promise.all([
       import('./api/server.ts'),
       import('./api/service.ts'),
       import('./api/guard.ts'),
       import('./api/audit.ts'),
+      import('./operation/allow-lists.ts'),
     ]);
     return runReplica(options, async ({ temporal, taskQueue, cluster, ownImages, log, countCall }) => {
       const placement = {
         taskQueue: () => taskQueue,
+        key: temporal.key,
+        terms: { allowed: allowListsIn(options), isExposed: temporal.isIsolated === false },
         locate(name: string | undefined) {
           const { context, server, defaultNamespace } = cluster(name);
           return { context, server, namespace: defaultNamespace };
@@ -49,14 +52,19 @@ const host: Host = {
     const config = (await import('./worker/config.ts')).readConfig();
     const preload = () => Promise.all([import('./worker/clusters.ts'), import('./worker/worker.ts')]);
     // With every server down, this is how on-call still sees and steers their operations.
-    const temporal =
-      config.namesTemporal && !startsOperations
-        ? await (await import('./worker/temporal.ts')).connectTemporal(config.temporal)
-        : await (await import('./worker/local-temporal.ts')).openLocalTemporal(
-            config,
-            undefined,
-            startsOperations ? preload : undefined,
-          );
+    const asksServers = config.namesTemporal && !startsOperations;
+    const connected = asksServers
+      ? await (await import('./worker/temporal.ts')).connectTemporal(config.temporal)
+      : await (await import('./worker/local-temporal.ts')).openLocalTemporal(
+          config,
+          undefined,
+          startsOperations ? preload : undefined,
+        );
+    const { withKeyAtHand, withLocalKey } = await import('./worker/key-store.ts');
+    const temporal = await (asksServers ? withKeyAtHand : withLocalKey)(connected, config).catch((error: unknown) =>
+      connected.close().then(() => Promise.reject(error)),
+    );
+    const { key } = temporal;
     const [placeIn, { createService }, { Store }, { unfinishedOn }, embedded, { SIGNALS }] = await Promise.all([
       startsOperations
         ? import('./worker/clusters.ts').then(({ localPlacement }) => localPlacement(kubeconfig))
@@ -67,17 +75,22 @@ const host: Host = {
       import('./worker/embedded.ts'),
       import('./operation/protocol.ts'),
     ]);
-    const store = new Store(temporal.client);
+    const store = new Store(temporal.client, key);
     const locate = (context: string | undefined) => {
       if (!placeIn) throw new Error('this command starts no operations');
       return placeIn(context);
     };
+    const isUnattended = ({ origin, operation }: Memo) =>
+      origin !== undefined && !embedded.isAttended(config, operation.id);
     let worker: RunningWorker | undefined;
 
     return {
       api: createService(temporal.client, {
         locate,
         taskQueue: embedded.embeddedQueue,
+        key,
+        terms: { isExposed: temporal.isIsolated === false },
+        isUnattended,
         async whyOutdated(memo) {
           const [{ createClusters }, { whyOutdated }] = await Promise.all([
             import('./worker/clusters.ts'),
@@ -94,18 +107,16 @@ const host: Host = {
         const unfinished = await unfinishedOn(store, subject, locate(subject.context).server);
         return unfinished.find(({ id }) => !embedded.isAttended(config, id));
       },
-      async isUnattended(id) {
-        return (await store.get(id)).memo.origin !== undefined && !embedded.isAttended(config, id);
-      },
+      isUnattended: async (id) => isUnattended((await store.get(id)).memo),
       async attend(id) {
         const { operation, origin } = (await store.get(id)).memo;
         if (!origin) throw new Error(`${id} belongs to a lasting server`);
         await worker?.stop();
         await store.signal(id, SIGNALS.wake);
-        worker = await embedded.attend(config, temporal, { operation, origin, verbose });
+        worker = await embedded.attend(config, { ...temporal, key: store.key }, { operation, origin, verbose });
         return worker;
       },
-      suspend: (id) => store.signal(id, SIGNALS.suspend),
+      suspend: async (id) => void (await store.signal(id, SIGNALS.suspend)),
       async close() {
         await worker?.stop().catch(() => undefined);
         await temporal.close();

@@ -1,12 +1,22 @@
 import type { Client } from '@temporalio/client';
 import type { Logger } from 'pino';
 import type { Clusters } from '../clients/kube/clientset.ts';
+import type { AllowLists } from '../operation/host.ts';
+import type { Key } from '../operation/key.ts';
 import type { OperationContext } from '../operation/progress.ts';
 
 /** What the worker gives its activities. */
 export interface Deps {
   readonly clusters: Clusters;
+  /** It signs with `key`. */
   readonly temporal: Client;
+  readonly key: Key;
+  readonly allowed: AllowLists;
+  /** These two need no entry in a list. */
+  readonly ownContext?: string;
+  readonly ownImages: readonly string[];
+  /** Other users of the machine can reach this Temporal. */
+  readonly isExposed: boolean;
   /** The Temporal namespace's UUID, which tells this installation's lock holders from another's. */
   readonly installation: string;
   /** False for an embedded command, whose Temporal may list long-abandoned operations as running. */

@@ -22,6 +22,18 @@ const DOUBT_MS = 15_000;
 /** The operation's context leads to another cluster than at its start. Another worker's may not. */
 export class ClusterMoved extends Error {}
 
+/** This worker's allow-lists refuse the operation. Another worker's may not. */
+export class NotAllowedHere extends Error {
+  readonly nextStep: string;
+
+  constructor({ failure }: PawlError) {
+    super(failure.message);
+    this.nextStep = failure.nextStep;
+  }
+}
+
+export class RightWithdrawn extends Error {}
+
 function kafkaAdvice(problem: Problem, given: readonly string[]): string {
   const unless = (field: string, text: string) => (given.includes(field) ? [] : [text]);
   const ports = [...unless('port', '--port'), ...unless('controllerPort', '--controller-port')].join(' or ');
@@ -63,6 +75,9 @@ export function classify(error: unknown, { impatient, given = [] }: Pick<StepCal
   if (error instanceof TemporalUnavailable) return fault('UNREACHABLE', 'Check Temporal', Infinity);
   if (error instanceof ClusterMoved)
     return fault('CONFLICT', "Point that context at the same cluster again, in every worker's kubeconfig", passing);
+  if (error instanceof NotAllowedHere) return fault('FORBIDDEN', error.nextStep, passing);
+  if (error instanceof RightWithdrawn)
+    return fault('FORBIDDEN', 'Grant that again, or delete the schedule and have someone else create it', doubtful);
   if (error instanceof KubeconfigError)
     return fault('NOT_FOUND', 'Give every worker a kubeconfig with this context', doubtful);
   if (error instanceof KafkaError) {

@@ -1,5 +1,6 @@
 import type { Outcome } from '../operation/protocol.ts';
 import { asActivity } from './activity.ts';
+import { AdmittedRuns } from './admitted-runs.ts';
 import type { Deps } from './deps.ts';
 import { acquireLock, releaseLock } from './lock.ts';
 import { createCatalog, restoreCatalog } from './olm/catalog.ts';
@@ -100,9 +101,10 @@ export type StepArgs<Name extends StepName> = Parameters<(typeof STEPS)[Name]>[1
 export type StepResult<Name extends StepName> = Awaited<ReturnType<(typeof STEPS)[Name]>> & Outcome;
 
 export function createActivities(deps: Deps): object {
+  const runs = new AdmittedRuns(deps.temporal, deps.key);
   const bodies = Object.entries<(step: Step, args: never) => Promise<unknown>>(STEPS);
   return {
-    ...Object.fromEntries(bodies.map(([name, body]) => [name, asActivity(deps, name, body)])),
+    ...Object.fromEntries(bodies.map(([name, body]) => [name, asActivity(deps, runs, name, body)])),
     launchScheduled: (id: string) => launchScheduled(deps, id),
   };
 }

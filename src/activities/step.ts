@@ -6,6 +6,8 @@ import { LeaseHold } from '../clients/kube/lease.ts';
 import type { Blocker, OperationContext } from '../operation/progress.ts';
 import type { StepCall, StopReason } from '../operation/protocol.ts';
 import { isOpen } from '../windows/calendar.ts';
+import { hide } from '../yaml/secrets.ts';
+import type { AdmittedRun } from './admitted-runs.ts';
 import { expectSameCluster } from './cluster-identity.ts';
 import { gateSlowdown, heartbeatTicks } from './crowd.ts';
 import type { Deps } from './deps.ts';
@@ -50,6 +52,8 @@ export class Step {
   readonly deps: Deps;
   readonly log: Logger;
   readonly isRetry: boolean;
+  /** Set before the step's body begins. */
+  run: AdmittedRun | undefined;
   /** What the step waits for just now. */
   blocker: Blocker | undefined;
   /** Whether a pause or cancel may end the step although it cannot see the cluster. */
@@ -134,6 +138,11 @@ export class Step {
     this.#isOnItsCluster = true;
   }
 
+  /** An API server, a webhook or a container may quote a value from the request's documents. */
+  withoutLiterals(text: string): string {
+    return hide(text, this.run?.literals ?? []);
+  }
+
   lock(name: string): LeaseHold {
     const { namespace, id, target } = this.operation;
     return new LeaseHold(this.kube, {
@@ -209,7 +218,7 @@ export class Step {
    * come ever more slowly: a month of flapping makes under 2,000.
    */
   async explain({ reason, message, object }: Blocker): Promise<void> {
-    const blocker = { reason, message: message.slice(0, MAX_MESSAGE_LENGTH), object };
+    const blocker = { reason, message: this.withoutLiterals(message).slice(0, MAX_MESSAGE_LENGTH), object };
     const carried = this.#carried;
     this.blocker = blocker;
     const isDue = this.spentMs - carried.reportedAtMs >= (carried.reports - PROMPT_REPORTS) * 2000;

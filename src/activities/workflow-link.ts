@@ -32,7 +32,7 @@ export class WorkflowLink {
 
   /** Returns whether the report arrived. A step must not fail for want of explaining itself. */
   report(blocker: Blocker): Promise<boolean> {
-    const report: BlockerReport = { step: this.#step, blocker };
+    const report: BlockerReport = { step: this.#step, blocker, signed: true };
     return this.#client
       .withDeadline(Date.now() + 2000, () => this.#handle.signal(SIGNALS.blocker, report))
       .then(

@@ -1,6 +1,6 @@
 // One call's sender. The cluster that the call is about says who that is and what they may do.
 import { KubeError } from '../clients/kube/rest.ts';
-import type { Reviews, Right, User } from '../clients/kube/reviews.ts';
+import { describeRight, type Reviews, type Right, type User } from '../clients/kube/reviews.ts';
 import { PawlError } from '../operation/failure.ts';
 
 export interface Bearer {
@@ -25,6 +25,10 @@ export class Caller {
     return new Caller(reviews, user);
   }
 
+  get user(): User {
+    return this.#user;
+  }
+
   get name(): string {
     return this.#user.username.slice(0, 200);
   }
@@ -38,9 +42,7 @@ export class Caller {
 
   async expect(right: Right): Promise<void> {
     if (await this.may(right)) return;
-    const { verb, resource, group, name, namespace } = right;
-    const what = [resource, group && `of the API group ${group}`, name].filter(Boolean).join(' ');
-    throw new PawlError('FORBIDDEN', `${this.name} may not ${verb} ${what} in namespace ${namespace}`, {
+    throw new PawlError('FORBIDDEN', `${this.name} may not ${describeRight(right)}`, {
       nextStep: 'Ask for a Role that grants it',
     });
   }

@@ -2,14 +2,16 @@
 import { create } from '@bufbuild/protobuf';
 import type { Reviews } from '../clients/kube/reviews.ts';
 import { CreateScheduleRequestSchema, type Operation, type Schedule } from '../gen/pawl/v1/operations_pb.ts';
+import { expectContext, expectRegistries } from '../operation/allow-lists.ts';
 import type { OperationsApi } from '../operation/api.ts';
-import { PawlError } from '../operation/failure.ts';
+import { ifFound, PawlError } from '../operation/failure.ts';
 import type { AccessOptions } from '../operation/host.ts';
 import { KINDS, type Kind, type KindField } from '../operation/kinds.ts';
-import { expectContext, expectRegistries } from './allow-lists.ts';
 import { type Bearer, Caller, noToken } from './caller.ts';
 import { newOperation, type Placement } from './request.ts';
 import { unwrapScheduled } from './schedules.ts';
+import type { Service } from './service.ts';
+import { noOperation, noSchedule } from './temporal-call.ts';
 
 export interface Gatekeeping extends AccessOptions {
   readonly placement: Placement;
@@ -37,7 +39,12 @@ async function expectSomeKind(caller: Caller, context: string, namespace: string
   });
 }
 
-export function guard(api: OperationsApi, options: Gatekeeping, bearer: Bearer): OperationsApi {
+function ifRefused(error: unknown): undefined {
+  if (error instanceof PawlError && error.failure.type !== 'UNREACHABLE') return undefined;
+  throw error;
+}
+
+export function guard(api: Service, options: Gatekeeping, bearer: Bearer): OperationsApi {
   const { auth, placement } = options;
   if (auth && !bearer.token) throw noToken();
   const own = placement.locate(undefined).context;
@@ -52,35 +59,56 @@ export function guard(api: OperationsApi, options: Gatekeeping, bearer: Bearer):
     return caller;
   };
 
-  /** Returns the request with the caller as its requester. */
+  /** Returns the request with the caller as its requester, and the rights that it took. */
   const admit = async (kind: Kind, message: { context?: string }, ...parts: string[]) => {
     const caller = await callerIn(message.context);
     const { operation, request } = newOperation(kind, message, placement);
     const reach = kind.reach?.(request) ?? {};
-    for (const part of ['', ...parts]) await caller?.expect(rightTo('create', operation, part));
+    const toCreate = ['', ...parts].map((part) => rightTo('create', operation, part));
+    const { namespace } = operation;
+    const toRead = [...new Set(reach.secrets)].map((name) => ({
+      verb: 'get',
+      group: '',
+      resource: 'secrets',
+      name,
+      namespace,
+    }));
+    for (const right of toCreate) await caller?.expect(right);
     expectRegistries(options, reach, options.ownImages);
-    for (const name of new Set(reach.secrets))
-      await caller?.expect({ verb: 'get', group: '', resource: 'secrets', name, namespace: operation.namespace });
-    return caller ? { ...message, requester: caller.name } : message;
+    for (const right of toRead) await caller?.expect(right);
+    return caller
+      ? {
+          message: { ...message, requester: caller.name },
+          creator: { user: caller.user, rights: [...toCreate, ...toRead] },
+        }
+      : { message };
   };
 
-  /** Returns the `by` to record. A stranger does not learn whether the subject exists. */
-  const allow = async (verb: string, find: () => Promise<Subject>, part = '') => {
+  /** Returns the `by` to record. What the caller may not get is answered as if it did not exist. */
+  const allow = async (verb: string, id = '', part = '') => {
     if (!auth) return {};
-    const subject = await find().catch((error: unknown) => callerIn(own).then(() => Promise.reject(error)));
-    const caller = await callerIn(subject.context);
-    await caller?.expect(rightTo(verb, subject, part));
-    return { by: caller?.name };
+    const subject = await ifFound<Subject>(part ? api.getSchedule({ id }) : api.getOperation({ id })).catch(
+      (error: unknown) => callerIn(own).then(() => Promise.reject(error)),
+    );
+    const caller = subject && (await callerIn(subject.context).catch(ifRefused));
+    if (subject && caller) {
+      const right = rightTo(verb, subject, part);
+      if (await caller.may(right)) return { by: caller.name };
+      if (await caller.may(rightTo('get', subject, part))) await caller.expect(right);
+    }
+    await callerIn(own);
+    const { message, nextStep } = (part ? noSchedule(id) : noOperation(id)).failure;
+    throw new PawlError('NOT_FOUND', `${message} that you may get`, { nextStep });
   };
 
   const onOperation =
     <Answer>(verb: string, call: (message: { id?: string }) => Promise<Answer>) =>
     async (message: { id?: string }) =>
-      call({ ...message, ...(await allow(verb, () => api.getOperation({ id: message.id }))) });
+      call({ ...message, ...(await allow(verb, message.id)) });
   const onSchedule =
     <Answer>(verb: string, call: (message: { id?: string }) => Promise<Answer>) =>
     async (message: { id?: string }) =>
-      call({ ...message, ...(await allow(verb, () => api.getSchedule({ id: message.id }), SCHEDULES)) });
+      call({ ...message, ...(await allow(verb, message.id, SCHEDULES)) });
   const visible = async <Item extends Operation | Schedule>(
     caller: Caller,
     context: string,
@@ -95,7 +123,7 @@ export function guard(api: OperationsApi, options: Gatekeeping, bearer: Bearer):
 
   const starts = KINDS.map((kind) => [
     kind.field,
-    async (message: object) => api[kind.field](await admit(kind, message)),
+    async (message: object) => api[kind.field]((await admit(kind, message)).message),
   ]);
   return {
     ...(Object.fromEntries(starts) as Pick<OperationsApi, KindField>),
@@ -106,14 +134,16 @@ export function guard(api: OperationsApi, options: Gatekeeping, bearer: Bearer):
     cancelOperation: onOperation('cancel', api.cancelOperation),
     approveOperation: onOperation('approve', api.approveOperation),
     async *watchOperation(message, signal) {
-      await allow('get', () => api.getOperation({ id: message.id }));
+      await allow('get', message.id);
       yield* api.watchOperation(message, signal);
     },
     async listOperations(message) {
       const context = message.context || own;
       const caller = auth ? await callerIn(context) : undefined;
       if (!caller) return api.listOperations(message);
-      const page = await api.listOperations({ ...message, context });
+      const page = await api.listOperations({ ...message, context }, (kind, namespace) =>
+        caller.may(rightTo('get', { kind, context, namespace })),
+      );
       const operations = await visible(caller, context, page.operations);
       if (message.namespace && operations.length === 0) await expectSomeKind(caller, context, message.namespace);
       return { ...page, operations };
@@ -122,8 +152,8 @@ export function guard(api: OperationsApi, options: Gatekeeping, bearer: Bearer):
     async createSchedule(message) {
       const { id, request } = create(CreateScheduleRequestSchema, message);
       const { kind, value: given } = unwrapScheduled(request);
-      const value = await admit(kind, given, SCHEDULES);
-      return api.createSchedule({ id, request: { kind: { case: kind.field, value } as never } });
+      const { message: value, creator } = await admit(kind, given, SCHEDULES);
+      return api.createSchedule({ id, request: { kind: { case: kind.field, value } as never } }, creator);
     },
     getSchedule: onSchedule('get', api.getSchedule),
     pauseSchedule: onSchedule('pause', api.pauseSchedule),

@@ -3,6 +3,7 @@ import { create, type DescMessage, type MessageInitShape, toJson } from '@bufbui
 import type * as z from 'zod';
 import { Operations } from '../gen/pawl/v1/operations_pb.ts';
 import { messageOf, PawlError } from '../operation/failure.ts';
+import type { Key } from '../operation/key.ts';
 import { type Kind, newOperationId } from '../operation/kinds.ts';
 import type { NewOperation } from '../operation/launch.ts';
 import type { Memo, Origin } from '../operation/progress.ts';
@@ -13,6 +14,11 @@ export interface Placement {
   /** Fills in the context and its namespace. Throws a PawlError for a context that the workers do not have. */
   locate(context: string | undefined): { context: string; server: string; namespace: string; origin?: Origin };
   taskQueue(id: string): string;
+  /** Absent for a command that only reads and steers the operations of a server. */
+  readonly key?: Key;
+  readonly terms?: NewOperation['terms'];
+  /** Whether it is certain that no worker reads the operation's signals just now. */
+  isUnattended?(memo: Memo): boolean;
   /** Asks the operation's cluster and registry why it no longer stands for its request. */
   whyOutdated(memo: Memo): Promise<string | undefined>;
 }
@@ -40,7 +46,7 @@ export function newOperation(kind: Kind, message: object, placement: Placement):
     namespace: request.namespace ?? located.namespace,
     target: kind.target(request),
   };
-  return { operation, request, payload, taskQueue: placement.taskQueue(id), origin };
+  return { operation, request, payload, taskQueue: placement.taskQueue(id), origin, terms: placement.terms };
 }
 
 export function read<T>(schema: z.ZodType<T>, input: DescMessage, message: object): T {

@@ -1,5 +1,5 @@
 // The calls on schedules. Each is a Temporal Schedule with the same id.
-import { create, fromJson, type JsonValue } from '@bufbuild/protobuf';
+import { create, fromJson, type JsonValue, type MessageInitShape } from '@bufbuild/protobuf';
 import { timestampFromMs } from '@bufbuild/protobuf/wkt';
 import { type Client, ScheduleAlreadyRunning, type ScheduleDescription } from '@temporalio/client';
 import {
@@ -17,31 +17,51 @@ import { PawlError, ifFound } from '../operation/failure.ts';
 import { KINDS } from '../operation/kinds.ts';
 import { fingerprintOf } from '../operation/launch.ts';
 import { asText } from '../operation/markdown.ts';
-import { SEARCH_ATTRIBUTES } from '../operation/protocol.ts';
-import { latestTriggered, type Recurrence, runId, SCHEDULE_WORKFLOW, scheduleRequest } from '../operation/schedule.ts';
+import type { Creator } from '../operation/protocol.ts';
+import {
+  filterForRuns,
+  isRunOf,
+  latestTriggered,
+  openingIds,
+  type Recurrence,
+  recurrenceOf,
+  SCHEDULE_WORKFLOW,
+  scheduleRequest,
+} from '../operation/schedule.ts';
 import { calendarOf, expectOpening } from '../operation/timing.ts';
 import { CLUSTER_WINDOWS, isOpen, MIN_OPENING_MS, openings } from '../windows/calendar.ts';
 import { newOperation, type Placement, read } from './request.ts';
 import type { Store } from './store.ts';
 import { callTemporal, noSchedule } from './temporal-call.ts';
 
-type ScheduleApi = Pick<OperationsApi, Extract<keyof OperationsApi, `${string}Schedule${string}`>>;
+export type ScheduleService = Pick<
+  OperationsApi,
+  Exclude<Extract<keyof OperationsApi, `${string}Schedule${string}`>, 'createSchedule'>
+> & {
+  createSchedule(
+    this: void,
+    message: MessageInitShape<typeof CreateScheduleRequestSchema>,
+    creator?: Creator,
+  ): Promise<Schedule>;
+};
 
 const { method } = Operations;
 const RUNS_SHOWN = 10;
 const CHANGE_TRIES = 5;
 
-export function createScheduleService(client: Client, store: Store, placement: Placement): ScheduleApi {
+export function createScheduleService(client: Client, store: Store, placement: Placement): ScheduleService {
   const describe = async (id: string) => {
     const described = await callTemporal(client, id, () => client.schedule.getHandle(id).describe());
-    if (described.action.workflowType !== SCHEDULE_WORKFLOW) throw noSchedule(id);
-    return { described, recurrence: described.action.args?.[0] as Recurrence };
+    const recurrence = recurrenceOf(described, store.key);
+    if (!recurrence) throw noSchedule(id);
+    return { described, recurrence };
   };
-  const runsOf = async (id: string, pageSize: number) =>
-    (await store.list({ pageSize }, `${SEARCH_ATTRIBUTES.schedule} = '${id}'`)).items.map(({ operation }) => operation);
+  const runsOf = async (recurrence: Recurrence, pageSize: number) =>
+    (await store.list({ pageSize }, filterForRuns(recurrence))).items.map(({ operation }) => operation);
   const get = async (id: string, runs = RUNS_SHOWN) => {
     const { described, recurrence } = await describe(id);
-    return create(ScheduleSchema, { ...viewOf(described, recurrence), runs: await runsOf(id, runs) });
+    const view = viewOf(described, store.key.decryptIfAble(recurrence, recurrence.operation));
+    return create(ScheduleSchema, { ...view, runs: await runsOf(recurrence, runs) });
   };
   /** The follower sleeps on what it last saw. A new one looks at once. */
   const endFollower = ({ info }: ScheduleDescription) =>
@@ -72,7 +92,7 @@ export function createScheduleService(client: Client, store: Store, placement: P
   };
 
   return {
-    async createSchedule(message) {
+    async createSchedule(message, creator) {
       const { id: given, request: wrapped } = create(CreateScheduleRequestSchema, message);
       const { id } = read(scheduleRequest, method.getSchedule.input, { id: given });
       const { kind, value } = unwrapScheduled(wrapped);
@@ -91,7 +111,9 @@ export function createScheduleService(client: Client, store: Store, placement: P
       expectOpening(calendarOf(request), 'INVALID_REQUEST');
 
       const { id: _, ...operation } = launch.operation;
-      const recurrence: Recurrence = { id, operation, request, payload };
+      const terms = { allowed: launch.terms?.allowed, creator };
+      const signed = { timeMs: Date.now() };
+      const recurrence: Recurrence = store.key.encrypt({ id, operation, request, payload, terms, signed }, operation);
       const action = {
         type: 'startWorkflow',
         workflowType: SCHEDULE_WORKFLOW,
@@ -100,7 +122,7 @@ export function createScheduleService(client: Client, store: Store, placement: P
         args: [recurrence] as [Recurrence],
         staticSummary: asText(`Starts the runs of the schedule ${id}`),
       } as const;
-      await callTemporal(client, id, () =>
+      const isNew = await callTemporal(client, id, () =>
         client.schedule
           .create({
             scheduleId: id,
@@ -110,14 +132,24 @@ export function createScheduleService(client: Client, store: Store, placement: P
           })
           // Not `triggerImmediately`, whose workflow the overlap policy does not count.
           .then((handle) => handle.trigger('SKIP'))
-          .catch((error: unknown) => error instanceof ScheduleAlreadyRunning || Promise.reject(error)),
+          .then(
+            () => true,
+            (error: unknown) => (error instanceof ScheduleAlreadyRunning ? false : Promise.reject(error)),
+          ),
       );
-      const stored = (await ifFound(describe(id)))?.recurrence;
+      const found = (await ifFound(describe(id)))?.recurrence;
+      const stored = found && store.key.decryptIfAble(found, found.operation);
       if (
         stored &&
         fingerprintOf({ ...launch, ...stored, operation: { ...stored.operation, id } }) === fingerprintOf(launch)
       )
         return get(id);
+      if (isNew && !found) {
+        await callTemporal(client, id, () => client.schedule.getHandle(id).delete());
+        throw new PawlError('CONFLICT', 'the clocks of this server and of Temporal differ by over 10 minutes', {
+          nextStep: 'Set them right, then create the schedule again',
+        });
+      }
       throw new PawlError('REQUEST_ID_IN_USE', `the schedule ${id} exists, with another request`, {
         nextStep: 'Delete it first, or choose another name',
       });
@@ -149,40 +181,44 @@ export function createScheduleService(client: Client, store: Store, placement: P
     async triggerSchedule(message) {
       const { id, by, outsideWindow } = read(scheduleRequest, method.triggerSchedule.input, message);
       const { described, recurrence } = await describe(id);
-      const find = async (run: string) => (await store.find(run))?.operation;
+      const find = (run: string) => store.find(run);
       const [opening] = openings(calendarOf(recurrence.request), Date.now(), { lookBackDays: 1, days: 0 });
-      const { runs, nextId } = await latestTriggered(id, Date.now(), find);
+      const { runs, nextId } = await latestTriggered(recurrence, Date.now(), find);
+      const ofOpening = await Promise.all(
+        (opening ? openingIds(recurrence, opening.startMs, store.key) : []).map(find),
+      );
       const running = [
-        opening && (await find(runId(id, opening.startMs))),
-        ...runs,
-        ...(await runsOf(id, RUNS_SHOWN)),
+        ...[...ofOpening.filter((run) => isRunOf(recurrence, run?.memo)), ...runs].map((run) => run?.operation),
+        ...(await runsOf(recurrence, RUNS_SHOWN)),
       ].find((run) => run && !isFinished(run));
       if (running)
         throw new PawlError('CONFLICT', `the run ${running.id} has not finished, and runs never overlap`, {
           nextStep: 'Wait for it, or cancel it',
         });
-      const request = { ...recurrence.request, requester: by, ...(outsideWindow && { window: [] }) };
+      const { request: stored, payload, terms } = store.key.decrypt(recurrence, recurrence.operation);
+      const request = { ...stored, requester: by, ...(outsideWindow && { window: [] }) };
       const operation = { ...recurrence.operation, id: nextId, scheduleTime: described.info.createdAt.toISOString() };
       return (
         await store.start({
           operation,
           request,
-          payload: recurrence.payload,
+          payload,
           taskQueue: described.action.taskQueue,
           schedule: id,
+          terms: { ...placement.terms, creator: terms?.creator },
         })
       ).operation;
     },
 
     async deleteSchedule(message) {
       const { id } = read(scheduleRequest, method.deleteSchedule.input, message);
-      const { described } = await describe(id);
+      const { described, recurrence } = await describe(id);
       await callTemporal(client, id, async () => {
         await client.schedule.getHandle(id).delete();
         await endFollower(described);
       });
       return create(DeleteScheduleResponseSchema, {
-        unfinished: (await runsOf(id, RUNS_SHOWN)).filter((run) => !isFinished(run)).map((run) => run.id),
+        unfinished: (await runsOf(recurrence, RUNS_SHOWN)).filter((run) => !isFinished(run)).map((run) => run.id),
       });
     },
   };

@@ -8,22 +8,28 @@ import {
   OperationSchema,
   Operations,
 } from '../gen/pawl/v1/operations_pb.ts';
-import { isFinished, type OperationsApi, stateOf } from '../operation/api.ts';
-import { PawlError } from '../operation/failure.ts';
+import { isFinished, type OperationsApi } from '../operation/api.ts';
 import { KINDS, type Kind, type KindField } from '../operation/kinds.ts';
 import { SIGNALS } from '../operation/protocol.ts';
 import { listRequest, steerRequest } from '../operation/request.ts';
 import { calendarOf, expectOpening } from '../operation/timing.ts';
+import { approve } from './approval.ts';
 import { filterOf } from './filter.ts';
 import { newOperation, type Placement, read } from './request.ts';
-import { createScheduleService } from './schedules.ts';
-import { Store } from './store.ts';
+import { createScheduleService, type ScheduleService } from './schedules.ts';
+import { type MayGet, Store } from './store.ts';
 
 const WATCH_INTERVAL_MS = 400;
 const { method } = Operations;
 
-export function createService(client: Client, placement: Placement): OperationsApi {
-  const store = new Store(client);
+/** The API, with the further arguments by which a guard says who is calling. */
+export type Service = Omit<OperationsApi, 'listOperations' | keyof ScheduleService> &
+  ScheduleService & {
+    listOperations(this: void, message: object, mayGet?: MayGet): ReturnType<OperationsApi['listOperations']>;
+  };
+
+export function createService(client: Client, placement: Placement): Service {
+  const store = new Store(client, placement.key);
   const start = (kind: Kind) => async (message: object) => {
     const launch = newOperation(kind, message, placement);
     const calendar = calendarOf(launch.request);
@@ -37,18 +43,12 @@ export function createService(client: Client, placement: Placement): OperationsA
     return (await store.start(launch)).operation;
   };
 
-  const steer = (name: 'pause' | 'resume' | 'cancel' | 'approve') => async (message: object) => {
+  const steer = (name: 'pause' | 'resume' | 'cancel') => async (message: object) => {
     const { id, ...steering } = read(steerRequest, method[`${name}Operation`].input, message);
     const { operation } = await store.get(id);
     // An operation that has finished is returned as it is, so that the call is safe to repeat.
     if (isFinished(operation)) return operation;
-    if (name === 'approve') {
-      const { plan = operation.planDigest } = steering;
-      if (!operation.planDigest && operation.actions.some(({ verb }) => verb === `approve ${plan}`)) return operation;
-      expectWaiting(operation, plan);
-      steering.plan = plan;
-    }
-    await store.signal(id, SIGNALS[name], { ...steering, viaApi: true, time: new Date().toISOString() });
+    await store.signal(id, SIGNALS[name], steering);
     return (await store.get(id)).operation;
   };
 
@@ -60,7 +60,10 @@ export function createService(client: Client, placement: Placement): OperationsA
     pauseOperation: steer('pause'),
     resumeOperation: steer('resume'),
     cancelOperation: steer('cancel'),
-    approveOperation: steer('approve'),
+    async approveOperation(message) {
+      const { id, ...steering } = read(steerRequest, method.approveOperation.input, message);
+      return approve(store, placement, id, steering);
+    },
     ...createScheduleService(client, store, placement),
 
     async getOperation(message) {
@@ -72,9 +75,9 @@ export function createService(client: Client, placement: Placement): OperationsA
       return create(CheckOperationResponseSchema, { outdated: await placement.whyOutdated(memo) });
     },
 
-    async listOperations(message) {
+    async listOperations(message, mayGet) {
       const request = read(listRequest, method.listOperations.input, message);
-      const { items, nextPageToken } = await store.list(request, filterOf(request));
+      const { items, nextPageToken } = await store.list(request, filterOf(request), mayGet);
       return create(ListOperationsResponseSchema, {
         operations: items.map(({ operation }) => operation),
         nextPageToken,
@@ -101,13 +104,4 @@ export function createService(client: Client, placement: Placement): OperationsA
       }
     },
   };
-}
-
-function expectWaiting(operation: Operation, plan: string): void {
-  const { id, planDigest } = operation;
-  if (planDigest && plan === planDigest) return;
-  const message = planDigest
-    ? `${id} waits with the plan ${planDigest}, not ${plan}`
-    : `${id} is ${stateOf(operation)}, and waits for no approval`;
-  throw new PawlError('CONFLICT', message, { nextStep: `See it with "pawl ops get ${id}"` });
 }

@@ -1,10 +1,12 @@
-import { type Client, WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError } from '@temporalio/client';
+import { defaultPayloadConverter } from '@temporalio/common';
+import { type Client, WorkflowNotFoundError } from '@temporalio/client';
 import type { Operation } from '../gen/pawl/v1/operations_pb.ts';
 import { PawlError, ifFound } from '../operation/failure.ts';
+import type { Key } from '../operation/key.ts';
 import { KINDS } from '../operation/kinds.ts';
-import { fingerprintOf, type NewOperation, startOptions } from '../operation/launch.ts';
+import { launchOperation, type NewOperation } from '../operation/launch.ts';
 import type { Memo } from '../operation/progress.ts';
-import { SEARCH_ATTRIBUTES, type Steering } from '../operation/protocol.ts';
+import { equalTo, quoted, SEARCH_ATTRIBUTES, type Steering } from '../operation/protocol.ts';
 import { OutageFinder } from './outage.ts';
 import { decodePageToken, encodePageToken } from './page-token.ts';
 import { callTemporal, noOperation } from './temporal-call.ts';
@@ -15,32 +17,31 @@ export interface Stored {
   readonly memo: Memo;
 }
 
+export type MayGet = (kind: string, namespace: string) => Promise<boolean>;
+
 /** Operations as Temporal holds them: one workflow each. No call here needs a worker. */
 export class Store {
   readonly #client: Client;
+  readonly #key?: Key;
   readonly #outages: OutageFinder;
 
-  constructor(client: Client) {
+  constructor(client: Client, key?: Key) {
     this.#client = client;
+    this.#key = key;
     this.#outages = new OutageFinder(client);
+  }
+
+  get key(): Key {
+    if (!this.#key) throw new Error('this command has no signing key');
+    return this.#key;
   }
 
   /** Starts the operation, or returns the one that the same request started before. */
   async start(launch: NewOperation): Promise<Stored> {
-    const { id, kind } = launch.operation;
-    await this.#call(id, async () => {
-      try {
-        await this.#client.workflow.start(kind, startOptions(launch));
-      } catch (error) {
-        if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
-      }
-    });
-    const stored = await this.find(id);
-    if (stored?.memo.fingerprint === fingerprintOf(launch)) return stored;
-    const owner = stored
-      ? `a different request (${stored.operation.kind} of ${stored.operation.target} in ${stored.operation.namespace})`
-      : 'another workflow';
-    throw new PawlError('REQUEST_ID_IN_USE', `the request id ${id} belongs to ${owner}`, {
+    const { id } = launch.operation;
+    if (await this.#call(id, () => launchOperation(this.#client, this.key, launch))) return this.get(id);
+    // The caller may have no right to know anything of that request.
+    throw new PawlError('REQUEST_ID_IN_USE', `the request id ${id} belongs to a different request`, {
       nextStep: 'Repeat that request unchanged, or choose a new id',
     });
   }
@@ -51,7 +52,8 @@ export class Store {
     if (!memo) return undefined;
     const outage =
       execution.status.name === 'RUNNING' ? await this.#call(id, () => this.#outages.of(execution)) : undefined;
-    return { memo, operation: toOperation(execution, memo, outage) };
+    const plan = this.#key?.decryptIfAble(memo.plan, memo.operation) ?? memo.plan;
+    return { memo, operation: toOperation(execution, { ...memo, plan }, outage) };
   }
 
   async get(id: string): Promise<Stored> {
@@ -64,17 +66,9 @@ export class Store {
   async list(
     page: { pageSize: number; pageToken?: string },
     filter?: string,
+    mayGet?: MayGet,
   ): Promise<{ items: Stored[]; nextPageToken: string }> {
-    const cursor = page.pageToken === undefined ? undefined : decodePageToken(page.pageToken);
-    const kinds = `${SEARCH_ATTRIBUTES.kind} IN (${KINDS.map(({ name }) => `'${name}'`).join(', ')})`;
-    const { executions, nextPageToken } = await this.#call('', () =>
-      this.#client.workflowService.listWorkflowExecutions({
-        namespace: this.#client.options.namespace,
-        query: filter ? `${kinds} AND ${filter}` : kinds,
-        pageSize: page.pageSize,
-        nextPageToken: cursor,
-      }),
-    );
+    const { executions, nextPageToken } = await this.#listVisible(page, filter, mayGet);
     // The list lags behind, and cannot show overdue work.
     const ids = [...new Set(executions.map(({ execution }) => execution?.workflowId ?? ''))];
     const items: Stored[] = [];
@@ -86,16 +80,18 @@ export class Store {
     return { items, nextPageToken: encodePageToken(nextPageToken) };
   }
 
-  /** Does nothing to an operation that has finished. */
-  async signal(id: string, name: string, steering: Steering = {}): Promise<void> {
+  /** Does nothing to an operation that has finished. Returns the time that the workflow will record. */
+  async signal(id: string, name: string, steering: Steering = {}): Promise<string> {
+    const signed = { verb: name, time: new Date().toISOString(), nonce: crypto.randomUUID() };
     await this.#call(id, () =>
       this.#client.workflow
         .getHandle(id)
-        .signal(name, steering)
+        .signal(name, { ...steering, signed })
         .catch((error: unknown) => {
           if (!(error instanceof WorkflowNotFoundError)) throw error;
         }),
     );
+    return signed.time;
   }
 
   /** Settles when the workflow ends, and also when the wait fails or is aborted. */
@@ -103,6 +99,46 @@ export class Store {
     await this.#client
       .withAbortSignal(signal, () => this.#client.workflow.getHandle(id).result())
       .catch(() => undefined);
+  }
+
+  /**
+   * Narrows the query until the page holds only what the caller may get. Leaving the rest out afterwards would not
+   * do, as the page's length and its token would tell of it.
+   */
+  async #listVisible(page: { pageSize: number; pageToken?: string }, filter?: string, mayGet?: MayGet) {
+    const { workflowService, options } = this.#client;
+    const nextPageToken = page.pageToken === undefined ? undefined : decodePageToken(page.pageToken);
+    const hidden = new Map(KINDS.map(({ name }) => [name, new Set<string>()]));
+    for (;;) {
+      const kinds = [...hidden].map(([kind, namespaces]) =>
+        [
+          equalTo('kind', kind),
+          ...(namespaces.size > 0
+            ? [`${SEARCH_ATTRIBUTES.namespace} NOT IN (${[...namespaces].map(quoted).join()})`]
+            : []),
+        ].join(' AND '),
+      );
+      const query = `((${kinds.join(') OR (')}))${filter ? ` AND ${filter}` : ''}`;
+      const found = await this.#call('', () =>
+        workflowService.listWorkflowExecutions({
+          namespace: options.namespace,
+          query,
+          pageSize: page.pageSize,
+          nextPageToken,
+        }),
+      );
+      let isClean = true;
+      for (const { searchAttributes } of mayGet ? found.executions : []) {
+        const [kind = '', namespace = ''] = [SEARCH_ATTRIBUTES.kind, SEARCH_ATTRIBUTES.namespace].map((name) => {
+          const payload = searchAttributes?.indexedFields?.[name];
+          return payload ? String(defaultPayloadConverter.fromPayload<string | string[]>(payload)) : '';
+        });
+        if (hidden.get(kind)?.has(namespace) || (await mayGet?.(kind, namespace))) continue;
+        hidden.get(kind)?.add(namespace);
+        isClean = false;
+      }
+      if (isClean) return found;
+    }
   }
 
   #call<T>(id: string, call: () => Promise<T>): Promise<T> {

@@ -50,15 +50,19 @@ export interface HostPort {
   readonly port: number;
 }
 
-/** Who may call a server, and what they may name. */
-export interface AccessOptions {
-  readonly tlsCert?: string;
-  readonly tlsKey?: string;
+/** What requests may name. With `auth`, a list that is not given allows nothing. */
+export interface AllowLists {
   readonly auth?: boolean;
-  readonly tokenAudience?: string;
   readonly allowContext?: readonly string[];
   readonly allowRegistry?: readonly string[];
   readonly allowInsecureRegistry?: readonly string[];
+}
+
+/** Who may call a server, and what they may name. */
+export interface AccessOptions extends AllowLists {
+  readonly tlsCert?: string;
+  readonly tlsKey?: string;
+  readonly tokenAudience?: string;
 }
 
 export interface ReplicaOptions extends AccessOptions {

@@ -1,13 +1,14 @@
 import { randomBytes } from 'node:crypto';
 import type * as z from 'zod';
 import { parseDeclaration, secretsNamedIn } from '../kafka/declared/declaration.ts';
-import { secretsIn } from '../olm/subscription-config.ts';
+import { literalsIn } from '../kafka/declared/literals.ts';
+import { literalsInConfig, secretsIn } from '../olm/subscription-config.ts';
 import { applyKafkaPlan, applyKafkaRequest, applyKafkaResult } from './apply-kafka.ts';
 import { cleanupPlan, cleanupRequest, cleanupResult } from './cleanup.ts';
 import { deleteKafkaPlan, deleteKafkaRequest, deleteKafkaResult } from './delete-kafka.ts';
 import type { CommonRequest } from './request.ts';
 import { rollKafkaPlan, rollKafkaRequest, rollKafkaResult } from './roll-kafka.ts';
-import { configOf, isDirectory, runBundlePlan, runBundleRequest, runBundleResult } from './run-bundle.ts';
+import { configOf, isDirectory, isUnverified, runBundlePlan, runBundleRequest, runBundleResult } from './run-bundle.ts';
 import { type UpgradeBundleRequest, upgradeBundleRequest } from './upgrade-bundle.ts';
 
 export interface Kind<Request extends CommonRequest = CommonRequest> {
@@ -22,6 +23,8 @@ export interface Kind<Request extends CommonRequest = CommonRequest> {
   /** Something on the caller's machine that the request names, and that only an embedded worker can read. */
   localInput?(request: Request): string | undefined;
   reach?(request: Request): Reach;
+  /** The values in the request's documents that no message may quote. */
+  literals?(request: Request): string[];
 }
 
 /** What a request would have pawl use on the caller's behalf. */
@@ -32,7 +35,7 @@ export interface Reach {
   readonly images?: readonly string[];
   /** Those that only the cluster pulls, by its own rules. */
   readonly podImages?: readonly string[];
-  /** The caller decides whom pawl takes for the registry, and so who gets its login. */
+  /** pawl would pull `images` without verified TLS. */
   readonly unverified?: boolean;
 }
 
@@ -54,8 +57,9 @@ export const runBundle = defineKind({
     secrets: [...given(request.pullSecretName, request.caSecretName), ...secretsIn(configOf(request) ?? {})],
     images: given(request.image, request.indexImage),
     podImages: given(request.opmImage),
-    unverified: request.useHttp || request.skipTlsVerify || request.caSecretName !== undefined,
+    unverified: isUnverified(request),
   }),
+  literals: (request) => literalsInConfig(configOf(request) ?? {}),
 });
 
 export const upgradeBundle = defineKind<UpgradeBundleRequest>({
@@ -99,6 +103,7 @@ export const applyKafka = defineKind({
     const declaration = parseDeclaration(documents);
     return { secrets: secretsNamedIn(declaration), podImages: given(image ?? declaration.kafka.spec.kafka.image) };
   },
+  literals: ({ documents }) => literalsIn(parseDeclaration(documents)),
 });
 
 export const deleteKafka = defineKind({

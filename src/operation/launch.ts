@@ -1,10 +1,16 @@
 // How an operation becomes a workflow, for the API and for schedules alike.
 import { createHash } from 'node:crypto';
-import type { WorkflowStartOptions } from '@temporalio/client';
+import {
+  type Client,
+  WorkflowExecutionAlreadyStartedError,
+  WorkflowNotFoundError,
+  type WorkflowStartOptions,
+} from '@temporalio/client';
 import { defineSearchAttributeKey } from '@temporalio/common';
+import type { Key } from './key.ts';
 import { asText } from './markdown.ts';
 import type { Memo, OperationContext, Origin } from './progress.ts';
-import { type OperationInput, SEARCH_ATTRIBUTES } from './protocol.ts';
+import { type Confirmation, type OperationInput, SEARCH_ATTRIBUTES, SIGNALS, type Terms } from './protocol.ts';
 import type { CommonRequest } from './request.ts';
 
 export interface NewOperation {
@@ -15,6 +21,34 @@ export interface NewOperation {
   readonly taskQueue: string;
   readonly origin?: Origin;
   readonly schedule?: string;
+  readonly terms?: Omit<Terms, 'fingerprint'>;
+}
+
+/** Starts the operation unless its id is taken. Returns whether the id now stands for this request. */
+export async function launchOperation(client: Client, key: Key, launch: NewOperation): Promise<boolean> {
+  const { operation } = launch;
+  // A fingerprint of documents in clear would let a password in them be guessed.
+  const encrypted = key.encrypt(launch, operation);
+  const fingerprint = fingerprintOf(encrypted);
+  const confirm = (runId: string) =>
+    client.workflow
+      .getHandle(operation.id, runId)
+      .signal<[Confirmation]>(SIGNALS.confirm, { signed: { runId, fingerprint } })
+      .catch((error: unknown) => error instanceof WorkflowNotFoundError || Promise.reject(error));
+  try {
+    const handle = await client.workflow.start(operation.kind, startOptions(encrypted, fingerprint));
+    await confirm(handle.firstExecutionRunId);
+    return true;
+  } catch (error) {
+    if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+  }
+  const { runId, status, memo: stored } = await client.workflow.getHandle(operation.id).describe();
+  const memo: Partial<Memo> = stored ?? {};
+  // An operation of format 1 has the fingerprint of its documents in clear.
+  if (memo.fingerprint !== fingerprint) return memo.fingerprint === fingerprintOf(launch);
+  // Whoever started it may have stopped before confirming that.
+  if (status.name === 'RUNNING' && !memo.plan && !memo.steps) await confirm(runId);
+  return true;
 }
 
 /** This is a stored format. Who asks is no part of it, so that a colleague can repeat a request. */
@@ -32,21 +66,26 @@ export function fingerprintOf({ operation: { kind, context, namespace }, payload
   return createHash('sha256').update(canonical).digest('hex');
 }
 
-export function startOptions(launch: NewOperation): WorkflowStartOptions {
-  const { operation, request, taskQueue, origin, schedule } = launch;
+function startOptions(launch: NewOperation, fingerprint: string): WorkflowStartOptions {
+  const { operation, request, taskQueue, origin, schedule, terms } = launch;
   const { id, kind, context, namespace, target } = operation;
   const { dryRun, requester } = request;
   const progress = { state: 'QUEUED', updateTime: new Date().toISOString() } as const;
   const memo: Memo = {
     operation,
-    fingerprint: fingerprintOf(launch),
+    fingerprint,
     dryRun,
     progress,
     ...(origin && { origin }),
     ...(requester && { requester }),
     ...(schedule && { schedule }),
   };
-  const input: OperationInput<CommonRequest> = { operation, request };
+  const input: OperationInput<CommonRequest> = {
+    operation,
+    request,
+    digestScope: `${context}/${namespace}/${id}`,
+    signed: { ...terms, fingerprint },
+  };
   const indexed = {
     kind,
     context,

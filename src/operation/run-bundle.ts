@@ -12,6 +12,11 @@ export function isDirectory(image: string): boolean {
   return image.startsWith('/');
 }
 
+/** Whether the caller decides whom pawl takes for the registry, and so who gets its login. */
+export function isUnverified(access: { useHttp?: boolean; skipTlsVerify?: boolean; caSecretName?: string }): boolean {
+  return Boolean(access.useHttp || access.skipTlsVerify || access.caSecretName);
+}
+
 /** Comes out as JSON. */
 const subscriptionConfig = z.string().transform((text, context) => {
   try {

@@ -1,13 +1,53 @@
+import { createHash } from 'node:crypto';
+import type { ScheduleDescription } from '@temporalio/client';
 import * as z from 'zod';
+import type { Key } from './key.ts';
 import type { NewOperation } from './launch.ts';
+import type { Memo } from './progress.ts';
+import { equalTo } from './protocol.ts';
 import { personName } from './request.ts';
 
 export const SCHEDULE_WORKFLOW = 'FollowSchedule';
 
 /** The argument of a Temporal Schedule's workflow. This is a stored format. */
-export interface Recurrence extends Pick<NewOperation, 'request' | 'payload'> {
+export interface Recurrence extends Pick<NewOperation, 'request' | 'payload' | 'terms'> {
   readonly id: string;
   readonly operation: Omit<NewOperation['operation'], 'id'>;
+  /** `timeMs` is when the API took it, so that a copy cannot bring a deleted schedule back later. */
+  readonly signed?: { readonly timeMs: number };
+}
+
+const CLOCK_SKEW_MS = 600_000;
+
+/** Undefined for a Schedule that pawl did not admit. Its documents are still encrypted. */
+export function recurrenceOf(described: ScheduleDescription, key: Key): Recurrence | undefined {
+  const { scheduleId: id, action, info } = described;
+  const recurrence = action.args?.[0] as Recurrence | undefined;
+  if (action.workflowType !== SCHEDULE_WORKFLOW || recurrence?.id !== id) return undefined;
+  const isSigned = recurrence.signed && Math.abs(info.createdAt.getTime() - recurrence.signed.timeMs) < CLOCK_SKEW_MS;
+  return isSigned || key.inherits(inheritedName(described)) ? recurrence : undefined;
+}
+
+/** How a key remembers a schedule that is older than itself. This is a stored format. */
+export function inheritedName({ scheduleId: id, action, info }: ScheduleDescription): string {
+  const { operation, request, terms } = { ...(action.args?.[0] as Partial<Recurrence>) };
+  return createHash('sha256')
+    .update(JSON.stringify([id, info.createdAt, operation, request, terms]))
+    .digest('hex');
+}
+
+/** As a Temporal list filter. Someone in another namespace may have had a schedule of this name before. */
+export function filterForRuns({ id, operation }: Recurrence): string {
+  const fields = { schedule: id, kind: operation.kind, context: operation.context, namespace: operation.namespace };
+  return Object.entries(fields)
+    .map(([field, value]) => equalTo(field as keyof typeof fields, value))
+    .join(' AND ');
+}
+
+/** Any caller may choose an id that looks like a run's. */
+export function isRunOf({ id, operation }: Recurrence, memo: Partial<Memo> | undefined): boolean {
+  const fields = ['kind', 'context', 'namespace'] as const;
+  return memo?.schedule === id && fields.every((field) => memo.operation?.[field] === operation[field]);
 }
 
 export const scheduleId = z
@@ -27,22 +67,29 @@ export function runId(schedule: string, atMs: number): string {
   return `${schedule}-${time.replace(/[-:]/g, '').replace('T', '-')}`;
 }
 
+/** The ids that an opening's run may have. Nobody can foresee the second, which serves if someone has taken the first. */
+export function openingIds({ id, operation }: Recurrence, startMs: number, key: Key): string[] {
+  const usual = runId(id, startMs);
+  const spare = key.sign('run id', usual, operation.kind, operation.context, operation.namespace);
+  return [usual, `${usual}-${spare.toString('hex', 0, 6)}`];
+}
+
 /**
  * The runs that were triggered in this minute and the last, and the id for the next. Temporal's index may not show
  * them yet, so they are found by id. Two triggers at one moment get the same id, and so start one run.
  */
-export async function latestTriggered<Run>(
-  schedule: string,
+export async function latestTriggered<Run extends { memo?: Partial<Memo> }>(
+  recurrence: Recurrence,
   nowMs: number,
   find: (id: string) => Promise<Run | undefined>,
 ): Promise<{ runs: Run[]; nextId: string }> {
   const runs: Run[] = [];
   const firstFreeId = async (minute: number) => {
     for (let number = 1; ; number++) {
-      const id = `${runId(schedule, minute * 60_000)}-triggered${number > 1 ? `-${number}` : ''}`;
+      const id = `${runId(recurrence.id, minute * 60_000)}-triggered${number > 1 ? `-${number}` : ''}`;
       const run = await find(id);
       if (run === undefined) return id;
-      runs.push(run);
+      if (isRunOf(recurrence, run.memo)) runs.push(run);
     }
   };
   const minute = Math.floor(nowMs / 60_000);

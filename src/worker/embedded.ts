@@ -7,7 +7,7 @@ import type { OperationContext, Origin } from '../operation/progress.ts';
 import { EMBEDDED_QUEUE_PREFIX } from '../operation/protocol.ts';
 import type { Config } from './config.ts';
 import { isLocked, lock } from './file-lock.ts';
-import type { Temporal } from './temporal.ts';
+import type { Keyed } from './key-store.ts';
 import type { RunningWorker } from './worker.ts';
 
 export function embeddedQueue(id: string): string {
@@ -21,7 +21,7 @@ export function isAttended(config: Config, id: string): boolean {
 
 export async function attend(
   config: Config,
-  temporal: Temporal,
+  temporal: Keyed,
   { operation, origin, verbose }: { operation: OperationContext; origin: Origin; verbose: boolean },
 ): Promise<RunningWorker> {
   const path = attendancePath(config, operation.id);
@@ -46,6 +46,8 @@ export async function attend(
   const worker = await startWorker(temporal, embeddedQueue(operation.id), {
     clusters,
     lasting: false,
+    allowed: {},
+    ownImages: [],
     opmImage: config.opmImage,
     log: createLogger(verbose ? 'debug' : 'silent'),
     meter: { attemptEnded() {}, blocked() {} },

@@ -8,18 +8,20 @@ import { findKubeconfigs, loadContext } from '../clients/kube/kubeconfig.ts';
 import { LeaseHold } from '../clients/kube/lease.ts';
 import { PodSetController } from '../controller/controller.ts';
 import { DEFAULT_OPM_IMAGE } from '../olm/catalog.ts';
+import { allowListsIn } from '../operation/allow-lists.ts';
 import type { ReplicaOptions } from '../operation/host.ts';
 import { createClusters, currentContext, expectCluster } from './clusters.ts';
 import { readConfig } from './config.ts';
+import { type Keyed, withLocalKey, withSharedKey } from './key-store.ts';
 import { Elector, TIMINGS } from './leader.ts';
 import { openLocalTemporal } from './local-temporal.ts';
 import { createLogger } from './log.ts';
 import { Metrics } from './metrics.ts';
-import { connectTemporal, type Temporal } from './temporal.ts';
+import { connectTemporal } from './temporal.ts';
 import { startWorker } from './worker.ts';
 
 export type StartApi = (parts: {
-  temporal: Temporal;
+  temporal: Keyed;
   taskQueue: string;
   cluster: (context: string | undefined) => Clientset;
   ownImages: readonly string[];
@@ -49,10 +51,17 @@ export async function runReplica(options: ReplicaOptions, startApi?: StartApi): 
   const shutdown = new Promise<string>((resolve) => process.once('SIGTERM', resolve).once('SIGINT', resolve));
 
   const local = options.dev ? await openLocalTemporal(config, { port: 7233, uiPort: 8233 }) : undefined;
-  const temporal = local ?? (await connectTemporal(config.temporal));
-  metrics.temporal = temporal.client;
+  const connected = local ?? (await connectTemporal(config.temporal));
+  metrics.temporal = connected.client;
   try {
+    const temporal = local
+      ? await withLocalKey(connected, config)
+      : await withSharedKey(connected, config, () => {
+          const kube = expectCluster(clusters, own);
+          return { kube, namespace: options.namespace ?? kube.defaultNamespace };
+        });
     const { taskQueue, opmImage } = config;
+    const ownImages = [opmImage ?? DEFAULT_OPM_IMAGE];
     // Clients of its own, so that checking callers cannot use up the operations' rate limit.
     const apiClusters = createClusters(kubeconfigs);
     const cluster = (context: string | undefined) => expectCluster(apiClusters, context ?? own);
@@ -61,12 +70,15 @@ export async function runReplica(options: ReplicaOptions, startApi?: StartApi): 
       taskQueue,
       cluster,
       log,
-      ownImages: [opmImage ?? DEFAULT_OPM_IMAGE],
+      ownImages,
       countCall: (call, outcome) => metrics.calls.inc({ call, outcome }),
     });
     const worker = await startWorker(temporal, taskQueue, {
       clusters,
       lasting: true,
+      allowed: allowListsIn(options),
+      ownContext: own,
+      ownImages,
       led,
       opmImage,
       log,
@@ -88,7 +100,7 @@ export async function runReplica(options: ReplicaOptions, startApi?: StartApi): 
     await controller?.stop();
     await Promise.all([elector?.resign(), api?.close(), Promise.race([worker.stop(), sleep(SHUTDOWN_PATIENCE_MS)])]);
   } finally {
-    await temporal.close();
+    await connected.close();
   }
 }
 

@@ -15,6 +15,8 @@ export interface Temporal extends TemporalAddress {
   readonly client: Client;
   /** The namespace's UUID. */
   readonly installation: string;
+  /** False for the state directory's own Temporal where other users of the machine can reach it. */
+  readonly isIsolated?: boolean;
   close(): Promise<void>;
 }
 

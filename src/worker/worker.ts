@@ -3,7 +3,9 @@ import { DefaultLogger, makeTelemetryFilterString, NativeConnection, Runtime, Wo
 import type { Logger } from 'pino';
 import type { Deps } from '../activities/deps.ts';
 import { createActivities, loadAllSteps } from '../activities/index.ts';
-import { connectionOptions, type Temporal } from './temporal.ts';
+import { SigningCodec } from '../operation/signing-codec.ts';
+import type { Keyed } from './key-store.ts';
+import { connectionOptions } from './temporal.ts';
 
 export interface RunningWorker {
   /** Rejects if the worker fails. */
@@ -15,21 +17,29 @@ export interface RunningWorker {
 let hasRuntime = false;
 
 export async function startWorker(
-  temporal: Temporal,
+  temporal: Keyed,
   taskQueue: string,
-  deps: Omit<Deps, 'temporal' | 'installation'>,
+  deps: Omit<Deps, 'temporal' | 'installation' | 'key' | 'isExposed'>,
 ): Promise<RunningWorker> {
   // A process can have only one, and a command that ends an outdated operation starts a second worker.
   if (!hasRuntime) installRuntime(deps.log);
   hasRuntime = true;
   if (deps.lasting) await loadAllSteps();
+  const { client, installation, key } = temporal;
   const connection = await NativeConnection.connect(connectionOptions(temporal));
   const worker = await Worker.create({
     connection,
     namespace: temporal.namespace,
     taskQueue,
     workflowBundle: { codePath: fileURLToPath(new URL('../../dist/workflow-bundle.js', import.meta.url)) },
-    activities: createActivities({ ...deps, temporal: temporal.client, installation: temporal.installation }),
+    activities: createActivities({
+      ...deps,
+      temporal: client,
+      installation,
+      key,
+      isExposed: temporal.isIsolated === false,
+    }),
+    dataConverter: { payloadCodecs: [new SigningCodec(key, 'activity')] },
     // A waiting step keeps its slot, so the default of 100 would let waiting operations starve new ones.
     maxConcurrentActivityTaskExecutions: 1000,
     maxCachedWorkflows: 1000,

@@ -1,5 +1,6 @@
 // The long holds before disruptive work: for an approval, and for a maintenance window.
 import { PawlError } from '../operation/failure.ts';
+import type { OperationInput } from '../operation/protocol.ts';
 import type { CommonRequest } from '../operation/request.ts';
 import type { Calendar } from '../windows/calendar.ts';
 import type { Controls } from './controls.ts';
@@ -13,6 +14,7 @@ const LONGEST_HOLD_MS = 7 * 86_400_000;
 
 export class Admission {
   readonly #request: Partial<CommonRequest>;
+  readonly #scope?: string;
   readonly #steps: Steps;
   readonly #controls: Controls;
   readonly #reporter: Reporter;
@@ -21,8 +23,14 @@ export class Admission {
   ranWith?: string;
 
   /** A request that was stored before these fields existed lacks them. */
-  constructor(request: Partial<CommonRequest>, steps: Steps, controls: Controls, reporter: Reporter) {
+  constructor(
+    { request, digestScope }: OperationInput<Partial<CommonRequest>>,
+    steps: Steps,
+    controls: Controls,
+    reporter: Reporter,
+  ) {
     this.#request = request;
+    this.#scope = digestScope;
     this.#steps = steps;
     this.#controls = controls;
     this.#reporter = reporter;
@@ -30,7 +38,7 @@ export class Admission {
 
   lacksApproval(planned: Planned<object>): boolean {
     const isWanted = this.#request.requireApproval === true || this.#approved !== undefined;
-    return isWanted && !planned.isIdle && digestOf(planned) !== this.#approved;
+    return isWanted && !planned.isIdle && digestOf(planned, this.#scope) !== this.#approved;
   }
 
   /** False after a hold, when the plan must be made again. */
@@ -38,17 +46,17 @@ export class Admission {
     this.#steps.calendar = this.#calendar(planned);
     const { checkpoint } = this.#steps;
     if (checkpoint) {
-      const digest = `${digestOf(planned)}-canary`;
+      const digest = `${digestOf(planned, this.#scope)}-canary`;
       if (digest !== this.#approved) {
         const isStale = planned.basis !== this.ranWith;
         const message = `${checkpoint}${isStale ? '. The plan has changed since, so they would not restart as it did' : ''}`;
         if (await this.#ask(digest, 'Canary', message)) this.#approved = digest;
         return false;
       }
-      [this.#approved, this.#steps.checkpoint] = [digestOf(planned), undefined];
+      [this.#approved, this.#steps.checkpoint] = [digestOf(planned, this.#scope), undefined];
     }
     if (this.lacksApproval(planned)) {
-      const digest = digestOf(planned);
+      const digest = digestOf(planned, this.#scope);
       const hasChanged = this.#approved !== undefined;
       const message = hasChanged ? 'the plan has changed since it was approved' : 'the plan needs approval';
       if (await this.#ask(digest, 'Approval', message)) this.#approved = digest;

@@ -1,6 +1,9 @@
-import { CancellationScope, condition, defineSignal, setHandler } from '@temporalio/workflow';
+import { CancellationScope, condition, defineSignal, patched, setHandler } from '@temporalio/workflow';
 import type { Action, Blocker, Wish } from '../operation/progress.ts';
-import { type Gate, SIGNALS, type Steering } from '../operation/protocol.ts';
+import { type Gate, ignored, SIGNALS, type Steering } from '../operation/protocol.ts';
+import { readSteering } from './steering.ts';
+
+const EXPOSED = 'other users of the machine can reach this Temporal: steer with "pawl ops"';
 
 /** What people have asked of the operation. Signals only record the wish; the shell acts on it between steps. */
 export class Controls {
@@ -10,36 +13,39 @@ export class Controls {
   #suspended = false;
   /** The digest of the plan that waits for approval just now. */
   #asking?: string;
+  readonly #nonces = new Set<string>();
 
   /** Must be called in the workflow's root scope, whose cancellation it turns into an ordinary cancel. */
-  constructor(onChange: (wish: Wish | undefined, action: Action) => void) {
-    const record = (verb: string, { by, reason, viaApi, time }: Steering) =>
+  constructor(onChange: (wish: Wish | undefined, action: Action) => void, { isExposed = false } = {}) {
+    /** `act` returns the verb to record, if that is not the signal's name. */
+    const take = (name: string, steering: Steering, act: () => string | void) => {
+      const { by, reason, signed } = steering;
+      const verb = isExposed && !signed ? `${ignored(name)}${EXPOSED})` : (act() ?? name);
       onChange(this.#cancelled ? 'cancel' : this.#paused ? 'pause' : undefined, {
         verb,
         by,
         reason,
-        unverified: !viaApi,
-        time: new Date(Date.parse(time ?? '') || Date.now()).toISOString(),
+        unverified: !signed,
+        time: signed?.time ?? new Date().toISOString(),
       });
-    const steer = (name: string, handler: (steering: Steering) => string | void) =>
-      on(name, (steering) => record(handler(steering) ?? name, steering));
-    steer(SIGNALS.pause, (steering) => void (this.#paused = steering));
-    steer(SIGNALS.resume, () => void (this.#paused = undefined));
-    steer(SIGNALS.cancel, (steering) => {
+    };
+    const cancel = (steering: Steering) => {
       this.#cancelled ??= steering;
       this.#abandoned ||= steering.abandon === true;
-    });
-    steer(SIGNALS.approve, ({ plan = this.#asking }) => {
-      if (this.#asking === undefined || plan !== this.#asking) return 'approve (ignored, as no such plan was waiting)';
-      this.#asking = undefined;
-      return `approve ${plan}`;
-    });
-    on(SIGNALS.suspend, () => (this.#suspended = true));
-    on(SIGNALS.wake, () => (this.#suspended = false));
+    };
+    const steer = (name: string, act: (steering: Steering, flaw?: string) => string | void) =>
+      this.#on(name, (steering, flaw) => take(name, steering, () => act(steering, flaw)));
+    steer(SIGNALS.pause, (steering) => void (this.#paused = steering));
+    steer(SIGNALS.resume, () => void (this.#paused = undefined));
+    steer(SIGNALS.cancel, cancel);
+    steer(SIGNALS.approve, (steering, flaw) => this.#approve(steering, flaw));
+    for (const name of [SIGNALS.suspend, SIGNALS.wake])
+      this.#on(name, ({ signed }) => {
+        if (signed || !isExposed) this.#suspended = name === SIGNALS.suspend;
+      });
     CancellationScope.current().cancelRequested.catch(() => {
       const steering = { reason: 'requested through Temporal' };
-      this.#cancelled ??= steering;
-      record(SIGNALS.cancel, steering);
+      take(SIGNALS.cancel, steering, () => cancel(steering));
     });
   }
 
@@ -79,27 +85,28 @@ export class Controls {
   async sleep(ms: number): Promise<void> {
     await condition(() => this.gate !== 'open', Math.max(ms, 1));
   }
-}
 
-/** A signal sent by hand from the Temporal UI may carry anything, or nothing. */
-function on(name: string, handler: (steering: Steering) => unknown): void {
-  setHandler(defineSignal<[Steering | string | null | undefined]>(name), (sent) => {
-    const { reason, by, plan, abandon, viaApi, time }: Steering =
-      typeof sent === 'string' ? { reason: sent } : (sent ?? {});
-    const text = (value: unknown, length: number) =>
-      typeof value === 'string' && value ? value.slice(0, length) : undefined;
-    handler({
-      reason: text(reason, 500),
-      by: text(by, 200),
-      // One that was meant to name a plan must not pass for one that names none.
-      plan: plan === undefined ? undefined : (text(plan, 100) ?? 'unreadable'),
-      abandon: abandon === true,
-      viaApi: viaApi === true,
-      time: /^\d{4}-/.exec(text(time, 30) ?? '')?.input,
+  #approve({ plan = this.#asking }: Steering, flaw?: string): string {
+    // A history of format 1 may hold such an approval, which counted then.
+    if (flaw && patched('whole-approval')) return `${ignored(SIGNALS.approve)}${flaw})`;
+    if (this.#asking === undefined || plan !== this.#asking)
+      return `${ignored(SIGNALS.approve)}no such plan was waiting)`;
+    this.#asking = undefined;
+    return `approve ${plan}`;
+  }
+
+  #on(name: string, handler: (steering: Steering, flaw?: string) => void): void {
+    setHandler(defineSignal<unknown[]>(name), (...data) => {
+      const { steering, flaw } = readSteering(name, data);
+      const { signed } = steering;
+      // Anyone can send again what the history shows, signature and all.
+      const isCopy = signed !== undefined && this.#nonces.has(signed.nonce);
+      if (signed) this.#nonces.add(signed.nonce);
+      handler(isCopy ? { ...steering, signed: undefined } : steering, flaw);
     });
-  });
+  }
 }
 
-function credit({ by, reason, viaApi }: Steering = {}): string {
-  return `${by ? ` by ${by}${viaApi ? '' : ' (unverified)'}` : ''}${reason ? ` (${reason})` : ''}`;
+function credit({ by, reason, signed }: Steering = {}): string {
+  return `${by ? ` by ${by}${signed ? '' : ' (unverified)'}` : ''}${reason ? ` (${reason})` : ''}`;
 }

@@ -2,17 +2,20 @@
 import { describeFailure } from '../operation/failure.ts';
 import { asText } from '../operation/markdown.ts';
 import type { Memo, Progress } from '../operation/progress.ts';
+import { ignored, SIGNALS } from '../operation/protocol.ts';
 
 const MAX_ITEMS = 40;
 
 export function detailsOf({ progress, wish, steps = [], actions = [], plan }: Partial<Memo>): string {
   const { state, step, blocker, failure, planDigest }: Partial<Progress> = progress ?? {};
   const withObject = (text: string, object?: string) => asText(object ? `${text} (${object})` : text);
+  const last = actions.at(-1)?.verb;
   return [
     `**${asText(state ?? '')}**${step ? `: ${asText(step)}` : ''}`,
     blocker && `**Waits for:** ${withObject(blocker.message, blocker.object)}`,
     failure && `**Cause and next step:** ${withObject(describeFailure(failure), failure.object)}`,
     wish && !failure && state !== 'PAUSED' && `**Requested:** a ${wish}, once the step is through`,
+    planDigest && last?.startsWith(ignored(SIGNALS.approve)) && `**Not approved:** ${asText(last)}`,
     planDigest &&
       `To approve, send the signal \`approve\` with \`{"by": "your name", "reason": "...", "plan": "${planDigest}"}\`.`,
     list('Plan', plan ? linesOf(plan) : []),
@@ -22,10 +25,12 @@ export function detailsOf({ progress, wish, steps = [], actions = [], plan }: Pa
     ),
     list(
       'People',
-      actions.map(
-        ({ time, verb, by, unverified, reason }) =>
-          `${time} ${verb} by ${by ?? 'nobody named'}${unverified ? ' (unverified)' : ''}${reason ? `: ${reason}` : ''}`,
-      ),
+      actions
+        .slice(-MAX_ITEMS)
+        .map(
+          ({ time, verb, by, unverified, reason }) =>
+            `${time} ${verb} by ${by ?? 'nobody named'}${unverified ? ' (unverified)' : ''}${reason ? `: ${reason}` : ''}`,
+        ),
     ),
     !failure &&
       state !== 'SUCCEEDED' &&

@@ -2,9 +2,9 @@
 const INCIDENTAL = ['warnings', 'blockers', 'batch', 'untouched', 'roles', 'rack', 'nodeId', 'clusterId'];
 
 /** Names a plan, so that an approval is bound to it. This is a stored format. The workflow sandbox has no crypto, so it is FNV-1a. */
-export function digestOf({ plan, basis }: { plan: object; basis?: string }): string {
+export function digestOf({ plan, basis }: { plan: object; basis?: string }, scope?: string): string {
   let hash = 0xcbf29ce484222325n;
-  for (const character of canonical([plan, basis ?? '']))
+  for (const character of canonical([plan, basis ?? '', ...(scope ? [scope] : [])]))
     hash = BigInt.asUintN(64, (hash ^ BigInt(character.codePointAt(0) ?? 0)) * 0x100000001b3n);
   return hash.toString(16).padStart(16, '0');
 }

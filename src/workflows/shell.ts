@@ -8,7 +8,7 @@ import type { CommonRequest } from '../operation/request.ts';
 import { Admission } from './admission.ts';
 import { Controls } from './controls.ts';
 import { Reporter } from './reporter.ts';
-import { Interruption, Steps } from './steps.ts';
+import { Interruption, Steps, Untrusted } from './steps.ts';
 
 export interface Planned<Plan> {
   readonly plan: Plan;
@@ -45,13 +45,13 @@ export function defineOperation<Request extends CommonRequest, Plan extends obje
 ): (input: OperationInput<Request>) => Promise<Plan | Result> {
   return (input) => {
     const reporter = new Reporter();
-    const controls = new Controls((wish, action) => reporter.showWish(wish, action));
+    const controls = new Controls((wish, action) => reporter.showWish(wish, action), input?.signed);
     // Temporal's own cancellation would abandon a deleted pod, so it reaches the steps only as a cancel signal does.
     return CancellationScope.nonCancellable(async () => {
       try {
         const { operation, request } = input;
         const steps = new Steps(input, controls, reporter);
-        const outcome = await drive(begin(request, steps, operation), { request, steps, controls, reporter });
+        const outcome = await drive(begin(request, steps, operation), { ...input, steps, controls, reporter });
         reporter.show({ state: 'SUCCEEDED' });
         return outcome;
       } catch (error) {
@@ -68,8 +68,7 @@ export function defineOperation<Request extends CommonRequest, Plan extends obje
 /** A short timeout is often what made the operation fail. */
 const MIN_UNDO_MS = 120_000;
 
-interface Shell {
-  readonly request: CommonRequest;
+interface Shell extends OperationInput<CommonRequest> {
   readonly steps: Steps;
   readonly controls: Controls;
   readonly reporter: Reporter;
@@ -81,7 +80,7 @@ async function drive<Plan extends object, Result extends object>(
   shell: Shell,
 ): Promise<Plan | Result> {
   const { request, steps, controls, reporter } = shell;
-  const admission = new Admission(request, steps, controls, reporter);
+  const admission = new Admission(shell, steps, controls, reporter);
   const makePlan = async () => {
     const planned = await procedure.plan();
     steps.impatient = false;
@@ -95,6 +94,7 @@ async function drive<Plan extends object, Result extends object>(
     try {
       if (!undoing) return await procedure.run(plan);
     } catch (error) {
+      if (error instanceof Untrusted) throw error;
       const failure = endingOf(error, procedure, shell);
       // What a later operation has made is not this one's to undo.
       const undo = failure && !['CANCELLED', 'SUPERSEDED'].includes(failure.type) ? procedure.undo?.() : undefined;
@@ -138,7 +138,7 @@ async function drive<Plan extends object, Result extends object>(
         await (procedure.handBack?.() ?? Promise.resolve()).finally(() => steps.release(lock));
       }
     } catch (error) {
-      if (error instanceof Undone) throw error;
+      if (error instanceof Undone || error instanceof Untrusted) throw error;
       const ending = endingOf(error, procedure, shell);
       if (ending && undoing) {
         const nextStep = `The rollback did not finish either: ${ending.message}. ${ending.nextStep}`;

@@ -1,17 +1,29 @@
-import { type ActivityOptions, defineQuery, defineSignal, scheduleActivity, setHandler } from '@temporalio/workflow';
+import {
+  ActivityFailure,
+  type ActivityOptions,
+  ApplicationFailure,
+  defineQuery,
+  defineSignal,
+  scheduleActivity,
+  setHandler,
+  workflowInfo,
+} from '@temporalio/workflow';
 import type { StepArgs, StepName, StepResult } from '../activities/index.ts';
 import { durationMs } from '../operation/duration.ts';
+import { type Failure, messageOf, PawlError } from '../operation/failure.ts';
 import type { Blocker, OperationContext } from '../operation/progress.ts';
 import {
   type BlockerReport,
   GATE_QUERY,
   type Gate,
+  NOT_ADMITTED,
   type OperationInput,
   type Outcome,
   SIGNALS,
   type StepCall,
   type StepReturn,
   type StopReason,
+  type Terms,
 } from '../operation/protocol.ts';
 import { asText } from '../operation/markdown.ts';
 import type { CommonRequest } from '../operation/request.ts';
@@ -56,6 +68,9 @@ export class Interruption extends Error {
   }
 }
 
+/** Ends the operation with no rollback and no advice, as what the workflow knows of the cluster cannot be relied on. */
+export class Untrusted extends PawlError {}
+
 /** Runs an operation's activities one at a time, and keeps count of its active time. */
 export class Steps {
   lock: string | undefined;
@@ -66,6 +81,8 @@ export class Steps {
   /** Why the operation wants approval before it goes on. */
   checkpoint: string | undefined;
   readonly #operation: OperationContext;
+  /** Absent for a run that is older than the key, and for one that no worker will run. */
+  readonly #terms?: Terms;
   readonly #given: readonly string[];
   readonly #controls: Controls;
   readonly #reporter: Reporter;
@@ -74,10 +91,11 @@ export class Steps {
   #count = 0;
   #current?: { readonly step: number; readonly summary: string; readonly blockedState: 'WAITING' | 'QUEUED' };
 
-  constructor({ operation, request }: OperationInput<CommonRequest>, controls: Controls, reporter: Reporter) {
+  constructor({ operation, request, signed }: OperationInput<CommonRequest>, controls: Controls, reporter: Reporter) {
     const timeoutMs = durationMs(request.timeout);
     this.#given = fieldsSetIn(request);
     this.#operation = operation;
+    this.#terms = signed;
     this.#budgetMs = timeoutMs > 0 ? timeoutMs : undefined;
     this.#controls = controls;
     this.#reporter = reporter;
@@ -88,7 +106,7 @@ export class Steps {
     );
     setHandler(defineSignal<[BlockerReport | undefined]>(SIGNALS.blocker), (report) => {
       const current = this.#current;
-      if (!report || !current || report.step !== current.step) return;
+      if (!report || !current || report.step !== current.step || (signed && !report.signed)) return;
       reporter.show({ state: current.blockedState, step: current.summary, blocker: report.blocker });
     });
   }
@@ -101,7 +119,9 @@ export class Steps {
     { timed = true } = {},
   ): Promise<StepResult<Name>> {
     this.passGate(summary);
-    const budgetMs = timed ? this.#budgetMs : undefined;
+    // An outage at a schedule's opening must not use up the time of its one run.
+    const awaitsCluster = this.impatient && this.#terms?.openingEndMs !== undefined;
+    const budgetMs = timed && !awaitsCluster ? this.#budgetMs : undefined;
     if (budgetMs !== undefined && budgetMs <= 0) throw new Interruption('timed-out', summary);
     const returned = await this.#schedule(name, summary, args, { budgetMs, blockedState: 'WAITING' });
     if (budgetMs !== undefined) this.#budgetMs = budgetMs - returned.spentMs;
@@ -168,17 +188,40 @@ export class Steps {
       impatient: this.impatient,
       given: this.#given,
       calendar,
+      signed: { name, runId: workflowInfo().runId },
     };
     this.#current = { step, summary, blockedState };
     this.#reporter.show({ state: 'RUNNING', step: summary });
+    let returned: StepReturn<StepResult<Name>> | undefined;
     try {
-      return await scheduleActivity(name, [call, args], {
+      returned = await scheduleActivity(name, [call, args], {
         ...ACTIVITY_OPTIONS,
         summary: asText(summary).slice(0, 190),
       });
+    } catch (error) {
+      throw this.#distrust(error, summary) ?? error;
     } finally {
       this.#current = undefined;
     }
+    if (returned && (returned.signed || !this.#terms)) return returned;
+    // Every step starts by looking, so running it again repeats nothing.
+    this.#reporter.finishStep(summary, "its result lacks a pawl worker's signature, so the step runs again");
+    return this.#schedule(name, summary, args, { budgetMs, blockedState });
+  }
+
+  #distrust(error: unknown, summary: string): Untrusted | undefined {
+    const cause =
+      error instanceof ActivityFailure && error.cause instanceof ApplicationFailure ? error.cause : undefined;
+    const [failure, proof] = (cause?.details ?? []) as [Failure?, { signed?: true }?];
+    if (cause?.type === NOT_ADMITTED && failure) return new Untrusted('FORBIDDEN', failure.message, failure);
+    if (!this.#terms || proof?.signed) return undefined;
+    return new Untrusted(
+      'INTERNAL',
+      `"${summary}" was failed in Temporal, and not by a pawl worker: ${messageOf(cause ?? error).slice(0, 200)}`,
+      {
+        nextStep: 'That step may have been carried out. See the history for who failed it, and check the cluster',
+      },
+    );
   }
 
   #unwrap<T extends Outcome>(returned: StepReturn<T>, summary: string): T {

@@ -10,6 +10,7 @@ import { previewObjects } from '../../olm/preview.ts';
 import { checkDowngrade } from '../../olm/replacement.ts';
 import { expectReversible, imagesOf, previousOf } from '../../olm/rollback.ts';
 import { configOf, type RunBundlePlan, type RunBundleRequest } from '../../operation/run-bundle.ts';
+import { allowsImages } from '../authorize.ts';
 import { expectNamespace } from '../namespace.ts';
 import type { Step } from '../step.ts';
 import { expectValidConfig } from './configure.ts';
@@ -103,7 +104,7 @@ export async function preflight(
   const veto = await findVeto(step, replaces, { olmObeys: true });
 
   const serving = {
-    opmImage: request.opmImage ?? step.deps.opmImage ?? fallbackOpmImage(index, installed),
+    opmImage: request.opmImage ?? step.deps.opmImage ?? fallbackOpmImage(step, index, installed),
     serviceAccount: request.serviceAccount,
     pullSecret: request.pullSecretName,
     pullPolicy: request.imagePullPolicy,
@@ -172,15 +173,17 @@ export async function preflight(
     replaces,
     manifests: request.dryRun ? manifests : undefined,
   };
-  return { plan, survey };
+  return { plan: step.deps.key.encrypt(plan, step.operation), survey };
 }
 
 /** An image that this cluster is known to pull is better than our default, which it may not reach. */
-function fallbackOpmImage(index: Index | undefined, { catalog }: Installed): string {
+function fallbackOpmImage(step: Step, index: Index | undefined, { catalog }: Installed): string {
   if (index?.format === 'sqlite') return DEFAULT_OPM_IMAGE;
   if (index && !index.lacksOpm) return index.image;
   const serving = catalog?.metadata.annotations[INDEX_IMAGE];
-  return serving && serving !== EMPTY_INDEX ? serving : DEFAULT_OPM_IMAGE;
+  return serving && serving !== EMPTY_INDEX && allowsImages(step, { podImages: [serving] })
+    ? serving
+    : DEFAULT_OPM_IMAGE;
 }
 
 function changeableParts({ spec: { source, sourceNamespace, installPlanApproval } }: Subscription): SubscriptionChange {

@@ -10,6 +10,8 @@ import { Refusal } from '../../olm/refusal.ts';
 import { rollbackBundle } from '../../olm/rollback.ts';
 import { PawlError } from '../../operation/failure.ts';
 import type { Outcome } from '../../operation/protocol.ts';
+import { isUnverified } from '../../operation/run-bundle.ts';
+import { allowsImages } from '../authorize.ts';
 import type { Step } from '../step.ts';
 import { type AccessRefs, resolveAccess } from './access.ts';
 import { ensure, expectUnsuperseded, type Since } from './catalog.ts';
@@ -50,7 +52,7 @@ export async function saveRollback(
     saved,
     outcome: pulled
       ? `from ${pulled.image}`
-      : "only its CSV, as its image is unknown or gone: the bundle's other objects would stay as the upgrade leaves them",
+      : "only its CSV, as its image is unknown, gone or not allowed: the bundle's other objects would stay as the upgrade leaves them",
   };
 }
 
@@ -100,7 +102,9 @@ async function findPrevious(
   refs: AccessRefs,
 ): Promise<Bundle | undefined> {
   const access = await resolveAccess(step, refs);
-  for (const image of images) {
+  const unverified = isUnverified(refs);
+  // The cluster names these, and whoever can edit an annotation there must not choose what pawl pulls.
+  for (const image of images.filter((each) => allowsImages(step, { images: [each], unverified }))) {
     try {
       const bundle = await fetchBundle(step, image, access);
       // A tag may have been pushed again, with the very content that is about to be tried.

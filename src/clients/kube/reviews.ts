@@ -19,6 +19,12 @@ export interface Right {
   readonly name?: string;
 }
 
+/** Such as "get secrets login in namespace streaming". */
+export function describeRight({ verb, resource, group, name, namespace }: Right): string {
+  const what = [resource, group && `of the API group ${group}`, name].filter(Boolean).join(' ');
+  return `${verb} ${what} in namespace ${namespace}`;
+}
+
 export class Reviews {
   readonly #rest: RestClient;
 

@@ -1,0 +1,53 @@
+// An approval answers OK only if it counts.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { timestampMs } from '@bufbuild/protobuf/wkt';
+import type { Operation } from '../gen/pawl/v1/operations_pb.ts';
+import { isFinished, stateOf } from '../operation/api.ts';
+import { PawlError } from '../operation/failure.ts';
+import { SIGNALS, type Steering } from '../operation/protocol.ts';
+import type { Placement } from './request.ts';
+import type { Store } from './store.ts';
+
+/** Longer than a workflow task may take on a worker that has died. */
+const ANSWER_WITHIN_MS = 8000;
+
+export async function approve(store: Store, placement: Placement, id: string, steering: Steering): Promise<Operation> {
+  const { operation, memo } = await store.get(id);
+  const { plan = operation.planDigest } = steering;
+  // Repeating an approval that has counted is safe.
+  if ((!operation.planDigest || isFinished(operation)) && hasApproved(operation, plan)) return operation;
+  expectWaiting(operation, plan);
+
+  const sentAtMs = Date.parse(await store.signal(id, SIGNALS.approve, { ...steering, plan }));
+  const deadlineMs = performance.now() + (placement.isUnattended?.(memo) ? 0 : ANSWER_WITHIN_MS);
+  for (; ; await sleep(50)) {
+    const present = (await store.get(id)).operation;
+    // Without a key, the workflow records its own time.
+    const recorded = present.actions.find(
+      ({ verb, time }) => verb.startsWith(SIGNALS.approve) && time && timestampMs(time) >= sentAtMs,
+    );
+    if (recorded && hasApproved(present, plan)) return present;
+    if (recorded) throw conflict(id, `${id} has recorded: ${recorded.verb}`);
+    if (isFinished(present) || present.stalled || performance.now() >= deadlineMs) {
+      // With no worker, the stored approval will count if nothing has come before it.
+      expectWaiting(present, plan);
+      return present;
+    }
+  }
+}
+
+function hasApproved({ actions }: Operation, plan: string): boolean {
+  return actions.some(({ verb }) => verb === `approve ${plan}`);
+}
+
+function expectWaiting(operation: Operation, plan: string): void {
+  const { id, planDigest, requested } = operation;
+  if (!planDigest || isFinished(operation))
+    throw conflict(id, `${id} is ${stateOf(operation)}, and waits for no approval`);
+  if (plan !== planDigest) throw conflict(id, `${id} waits with the plan ${planDigest}, not ${plan}`);
+  if (requested) throw conflict(id, `${id} waits for no approval, as a ${requested} has been requested`);
+}
+
+function conflict(id: string, message: string): PawlError {
+  return new PawlError('CONFLICT', message, { nextStep: `See it with "pawl ops get ${id}"` });
+}
