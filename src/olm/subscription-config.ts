@@ -5,7 +5,7 @@ import type { Deployment } from '../clients/kube/apis/apps-v1.ts';
 import type { Subscription } from '../clients/kube/apis/operators-v1alpha1.ts';
 import { parseDocuments, UnreadableYaml } from '../yaml/documents.ts';
 import { quantity } from '../yaml/quantity.ts';
-import { embedsPassword, isSensitive } from '../yaml/secrets.ts';
+import { embedsPassword, isSensitive, textsIn, valuesIn } from '../yaml/secrets.ts';
 
 export const MAX_CONFIG_BYTES = 64 << 10;
 
@@ -45,7 +45,7 @@ const RequestedConfig = Config.superRefine(({ env = [] }, context) => {
   for (const [index, { name, value = '' }] of env.entries()) {
     const refuse = (message: string) => context.addIssue({ code: 'custom', path: ['env', index], message });
     if (isSensitive(name, value) || embedsPassword(value))
-      refuse(`${name} looks like a secret, which the operation's history would keep in clear: give it with valueFrom`);
+      refuse(`${name} looks like a secret, which the Subscription would keep in clear: give it with valueFrom`);
     if (env.findIndex((other) => other.name === name) < index) refuse(`${name} is given twice`);
   }
 });
@@ -91,6 +91,15 @@ export function secretsIn({ env = [], envFrom = [], volumes = [] }: Subscription
     ...envFrom.map(({ secretRef }) => secretRef?.name),
     ...volumes.map(({ secret }) => secret?.secretName),
   ].filter((name) => name !== undefined);
+}
+
+/** The free text, which could be a secret whatever its name. Names of objects and quantities are not among it. */
+export function literalsInConfig(config: SubscriptionConfig): string[] {
+  const { env = [], annotations, nodeSelector, tolerations = [], affinity, selector, volumes = [] } = config;
+  // A driver's options are where a volume takes a credential.
+  const ofVolumes = volumes.map(({ csi, flexVolume, gitRepo }) => [csi, flexVolume, gitRepo]);
+  const values = [...env, ...tolerations].map(({ value }) => value);
+  return [...new Set(textsIn([values, annotations, nodeSelector, valuesIn([affinity, selector]), ofVolumes]))];
 }
 
 /** A Deployment's spec with the config, for the API server to check. Mounts may name the bundle's volumes, so they are left out. */

@@ -6,7 +6,7 @@ import { quantity } from '../../yaml/quantity.ts';
 import { DEFAULT_VERSION, highestLevel, levelOf, NEWEST_METADATA_VERSION } from './versions.ts';
 
 const NO_SECRETS =
-  'holds a literal password, which the history and the cluster would keep in clear. Put it in a Secret, pass that in template.kafkaContainer.env, and write ${env:NAME}';
+  'holds a literal password, which the cluster would keep in clear. Put it in a Secret, pass that in template.kafkaContainer.env, and write ${env:NAME}';
 
 /** YAML gives a number or a boolean where the writer meant text. */
 const text = z.union([z.string(), z.number(), z.boolean()], 'must be text, a number, true or false').transform(String);
