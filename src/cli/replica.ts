@@ -4,11 +4,11 @@ import { PawlError } from '../operation/failure.ts';
 import type { HostPort, ReplicaOptions } from '../operation/host.ts';
 import { type Cli, commaList, examples, parseHostPort } from './flags.ts';
 
-type Flags = Omit<ReplicaOptions, 'dev' | 'verbose'> & { dev?: boolean; verbose?: boolean; insecure?: boolean };
+type Flags = Omit<ReplicaOptions, 'dev' | 'verbose'> & { dev?: boolean; verbose?: boolean };
 
 export function addReplicaCommands(program: Command, cli: Cli): void {
-  const run = async ({ dev = false, verbose = false, insecure, ...flags }: Flags) => {
-    refuseExposure({ ...flags, insecure });
+  const run = async ({ dev = false, verbose = false, ...flags }: Flags) => {
+    refuseExposure(flags);
     await cli.host.runReplica({ ...flags, dev, verbose });
   };
 
@@ -39,7 +39,7 @@ export function addReplicaCommands(program: Command, cli: Cli): void {
       'the same, also with --use-http, --skip-tls-verify or --ca-secret-name',
       imagePrefixes,
     )
-    .option('--insecure', 'allow an address other than loopback without --auth')
+    .option('--insecure', 'without --auth, serve other users too, and allow an address other than loopback')
     .option('--dev', "use the state directory's own Temporal, with its UI, instead of TEMPORAL_ADDRESS");
   withReplicaFlags(server)
     .addHelpText('after', examples('pawl server --dev', 'TEMPORAL_ADDRESS=temporal:7233 pawl server'))

@@ -64,6 +64,8 @@ export interface AccessOptions {
 export interface ReplicaOptions extends AccessOptions {
   /** Serves gRPC if set. */
   readonly listen?: HostPort;
+  /** Without `auth`, serves every caller, and not only this user on this machine. */
+  readonly insecure?: boolean;
   readonly dev: boolean;
   readonly kubeconfig?: string;
   readonly context?: string;
