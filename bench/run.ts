@@ -40,7 +40,7 @@ for (const name of names) {
   console.error(`\n${name}`);
   const rows = await BENCHMARKS[name]({ runs }).finally(cleanUp);
   const heading = [name, 'pawl: median (range)', 'baseline', 'ratio', 'target'];
-  console.log(`\n${table([heading, ...rows.map(({ cells }) => cells)])}`);
+  console.log(`\n${table([heading, ...rows.map(({ cells }) => cells)]).join('\n')}`);
   console.log(`Load average: ${loadBefore} before, ${load()} after`);
   missed ||= rows.some((row) => row.missed);
 }

@@ -1,7 +1,13 @@
 // One call's sender. The cluster that the call is about says who that is and what they may do.
+import { createHash } from 'node:crypto';
 import { KubeError } from '../clients/kube/rest.ts';
 import type { Reviews, Right, User } from '../clients/kube/reviews.ts';
 import { PawlError } from '../operation/failure.ts';
+import { Recent } from './recent.ts';
+
+/** A token that is revoked goes on working for this long. */
+const REVIEW_LASTS_MS = 5000;
+const reviewed = new WeakMap<Reviews, Recent<{ readonly user: Promise<User | undefined>; readonly atMs: number }>>();
 
 export interface Bearer {
   readonly token?: string;
@@ -20,7 +26,7 @@ export class Caller {
   }
 
   static async identify(reviews: Reviews, token: string, audience?: string): Promise<Caller> {
-    const user = await reviews.userOf(token, audience).catch(cannotTell);
+    const user = await userOf(reviews, token, audience).catch(cannotTell);
     if (!user) throw rejected(audience);
     return new Caller(reviews, user);
   }
@@ -44,6 +50,22 @@ export class Caller {
       nextStep: 'Ask for a Role that grants it',
     });
   }
+}
+
+/** What is remembered of a token, as the token itself must not be kept. */
+export function digestOf(token: string): string {
+  return createHash('sha256').update(token).digest('base64');
+}
+
+function userOf(reviews: Reviews, token: string, audience = ''): Promise<User | undefined> {
+  const recent = reviewed.get(reviews) ?? new Recent();
+  reviewed.set(reviews, recent);
+  const key = `${digestOf(token)} ${audience}`;
+  const earlier = recent.get(key);
+  if (earlier && performance.now() - earlier.atMs < REVIEW_LASTS_MS) return earlier.user;
+  const user = reviews.userOf(token, audience || undefined);
+  user.catch(() => recent.delete(key));
+  return recent.set(key, { user, atMs: performance.now() }).user;
 }
 
 /** The same for every cause, so that it tells a stranger nothing about the token. */

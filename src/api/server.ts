@@ -6,24 +6,22 @@ import {
   type handleServerStreamingCall,
   type handleUnaryCall,
   logVerbosity,
-  Metadata,
   Server,
   ServerCredentials,
   type ServerUnaryCall,
-  type StatusObject,
   setLogVerbosity,
-  status,
 } from '@grpc/grpc-js';
 import { ReflectionService } from '@grpc/reflection';
 import { HealthImplementation } from 'grpc-health-check';
 import { serviceDefinition } from '../clients/grpc.ts';
-import { FailureSchema, Operations, type WatchOperationRequest } from '../gen/pawl/v1/operations_pb.ts';
-import { FAILURE_TRAILER, failureToWire, type OperationsApi, type UnaryName } from '../operation/api.ts';
-import { describeFailure, FAILURES, failureOf, messageOf, PawlError } from '../operation/failure.ts';
+import { Operations, type WatchOperationRequest } from '../gen/pawl/v1/operations_pb.ts';
+import type { OperationsApi, UnaryName } from '../operation/api.ts';
+import { failureOf, messageOf, PawlError } from '../operation/failure.ts';
 import type { AccessOptions } from '../operation/host.ts';
 import type { Audit } from './audit.ts';
 import type { Bearer } from './caller.ts';
 import { createRateLimit } from './rate-limit.ts';
+import { toStatus } from './status.ts';
 
 export interface GrpcServer {
   readonly port: number;
@@ -42,16 +40,16 @@ type Handle = <Response extends object | undefined>(
 export async function serve(
   apiFor: (bearer: Bearer) => OperationsApi,
   address: string,
-  { audit, ...tls }: Pick<AccessOptions, 'tlsCert' | 'tlsKey'> & { audit?: Audit } = {},
+  { audit, auth, ...tls }: Pick<AccessOptions, 'auth' | 'tlsCert' | 'tlsKey'> & { audit?: Audit } = {},
 ): Promise<GrpcServer> {
   const credentials = credentialsOf(tls);
-  const count = createRateLimit();
+  const limit = createRateLimit({ auth });
   const handle: Handle = async (name, call, use) => {
     const bearer: Bearer = { token: /^Bearer +(\S+)$/i.exec(String(call.metadata.get('authorization')[0] ?? ''))?.[1] };
     const known = { name, peer: call.getPeer(), request: call.request };
     try {
-      count(known.peer);
-      const response = await use(apiFor(bearer));
+      const counts = name === 'watchOperation' ? 'watches' : 'calls';
+      const response = await limit({ peer: known.peer, bearer, counts }, () => use(apiFor(bearer)));
       audit?.({ ...known, user: bearer.user, response });
       return response;
     } catch (error) {
@@ -125,13 +123,6 @@ function watchHandler(handle: Handle): handleServerStreamingCall<WatchOperationR
     };
     handle('watchOperation', call, relay).catch((error: unknown) => call.emit('error', toStatus(error)));
   };
-}
-
-function toStatus(error: unknown): StatusObject {
-  const failure = failureOf(error);
-  const metadata = new Metadata();
-  metadata.set(FAILURE_TRAILER, Buffer.from(toBinary(FailureSchema, failureToWire(failure))));
-  return { code: status[FAILURES[failure.type].status], details: describeFailure(failure), metadata };
 }
 
 /**

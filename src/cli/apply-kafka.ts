@@ -65,7 +65,7 @@ export function describeApplyPlan({
     ...(newPods.length > 0 ? [`Would start: ${newPods.join(', ')}`] : []),
     ...(liveOptions.length > 0 ? [`Would change without a restart: ${liveOptions.join(', ')}`] : []),
     ...overrides.map((override) => `Would undo the override ${override}`),
-    ...(roll && roll.pods.length > 0 ? ['Would restart:', describeRestarts(roll)] : ['Would restart no pod']),
+    ...(roll && roll.pods.length > 0 ? ['Would restart:', ...describeRestarts(roll)] : ['Would restart no pod']),
     ...(roll?.blockers ?? []).map((blocker) => `Would wait just now: ${blocker}`),
     ...(raisesMetadataTo
       ? [`Would then raise the metadata version to ${raisesMetadataTo}, which cannot be undone`]

@@ -1,13 +1,16 @@
 import { escapeControls } from '../operation/json-text.ts';
+import { oneLine } from '../operation/text.ts';
 
-/** Text from bundles, clusters and requests must not steer the terminal. */
-export function plain(text: string): string {
-  return text.replace(/[^\P{Cc}\n]/gu, ' ');
+/** Only a list makes several lines, so that text from bundles, clusters and requests cannot forge one. */
+export type Lines = string | readonly string[];
+
+export function plain(lines: Lines): string {
+  return `${[lines].flat().map(oneLine).join('\n')}\n`;
 }
 
 /** Results go to stdout. */
-export function print(text: string): void {
-  process.stdout.write(`${plain(text)}\n`);
+export function print(lines: Lines): void {
+  process.stdout.write(plain(lines));
 }
 
 export function printJson(value: unknown): void {
@@ -15,20 +18,19 @@ export function printJson(value: unknown): void {
 }
 
 /** Progress and errors go to stderr. */
-export function note(text: string): void {
-  process.stderr.write(`${plain(text)}\n`);
+export function note(lines: Lines): void {
+  process.stderr.write(plain(lines));
 }
 
-export function table(rows: readonly (readonly string[])[]): string {
+export function table(given: readonly (readonly string[])[]): string[] {
+  const rows = given.map((row) => row.map(oneLine));
   const widths = (rows[0] ?? []).map((_, column) => Math.max(...rows.map((row) => row[column]?.length ?? 0)));
-  return rows
-    .map((row) =>
-      row
-        .map((cell, column) => cell.padEnd(widths[column] ?? 0))
-        .join('  ')
-        .trimEnd(),
-    )
-    .join('\n');
+  return rows.map((row) =>
+    row
+      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+      .join('  ')
+      .trimEnd(),
+  );
 }
 
 /** An indented list under its title, or nothing if it is empty. */

@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
 import { describeFailure, FAILURES, type Failure, failureOf } from '../operation/failure.ts';
 import type { Host } from '../operation/host.ts';
+import { oneLine } from '../operation/text.ts';
 import { addApplyKafkaCommand } from './apply-kafka.ts';
 import { addCleanupCommand } from './cleanup.ts';
 import { addDeleteKafkaCommand } from './delete-kafka.ts';
@@ -36,9 +37,22 @@ export async function runCli(argv: readonly string[], host: Host): Promise<numbe
     if (asksForJson(argv)) printJson({ failure });
     // Commander has printed its own.
     if (!isUsage) note(`pawl: ${describeFailure(failure)}`);
-    if (failure.type === 'INTERNAL' && error instanceof Error) note(error.stack ?? '');
+    if (failure.type === 'INTERNAL' && error instanceof Error) note(stackOf(error));
     return FAILURES[failure.type].exitCode;
   }
+}
+
+/** The message may quote foreign text, so it stays on one line. */
+function stackOf({ stack = '', message }: Error): string[] {
+  return stack.replace(message, () => oneLine(message)).split('\n');
+}
+
+/** Commander's only line break of its own comes before a suggestion. */
+function usageErrorOf(text: string): string[] {
+  return text
+    .trimEnd()
+    .replace(/^error: /, 'pawl: ')
+    .split(/\n(?=\(Did you mean [-\w, ]+\?\)$)/);
 }
 
 /** A command line that cannot be parsed has no options to ask. */
@@ -79,9 +93,7 @@ export function createProgram(cli: Cli): Command {
 }
 
 function withOperations(program: Command, cli: Cli): Command {
-  program
-    .configureOutput({ outputError: (text, write) => write(plain(text).replace(/^error: /, 'pawl: ')) })
-    .exitOverride();
+  program.configureOutput({ outputError: (text, write) => write(plain(usageErrorOf(text))) }).exitOverride();
   const run = group(
     program,
     'run',

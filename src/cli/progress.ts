@@ -36,7 +36,7 @@ export class ProgressPrinter {
     // A blocker is also printed whole, as the live line may cut it short.
     if (status && status !== this.#status && !isOver && (!this.#line || operation.blocker)) say(status);
     if (operation.planDigest && operation.planDigest !== this.#planDigest)
-      note([...outcomeOf(operation), `To go on: ${approvalCommand(operation)}`].join('\n'));
+      note([...outcomeOf(operation), `To go on: ${approvalCommand(operation)}`]);
     [this.#status, this.#planDigest] = [status, operation.planDigest];
     if (status) this.#line?.set(status);
   }

@@ -32,11 +32,11 @@ const REQUESTED: Readonly<Record<string, string>> = {
 export function printEnding(operation: Operation, { output }: ClientFlags): number {
   if (output === 'json') printJson(toJson(OperationSchema, operation));
   if (!operation.failure) {
-    if (output === 'text') print(outcomeOf(operation).join('\n'));
+    if (output === 'text') print(outcomeOf(operation));
     return 0;
   }
   // A dry run that would be refused still shows its plan.
-  if (output === 'text' && operation.dryRun && operation.plan) print(outcomeOf(operation).join('\n'));
+  if (output === 'text' && operation.dryRun && operation.plan) print(outcomeOf(operation));
   const failure = failureFromWire(operation.failure);
   note(
     `${FAILURE_PREFIXES[operation.kind] ?? 'Failed'}: ${describeFailure({ ...failure, message: withObject(failure) })}`,
@@ -64,23 +64,21 @@ export function printOperation(operation: Operation, { output }: ClientFlags): v
     [operation.endTime ? 'Ended:' : 'Changed:', timeOf(operation.endTime ?? operation.updateTime)],
   ];
   const done = steps.map(({ number, summary, outcome }) => `  ${number}. ${summary}: ${outcome}`);
-  print(
-    [
-      table(rows.filter(([, value]) => value)),
-      ...(done.length > 0 ? ['Done:', ...done] : []),
-      ...section(
-        'People:',
-        operation.actions.map(
-          ({ time, verb, by, unverified, reason }) =>
-            `${timeOf(time)} ${verb} by ${by || 'nobody named'}${unverified ? ' (unverified)' : ''}${reason && `: ${reason}`}`,
-        ),
+  print([
+    ...table(rows.filter(([, value]) => value)),
+    ...(done.length > 0 ? ['Done:', ...done] : []),
+    ...section(
+      'People:',
+      operation.actions.map(
+        ({ time, verb, by, unverified, reason }) =>
+          `${timeOf(time)} ${verb} by ${by || 'nobody named'}${unverified ? ' (unverified)' : ''}${reason && `: ${reason}`}`,
       ),
-      ...outcomeOf(operation),
-    ].join('\n'),
-  );
+    ),
+    ...outcomeOf(operation),
+  ]);
 }
 
-export function renderList(operations: readonly Operation[]): string {
+export function renderList(operations: readonly Operation[]): string[] {
   const rows = operations.map((operation) => {
     const detail = operation.stalled
       ? `${STALLED}${operation.step && `; last: ${operation.step}`}`

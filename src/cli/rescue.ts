@@ -18,8 +18,9 @@ export function addRescueCommands(program: Command, cli: Cli): void {
       if (flags.output === 'json') printJson({ released });
       else
         print(
-          released.map(({ object, holder }) => `Released ${object}, which ${holder} held`).join('\n') ||
-            `pawl holds nothing of ${target}`,
+          released.length > 0
+            ? released.map(({ object, holder }) => `Released ${object}, which ${holder} held`)
+            : `pawl holds nothing of ${target}`,
         );
     });
 

@@ -129,7 +129,7 @@ function credentialsIn(read: (field: string) => unknown): object | undefined {
   return given.length > 0 ? Object.fromEntries(given) : undefined;
 }
 
-export function describeRestarts({ pods }: RollKafkaPlan): string {
+export function describeRestarts({ pods }: RollKafkaPlan): string[] {
   const rows = pods.map(({ batch, name, nodeId, roles, rack, reasons }) => [
     String(batch),
     name,
@@ -146,12 +146,14 @@ export function describeRollPlan(plan: RollKafkaPlan): string[] {
   const cluster = `the Kafka cluster ${clusterId} (${owners.join(', ')})`;
   return [
     ...(pods.length > 0
-      ? [`Would restart these pods of ${cluster}:`, describeRestarts(plan)]
+      ? [`Would restart these pods of ${cluster}:`, ...describeRestarts(plan)]
       : [`Would restart no pod of ${cluster}`]),
     ...(untouched.length > 0
       ? [
           'Would leave:',
-          table(untouched.map(({ name, status, detail }) => [`  ${name}`, detail ? `${status}: ${detail}` : status])),
+          ...table(
+            untouched.map(({ name, status, detail }) => [`  ${name}`, detail ? `${status}: ${detail}` : status]),
+          ),
         ]
       : []),
     ...blockers.map((blocker) => `Would wait just now: ${blocker}`),

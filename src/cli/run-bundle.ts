@@ -39,7 +39,7 @@ export function describeBundlePlan(plan: RunBundlePlan): string[] {
     `# Would ${verb} "${plan.csv}" from ${plan.image}${plan.replaces.length > 0 ? `, replacing ${plan.replaces.join(' and ')}` : ''}`,
     `# Watching: ${plan.targetNamespaces.join(', ') || 'all namespaces'}`,
     `# The bundle is served ${plan.inline ? 'inline' : 'by digest'}. Objects that exist are reused, and pointed at the new catalog.`,
-    plan.manifests.trimEnd(),
+    ...plan.manifests.trimEnd().split('\n'),
   ];
 }
 

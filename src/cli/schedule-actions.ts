@@ -17,7 +17,7 @@ import { scheduleRequest } from '../operation/schedule.ts';
 import { formatTime } from '../windows/zone.ts';
 import { flagNames, withBackend } from './backend.ts';
 import { type ClientFlags, whoAmI } from './flags.ts';
-import { note, print, printJson, table } from './output.ts';
+import { type Lines, note, print, printJson, table } from './output.ts';
 import { renderList } from './render.ts';
 import type { ScheduleFlags } from './schedule.ts';
 
@@ -90,7 +90,7 @@ function expectServer({ server }: ClientFlags): void {
     });
 }
 
-function show({ output }: ClientFlags, schema: DescMessage, message: Message, text: string, defaults = {}): number {
+function show({ output }: ClientFlags, schema: DescMessage, message: Message, text: Lines, defaults = {}): number {
   if (output === 'json') printJson({ ...defaults, ...(toJson(schema, message) as object) });
   else print(text);
   return 0;
@@ -100,7 +100,7 @@ function nextOf({ nextOpenings, timeZone }: Schedule): string[] {
   return nextOpenings.map((time) => formatTime(timeZone, timestampMs(time)));
 }
 
-function describe(schedule: Schedule): string {
+function describe(schedule: Schedule): string[] {
   const { id, kind, target, namespace, context, window, timeZone, freeze, paused, runs } = schedule;
   const unfinished = runs.find((run) => !isFinished(run));
   const rows = [
@@ -113,7 +113,7 @@ function describe(schedule: Schedule): string {
     ['Next openings:', paused ? '' : nextOf(schedule).join(', ') || 'none'],
     ['Held back:', unfinished ? `no new run starts until ${unfinished.id} has ended` : ''],
   ];
-  return [table(rows.filter(([, value]) => value)), ...(runs.length > 0 ? ['', renderList(runs)] : [])].join('\n');
+  return [...table(rows.filter(([, value]) => value)), ...(runs.length > 0 ? ['', ...renderList(runs)] : [])];
 }
 
 /** The request's fields that no other row shows. */

@@ -1,3 +1,5 @@
+import { oneLine } from '../operation/text.ts';
+
 /** On a terminal, one last line that is rewritten in place, with how long it has stood. */
 export class StatusLine {
   static readonly isAvailable = process.stderr.isTTY && process.env.TERM !== 'dumb';
@@ -20,7 +22,7 @@ export class StatusLine {
 
   #draw(): void {
     const seconds = Math.floor((performance.now() - this.#sinceMs) / 1000);
-    const line = `[${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, '0')}] ${this.#text.replace(/\p{Cc}/gu, ' ')}`;
+    const line = `[${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, '0')}] ${oneLine(this.#text)}`;
     // A line that wraps could not be rewritten.
     process.stderr.write(`\r\x1b[K${line.slice(0, (process.stderr.columns || 80) - 1)}`);
   }

@@ -82,13 +82,11 @@ async function check(windows: string[], { at, timeZone, freeze, count, output }:
       printJson({ open: present !== undefined, present: present && iso(present), next: next.map(iso), warning });
     else {
       const lines = next.map(({ startMs, endMs }) => `  ${time(startMs)} until ${time(endMs)}`);
-      print(
-        [
-          present ? `Open until ${time(present.endMs)}` : 'Closed',
-          ...(lines.length > 0 ? ['Next openings:', ...lines] : []),
-          ...(warning ? [`Warning: ${warning}`] : []),
-        ].join('\n'),
-      );
+      print([
+        present ? `Open until ${time(present.endMs)}` : 'Closed',
+        ...(lines.length > 0 ? ['Next openings:', ...lines] : []),
+        ...(warning ? [`Warning: ${warning}`] : []),
+      ]);
     }
     return present ? 0 : 1;
   } catch (error) {

@@ -7,7 +7,8 @@ const UNIT_MS: Readonly<Record<string, number>> = {
   µs: 1e-3,
   ns: 1e-6,
 };
-const PART = /(\d+\.?\d*|\.\d+)(h|ms|m|s|us|µs|ns)/g;
+/** It is sticky, and reads digits in one way only, so that its time grows no faster than the text. */
+const PART = /(\d+(?:\.\d*)?|\.\d+)(h|ms|m|s|us|µs|ns)/gy;
 
 /** Reads a Go duration such as "1h30m", which includes protobuf's form "5400s". */
 export function parseDurationMs(text: string): number | undefined {

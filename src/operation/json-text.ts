@@ -1,4 +1,6 @@
-/** JSON escapes only the control characters below the space. These others can steer a terminal too. */
+import { escapeOf } from './text.ts';
+
+/** JSON escapes only the control characters below the space. These others can steer a terminal, or break or reorder a line. */
 export function escapeControls(json: string): string {
-  return json.replace(/[\u007f-\u009f]/g, (character) => `\\u00${character.charCodeAt(0).toString(16)}`);
+  return json.replace(/[\u007f-\u009f\p{Zl}\p{Zp}\p{Bidi_Control}]/gu, escapeOf);
 }

@@ -1,10 +1,12 @@
 import * as z from 'zod';
 import { durationMs, parseDurationMs } from './duration.ts';
 import { PawlError } from './failure.ts';
+import { listOf } from './list.ts';
 import { STATES } from './progress.ts';
 import { timingFields } from './timing.ts';
 
 const YEAR_MS = 365 * 24 * 3_600_000;
+const MAX_PROBLEMS = 10;
 
 /** Comes out in protobuf's form, so that "2m" and "120s" are one request. */
 export const duration = z
@@ -23,7 +25,7 @@ export const objectName = z
   .string({ error: 'is required' })
   .regex(/^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$/, 'must be a Kubernetes name (lower-case letters, digits and dashes)');
 
-export const crdNames = z.array(objectName).max(500, 'is given too often').default([]);
+export const crdNames = listOf(objectName, 500);
 
 export const operationId = z
   .string({ error: 'is required' })
@@ -58,19 +60,23 @@ export const steerRequest = z.object({
   plan: z.string().min(1, 'must not be empty').max(100, 'is too long').optional(),
 });
 
-const filter = z.string().min(1, 'must not be empty').max(1000, 'is too long').optional();
+const filter = z
+  .string()
+  .min(1, 'must not be empty')
+  .max(1000, 'is too long')
+  .regex(/^\P{Cc}*$/u, 'must be text without control characters')
+  .optional();
 
 export const listRequest = z.object({
   pageSize: z.int().min(1, 'must be from 1 to 1000').max(1000, 'must be from 1 to 1000').default(50),
   pageToken: z.string().optional(),
-  states: z
-    .array(
-      z
-        .string()
-        .toUpperCase()
-        .refine((name) => STATES.some((state) => state === name), `must be among ${STATES.join(', ')}`),
-    )
-    .default([]),
+  states: listOf(
+    z
+      .string()
+      .toUpperCase()
+      .refine((name) => STATES.some((state) => state === name), `must be among ${STATES.join(', ')}`),
+    50,
+  ),
   kind: filter,
   context: filter,
   namespace: filter,
@@ -83,12 +89,14 @@ export const listRequest = z.object({
 export function parseInput<T>(schema: z.ZodType<T>, input: unknown, naming: Naming): T {
   const parsed = schema.safeParse(input, { reportInput: true });
   if (parsed.success) return parsed.data;
-  const problems = parsed.error.issues.map(({ path, message, input: value }) => {
+  const { issues } = parsed.error;
+  const problems = issues.slice(0, MAX_PROBLEMS).map(({ path, message, input: value }) => {
     const field = path.filter((part) => typeof part === 'string').join('.');
     const text = message.replace(/`([\w.]+)`/g, (_, other: string) => naming.field(other));
     const quoted = typeof value === 'string' ? `, not ${JSON.stringify(value.slice(0, 100))}` : '';
     return field === '' ? text : `${naming.field(field)} ${text}${quoted}`;
   });
+  if (issues.length > MAX_PROBLEMS) problems.push(`and ${issues.length - MAX_PROBLEMS} more problems`);
   throw new PawlError('INVALID_REQUEST', problems.join('; '), { nextStep: naming.help });
 }
 

@@ -1,10 +1,12 @@
 import * as z from 'zod';
 import { parseDurationMs } from './duration.ts';
+import { listOf } from './list.ts';
 import { commonFields, duration, objectName } from './request.ts';
 
 const between = (min: number, max: number, what: string) => z.int(what).min(min, what).max(max, what);
 const port = between(1, 65_535, 'must be a port number').optional();
-const pods = z.array(objectName).default([]);
+const pods = listOf(objectName, 1000);
+const topics = (form: RegExp, what: string) => listOf(z.string().regex(form, what), 1000);
 const secretKey = z
   .string()
   .regex(/^[a-z0-9][-.a-z0-9]{0,252}(:[\w.-]{1,253})?$/, 'must name a Secret, as NAME or NAME:KEY');
@@ -42,8 +44,8 @@ export const paceFields = {
     .optional(),
   noElection: z.boolean().default(false),
   ignorePdb: z.boolean().default(false),
-  allowUnavailable: z.array(z.string().regex(/^[\w.-]{1,249}$/, 'must name topics')).default([]),
-  allowDataLoss: z.array(z.string().regex(/^([\w.-]{1,249}|\*)$/, 'must name topics, or be *')).default([]),
+  allowUnavailable: topics(/^[\w.-]{1,249}$/, 'must name topics'),
+  allowDataLoss: topics(/^([\w.-]{1,249}|\*)$/, 'must name topics, or be *'),
   allowQuorumLoss: z.boolean().default(false),
   canary: z.boolean().default(false),
 };
@@ -52,7 +54,7 @@ export const rollKafkaRequest = z
   .object({
     ...commonFields({ timeout: '0' }),
     name: objectName.optional(),
-    otherNames: z.array(objectName).default([]),
+    otherNames: listOf(objectName, 100),
     selector: z
       .string()
       .regex(/^[\w\s./=!,()-]{1,1000}$/, 'must be a label selector such as app=kafka')
@@ -74,8 +76,7 @@ export const rollKafkaRequest = z
   )
   .refine(({ all, pods }) => !(all && pods.length > 0), '`all` and `pods` exclude each other')
   .refine(
-    ({ skip, pods, replaceUnresponsive }) =>
-      !skip.some((pod) => pods.includes(pod) || replaceUnresponsive.includes(pod)),
+    ({ skip, pods, replaceUnresponsive }) => new Set(skip).isDisjointFrom(new Set([...pods, ...replaceUnresponsive])),
     'a pod in `skip` cannot also be in `pods` or `replaceUnresponsive`',
   );
 

@@ -1,44 +1,63 @@
 // The fields by which a request says when it may disrupt.
 import * as z from 'zod';
-import { type Calendar, CLUSTER_WINDOWS, parseFreeze, usableOpening } from '../windows/calendar.ts';
+import {
+  type Calendar,
+  CLUSTER_WINDOWS,
+  expectSearchable,
+  MAX_WINDOWS,
+  parseFreeze,
+  usableOpening,
+} from '../windows/calendar.ts';
 import { parsePattern } from '../windows/pattern.ts';
 import { BadWindow } from '../windows/quartz.ts';
 import { isZone } from '../windows/zone.ts';
 import { type FailureType, PawlError } from './failure.ts';
+import { listOf } from './list.ts';
+
+const MAX_FREEZES = 50;
+
+/** Turns a BadWindow into an issue. */
+const checkedBy =
+  <T>(check: (value: T) => unknown, lead: (value: T) => string) =>
+  (value: T, context: z.RefinementCtx) => {
+    try {
+      if (context.issues.length === 0) check(value);
+    } catch (error) {
+      if (!(error instanceof BadWindow)) throw error;
+      context.addIssue({ code: 'custom', message: `${lead(value)}: ${error.message}`, input: {} });
+    }
+  };
 
 const parsedBy = (parse: (text: string) => unknown) =>
   z
-    .array(
-      z
-        .string()
-        .max(200, 'is too long')
-        .superRefine((text, context) => {
-          try {
-            parse(text);
-          } catch (error) {
-            if (!(error instanceof BadWindow)) throw error;
-            context.addIssue({
-              code: 'custom',
-              message: `${JSON.stringify(text)} cannot be read: ${error.message}`,
-              input: {},
-            });
-          }
-        }),
-    )
-    .max(50, 'is given too often')
-    .default([]);
+    .string()
+    .max(200, 'is too long')
+    .superRefine(checkedBy(parse, (text) => `${JSON.stringify(text)} cannot be read`));
+
+const ownWindows = (texts: readonly string[]) => texts.filter((text) => text !== CLUSTER_WINDOWS);
 
 export const timingFields = {
-  window: parsedBy((text) => text === CLUSTER_WINDOWS || parsePattern(text)),
+  window: listOf(
+    parsedBy((text) => text === CLUSTER_WINDOWS || parsePattern(text)),
+    MAX_WINDOWS,
+  ).superRefine(
+    checkedBy(
+      (texts: string[]) => expectSearchable({ windows: ownWindows(texts) }),
+      () => 'cannot be used',
+    ),
+  ),
   timeZone: z.string().refine(isZone, 'must be an IANA time zone such as Europe/Berlin').default('UTC'),
-  freeze: parsedBy((text) => parseFreeze(text, 'UTC')),
+  freeze: listOf(
+    parsedBy((text) => parseFreeze(text, 'UTC')),
+    MAX_FREEZES,
+  ),
 };
 
 export type Timing = z.output<z.ZodObject<typeof timingFields>>;
 
 /** Without a cluster's own windows, which only its plan can tell. */
 export function calendarOf({ window, freeze, timeZone }: Timing): Calendar {
-  return { windows: window.filter((text) => text !== CLUSTER_WINDOWS), freezes: freeze, timeZone };
+  return { windows: ownWindows(window), freezes: freeze, timeZone };
 }
 
 export function expectOpening(

@@ -1,7 +1,8 @@
 // When disruptive steps may start: inside any window, and outside every freeze.
-import { type Pattern, parsePattern, type Span } from './pattern.ts';
+import { daysOf, type Window } from './days.ts';
+import { byStart, joined, parsePattern, type Span } from './pattern.ts';
 import { BadWindow } from './quartz.ts';
-import { DAY_MS, formatTime, instantOf, parseTime } from './zone.ts';
+import { DAY_MS, formatTime, parseTime } from './zone.ts';
 
 /** As history holds it. With no windows it is always open, freezes aside. */
 export interface Calendar {
@@ -21,6 +22,17 @@ const HORIZON_DAYS = 30 * 366;
 /** An opening that lasts longer is given as endless. */
 export const LONGEST_DAYS = 400;
 const OPENINGS_TRIED = 5000;
+/** In a request, and as many again in a cluster. */
+export const MAX_WINDOWS = 50;
+/** A search may read 800 days span by span. This leaves room for a window that opens every minute. */
+const MAX_SPANS_A_DAY = 1500;
+
+class TooIntricate extends BadWindow {}
+
+/** Throws a BadWindow for windows that cannot be read, or that would take too long to search. */
+export function expectSearchable(calendar: Pick<Calendar, 'windows' | 'utcWindows'>): void {
+  windowsOf(calendar);
+}
 
 /** "FROM..TO", or one day. A bare date includes that whole day. */
 export function parseFreeze(text: string, zone: string): Span {
@@ -31,21 +43,30 @@ export function parseFreeze(text: string, zone: string): Span {
   return span;
 }
 
-/** Those that end after `fromMs`, in order. One that is under way has its true start, if that is within `lookBackDays`. */
+/**
+ * Those that end after `fromMs`, in order. One that is under way has its true start, if that is within `lookBackDays`.
+ * Windows that are over the limits never open. A stored request may have such, and must still be shown and deleted.
+ */
 export function* openings(
   calendar: Calendar,
   fromMs: number,
-  { lookBackDays = 0, days = HORIZON_DAYS } = {},
+  range: { lookBackDays?: number; days?: number } = {},
 ): Generator<Span, undefined, undefined> {
-  const freezes = calendar.freezes
-    .map((text) => parseFreeze(text, calendar.timeZone))
-    .sort((a, b) => a.startMs - b.startMs);
+  try {
+    yield* search(calendar, fromMs, range);
+  } catch (error) {
+    if (!(error instanceof TooIntricate)) throw error;
+  }
+}
+
+function* search(calendar: Calendar, fromMs: number, { lookBackDays = 0, days = HORIZON_DAYS }): Generator<Span> {
   const firstDayMs = Math.floor(fromMs / DAY_MS - 2 - lookBackDays) * DAY_MS;
   let open: Span | undefined;
-  for (const span of spansOf(calendar, firstDayMs, lookBackDays + days + 4)) {
-    for (const part of without(span, freezes)) {
-      if (open && part.startMs > open.endMs && open.endMs > fromMs) yield open;
-      open = open && part.startMs <= open.endMs ? { ...open, endMs: Math.max(open.endMs, part.endMs) } : part;
+  for (const spans of spansOf(calendar, firstDayMs, lookBackDays + days + 4)) {
+    for (const span of spans) {
+      if (open && span.startMs > open.endMs && open.endMs > fromMs) yield open;
+      if (!open || span.startMs > open.endMs) open = span;
+      else if (span.endMs > open.endMs) open = { startMs: open.startMs, endMs: span.endMs };
       if (open.endMs - Math.max(open.startMs, fromMs) > LONGEST_DAYS * DAY_MS)
         return yield { ...open, endMs: Infinity };
     }
@@ -61,7 +82,7 @@ export function isOpen(calendar: Calendar, atMs: number): boolean {
 /** The present or next opening that is long enough to use. Throws if there is none. */
 export function usableOpening(calendar: Calendar, nowMs: number, lookBackDays = 0): Span {
   let tried = 0;
-  for (const opening of openings(calendar, nowMs, { lookBackDays })) {
+  for (const opening of search(calendar, nowMs, { lookBackDays })) {
     if (opening.endMs - opening.startMs >= MIN_OPENING_MS) return opening;
     if (++tried === OPENINGS_TRIED) break;
   }
@@ -80,35 +101,41 @@ export function describeClosure(calendar: Calendar, nowMs: number, opensAtMs: nu
   return `${freeze ? `the freeze ${freeze} keeps the window` : 'the maintenance window is'} closed until ${formatTime(calendar.timeZone, opensAtMs)}`;
 }
 
-/** In the order of their starts. They may overlap. */
-function* spansOf({ windows, utcWindows = [], timeZone }: Calendar, firstDayMs: number, days: number): Generator<Span> {
-  const inZone = (zone: string) => (text: string) => ({ zone, pattern: parsePattern(text) });
-  const all = [...windows.map(inZone(timeZone)), ...utcWindows.map(inZone('UTC'))];
-  if (all.length === 0) all.push(inZone('UTC')('00:00-24:00'));
+function windowsOf({ windows, utcWindows = [] }: Pick<Calendar, 'windows' | 'utcWindows'>): [Window[], Window[]] {
+  if (Math.max(windows.length, utcWindows.length) > MAX_WINDOWS)
+    throw new TooIntricate(`there are over ${MAX_WINDOWS} windows`);
+  let left = MAX_SPANS_A_DAY;
+  const read = (text: string): Window => {
+    const pattern = parsePattern(text);
+    const spans = [...pattern.spans().take(left + 1)];
+    left -= spans.length;
+    if (left >= 0) return { spans, opensOn: pattern.opensOn };
+    throw new TooIntricate(
+      `the windows together have over ${MAX_SPANS_A_DAY} openings a day. A Quartz expression is a set of seconds, so its first field is usually *`,
+    );
+  };
+  return [windows.map(read), (windows.length + utcWindows.length > 0 ? utcWindows : ['00:00-24:00']).map(read)];
+}
+
+/** About a day's at a time, in the order of their starts and without the freezes. They may overlap. */
+function* spansOf(calendar: Calendar, firstDayMs: number, days: number): Generator<Span[]> {
+  const [local, utc] = windowsOf(calendar);
+  const [localOn, utcOn] = [daysOf(local, calendar.timeZone), daysOf(utc, 'UTC')];
+  const freezes = [...joined(calendar.freezes.map((text) => parseFreeze(text, calendar.timeZone)).sort(byStart))];
   let pending: Span[] = [];
   for (let day = 0; day <= days; day++) {
     const midnightMs = firstDayMs + day * DAY_MS;
-    pending = [...pending, ...all.flatMap(({ zone, pattern }) => spansOn(pattern, zone, midnightMs))].sort(
-      (a, b) => a.startMs - b.startMs,
-    );
+    // In any zone, this day's spans lie between these two.
+    const [earliestMs, latestMs] = [midnightMs - DAY_MS, midnightMs + 3 * DAY_MS];
+    const near = freezes.filter(({ startMs, endMs }) => startMs < latestMs && endMs > earliestMs);
+    if (!near.some(({ startMs, endMs }) => startMs <= earliestMs && endMs >= latestMs)) {
+      const spans = localOn(midnightMs).concat(utcOn(midnightMs));
+      pending = pending.concat(near.length > 0 ? spans.flatMap((span) => without(span, near)) : spans).sort(byStart);
+    }
     // No zone's next day begins this early.
     const settled = day === days ? -1 : pending.findIndex(({ startMs }) => startMs >= midnightMs + DAY_MS / 3);
-    yield* pending.splice(0, settled < 0 ? pending.length : settled);
+    yield pending.splice(0, settled < 0 ? pending.length : settled);
   }
-}
-
-function spansOn({ spans, opensOn }: Pattern, zone: string, midnightMs: number): Span[] {
-  if (!opensOn(midnightMs)) return [];
-  const [startOffset, endOffset] = [midnightMs, midnightMs + 2 * DAY_MS].map(
-    (wallMs) => wallMs - instantOf(zone, wallMs),
-  );
-  const at = (ms: number) =>
-    startOffset === endOffset ? midnightMs + ms - (startOffset ?? 0) : instantOf(zone, midnightMs + ms);
-  return spans.map((span) => {
-    const [startMs, endMs] = [at(span.startMs), at(span.endMs)];
-    // One that the clocks skip altogether opens when they do, and is as long as ever.
-    return { startMs, endMs: endMs > startMs ? endMs : startMs + span.endMs - span.startMs };
-  });
 }
 
 function without(span: Span, freezes: readonly Span[]): Span[] {

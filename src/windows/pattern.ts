@@ -1,5 +1,5 @@
 // One window expression, plain or Quartz, as the days on which it opens and its spans on such a day.
-import { BadWindow, parseQuartz, utcTime } from './quartz.ts';
+import { BadWindow, parseQuartz, type Quartz, type WallTime } from './quartz.ts';
 
 /** From its start until just before its end. */
 export interface Span {
@@ -9,8 +9,9 @@ export interface Span {
 
 export interface Pattern {
   /** Counted from midnight, in order. The last may reach into the next day. */
-  readonly spans: readonly Span[];
-  readonly opensOn: (midnightMs: number) => boolean;
+  spans(): IteratorObject<Span>;
+  /** `weekday` is 0 for Sunday. */
+  readonly opensOn: (date: WallTime, weekday: number) => boolean;
 }
 
 const WEEKDAYS = ['sunday', 'monday', 'tuesday', 'wednesday', 'thursday', 'friday', 'saturday'];
@@ -25,27 +26,43 @@ export function parsePattern(text: string): Pattern {
   if (startMs === endMs) throw new BadWindow('it is empty; a whole day is 00:00-24:00');
   const weekdays = days === undefined ? undefined : weekdaysOf(days);
   return {
-    spans: [{ startMs, endMs: endMs > startMs ? endMs : endMs + timeOfDay('24:00') }],
-    opensOn: (midnightMs) => weekdays?.has(new Date(midnightMs).getUTCDay()) ?? true,
+    spans: () => [{ startMs, endMs: endMs > startMs ? endMs : endMs + timeOfDay('24:00') }].values(),
+    opensOn: (_, weekday) => weekdays?.has(weekday) ?? true,
   };
 }
 
 function quartzPattern(text: string): Pattern {
   const quartz = parseQuartz(text);
-  const [hours, minutes, seconds] = [quartz.hours, quartz.minutes, quartz.seconds].map((set) =>
-    [...set].sort((a, b) => a - b),
-  );
-  const spans: { startMs: number; endMs: number }[] = [];
-  for (const hour of hours ?? []) {
-    for (const minute of minutes ?? []) {
-      for (const second of seconds ?? []) {
-        const [startMs, last] = [((hour * 60 + minute) * 60 + second) * 1000, spans.at(-1)];
-        if (last?.endMs === startMs) last.endMs += 1000;
-        else spans.push({ startMs, endMs: startMs + 1000 });
-      }
+  return { spans: () => joined(quartzSpans(quartz)), opensOn: (date) => quartz.hasDay(date) };
+}
+
+function* quartzSpans(quartz: Quartz): Generator<Span> {
+  const sorted = (values: ReadonlySet<number>) => [...values].sort((a, b) => a - b);
+  const minutes = sorted(quartz.minutes);
+  const inMinute = [
+    ...joined(sorted(quartz.seconds).map((second) => ({ startMs: second * 1000, endMs: (second + 1) * 1000 }))),
+  ];
+  for (const hour of sorted(quartz.hours)) {
+    for (const minute of minutes) {
+      const atMs = (hour * 60 + minute) * 60_000;
+      for (const { startMs, endMs } of inMinute) yield { startMs: atMs + startMs, endMs: atMs + endMs };
     }
   }
-  return { spans, opensOn: (midnightMs) => quartz.hasDay(utcTime(midnightMs)) };
+}
+
+/** Makes one of spans that touch or overlap. They must come in the order of their starts. */
+export function* joined(spans: Iterable<Span>): Generator<Span, undefined> {
+  let open: Span | undefined;
+  for (const span of spans) {
+    if (open && span.startMs > open.endMs) yield open;
+    if (!open || span.startMs > open.endMs) open = span;
+    else if (span.endMs > open.endMs) open = { startMs: open.startMs, endMs: span.endMs };
+  }
+  if (open) yield open;
+}
+
+export function byStart(a: Span, b: Span): number {
+  return a.startMs - b.startMs;
 }
 
 function timeOfDay(text: string): number {

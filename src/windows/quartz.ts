@@ -42,7 +42,11 @@ const YEAR: Field = { name: 'year', min: 1970, max: 2199 };
 /** `weekday` is 1 for Sunday. */
 type DayRule = (day: number, month: { length: number; weekday(day: number): number }) => boolean;
 
+/** Room for every second, minute, hour and day to be listed. */
+const MAX_LENGTH = 1000;
+
 export function parseQuartz(text: string): Quartz {
+  if (text.length > MAX_LENGTH) throw new BadWindow(`it is longer than ${MAX_LENGTH} characters`);
   const fields = text.trim().toUpperCase().split(/\s+/);
   const [second = '', minute = '', hour = '', day = '', month = '', weekday = '', year = '*'] = fields;
   if (fields.length < 6 || fields.length > 7)
@@ -50,18 +54,31 @@ export function parseQuartz(text: string): Quartz {
   if ((day === '?') === (weekday === '?')) throw new BadWindow('exactly one of its two day fields must be ?');
 
   const [months, years] = [valuesOf(month, MONTH), valuesOf(year, YEAR)];
-  const rule = day === '?' ? weekdayRule(weekday) : dayRule(day);
+  const isChosen = remembered(day === '?' ? weekdayRule(weekday) : dayRule(day));
   return {
     seconds: valuesOf(second, SECOND),
     minutes: valuesOf(minute, MINUTE),
     hours: valuesOf(hour, HOUR),
-    hasDay: (date) =>
-      years.has(date.year) &&
-      months.has(date.month) &&
-      rule(date.day, {
-        length: new Date(Date.UTC(date.year, date.month, 0)).getUTCDate(),
-        weekday: (each) => new Date(Date.UTC(date.year, date.month - 1, each)).getUTCDay() + 1,
-      }),
+    hasDay: (date) => years.has(date.year) && months.has(date.month) && isChosen(date),
+  };
+}
+
+/** A search asks about every day of 30 years, and a rule sees only a month's length and its first weekday. */
+function remembered(rule: DayRule): Quartz['hasDay'] {
+  const byShape = new Map<number, boolean[]>();
+  const daysOf = (year: number, month: number) => {
+    const length = new Date(Date.UTC(year, month, 0)).getUTCDate();
+    const first = new Date(Date.UTC(year, month - 1, 1)).getUTCDay();
+    const weekday = (day: number) => ((first + day - 1) % 7) + 1;
+    const days =
+      byShape.get(length * 7 + first) ?? Array.from({ length }, (_, at) => rule(at + 1, { length, weekday }));
+    byShape.set(length * 7 + first, days);
+    return days;
+  };
+  let last = { year: 0, month: 0, days: [] as boolean[] };
+  return ({ year, month, day }) => {
+    if (last.year !== year || last.month !== month) last = { year, month, days: daysOf(year, month) };
+    return last.days[day - 1] ?? false;
   };
 }
 

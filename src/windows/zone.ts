@@ -13,17 +13,25 @@ export function offsetMs(zone: string, atMs: number): number {
 
 /** A time that the clocks repeat is its first occurrence, and one that they skip is the moment at which they do. */
 export function instantOf(zone: string, wallMs: number): number {
-  const [before, after] = [offsetMs(zone, wallMs - DAY_MS), offsetMs(zone, wallMs + DAY_MS)];
-  if (before === after) return wallMs - before;
-  const shown = [before, after].map((offset) => wallMs - offset).find((atMs) => atMs + offsetMs(zone, atMs) === wallMs);
-  if (shown !== undefined) return shown;
-  let [early, late] = [wallMs - after, wallMs - before];
+  return acrossChange(zone, wallMs - DAY_MS, wallMs + DAY_MS)(wallMs);
+}
+
+/** As `instantOf`, for many times of the day that begins at `midnightMs` and of the next. */
+export function clockFrom(zone: string, midnightMs: number): (wallMs: number) => number {
+  return acrossChange(zone, midnightMs - DAY_MS, midnightMs + 3 * DAY_MS);
+}
+
+/** The clocks must change at most once between the two moments. */
+function acrossChange(zone: string, fromMs: number, toMs: number): (wallMs: number) => number {
+  const [before, after] = [offsetMs(zone, fromMs), offsetMs(zone, toMs)];
+  if (before === after) return (wallMs) => wallMs - before;
+  let [early, late] = [fromMs, toMs];
   while (late - early > 1) {
     const middle = Math.floor((early + late) / 2);
     if (offsetMs(zone, middle) === before) early = middle;
     else late = middle;
   }
-  return late;
+  return (wallMs) => (wallMs - before < late ? wallMs - before : Math.max(late, wallMs - after));
 }
 
 /** Such as "2026-12-26 22:00 Europe/Berlin", with seconds only if there are any. */
@@ -45,14 +53,16 @@ export function parseTime(text: string, zone: string, isEnd = false): number {
 export function isZone(zone: string): boolean {
   try {
     // An abbreviation such as BST is accepted, and may well mean another place than was meant.
-    return formatOf(zone) && (zone.includes('/') || /^(UTC|GMT)$/i.test(zone));
+    return zone.length <= 100 && (zone.includes('/') || /^(UTC|GMT)$/i.test(zone)) && Boolean(formatOf(zone));
   } catch {
     return false;
   }
 }
 
-function formatOf(timeZone: string): Intl.DateTimeFormat {
-  const format = formats.get(timeZone) ?? new Intl.DateTimeFormat('en-US', { timeZone, timeZoneName: 'longOffset' });
-  formats.set(timeZone, format);
+function formatOf(zone: string): Intl.DateTimeFormat {
+  // A name is valid in any mix of cases, so its spellings would fill the memory.
+  const key = zone.replace(/[A-Z]+/g, (letters) => letters.toLowerCase());
+  const format = formats.get(key) ?? new Intl.DateTimeFormat('en-US', { timeZone: zone, timeZoneName: 'longOffset' });
+  formats.set(key, format);
   return format;
 }

@@ -4,6 +4,7 @@ import { Event } from '../../clients/kube/apis/events-v1.ts';
 import { microTime } from '../../clients/kube/meta.ts';
 import { hasStatus } from '../../clients/kube/rest.ts';
 import { RECORD, type RestartRecord } from '../../kafka/record.ts';
+import { clip, oneLine } from '../../operation/text.ts';
 import type { Step } from '../step.ts';
 import type { Chosen } from './choose.ts';
 import type { Restart } from './restart.ts';
@@ -20,7 +21,7 @@ export async function recordEvent(
       type: 'Normal',
       action: 'Restart',
       reason: 'PawlRestart',
-      note: `Restarted by the operation ${id}: ${reasons.join(', ')}`.slice(0, 1000),
+      note: clip(oneLine(`Restarted by the operation ${id}: ${reasons.join(', ')}`), 1000),
       regarding: { apiVersion: 'v1', kind: 'Pod', namespace, name, uid },
       reportingController: 'pawl.dev/pawl',
       reportingInstance: id.slice(0, 128),

@@ -32,7 +32,7 @@ export interface RestRequest {
   readonly contentType?: string;
   /** Runs after every delay on our side, just before the request leaves. It may throw to stop it. */
   readonly beforeSend?: () => void;
-  /** Passes the rate limit. Only for what a timer bounds, and must not come late. */
+  /** Passes the rate limit. Only for what a timer or another limit bounds. */
   readonly unmetered?: boolean;
 }
 
