@@ -28,7 +28,7 @@ export async function expectAdmitted(step: Step, call: StepCall, runs: AdmittedR
   const { allowed, ownContext } = step.deps;
   try {
     expectContext(allowed, step.operation.context, ownContext);
-    if (call.impatient) expectRegistries(allowed, step.run.reach, step.deps.ownImages);
+    if (activityType !== 'releaseLock') expectRegistries(allowed, step.run.reach, step.deps.ownImages);
   } catch (error) {
     throw error instanceof PawlError ? new NotAllowedHere(error) : error;
   }
