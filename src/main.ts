@@ -116,7 +116,9 @@ const host: Host = {
         worker = await embedded.attend(config, { ...temporal, key: store.key }, { operation, origin, verbose });
         return worker;
       },
-      suspend: async (id) => void (await store.signal(id, SIGNALS.suspend)),
+      async suspend(id) {
+ await store.signal(id, SIGNALS.suspend);
+},
       async close() {
         await worker?.stop().catch(() => undefined);
         await temporal.close();

@@ -41,7 +41,12 @@ type Handle = <Response extends object | undefined>(
 export async function serve(
   apiFor: (bearer: Bearer) => OperationsApi,
   address: string,
-  { audit, auth, insecure, ...tls }: Pick<ReplicaOptions, 'auth' | 'insecure' | 'tlsCert' | 'tlsKey'> & { audit?: Audit } = {},
+  {
+    audit,
+    auth,
+    insecure,
+    ...tls
+  }: Pick<ReplicaOptions, 'auth' | 'insecure' | 'tlsCert' | 'tlsKey'> & { audit?: Audit } = {},
 ): Promise<GrpcServer> {
   const credentials = credentialsOf(tls);
   const limit = createRateLimit({ auth });

@@ -1,12 +1,14 @@
 // A server with TLS and --auth, against the lab's real TokenReview and RBAC.
 import { expect, test } from '@jest/globals';
 import { connect, Operations } from '../../src/index.ts';
+import { runId } from '../../src/operation/schedule.ts';
 import { createCa } from '../support/certificates.ts';
 import { documentsOf, textOf } from '../support/declared.ts';
-import { createNamespace } from '../support/kube.ts';
+import { call, createNamespace } from '../support/kube.ts';
 import { installation } from '../support/pawl.ts';
 import { run } from '../support/process.ts';
 import { later, until } from '../support/wait.ts';
+import { windowIn } from '../support/window.ts';
 
 async function startSecured(...flags) {
   const [ca, namespace] = await Promise.all([createCa(), createNamespace()]);
@@ -23,19 +25,20 @@ async function startSecured(...flags) {
   const tokenOf = async (name, ...more) =>
     (await run('kubectl', ['create', 'token', name, '-n', namespace.name, ...more])).trim();
   /** A service account with these rules in the namespace. */
-  const account = async (name, ...rules) => {
+  const account = (name, ...rules) => accountIn(namespace, name, ...rules);
+  const accountIn = async (home, name, ...rules) => {
     const head = (kind) => ({ apiVersion: 'rbac.authorization.k8s.io/v1', kind, metadata: { name } });
-    const subjects = [{ kind: 'ServiceAccount', name, namespace: namespace.name }];
+    const subjects = [{ kind: 'ServiceAccount', name, namespace: home.name }];
     const items = [
       { ...head('ServiceAccount'), apiVersion: 'v1' },
       { ...head('Role'), rules },
       { ...head('RoleBinding'), subjects, roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind: 'Role', name } },
     ];
-    await namespace.apply(JSON.stringify({ apiVersion: 'v1', kind: 'List', items }));
-    const token = await tokenOf(name);
-    return { ...clientWith(token), token, user: `system:serviceaccount:${namespace.name}:${name}` };
+    await home.apply(JSON.stringify({ apiVersion: 'v1', kind: 'List', items }));
+    const token = (await run('kubectl', ['create', 'token', name, '-n', home.name])).trim();
+    return { ...clientWith(token), token, user: `system:serviceaccount:${home.name}:${name}` };
   };
-  return { pawl, server, ca, address, namespace: namespace.name, clientWith, tokenOf, account };
+  return { pawl, server, ca, address, namespace: namespace.name, clientWith, tokenOf, account, accountIn };
 }
 
 const may = (resources, verbs) => ({ apiGroups: ['pawl.dev'], resources, verbs });
@@ -74,14 +77,14 @@ test('every call needs a token, and then a right to its kind of operation in its
     }
     return outcomes;
   };
-  const allowedFor = async (client) =>
+  const allowedFor = async (client, refusals = ['FORBIDDEN']) =>
     Object.entries(await tryAll(client)).flatMap(([name, outcome]) =>
-      outcome === 'FORBIDDEN' ? [] : [`${name} ${String(outcome)}`],
+      refusals.includes(outcome) ? [] : [`${name} ${String(outcome)}`],
     );
   for (const token of [undefined, 'made-up'])
     expect(new Set(Object.values(await tryAll(clientWith(token))))).toEqual(new Set(['UNAUTHENTICATED']));
   expect(await refusal(clientWith('made-up').getOperation({ id: 'absent' }))).toMatch(/^UNAUTHENTICATED/);
-  expect(await allowedFor(nobody)).toEqual(['listSchedules allowed']);
+  expect(await allowedFor(nobody, ['FORBIDDEN', 'NOT_FOUND'])).toEqual(['listSchedules allowed']);
   expect(await allowedFor(viewer)).toEqual(
     ['getOperation', 'checkOperation', 'listOperations', 'watchOperation', 'getSchedule', 'listSchedules'].map(
       (name) => `${name} allowed`,
@@ -116,6 +119,74 @@ test('every call needs a token, and then a right to its kind of operation in its
   expect(await (await fetch(`http://127.0.0.1:${server.metricsPort}/metrics`)).text()).toContain(
     'pawl_calls_total{call="cleanup",outcome="UNAUTHENTICATED"} 2',
   );
+});
+
+test("no refusal, page or schedule tells a caller of another's operations, and a taken id costs no opening", async () => {
+  const [{ namespace, account, accountIn }, elsewhere] = await Promise.all([startSecured(), createNamespace()]);
+  const [owner, neighbour] = await Promise.all([
+    account('owner', may(['*'], ['*'])),
+    accountIn(elsewhere, 'neighbour', may(['*'], ['*'])),
+  ]);
+  const ours = { namespace, package: 'payroll' };
+  const theirs = { namespace: elsewhere.name, package: 'widgets' };
+  for (const number of [1, 2, 3]) {
+    await owner.cleanup({ ...ours, requestId: `ours-${number}` });
+    await neighbour.cleanup({ ...theirs, requestId: `theirs-${number}` });
+  }
+  await until('the index', async () => (await neighbour.listOperations({ states: ['FAILED'] })).operations.length === 3);
+
+  const taken = await refusal(neighbour.cleanup({ ...theirs, requestId: 'ours-1' }));
+  expect(taken).toBe('REQUEST_ID_IN_USE: the request id ours-1 belongs to a different request');
+  for (const name of ['getOperation', 'cancelOperation'])
+    expect(await refusal(neighbour[name]({ id: 'ours-1' }))).toBe(
+      (await refusal(neighbour[name]({ id: 'absent' }))).replace('absent', 'ours-1'),
+    );
+  expect(await neighbour.listOperations({ target: 'payroll', pageSize: 1 })).toMatchObject({
+    operations: [],
+    nextPageToken: '',
+  });
+  const pages = [];
+  for (let pageToken; pageToken !== ''; ) {
+    const page = await neighbour.listOperations({ pageSize: 2, pageToken });
+    pages.push(page.operations.map(({ id }) => id));
+    pageToken = page.nextPageToken;
+  }
+  expect([pages.map(({ length }) => length), pages.flat().toSorted()]).toEqual([
+    [2, 1],
+    ['theirs-1', 'theirs-2', 'theirs-3'],
+  ]);
+
+  // The neighbour first has a schedule of that name, whose run takes the id of this opening.
+  const { opensAtMs, flags } = windowIn(-60, 3600);
+  const nightly = (value) => ({ id: 'nightly', request: { kind: { case: 'cleanup', value: { ...value, window: flags.slice(1) } } } });
+  await neighbour.createSchedule(nightly(theirs));
+  await until("the neighbour's run", async () => (await neighbour.getSchedule({ id: 'nightly' })).runs[0].endTime);
+  await neighbour.deleteSchedule({ id: 'nightly' });
+  await until('the name to be free', () => owner.createSchedule(nightly(ours)));
+  const { runs } = await until('our run', async () => {
+    const schedule = await owner.getSchedule({ id: 'nightly' });
+    return schedule.runs.length > 0 && schedule;
+  });
+  expect(runs).toMatchObject([{ namespace, id: expect.stringMatching(`^${runId('nightly', opensAtMs)}-[0-9a-f]{12}$`) }]);
+});
+
+test("a schedule's run is refused once its creator has lost a right that it took", async () => {
+  const { namespace, account } = await startSecured();
+  const secrets = { apiGroups: [''], resources: ['secrets'], resourceNames: ['login'], verbs: ['get'] };
+  const creator = await account('creator', may(['*'], ['*']), secrets);
+  const { flags } = windowIn(4, 3600);
+  const value = { namespace, name: 'kafka', brokerCredentials: { saslSecret: 'login' }, window: flags.slice(1) };
+  await creator.createSchedule({ id: 'weekly', request: { kind: { case: 'rollKafka', value } } });
+  await creator.pauseSchedule({ id: 'weekly' });
+  const role = `/apis/rbac.authorization.k8s.io/v1/namespaces/${namespace}/roles/creator`;
+  await call('PATCH', role, { rules: [may(['*'], ['*'])] });
+  await creator.resumeSchedule({ id: 'weekly' });
+
+  const { message } = await until('the run to fail', async () => (await creator.getSchedule({ id: 'weekly' })).runs[0].failure, {
+    intervalMs: 500,
+  });
+
+  expect(message).toBe(`${creator.user}, who created the schedule, may no longer get secrets login in namespace ${namespace}`);
 });
 
 test("a caller cannot have pawl use another's Secret, or a registry that is not listed", async () => {

@@ -6,7 +6,7 @@ import { apiServer, kubeconfigFor } from '../support/kube.ts';
 import { installation, PAWL } from '../support/pawl.ts';
 import { run } from '../support/process.ts';
 import { useKafka } from '../support/shared-kafka.ts';
-import { offerHistory, temporal } from '../support/temporal.ts';
+import { historyOf, offerHistory, temporal } from '../support/temporal.ts';
 import { until } from '../support/wait.ts';
 
 const kafka = useKafka({
@@ -65,6 +65,23 @@ test('an approval is bound to its plan, a canary stops again, and each act is re
     /by owner: ticket 12\n.*ignored.* by on-call \(unverified\)\n.* by on-call \(unverified\): both\n.*-canary by owner\n/,
   );
   await offerHistory(server, 'roll', 'roll-kafka-approved');
+});
+
+test('a Reset of a roll restarts no pod a second time', async () => {
+  const pawl = installation();
+  const server = await pawl.serve();
+  expect(await pawl.run(roll('--pod', PODS[0], '--request-id', 'roll'))).toExitWith(0);
+  const { events } = await historyOf(server, 'roll');
+  const runId = events[0].workflowExecutionStartedEventAttributes.originalExecutionRunId;
+  const tasks = events.filter((event) => event.workflowTaskCompletedEventAttributes);
+
+  for (const { eventId } of [tasks[0], tasks[3]]) {
+    await temporal(server, 'workflow', 'reset', '-w', 'roll', '-r', runId, '--event-id', eventId, '--reason', 'again');
+    const { failure } = await pawl.until('roll', ({ endTime }) => endTime);
+    expect(failure.message).toContain('was reset in Temporal');
+    expect(failure.nextStep).toMatch(/start a new operation for the rest$/);
+  }
+  expect(kafka.deleted()).toEqual([PODS[0]]);
 });
 
 test('the Temporal UI lists a blocked roll and shows its blocker', async () => {

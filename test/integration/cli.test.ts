@@ -126,8 +126,10 @@ test('a server registers its search attributes in a Temporal namespace that lack
   const first = await offline().serve();
   await temporal(first, 'operator', 'namespace', 'create', '-n', 'own');
   const pawl = offline({ TEMPORAL_ADDRESS: first.temporal, TEMPORAL_NAMESPACE: 'own' });
+  const args = ['server', '--listen', '127.0.0.1:0', '--no-leader-election'];
+  expect((await pawl.run(args)).stderr).toMatch(/cannot keep the signing key in the Secret pawl-key.*PAWL_KEY_FILE/);
 
-  const { grpc } = await pawl.replica(['server', '--listen', '127.0.0.1:0', '--no-leader-election']);
+  const { grpc } = await pawl.replica(args, { env: { PAWL_KEY_FILE: join(pawl.stateDir, 'shared-key') } });
 
   expect(await pawl.json([...ROLL, '--server', grpc])).toMatchObject({
     failure: { message: expect.stringContaining('Kubernetes API server') },

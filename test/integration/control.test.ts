@@ -1,4 +1,4 @@
-// Windows, schedules, lists and metrics with a real Temporal. No cluster answers, so every run fails at once.
+// Windows, schedules, lists and metrics with a real Temporal. No cluster answers, so every operation fails at once, or in an opening waits.
 import { readFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
 import { createProgram } from '../../src/cli/program.ts';
@@ -76,6 +76,7 @@ test('a schedule runs once in an opening, not while it is paused, and again when
   expect(await runs()).toEqual([]);
 
   await schedule('resume');
+  await pawl.run(['ops', 'cancel', await until('the run', async () => (await runs())[0].id, { intervalMs: 1000 })]);
   await until('the run to end', async () => (await runs())[0].endTime, { intervalMs: 1000 });
   await schedule('pause');
   await schedule('resume');
@@ -124,6 +125,7 @@ test('[extended] triggers that come faster than the index, and just as the windo
 
   await api.createSchedule({ id: 'busy', request });
   await until('the run of this opening', () => api.getOperation({ id: runId('busy', opensAtMs) }), { intervalMs: 5 });
+  await api.cancelOperation({ id: runId('busy', opensAtMs) });
   const triggered = new Set();
   await until(
     'two triggered runs',

@@ -1,9 +1,11 @@
 // A real Temporal behind a stand-in for a hosted one's gateway, which wants mTLS and an API key and denies the operator service.
 import { once } from 'node:events';
 import { connect, createSecureServer } from 'node:http2';
+import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { createCa } from '../support/certificates.ts';
 import { offline } from '../support/pawl.ts';
+import { tempDir } from '../support/process.ts';
 import { temporal } from '../support/temporal.ts';
 import { later } from '../support/wait.ts';
 
@@ -47,6 +49,7 @@ test('a server works through mTLS with an API key, and each thing that is missin
     TEMPORAL_TLS_CLIENT_CERT_PATH: client.certFile,
     TEMPORAL_TLS_CLIENT_KEY_PATH: client.keyFile,
     PAWL_TASK_QUEUE: 'secured',
+    PAWL_KEY_FILE: join(tempDir(), 'key'),
   };
 
   const server = await offline(env).replica(['server', '--listen', '127.0.0.1:0', '--no-leader-election']);

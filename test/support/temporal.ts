@@ -1,9 +1,18 @@
 import { existsSync, writeFileSync } from 'node:fs';
+import { Client, Connection } from '@temporalio/client';
 import { run } from './process.ts';
+import { later } from './wait.ts';
 
 /** Runs the Temporal CLI against a server's Temporal, as on-call would. */
 export function temporal(server, ...args) {
   return run('temporal', [...args, '--address', server.temporal]);
+}
+
+/** A client of a server's Temporal that has no key, as anyone who reaches it could make. */
+export async function clientOf(server) {
+  const connection = await Connection.connect({ address: server.temporal });
+  later(() => connection.close());
+  return new Client({ connection });
 }
 
 export async function historyOf(server, id) {

@@ -1,6 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { detailsOf } from '../../src/workflows/details.ts';
 import { digestOf } from '../../src/workflows/digest.ts';
+import { readSteering } from '../../src/workflows/steering.ts';
 
 const pod = (name, changes = {}) => ({ name, uid: `uid-${name}`, reasons: ['old revision'], batch: 1, ...changes });
 const digest = (pods, basis = 'r1') => digestOf({ plan: { pods, warnings: [] }, basis });
@@ -28,4 +29,23 @@ test('text from a cluster or a person stays text in the details', () => {
 
   expect(details.match(/title/g)).toHaveLength(5);
   expect(details).not.toMatch(/(?<!\\)[[<#]|http:\/\//);
+});
+
+test.each([[[]], [[null]], [['']], [[{}]], [[{ by: 'me', reason: 'fine', plan: 'abc' }]]])('%j is read whole', (data) => {
+  expect(readSteering('approve', data).flaw).toBeUndefined();
+});
+
+test.each([
+  [[{ Plan: 'abc' }], 'the field "Plan"'],
+  [[{ viaApi: true }], 'the field "viaApi"'],
+  [[{ toString: 'a' }], 'the field "toString"'],
+  [[{ plan: 123 }], '"plan" is not text'],
+  [[{ plan: null }], '"plan" is not text'],
+  [[{ reason: 'a'.repeat(501) }], 'up to 500'],
+  [['abc'], 'not a JSON object'],
+  [[[{ plan: 'abc' }]], 'not a JSON object'],
+  [[false], 'not a JSON object'],
+  [[{}, { plan: 'abc' }], 'more than one'],
+])('%j cannot be read whole', (data, flaw) => {
+  expect(readSteering('approve', data).flaw).toContain(flaw);
 });

@@ -1,0 +1,44 @@
+// Each opening gets one run, whatever happens around it.
+import { expect, test } from '@jest/globals';
+import { runId } from '../../src/operation/schedule.ts';
+import { pushBundle } from '../support/bundle.ts';
+import { createNamespace } from '../support/kube.ts';
+import { olmIn } from '../support/olm.ts';
+import { installation } from '../support/pawl.ts';
+import { startProxy } from '../support/proxy.ts';
+import { clientOf, offerHistory, temporal } from '../support/temporal.ts';
+import { sleep, until } from '../support/wait.ts';
+import { windowIn } from '../support/window.ts';
+
+test('an outage at the opening only delays its run, and a run that Temporal has forgotten is not repeated', async () => {
+  const [bundle, namespace] = await Promise.all([pushBundle(), createNamespace()]);
+  let isDown = true;
+  const { kubeconfig } = await startProxy(() => (isDown ? 'drop' : undefined));
+  const pawl = installation({ KUBECONFIG: kubeconfig });
+  const server = await pawl.serve();
+  const client = await clientOf(server);
+  const { opensAtMs, flags } = windowIn(-60, 3600);
+  const id = runId('nightly', opensAtMs);
+
+  await pawl.run(['schedule', 'create', 'nightly', 'run', 'bundle', bundle.image, '-n', namespace.name, ...flags]);
+  await pawl.until(id, ({ blocker }) => blocker?.reason === 'Retrying');
+  await sleep(10_000);
+  isDown = false;
+
+  expect(await pawl.run(['ops', 'watch', id])).toExitWith(0);
+  await olmIn(namespace).expectRunning(bundle);
+  await offerHistory(server, id, 'run-bundle-scheduled');
+
+  // Deleting the run stands in for the end of its retention, which is at least an hour.
+  await temporal(server, 'workflow', 'delete', '--workflow-id', id);
+  await until('the run to be gone', async () => (await client.workflow.count("PawlSchedule = 'nightly'")).count === 0);
+  const followers = async () => (await client.schedule.getHandle('nightly').describe()).info.recentActions;
+  const { length } = await followers();
+  for (const verb of ['pause', 'resume']) await pawl.run(['schedule', verb, 'nightly']);
+  const follower = await until('a new follower', async () => (await followers())[length].action.workflow.workflowId);
+  const details = await until('its first look', async () =>
+    /(started|this opening|another run).*/.exec(await temporal(server, 'workflow', 'metadata', '--workflow-id', follower)),
+  );
+  expect(details[0]).toContain('this opening already has a run');
+  expect(await pawl.json(['ops', 'list'])).toEqual({ operations: [] });
+});
