@@ -4,6 +4,8 @@ import type { Embedded, Host } from './operation/host.ts';
 import type { Memo } from './operation/progress.ts';
 import type { RunningWorker } from './worker/worker.ts';
 
+process.umask(0o077);
+
 const host: Host = {
   async stateDir() {
     return (await import('./worker/config.ts')).readConfig().stateDir;

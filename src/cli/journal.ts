@@ -1,6 +1,8 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { linkSync, mkdirSync, readFileSync, rmSync, statSync, utimesSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
+import { messageOf } from '../operation/failure.ts';
+import { fullDisk, tellsOfFullDisk } from '../operation/full-disk.ts';
 
 /**
  * Remembers which operation a command started, from before the start until its end has been reported. Temporal
@@ -24,18 +26,18 @@ export class JournalEntry {
 
   /** Records `id`, unless a command that started at the same moment was first. Returns the one recorded. */
   record(id: string): string {
-    mkdirSync(this.#directory, { recursive: true, mode: 0o700 });
     const draft = `${this.#path}.${randomUUID()}`;
-    writeFileSync(draft, id, { flush: true });
     try {
+      mkdirSync(this.#directory, { recursive: true, mode: 0o700 });
+      writeFileSync(draft, id, { flush: true, mode: 0o600 });
       linkSync(draft, this.#path);
       return id;
     } catch (error) {
       const first = this.read();
-      if (!first) throw error;
-      return first.id;
+      if (first) return first.id;
+      throw tellsOfFullDisk(messageOf(error)) ? fullDisk(dirname(this.#directory)) : error;
     } finally {
-      rmSync(draft);
+      rmSync(draft, { force: true });
     }
   }
 

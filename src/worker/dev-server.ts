@@ -1,238 +1,219 @@
 // The Temporal server of embedded use and `pawl server --dev`: one for each state directory, shared by all who use it.
-import { execFileSync, spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { closeSync, mkdirSync, openSync, readFileSync, readlinkSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { type AddressInfo, connect, createServer } from 'node:net';
-import { join } from 'node:path';
+import { execFile } from 'node:child_process';
+import { existsSync, rmSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import * as z from 'zod';
-import { messageOf, PawlError } from '../operation/failure.ts';
-import { SEARCH_ATTRIBUTES } from '../operation/protocol.ts';
+import { promisify } from 'node:util';
+import { describeFailure, messageOf, PawlError } from '../operation/failure.ts';
+import { fullDisk, tellsOfFullDisk } from '../operation/full-disk.ts';
 import type { Config } from './config.ts';
-import { isLocked, lock, tryLock } from './file-lock.ts';
+import { checkDatabase, migrate, removeDatabase } from './dev-server/database.ts';
+import { ANY_PORTS, HOST, type Listeners, listenOn, type Ports } from './dev-server/ports.ts';
+import { type Launch, Processes, START_TIMEOUT_MS, temporalEnvironment } from './dev-server/processes.ts';
+import { StateDir } from './dev-server/state-dir.ts';
+import { isLocked, lock, tryLock, type Unlock } from './file-lock.ts';
 
-const Ports = z.object({ port: z.int(), uiPort: z.int() });
-export type Ports = z.output<typeof Ports>;
+export interface JoinOptions {
+  /** Taken if the server has to be started and they are free. */
+  readonly ports?: Ports;
+  readonly onSpawn?: () => void;
+  /** Told, once for each spell, of what keeps the server from working after the join. */
+  readonly warn: (message: string) => void;
+}
 
-const START_TIMEOUT_MS = 30_000;
-const ANY_PORTS: Ports = { port: 0, uiPort: 0 };
-const HOST = '127.0.0.1';
+const DATABASE = 'temporal.db';
+const SCRATCH = 'temporal.db.new';
+/** Names the Temporal CLI that last finished a start on the database. */
+const VERSION = 'temporal.version';
 
 export class DevServer {
-  readonly #config: Pick<Config, 'stateDir' | 'temporalBin'>;
-  #ports = ANY_PORTS;
-  #leaveUsers?: () => void;
-  #supervisor?: NodeJS.Timeout;
+  readonly #state: StateDir;
+  readonly #processes: Processes;
+  readonly #temporalBin: string;
+  readonly #options: JoinOptions;
+  #joined?: Launch;
+  #leaveUsers?: Unlock;
+  #timer?: NodeJS.Timeout;
+  #lastProblem = '';
 
-  private constructor(config: Pick<Config, 'stateDir' | 'temporalBin'>) {
-    this.#config = config;
+  private constructor(config: Pick<Config, 'stateDir' | 'temporalBin'>, options: JoinOptions) {
+    this.#state = new StateDir(config.stateDir);
+    this.#processes = new Processes(this.#state, config.temporalBin);
+    this.#temporalBin = config.temporalBin;
+    this.#options = options;
   }
 
-  /** Starts the server or joins it. `wanted` ports are taken if it has to be started and they are free. */
-  static async join(
-    config: Pick<Config, 'stateDir' | 'temporalBin'>,
-    wanted = ANY_PORTS,
-    onSpawn?: () => void,
-  ): Promise<DevServer> {
-    const server = new DevServer(config);
-    try {
-      mkdirSync(config.stateDir, { recursive: true, mode: 0o700 });
-      isLocked(server.#path('start.lock'));
-    } catch (error) {
-      throw new PawlError('INVALID_REQUEST', `cannot use the state directory ${config.stateDir}: ${messageOf(error)}`, {
-        nextStep: 'Set PAWL_STATE_DIR to a directory that you can write',
-      });
-    }
+  /** Starts the server or joins it. */
+  static async join(config: Pick<Config, 'stateDir' | 'temporalBin'>, options: JoinOptions): Promise<DevServer> {
+    const server = new DevServer(config, options);
     await server.#alone(async () => {
-      await server.#ensureRunning(wanted, onSpawn);
-      server.#leaveUsers = tryLock(server.#path('users.lock'), 'shared');
+      server.#joined = await server.#ensureRunning();
+      server.#leaveUsers = tryLock(server.#state.path('users.lock'), 'shared');
     });
-    // On the same ports, so that clients and workers find it again by themselves.
-    server.#supervisor = setInterval(() => {
-      void accepts(server.#ports.port).then(async (up) => {
-        if (!up)
-          await server
-            .#alone(async () => server.#leaveUsers && server.#ensureRunning(server.#ports))
-            .catch(() => undefined);
-      });
-    }, 2000).unref();
+    server.#watch();
     return server;
   }
 
   get address(): string {
-    return `${HOST}:${this.#ports.port}`;
+    return `${HOST}:${this.#joined?.port}`;
   }
 
   get uiUrl(): string {
-    return `http://${HOST}:${this.#ports.uiPort}`;
+    return `http://${HOST}:${this.#joined?.uiPort}`;
+  }
+
+  /** False if other users of this machine can reach the server. */
+  get isIsolated(): boolean {
+    return this.#joined?.isIsolated ?? false;
   }
 
   /** The last one out stops the server. */
   async leave(): Promise<void> {
-    clearInterval(this.#supervisor);
+    clearTimeout(this.#timer);
     await this.#alone(async () => {
       this.#leaveUsers?.();
       this.#leaveUsers = undefined;
-      if (!isLocked(this.#path('users.lock'))) await this.#stop();
+      if (!isLocked(this.#state.path('users.lock'))) await this.#processes.stop();
+    });
+  }
+
+  #watch(): void {
+    const look = async () => {
+      const problem = await this.#revive().then(
+        () => '',
+        (error: unknown) => (error instanceof PawlError ? describeFailure(error.failure) : messageOf(error)),
+      );
+      if (!this.#leaveUsers) return;
+      if (problem && problem !== this.#lastProblem) this.#options.warn(problem);
+      this.#lastProblem = problem;
+      this.#watch();
+    };
+    this.#timer = setTimeout(() => void look(), 1000).unref();
+  }
+
+  async #revive(): Promise<void> {
+    if (this.#state.isFull()) throw fullDisk(this.#state.path());
+    if (this.#joined && this.#processes.isAlive(this.#joined)) return;
+    await this.#alone(async () => {
+      if (!this.#leaveUsers) return;
+      const launch = await this.#ensureRunning();
+      // Our clients would take whoever has the old port for Temporal, or go on trusting one that others can reach.
+      if (launch.port !== this.#joined?.port || (this.isIsolated && !launch.isIsolated)) {
+        this.#options.warn(
+          `the embedded Temporal server ended, and cannot be started as before at ${this.address}. Run the command again.`,
+        );
+        process.exit(1);
+      }
+      this.#joined = launch;
     });
   }
 
   /** Two servers on one SQLite file crash, so starting and stopping happen under a lock. */
   async #alone(work: () => Promise<unknown>): Promise<void> {
-    const unlock = await lock(this.#path('start.lock'), 'exclusive', 2 * START_TIMEOUT_MS);
+    const unlock = await lock(this.#state.path('start.lock'), 'exclusive', 3 * START_TIMEOUT_MS);
     if (!unlock) {
-      throw new PawlError('CONFLICT', `another pawl process is stuck starting Temporal in ${this.#config.stateDir}`, {
+      throw new PawlError('CONFLICT', `another pawl process is stuck starting Temporal in ${this.#state.path()}`, {
         nextStep: 'End that process',
       });
     }
-    await work().finally(unlock);
+    try {
+      await work();
+    } catch (error) {
+      throw tellsOfFullDisk(messageOf(error)) ? fullDisk(this.#state.path()) : error;
+    } finally {
+      unlock();
+    }
   }
 
-  async #ensureRunning(wanted: Ports, onSpawn?: () => void): Promise<void> {
-    const recorded = Ports.safeParse(readJson(this.#path('temporal.json'))).data;
-    if (recorded && this.#pid() !== undefined) {
-      this.#ports = recorded;
-      // One that dies while we wait was only being stopped.
-      if (await this.#becomesReady()) return;
-      await this.#stop();
+  async #ensureRunning(): Promise<Launch> {
+    const recorded = this.#processes.recorded();
+    // One that dies while we wait was only being stopped.
+    if (recorded?.database === DATABASE && (await this.#processes.becomesReady(recorded))) return recorded;
+
+    const isInUse = isLocked(this.#state.path('users.lock'));
+    if (!recorded && isInUse && !this.#joined && this.#processes.temporalPid() !== undefined) {
+      throw new PawlError(
+        'CONFLICT',
+        `an older pawl is using ${this.#state.path()}, with a Temporal that every user of this machine can reach`,
+        {
+          nextStep: 'End that pawl command or server, and try again; its operations can be resumed',
+        },
+      );
     }
-    // Someone may take a port between our look and the server's start, so the second try is on others.
-    for (const ports of [wanted, this.#leaveUsers ? wanted : ANY_PORTS]) {
-      this.#ports = await freePorts(ports);
-      this.#spawn();
-      onSpawn?.();
-      if (await this.#becomesReady(true)) return;
-      await this.#stop();
-    }
-    const said = readText(this.#path('temporal.log')).trim().split('\n').at(-1)?.slice(-200) || 'it said nothing';
+    // On the same ports, so that clients and workers find it again by themselves.
+    const known = this.#joined ?? (isInUse ? recorded : undefined);
+    // Someone may take a port that Temporal has picked, so there is a second try.
+    const launch = (await this.#start(known)) ?? (await this.#start(known));
+    if (launch) return launch;
+
+    const log = this.#state.read('temporal.log');
+    if (this.#state.isFull() || tellsOfFullDisk(log)) throw fullDisk(this.#state.path());
+    const said = log.trim().split('\n').at(-1)?.slice(-200) || 'it said nothing';
     throw new PawlError('UNREACHABLE', `the embedded Temporal server did not start: ${said}`, {
-      nextStep: `See ${this.#path('temporal.log')}. If the Temporal CLI is missing, put it on PATH or in PAWL_TEMPORAL_BIN; in a checkout, "npm run setup" installs it`,
+      nextStep: `See ${this.#state.path('temporal.log')}. If the Temporal CLI is missing, put it on PATH or in PAWL_TEMPORAL_BIN; in a checkout, "npm run setup" installs it`,
     });
   }
 
-  #spawn(): void {
-    const { port, uiPort } = this.#ports;
-    writeFileSync(this.#path('temporal.json.new'), JSON.stringify(this.#ports));
-    renameSync(this.#path('temporal.json.new'), this.#path('temporal.json'));
-    rmSync(this.#path('temporal.pid'), { force: true });
-    const flags = [
-      `--ip=${HOST}`,
-      `--port=${port}`,
-      `--ui-port=${uiPort}`,
-      '--log-level=error',
-      `--db-filename=${this.#path('temporal.db')}`,
-      // By default, the server holds back every activity for 100 ms.
-      '--dynamic-config-value=history.transferProcessorMaxPollRPS=1000',
-      '--dynamic-config-value=matching.numTaskqueueReadPartitions=1',
-      '--dynamic-config-value=matching.numTaskqueueWritePartitions=1',
-      ...Object.values(SEARCH_ATTRIBUTES).map((name) => `--search-attribute=${name}=Keyword`),
-    ];
-    const inherited = Object.entries(process.env).filter(([name]) => !/^TEMPORAL_|_proxy$/i.test(name));
-    const log = openSync(this.#path('temporal.log'), 'w');
-    // The server records its own pid, so that it is found also if we are killed just now. It outlives us and Ctrl-C.
-    spawn(
-      '/bin/sh',
-      [
-        '-c',
-        'echo $$ >"$0" && exec "$@"',
-        this.#path('temporal.pid'),
-        this.#config.temporalBin,
-        'server',
-        'start-dev',
-        ...flags,
-      ],
-      {
-        detached: true,
-        stdio: ['ignore', log, log],
-        // Without USER, Temporal does not start for a user id that /etc/passwd lacks, as is common in containers.
-        env: { USER: 'pawl', ...Object.fromEntries(inherited) },
-      },
-    ).unref();
-    closeSync(log);
-  }
+  async #start(known?: Ports): Promise<Launch | undefined> {
+    const state = this.#state;
+    await this.#processes.stop();
+    const listeners = await (known ? listenAgain(known) : listenOn(this.#options.ports ?? ANY_PORTS));
+    try {
+      removeDatabase(state.path(SCRATCH));
+      const version = this.#askVersion();
+      checkDatabase(state.path(DATABASE), state.read(VERSION) !== '');
+      if (state.isFull()) throw fullDisk(state.path());
+      if (!existsSync(state.path(DATABASE))) rmSync(state.path(VERSION), { force: true });
+      else if ((await version) !== state.read(VERSION) && !(await this.#migrate())) return undefined;
 
-  /** The CLI prints its addresses once the namespace and its search attributes exist. */
-  async #becomesReady(justSpawned = false): Promise<boolean> {
-    for (const startedMs = performance.now(); performance.now() - startedMs < START_TIMEOUT_MS; await sleep(30)) {
-      if (readText(this.#path('temporal.log')).includes(`:${this.#ports.uiPort}`) && (await accepts(this.#ports.port)))
-        return true;
-      const mayBeComing = justSpawned && readText(this.#path('temporal.pid')) === '';
-      if (!mayBeComing && this.#pid() === undefined) return false;
+      const launch = await this.#launch(DATABASE, listeners);
+      if (launch && (await version) !== state.read(VERSION)) state.write(VERSION, await version);
+      return launch;
+    } finally {
+      listeners.close();
     }
-    return false;
   }
 
-  /** Everything that matters is in SQLite's hands, and an orderly stop would cost each command seconds. */
-  async #stop(): Promise<void> {
-    for (let pid = this.#pid(); pid !== undefined; pid = this.#pid()) {
-      try {
-        process.kill(pid, 'SIGKILL');
-      } catch (error) {
-        if ((error as NodeJS.ErrnoException).code !== 'ESRCH') throw error;
-      }
-      await sleep(10);
+  /** False if the Temporal CLI does not start. */
+  async #migrate(): Promise<boolean> {
+    const [database, scratch] = [this.#state.path(DATABASE), this.#state.path(SCRATCH)];
+    try {
+      if (!(await this.#launch(SCRATCH, await listenOn(ANY_PORTS)))) return false;
+      await this.#processes.stop();
+      migrate(database, scratch);
+      return true;
+    } catch (error) {
+      throw new PawlError('UNSUPPORTED', `cannot carry ${database} over to this Temporal CLI: ${messageOf(error)}`, {
+        nextStep: 'The database is unchanged. Put the Temporal CLI that last used it in PAWL_TEMPORAL_BIN',
+      });
+    } finally {
+      removeDatabase(scratch);
     }
-    rmSync(this.#path('temporal.pid'), { force: true });
   }
 
-  /** The recorded pid, unless that is no longer the server on our file. */
-  #pid(): number | undefined {
-    const pid = Number(readText(this.#path('temporal.pid')));
-    return pid > 0 && runsWith(pid, this.#path('temporal.db')) ? pid : undefined;
-  }
-
-  #path(name: string): string {
-    return join(this.#config.stateDir, name);
-  }
-}
-
-function runsWith(pid: number, argument: string): boolean {
-  try {
-    if (process.platform !== 'linux') {
-      return execFileSync('ps', ['-ww', '-o', 'command=', '-p', String(pid)], { encoding: 'utf8' }).includes(argument);
-    }
-    // The command line is empty during exec. So is a zombie's or a kernel thread's, but those have no executable.
-    const line = readFileSync(`/proc/${pid}/cmdline`, 'utf8');
-    return line === '' ? readlinkSync(`/proc/${pid}/exe`) !== '' : line.includes(argument);
-  } catch {
-    return false;
-  }
-}
-
-function readText(path: string): string {
-  try {
-    return readFileSync(path, 'utf8');
-  } catch {
-    return '';
-  }
-}
-
-function readJson(path: string): unknown {
-  try {
-    return JSON.parse(readText(path));
-  } catch {
+  async #launch(database: string, listeners: Listeners): Promise<Launch | undefined> {
+    const launch = await this.#processes.start(database, listeners);
+    this.#options.onSpawn?.();
+    if (await this.#processes.becomesReady(launch)) return launch;
+    await this.#processes.stop();
     return undefined;
   }
+
+  /** If the CLI cannot be run, the start that follows says why. */
+  #askVersion(): Promise<string> {
+    const options = { env: temporalEnvironment(), timeout: START_TIMEOUT_MS };
+    return promisify(execFile)(this.#temporalBin, ['--version'], options).then(
+      ({ stdout }) => stdout,
+      () => 'unknown',
+    );
+  }
 }
 
-async function accepts(port: number): Promise<boolean> {
-  const socket = connect(port, HOST);
-  return once(socket, 'connect')
-    .then(
-      () => true,
-      () => false,
-    )
-    .finally(() => socket.destroy());
-}
-
-async function freePorts(wanted: Ports): Promise<Ports> {
-  const listen = async (port: number) => {
-    const server = createServer().listen(port, HOST);
-    await once(server, 'listening');
-    return server;
-  };
-  const servers = await Promise.all([wanted.port, wanted.uiPort].map((port) => listen(port).catch(() => listen(0))));
-  const [port = 0, uiPort = 0] = servers.map((server) => (server.address() as AddressInfo).port);
-  await Promise.all(servers.map((server) => once(server.close(), 'close')));
-  return { port, uiPort };
+/** A process that was killed frees its ports a moment after it is gone from view. */
+async function listenAgain(known: Ports): Promise<Listeners> {
+  for (let triesLeft = 50; ; triesLeft--, await sleep(20)) {
+    const listeners = await listenOn(known);
+    if (triesLeft === 0 || (listeners.ports.port === known.port && listeners.ports.uiPort === known.uiPort))
+      return listeners;
+    listeners.close();
+  }
 }

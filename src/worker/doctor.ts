@@ -108,13 +108,17 @@ async function checkKafkas(kube: Clientset, namespace: string): Promise<Check[]>
 
 async function checkTemporal(): Promise<Finding> {
   const config = readConfig();
-  const isOwn = !config.namesTemporal;
-  const temporal = await (isOwn ? openLocalTemporal(config) : connectTemporal(config.temporal));
-  await temporal.close();
-  if (!isOwn && config.temporalWarning) return warning(config.temporalWarning);
-  return ok(
-    isOwn
-      ? `the embedded server starts, with its state in ${config.stateDir}`
-      : `${temporal.address} answers, and has pawl's search attributes`,
+  if (config.namesTemporal) {
+    const temporal = await connectTemporal(config.temporal);
+    await temporal.close();
+    if (config.temporalWarning) return warning(config.temporalWarning);
+    return ok(`${temporal.address} answers, and has pawl's search attributes`);
+  }
+  const local = await openLocalTemporal(config);
+  await local.close();
+  const starts = `the embedded server starts, with its state in ${config.stateDir}`;
+  if (local.isIsolated) return ok(starts);
+  return warning(
+    `${starts}, but other users of this machine can read and terminate its operations: hiding it takes Linux, unshare, ip and user namespaces`,
   );
 }

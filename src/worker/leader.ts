@@ -15,7 +15,7 @@ export const TIMINGS: Timings = { leaseDurationMs: 15_000, renewDeadlineMs: 10_0
 
 export interface Listener {
   elected(): void;
-  /** Must stop whatever only a leader may do, at once. The elector does not stand again. */
+  /** Must stop whatever only a leader may do, at once. The elector then stands again. */
   lost(reason: string): void;
 }
 
@@ -52,22 +52,22 @@ export class Elector {
     let deadline: NodeJS.Timeout | undefined;
     let lastProblem = '';
     const lose = (reason: string) => {
-      if (signal.aborted) return;
-      this.#stopped.abort();
-      listener.lost(reason);
+      clearTimeout(deadline);
+      deadline = undefined;
+      if (!signal.aborted) listener.lost(reason);
     };
 
     while (!signal.aborted) {
       const askedAtMs = performance.now();
       try {
         const attempt = await this.#hold.tryAcquire(async () => deadline === undefined);
-        if (attempt.held) {
+        // Counted from the request, since others may have seen the renewal from then on.
+        const leftMs = renewDeadlineMs - (performance.now() - askedAtMs);
+        if (attempt.held && leftMs > 0) {
           if (!deadline && !signal.aborted) listener.elected();
           clearTimeout(deadline);
-          // Counted from the request, since others may have seen the renewal from then on.
-          const leftMs = renewDeadlineMs - (performance.now() - askedAtMs);
-          deadline = setTimeout(lose, Math.max(leftMs, 0), `it was not renewed for ${renewDeadlineMs / 1000} s`);
-        } else if (deadline) lose(`${attempt.holder} holds it now`);
+          deadline = setTimeout(lose, leftMs, `it was not renewed for ${renewDeadlineMs / 1000} s`);
+        } else if (!attempt.held && deadline) lose(`${attempt.holder} holds it now`);
         lastProblem = '';
       } catch (error) {
         if (messageOf(error) !== lastProblem) this.#log.warn(`cannot write the leader Lease: ${messageOf(error)}`);

@@ -1,18 +1,26 @@
 import type { Config } from './config.ts';
-import { DevServer, type Ports } from './dev-server.ts';
+import type { Ports } from './dev-server/ports.ts';
+import { DevServer } from './dev-server.ts';
 import type { Temporal } from './temporal.ts';
 
 const RETENTION_SECONDS = 30 * 24 * 3600;
+
+export interface LocalTemporal extends Temporal {
+  readonly uiUrl: string;
+  /** False where no network namespace can be made, so that other users of this machine can reach it. */
+  readonly isIsolated: boolean;
+}
 
 /** A connection to the state directory's own Temporal. Closing it also stops the server if nobody else uses it. */
 export async function openLocalTemporal(
   config: Config,
   ports?: Ports,
   preload?: () => Promise<unknown>,
-): Promise<Temporal & { uiUrl: string }> {
+  warn = (message: string) => void process.stderr.write(`pawl: ${message}\n`),
+): Promise<LocalTemporal> {
   // Loading libraries blocks this thread, so it begins only once the server is starting on another core.
-  const load = () => void Promise.allSettled([import('./temporal.ts'), preload?.()]);
-  const server = await DevServer.join(config, ports, load);
+  const onSpawn = () => void Promise.allSettled([import('./temporal.ts'), preload?.()]);
+  const server = await DevServer.join(config, { ports, onSpawn, warn });
   try {
     const [{ connectTemporal }, { msToTs }] = await Promise.all([
       import('./temporal.ts'),
@@ -28,7 +36,8 @@ export async function openLocalTemporal(
         config: { workflowExecutionRetentionTtl: msToTs(RETENTION_SECONDS * 1000) },
       });
     }
-    return { ...temporal, uiUrl: server.uiUrl, close: () => temporal.close().finally(() => server.leave()) };
+    const { uiUrl, isIsolated } = server;
+    return { ...temporal, uiUrl, isIsolated, close: () => temporal.close().finally(() => server.leave()) };
   } catch (error) {
     await server.leave();
     throw error;

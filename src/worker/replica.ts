@@ -11,7 +11,7 @@ import { DEFAULT_OPM_IMAGE } from '../olm/catalog.ts';
 import type { ReplicaOptions } from '../operation/host.ts';
 import { createClusters, currentContext, expectCluster } from './clusters.ts';
 import { readConfig } from './config.ts';
-import { Elector, TIMINGS } from './leader.ts';
+import { Elector, type Listener, TIMINGS } from './leader.ts';
 import { openLocalTemporal } from './local-temporal.ts';
 import { createLogger } from './log.ts';
 import { Metrics } from './metrics.ts';
@@ -29,7 +29,7 @@ export type StartApi = (parts: {
 
 const SHUTDOWN_PATIENCE_MS = 20_000;
 
-/** Runs until SIGTERM or SIGINT. On losing the leader Lease it ends the process with code 1. */
+/** Runs until SIGTERM or SIGINT. On losing the leader Lease it ends the process with code 1, except with `dev`. */
 export async function runReplica(options: ReplicaOptions, startApi?: StartApi): Promise<void> {
   const config = readConfig();
   const log = createLogger(options.verbose ? 'debug' : config.logLevel);
@@ -77,9 +77,17 @@ export async function runReplica(options: ReplicaOptions, startApi?: StartApi): 
     const ownClusters = createClusters(kubeconfigs);
     const elector =
       led &&
-      standForLeader(kubeconfigs, { ...options, context: own }, log, () => {
-        metrics.leader.set(1);
-        controller = new PodSetController(() => ownClusters(led.context), led, log);
+      standForLeader(kubeconfigs, { ...options, context: own }, log, {
+        elected() {
+          metrics.leader.set(1);
+          controller = new PodSetController(() => ownClusters(led.context), led, log);
+        },
+        lost() {
+          // Nothing restarts a development server, so it stays and stands again.
+          if (!options.dev) process.exit(1);
+          metrics.leader.set(0);
+          void controller?.stop();
+        },
       });
     log.info({ grpc: api?.address, temporal: temporal.address, ui: local?.uiUrl, taskQueue, metricsPort }, 'ready');
 
@@ -96,7 +104,7 @@ function standForLeader(
   kubeconfigs: readonly string[],
   options: ReplicaOptions,
   log: Logger,
-  lead: () => void,
+  listener: Listener,
 ): Elector {
   // A client of its own: busy operations cannot use up its rate limit, and a hung renewal leaves time for another.
   const kube = new Clientset(loadContext(kubeconfigs, options.context), { readTimeoutMs: 4000, writeTimeoutMs: 4000 });
@@ -106,11 +114,11 @@ function standForLeader(
   return new Elector(new LeaseHold(kube, { ...lease, durationMs: TIMINGS.leaseDurationMs }), TIMINGS, leaseLog, {
     elected() {
       leaseLog.info('became the leader');
-      lead();
+      listener.elected();
     },
     lost(reason) {
       leaseLog.error(`lost the leader Lease: ${reason}`);
-      process.exit(1);
+      listener.lost(reason);
     },
   });
 }
