@@ -4,6 +4,8 @@ import type { Embedded, Host } from './operation/host.ts';
 import type { Memo } from './operation/progress.ts';
 import type { RunningWorker } from './worker/worker.ts';
 
+process.umask(0o077);
+
 const host: Host = {
   async stateDir() {
     return (await import('./worker/config.ts')).readConfig().stateDir;
@@ -117,8 +119,8 @@ const host: Host = {
         return worker;
       },
       async suspend(id) {
- await store.signal(id, SIGNALS.suspend);
-},
+        await store.signal(id, SIGNALS.suspend);
+      },
       async close() {
         await worker?.stop().catch(() => undefined);
         await temporal.close();

@@ -133,7 +133,10 @@ test("no refusal, page or schedule tells a caller of another's operations, and a
     await owner.cleanup({ ...ours, requestId: `ours-${number}` });
     await neighbour.cleanup({ ...theirs, requestId: `theirs-${number}` });
   }
-  await until('the index', async () => (await neighbour.listOperations({ states: ['FAILED'] })).operations.length === 3);
+  await until(
+    'the index',
+    async () => (await neighbour.listOperations({ states: ['FAILED'] })).operations.length === 3,
+  );
 
   const taken = await refusal(neighbour.cleanup({ ...theirs, requestId: 'ours-1' }));
   expect(taken).toBe('REQUEST_ID_IN_USE: the request id ours-1 belongs to a different request');
@@ -158,7 +161,10 @@ test("no refusal, page or schedule tells a caller of another's operations, and a
 
   // The neighbour first has a schedule of that name, whose run takes the id of this opening.
   const { opensAtMs, flags } = windowIn(-60, 3600);
-  const nightly = (value) => ({ id: 'nightly', request: { kind: { case: 'cleanup', value: { ...value, window: flags.slice(1) } } } });
+  const nightly = (value) => ({
+    id: 'nightly',
+    request: { kind: { case: 'cleanup', value: { ...value, window: flags.slice(1) } } },
+  });
   await neighbour.createSchedule(nightly(theirs));
   await until("the neighbour's run", async () => (await neighbour.getSchedule({ id: 'nightly' })).runs[0].endTime);
   await neighbour.deleteSchedule({ id: 'nightly' });
@@ -167,7 +173,9 @@ test("no refusal, page or schedule tells a caller of another's operations, and a
     const schedule = await owner.getSchedule({ id: 'nightly' });
     return schedule.runs.length > 0 && schedule;
   });
-  expect(runs).toMatchObject([{ namespace, id: expect.stringMatching(`^${runId('nightly', opensAtMs)}-[0-9a-f]{12}$`) }]);
+  expect(runs).toMatchObject([
+    { namespace, id: expect.stringMatching(`^${runId('nightly', opensAtMs)}-[0-9a-f]{12}$`) },
+  ]);
 });
 
 test("a schedule's run is refused once its creator has lost a right that it took", async () => {
@@ -182,11 +190,17 @@ test("a schedule's run is refused once its creator has lost a right that it took
   await call('PATCH', role, { rules: [may(['*'], ['*'])] });
   await creator.resumeSchedule({ id: 'weekly' });
 
-  const { message } = await until('the run to fail', async () => (await creator.getSchedule({ id: 'weekly' })).runs[0].failure, {
-    intervalMs: 500,
-  });
+  const { message } = await until(
+    'the run to fail',
+    async () => (await creator.getSchedule({ id: 'weekly' })).runs[0].failure,
+    {
+      intervalMs: 500,
+    },
+  );
 
-  expect(message).toBe(`${creator.user}, who created the schedule, may no longer get secrets login in namespace ${namespace}`);
+  expect(message).toBe(
+    `${creator.user}, who created the schedule, may no longer get secrets login in namespace ${namespace}`,
+  );
 });
 
 test("a caller cannot have pawl use another's Secret, or a registry that is not listed", async () => {

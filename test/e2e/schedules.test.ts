@@ -37,7 +37,9 @@ test('an outage at the opening only delays its run, and a run that Temporal has 
   for (const verb of ['pause', 'resume']) await pawl.run(['schedule', verb, 'nightly']);
   const follower = await until('a new follower', async () => (await followers())[length].action.workflow.workflowId);
   const details = await until('its first look', async () =>
-    /(started|this opening|another run).*/.exec(await temporal(server, 'workflow', 'metadata', '--workflow-id', follower)),
+    /(started|this opening|another run).*/.exec(
+      await temporal(server, 'workflow', 'metadata', '--workflow-id', follower),
+    ),
   );
   expect(details[0]).toContain('this opening already has a run');
   expect(await pawl.json(['ops', 'list'])).toEqual({ operations: [] });

@@ -19,14 +19,22 @@ const failureOf = (handle) => handle.result().catch(({ cause }) => cause.message
 
 async function stranger(server) {
   const client = await clientOf(server);
-  const call = (name, request) => client.workflowService[name]({ namespace: 'default', requestId: crypto.randomUUID(), ...request });
+  const call = (name, request) =>
+    client.workflowService[name]({ namespace: 'default', requestId: crypto.randomUUID(), ...request });
   return {
     client,
     call,
     history: (id) => client.workflow.getHandle(id).fetchHistory(),
-    signal: (workflowId, signalName, input) => call('signalWorkflowExecution', { workflowExecution: { workflowId }, signalName, input }),
+    signal: (workflowId, signalName, input) =>
+      call('signalWorkflowExecution', { workflowExecution: { workflowId }, signalName, input }),
     async start(workflowId, { workflowType, input, memo }, name = 'pawl') {
-      const { runId } = await call('startWorkflowExecution', { workflowId, workflowType, input, memo, taskQueue: { name } });
+      const { runId } = await call('startWorkflowExecution', {
+        workflowId,
+        workflowType,
+        input,
+        memo,
+        taskQueue: { name },
+      });
       return client.workflow.getHandle(workflowId, runId);
     },
   };
@@ -63,13 +71,25 @@ test('no forged, copied or scheduled request runs, and no forged step or result 
     activityType: { name: 'deleteSubscription' },
     taskQueue: { name: 'pawl' },
     startToCloseTimeout: { seconds: 60 },
-    input: payloadsOf({ operation, step: 1, signed: { name: 'deleteSubscription', runId: own.runId } }, { subscription }),
+    input: payloadsOf(
+      { operation, step: 1, signed: { name: 'deleteSubscription', runId: own.runId } },
+      { subscription },
+    ),
   };
-  await call('respondWorkflowTaskCompleted', { taskToken, commands: [{ commandType: 1, scheduleActivityTaskCommandAttributes: step }] });
+  await call('respondWorkflowTaskCompleted', {
+    taskToken,
+    commands: [{ commandType: 1, scheduleActivityTaskCommandAttributes: step }],
+  });
   const refused = await until('the step', async () => attributesIn(await history('own'), 'activityTaskFailed')[0]);
   expect(refused.failure.message).toContain('does not bear the signature');
 
-  const recurrence = { id: 'own', operation, request: { ...request, window: windowIn(-60, 3600).flags.slice(1) }, payload: {}, signed: { timeMs: Date.now() } };
+  const recurrence = {
+    id: 'own',
+    operation,
+    request: { ...request, window: windowIn(-60, 3600).flags.slice(1) },
+    payload: {},
+    signed: { timeMs: Date.now() },
+  };
   const action = { type: 'startWorkflow', workflowType: 'FollowSchedule', taskQueue: 'pawl', args: [recurrence] };
   await client.schedule.create({ scheduleId: 'own', spec: {}, action, state: { triggerImmediately: true } });
   await server.says(/the schedule does not bear the signature/);
@@ -102,7 +122,18 @@ test('an approval by hand counts only if it is read whole and is for this operat
   const { history, signal } = await stranger(server);
   const [{ planDigest }, other] = await Promise.all(
     Object.entries({ here, there }).map(async ([id, { name }]) => {
-      await pawl.run(['run', 'bundle', bundle.image, '-n', name, '--require-approval', '--request-id', id, '--detach', ...PATIENT]);
+      await pawl.run([
+        'run',
+        'bundle',
+        bundle.image,
+        '-n',
+        name,
+        '--require-approval',
+        '--request-id',
+        id,
+        '--detach',
+        ...PATIENT,
+      ]);
       return pawl.until(id, (operation) => operation.planDigest);
     }),
   );
@@ -124,9 +155,14 @@ test('an approval by hand counts only if it is read whole and is for this operat
       await page.getByRole('dialog').getByRole('button', { name: 'Submit' }).click();
     });
   expect((await fromUi({ Plan: 'deadbeef' })).verb).toContain('ignored, as it has the field "Plan"');
-  await page.getByRole('tab', { name: 'User Metadata' }).or(page.getByRole('link', { name: 'User Metadata' })).click();
+  await page
+    .getByRole('tab', { name: 'User Metadata' })
+    .or(page.getByRole('link', { name: 'User Metadata' }))
+    .click();
   const shown = async () => (await Promise.all(page.frames().map((frame) => frame.innerText('body')))).join('\n');
-  expect(await until('the details', async () => (await shown()).includes('Not approved') && shown())).toMatch(/Not approved: .*the field .Plan./);
+  expect(await until('the details', async () => (await shown()).includes('Not approved') && shown())).toMatch(
+    /Not approved: .*the field .Plan./,
+  );
 
   const broken = { payloads: [{ metadata: { encoding: Buffer.from('json/plain') }, data: Buffer.from('{"plan": ') }] };
   for (const input of [payloadsOf({ plan: other.planDigest }), payloadsOf(planDigest), broken])
@@ -142,11 +178,17 @@ test('an approval by hand counts only if it is read whole and is for this operat
   expect((await actionAfter('there', () => pawl.run(['ops', 'resume', 'there']))).unverified).toBeUndefined();
   const { input: resumed } = attributesIn(await history('there'), 'workflowExecutionSignaled').at(-1);
   for (const name of ['resume', 'pause'])
-    expect(await actionAfter('there', () => signal('there', name, resumed))).toMatchObject({ verb: name, unverified: true });
+    expect(await actionAfter('there', () => signal('there', name, resumed))).toMatchObject({
+      verb: name,
+      unverified: true,
+    });
   await signal('there', 'cancel', broken);
   await pawl.until('there', ({ state }) => state === 'CANCELLED');
   for (const flags of [[], ['--plan', other.planDigest]])
-    expect(await pawl.run(['ops', 'approve', 'there', ...flags])).toMatchObject({ code: 1, stderr: expect.stringContaining('waits for no approval') });
+    expect(await pawl.run(['ops', 'approve', 'there', ...flags])).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('waits for no approval'),
+    });
 
   await fromUi({ by: 'on-call', plan: planDigest });
   expect(await pawl.run(['ops', 'watch', 'here'])).toExitWith(0);
@@ -159,7 +201,8 @@ test('a worker applies allow-lists itself: its own to what was admitted, and tho
   const next = await pushBundle({ name: old.name, version: '1.1.0', image: `registry.lab/team/${old.name}:v1.1.0` });
   const { temporal } = await installation({ PAWL_TASK_QUEUE: 'unused' }).serve();
   const pawl = installation({ TEMPORAL_ADDRESS: temporal, PAWL_KEY_FILE: join(tempDir(), 'key') });
-  const startServer = (...flags) => pawl.replica(['server', '--listen', '127.0.0.1:0', '--no-leader-election', ...flags]);
+  const startServer = (...flags) =>
+    pawl.replica(['server', '--listen', '127.0.0.1:0', '--no-leader-election', ...flags]);
   const on = ({ grpc }, ...args) => pawl.json([...args, '--server', grpc]);
   const n = ['-n', namespace.name, ...PATIENT];
   const open = await startServer();
@@ -174,11 +217,23 @@ test('a worker applies allow-lists itself: its own to what was admitted, and tho
     message: expect.stringContaining('does not take images from registry.lab/op-'),
   });
 
-  const upgrade = await on(strict, 'run', 'bundle-upgrade', next.image, ...n, '--rollback-on-failure', '--require-approval', '--detach');
+  const upgrade = await on(
+    strict,
+    'run',
+    'bundle-upgrade',
+    next.image,
+    ...n,
+    '--rollback-on-failure',
+    '--require-approval',
+    '--detach',
+  );
   await until('its plan', async () => (await on(strict, 'ops', 'get', upgrade.id)).planDigest);
   await strict.kill();
   const listless = await startServer();
   await on(listless, 'ops', 'approve', upgrade.id);
   const { state, steps } = await on(listless, 'ops', 'watch', upgrade.id);
-  expect([state, steps.find(({ summary }) => summary.includes('for a rollback')).outcome]).toEqual(['SUCCEEDED', expect.stringContaining('only its CSV')]);
+  expect([state, steps.find(({ summary }) => summary.includes('for a rollback')).outcome]).toEqual([
+    'SUCCEEDED',
+    expect.stringContaining('only its CSV'),
+  ]);
 });

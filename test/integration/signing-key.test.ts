@@ -33,7 +33,12 @@ test('runs and schedules that are older than the key go on, and nothing unsigned
   const schedule = await client.schedule.create({ scheduleId: 'nightly', spec: {}, action });
   await schedule.trigger();
   const old = await startUnsigned('old');
-  await until('the index', async () => (await Array.fromAsync(client.schedule.list()))[0].action && (await client.workflow.count("PawlKind = 'Cleanup'")).count);
+  await until(
+    'the index',
+    async () =>
+      (await Array.fromAsync(client.schedule.list()))[0].action &&
+      (await client.workflow.count("PawlKind = 'Cleanup'")).count,
+  );
 
   const keyFile = join(tempDir(), 'key');
   const pawl = offline({ TEMPORAL_ADDRESS: host.temporal, PAWL_KEY_FILE: keyFile });
@@ -42,13 +47,19 @@ test('runs and schedules that are older than the key go on, and nothing unsigned
   later(() => api.close());
 
   expect(await failureOf(old)).toContain('Kubernetes API server');
-  await until('the run', async () => (await api.getOperation({ id: runId('nightly', opensAtMs) })).blocker.message.includes('Kubernetes API server'));
+  await until('the run', async () =>
+    (await api.getOperation({ id: runId('nightly', opensAtMs) })).blocker.message.includes('Kubernetes API server'),
+  );
   expect((await api.getSchedule({ id: 'nightly' })).target).toBe('widgets');
-  for (const id of ['new', 'old']) expect(await failureOf(await startUnsigned(id))).toContain('does not bear the signature');
+  for (const id of ['new', 'old'])
+    expect(await failureOf(await startUnsigned(id))).toContain('does not bear the signature');
   const changed = { ...recurrence, operation: { ...place, namespace: 'other' } };
   await until('the changed schedule to be disowned', async () => {
     await schedule.update((present) => ({ ...present, action: { ...action, args: [changed] } }));
-    return api.getSchedule({ id: 'nightly' }).then(() => false, ({ failure }) => failure.type === 'NOT_FOUND');
+    return api.getSchedule({ id: 'nightly' }).then(
+      () => false,
+      ({ failure }) => failure.type === 'NOT_FOUND',
+    );
   });
   expect(server.stderr).not.toContain(JSON.parse(readFileSync(keyFile, 'utf8')).secret);
 });

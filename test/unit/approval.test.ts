@@ -31,9 +31,12 @@ test('text from a cluster or a person stays text in the details', () => {
   expect(details).not.toMatch(/(?<!\\)[[<#]|http:\/\//);
 });
 
-test.each([[[]], [[null]], [['']], [[{}]], [[{ by: 'me', reason: 'fine', plan: 'abc' }]]])('%j is read whole', (data) => {
-  expect(readSteering('approve', data).flaw).toBeUndefined();
-});
+test.each([[[]], [[null]], [['']], [[{}]], [[{ by: 'me', reason: 'fine', plan: 'abc' }]]])(
+  '%j is read whole',
+  (data) => {
+    expect(readSteering('approve', data).flaw).toBeUndefined();
+  },
+);
 
 test.each([
   [[{ Plan: 'abc' }], 'the field "Plan"'],
