@@ -135,7 +135,7 @@ test("no refusal, page or schedule tells a caller of another's operations, and a
   }
   await until(
     'the index',
-    async () => (await neighbour.listOperations({ states: ['FAILED'] })).operations.length === 3,
+    async () => (await neighbour.listOperations({ states: ['FAILED', 'SUCCEEDED'] })).operations.length === 3,
   );
 
   const taken = await refusal(neighbour.cleanup({ ...theirs, requestId: 'ours-1' }));

@@ -65,7 +65,9 @@ test('no forged, copied or scheduled request runs, and no forged step or result 
 
   // The stranger's own worker runs the workflow, and sends its step to pawl's.
   const own = await start('own', forged, 'own');
-  const { taskToken } = await call('pollWorkflowTaskQueue', { taskQueue: { name: 'own' } });
+  const { taskToken } = await client.withDeadline(Date.now() + 60_000, () =>
+    call('pollWorkflowTaskQueue', { taskQueue: { name: 'own' } }),
+  );
   const step = {
     activityId: '1',
     activityType: { name: 'deleteSubscription' },
@@ -149,7 +151,7 @@ test('an approval by hand counts only if it is read whole and is for this operat
     actionAfter('here', async () => {
       await page.getByRole('button', { name: 'More Actions' }).click();
       await page.getByRole('menuitem', { name: 'Send a Signal' }).click();
-      await page.locator('#signal-select').click();
+      await page.getByRole('dialog').locator('button:has(#signal-select)').click();
       await page.getByRole('option', { name: 'approve' }).click();
       await page.getByRole('dialog').locator('.cm-content').fill(JSON.stringify(data));
       await page.getByRole('dialog').getByRole('button', { name: 'Submit' }).click();
