@@ -146,9 +146,9 @@ test('an approval by hand counts only if it is read whole and is for this operat
   };
 
   const page = await openPage();
-  await page.goto(`${server.ui}/namespaces/default/workflows/here`);
   const fromUi = (data) =>
     actionAfter('here', async () => {
+      await page.goto(`${server.ui}/namespaces/default/workflows/here`);
       await page.getByRole('button', { name: 'More Actions' }).click();
       await page.getByRole('menuitem', { name: 'Send a Signal' }).click();
       await page.getByRole('dialog').locator('button:has(#signal-select)').click();
