@@ -167,8 +167,9 @@ test('an approval by hand counts only if it is read whole and is for this operat
   );
 
   const broken = { payloads: [{ metadata: { encoding: Buffer.from('json/plain') }, data: Buffer.from('{"plan": ') }] };
-  for (const input of [payloadsOf({ plan: other.planDigest }), payloadsOf(planDigest), broken])
+  for (const input of [payloadsOf({ plan: other.planDigest }), payloadsOf(planDigest)])
     expect((await actionAfter('here', () => signal('here', 'approve', input))).verb).toMatch(/^approve \(ignored, as /);
+  expect((await actionAfter('there', () => signal('there', 'approve', broken))).verb).toContain('is not JSON');
   expect([await here.names('catalogsources'), await there.names('catalogsources')]).toEqual([[], []]);
 
   const time = '2020-01-01T00:00:00.000Z';
