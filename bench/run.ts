@@ -7,11 +7,12 @@ import { controller } from './controller.ts';
 import { kafka } from './kafka.ts';
 import { olm } from './olm.ts';
 import { scale } from './scale.ts';
+import { stall } from './stall.ts';
 import { start } from './start.ts';
 import { recovery, waiting } from './worker.ts';
 
 /** Each takes `{ runs }`, which is undefined unless the caller chose it, and returns rows made by `compare`. */
-const BENCHMARKS = { olm, kafka, scale, controller, recovery, waiting, start };
+const BENCHMARKS = { olm, kafka, scale, controller, recovery, waiting, stall, start };
 
 function readArguments() {
   try {

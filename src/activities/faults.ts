@@ -2,6 +2,7 @@ import { isTurnedAway, KafkaError, type Problem } from '../clients/kafka/error.t
 import { KubeconfigError } from '../clients/kube/kubeconfig.ts';
 import { KubeError } from '../clients/kube/rest.ts';
 import { RegistryError } from '../clients/registry/error.ts';
+import { BadDeclaration } from '../kafka/declared/documents.ts';
 import { Refusal } from '../olm/refusal.ts';
 import { type Failure, failureOf, PawlError } from '../operation/failure.ts';
 import type { StepCall } from '../operation/protocol.ts';
@@ -60,6 +61,8 @@ export function classify(error: unknown, { impatient, given = [] }: Pick<StepCal
   if (error instanceof PawlError) return { failure: error.failure, patienceMs: 0 };
   if (error instanceof Refusal)
     return { failure: { type: error.type, message: error.message, ...error.advice }, patienceMs: 0 };
+  // Only documents that an earlier release admitted can fail here.
+  if (error instanceof BadDeclaration) return fault('UNSUPPORTED', 'Correct the documents, and apply them again', 0);
   if (error instanceof TemporalUnavailable) return fault('UNREACHABLE', 'Check Temporal', Infinity);
   if (error instanceof ClusterMoved)
     return fault('CONFLICT', "Point that context at the same cluster again, in every worker's kubeconfig", passing);

@@ -6,7 +6,7 @@ import { messageOf, PawlError } from '../operation/failure.ts';
 import { type Kind, newOperationId } from '../operation/kinds.ts';
 import type { NewOperation } from '../operation/launch.ts';
 import type { Memo, Origin } from '../operation/progress.ts';
-import { type Naming, parseInput } from '../operation/request.ts';
+import { type CommonRequest, type Naming, parseInput } from '../operation/request.ts';
 
 /** Where new operations run. */
 export interface Placement {
@@ -22,9 +22,15 @@ const PROTO_NAMES: Naming = {
   help: 'Correct the request; reflection describes its fields',
 };
 
+/** Each costs an access review. */
+const MAX_SECRETS = 50;
+/** Aliases in YAML can make a request larger than it was sent. History holds a copy for many of its steps. */
+const MAX_STORED_KIB = 512;
+
 export function newOperation(kind: Kind, message: object, placement: Placement): NewOperation {
   const payload = jsonOf(Operations.method[kind.field].input, message);
   const request = parseInput(kind.request, payload, PROTO_NAMES);
+  expectModest(kind, request);
   const { context, server, origin, ...located } = placement.locate(request.context);
   const local = origin ? undefined : kind.localInput?.(request);
   if (local)
@@ -41,6 +47,17 @@ export function newOperation(kind: Kind, message: object, placement: Placement):
     target: kind.target(request),
   };
   return { operation, request, payload, taskQueue: placement.taskQueue(id), origin };
+}
+
+function expectModest(kind: Kind, request: CommonRequest): void {
+  if (Buffer.byteLength(JSON.stringify(request)) > MAX_STORED_KIB << 10)
+    throw new PawlError('INVALID_REQUEST', `written out, the request is larger than ${MAX_STORED_KIB} KiB`, {
+      nextStep: 'Send less',
+    });
+  if (new Set(kind.reach?.(request).secrets).size > MAX_SECRETS)
+    throw new PawlError('INVALID_REQUEST', `the request names over ${MAX_SECRETS} Secrets`, {
+      nextStep: 'Keep several keys in one Secret',
+    });
 }
 
 export function read<T>(schema: z.ZodType<T>, input: DescMessage, message: object): T {

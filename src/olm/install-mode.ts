@@ -16,10 +16,14 @@ export interface GroupChoice {
   readonly targets: readonly string[];
 }
 
+/** Each is looked up, and named in the plan. */
+export const MAX_TARGETS = 1000;
+
 export function parseInstallMode(text: string): InstallMode | undefined {
   if (text === 'AllNamespaces' || text === 'OwnNamespace') return { type: text, targets: [] };
   const [, type, list = ''] = /^(SingleNamespace|MultiNamespace)=(.*)$/.exec(text) ?? [];
   const targets = [...new Set(list.split(',').map((target) => target.trim()))].sort();
+  if (targets.length > MAX_TARGETS) return undefined;
   if (!targets.every((target) => /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(target))) return undefined;
   if (type === 'MultiNamespace' || (type === 'SingleNamespace' && targets.length === 1)) return { type, targets };
   return undefined;

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { parseReference } from '../clients/registry/reference.ts';
-import { parseInstallMode } from '../olm/install-mode.ts';
+import { MAX_TARGETS, parseInstallMode } from '../olm/install-mode.ts';
 import { BadConfig, parseConfig, type SubscriptionConfig } from '../olm/subscription-config.ts';
 import { commonFields, crdNames, duration, objectName } from './request.ts';
 
@@ -49,7 +49,7 @@ export const runBundleRequest = z.object({
     .string()
     .refine(
       (text) => parseInstallMode(text) !== undefined,
-      'must be AllNamespaces, OwnNamespace, SingleNamespace=NAME or MultiNamespace=NAME,NAME',
+      `must be AllNamespaces, OwnNamespace, SingleNamespace=NAME or MultiNamespace=NAME,NAME with up to ${MAX_TARGETS} names`,
     )
     .optional(),
   indexImage: z.string().refine(isImage, IMAGE).optional(),

@@ -39,6 +39,9 @@ const MAX_BYTES_IN_FILE = 16 << 20;
 const FILE_TOO_LARGE = 'it is far larger than an object that Kubernetes can store';
 const MAX_WEIGHT = 64 << 20;
 const WEIGHT_OF_VALUE = 32;
+/** Aliases may make a file this many times larger, and add this much more, so that a small request stays a small job. */
+const ALIAS_GROWTH = 4;
+const ALIAS_WEIGHT = 1 << 20;
 
 export class UnreadableYaml extends Error {}
 
@@ -83,7 +86,10 @@ export function parseDocuments(
     if (values > MAX_VALUES_IN_FILE) throw new Error(FILE_TOO_LARGE);
     const all = loadAll(text, { schema: asText ? TEXT_SCHEMA : exact ? EXACT_SCHEMA : SCHEMA, json: !exact });
     // Aliases are shared in memory, so a tiny file can stand for gigabytes of JSON.
-    if (text.includes('&') && text.includes('*')) weigh(all, allowance);
+    if (text.includes('&') && text.includes('*')) {
+      weigh(all, new Allowance(ALIAS_WEIGHT + values * 2 * WEIGHT_OF_VALUE + text.length * ALIAS_GROWTH));
+      weigh(all, allowance);
+    }
     // Kubernetes refuses `version: 4.10` as an annotation. It was meant as text, and "4.1" would not be that text.
     const maps = all.flatMap(stringMapsIn);
     if (maps.some((map) => Object.values(map).some((value) => typeof value !== 'string'))) {

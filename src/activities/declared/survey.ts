@@ -126,9 +126,12 @@ export function refuse(type: FailureType, objection: Objection | undefined): voi
 
 /** Throws if an object that pawl is about to create exists without the cluster's label. */
 export async function expectFree(step: Step, wanted: readonly { kind: string; name: string }[]): Promise<void> {
-  const [taken] = (await Promise.all(wanted.map(({ kind, name }) => resourceOf(step, kind).get(name)))).flatMap(
-    (object) => object ?? [],
-  );
+  let taken: KubeObject | undefined;
+  // A few at a time, as all other operations on this cluster queue behind what has been asked.
+  for (let at = 0; at < wanted.length && !taken; at += 10) {
+    const asked = wanted.slice(at, at + 10).map(({ kind, name }) => resourceOf(step, kind).get(name));
+    taken = (await Promise.all(asked)).find(Boolean);
+  }
   if (!taken) return;
   throw new PawlError('CONFLICT', `${refOf(taken)} exists and does not belong to this cluster`, {
     object: refOf(taken),

@@ -2,6 +2,7 @@
 import type * as z from 'zod';
 import { some } from '../snapshot.ts';
 import { BadDeclaration, documentsIn, type Written } from './documents.ts';
+import { excessInCluster, excessInDocuments } from './limits.ts';
 import { KafkaDocument, PoolDocument } from './schema.ts';
 
 export interface Declaration {
@@ -13,14 +14,20 @@ export interface Declaration {
   readonly pools: readonly PoolDocument[];
 }
 
-const MAX_LENGTH = 200_000;
 const MAX_PROBLEMS = 20;
 const CLUSTER_LABEL = 'strimzi.io/cluster';
 /** A pod's name is its host name too. */
 const MAX_STEM_LENGTH = 63 - '-1000'.length;
 
+/** One call asks a dozen times, for the text as it was sent and as it is stored. */
+let lastParsed: { readonly text: string; readonly declaration: Declaration }[] = [];
+
+/** The caller may change the result. */
 export function parseDeclaration(text: string): Declaration {
-  return declarationOf(documentsIn('the text', Buffer.from(text)));
+  const known = lastParsed.find((each) => each.text === text);
+  const declaration = known?.declaration ?? declarationOf(documentsIn('the text', Buffer.from(text)));
+  if (!known) lastParsed = [{ text, declaration }, ...lastParsed.slice(0, 1)];
+  return structuredClone(declaration);
 }
 
 /** Without comments or layout, so that history holds only what was checked. It parses to the same declaration. */
@@ -41,8 +48,8 @@ export function secretsNamedIn({ kafka: { spec }, pools }: Declaration): string[
 }
 
 export function declarationOf(documents: readonly Written[]): Declaration {
-  if (JSON.stringify(documents.map(({ document }) => document)).length > MAX_LENGTH)
-    throw new BadDeclaration(`there are over ${MAX_LENGTH / 1000} kB of documents`);
+  const excess = excessInDocuments(documents.map(({ document }) => document));
+  if (excess) throw new BadDeclaration(excess);
   const [kafkas, pools, problems]: [KafkaDocument[], PoolDocument[], string[]] = [[], [], []];
   for (const [index, { document, placeOf }] of documents.entries()) {
     if (problems.length >= MAX_PROBLEMS) break;
@@ -83,14 +90,18 @@ export function declarationOf(documents: readonly Written[]): Declaration {
 }
 
 function mismatches(kafka: KafkaDocument, pools: readonly PoolDocument[]): string[] {
+  const excess = excessInCluster(kafka, pools);
+  if (excess) return [excess];
   const { name } = kafka.metadata;
+  const placeholders = Object.values(kafka.spec.kafka.config).flatMap((value) => [
+    ...value.matchAll(/\$\{env:(\w+)\}/g),
+  ]);
+  const used = new Set(placeholders.map(([, variable = '']) => variable));
   const namespaces = new Set([kafka, ...pools].flatMap(({ metadata }) => metadata.namespace ?? []));
   const ofPool = (pool: PoolDocument) => {
     const { metadata, spec } = pool;
     const env = (spec.template?.kafkaContainer ?? kafka.spec.kafka.template?.kafkaContainer)?.env ?? [];
-    const unset = Object.values(kafka.spec.kafka.config)
-      .flatMap((value) => [...value.matchAll(/\$\{env:(\w+)\}/g)].map(([, variable = '']) => variable))
-      .filter((variable) => !env.some((each) => each.name === variable));
+    const unset = [...used.difference(new Set(env.map((each) => each.name)))];
     return [
       metadata.labels[CLUSTER_LABEL] !== name && `metadata.labels["${CLUSTER_LABEL}"] must be ${name}`,
       pools.find((other) => other.metadata.name === metadata.name) !== pool && 'it is given twice',

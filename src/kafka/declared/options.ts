@@ -49,8 +49,8 @@ export function isSameValue(a: string | undefined, b: string | undefined): boole
       ...new Set(
         value
           .toLowerCase()
-          .trim()
-          .split(/\s*,\s*/),
+          .split(',')
+          .map((item) => item.trim()),
       ),
     ].join();
     return text !== '' && Number.isFinite(Number(text)) ? String(Number(text)) : text;
