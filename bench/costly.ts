@@ -31,7 +31,7 @@ function apply(change, pools = [poolDocument('main')]) {
   change(kafka.spec.kafka, kafka.spec);
   return ['applyKafka', { dryRun: true, documents: JSON.stringify({ kind: 'List', items: [kafka, ...pools] }) }];
 }
-const options = (count) => Object.fromEntries(times(count, (index) => [`x.${index}`, 'y']));
+const options = (count) => Object.fromEntries(times(count, (index) => [`x${index}`, 1]));
 const listeners = times(20, (index) => ({ name: `l${index}`, port: 9092 + index, type: 'internal', tls: true }));
 const aliases = (levels) =>
   `affinity: {a0: &a0 [{}, {}, {}], ${times(levels, (at) => `a${at + 1}: &a${at + 1} [*a${at}, *a${at}, *a${at}]`).join(', ')}}`;
@@ -53,13 +53,13 @@ export const ADMITTED = {
   }),
   'a config of 64 KiB': install({ subscriptionConfig: `env: [${times(4500, (at) => `{name: a${at}}`).join()}]` }),
   'a config of aliases': install({ subscriptionConfig: `${aliases(8)}\n#${','.repeat(60_000)}` }),
-  'an apply of 14,000 options to 20 nodes': apply(
-    (kafka) => Object.assign(kafka.config, options(14_000)),
-    [poolDocument('main', { replicas: 20 })],
+  'an apply of 19,000 values to 12 nodes': apply(
+    (kafka) => (kafka.template = { pod: { tolerations: times(45, () => options(420)) } }),
+    [poolDocument('main', { replicas: 12 })],
   ),
-  'an apply of 500 nodes': apply(
-    (kafka) => Object.assign(kafka, { listeners, config: options(500) }),
-    times(5, (index) => poolDocument(`pool${index}`, { replicas: 100 })),
+  'an apply of 300 nodes': apply(
+    (kafka) => Object.assign(kafka, { listeners, config: options(400) }),
+    times(3, (index) => poolDocument(`pool${index}`, { replicas: 100 })),
   ),
 };
 
@@ -67,7 +67,7 @@ export const REFUSED = {
   'windows of alternate seconds': cleanup({ window: ['*/2 * * ? * *', '1/2 * * ? * *'] }),
   'windows that never open': cleanup({ window: times(50, () => '* * * 30 2 ?'), timeZone }),
   'a window of spaces': cleanup({ window: [`a${' '.repeat(250_000)}:`] }),
-  '120,000 empty names': roll({ skip: times(120_000, () => '') }),
+  '85,000 empty names': roll({ skip: times(85_000, () => '') }),
   'documents of 120,000 values': ['applyKafka', { documents: `[${'1,'.repeat(120_000)}]` }],
   'documents of aliases': ['applyKafka', { documents: `${aliases(9)}\n#${','.repeat(250_000)}` }],
   'documents with 50,000 faults': apply((kafka) => {

@@ -59,7 +59,11 @@ export function* openings(
   }
 }
 
-function* search(calendar: Calendar, fromMs: number, { lookBackDays = 0, days = HORIZON_DAYS }): Generator<Span> {
+function* search(
+  calendar: Calendar,
+  fromMs: number,
+  { lookBackDays = 0, days = HORIZON_DAYS },
+): Generator<Span, undefined, undefined> {
   const firstDayMs = Math.floor(fromMs / DAY_MS - 2 - lookBackDays) * DAY_MS;
   let open: Span | undefined;
   for (const spans of spansOf(calendar, firstDayMs, lookBackDays + days + 4)) {

@@ -1,5 +1,5 @@
 // One window expression, plain or Quartz, as the days on which it opens and its spans on such a day.
-import { BadWindow, parseQuartz, type Quartz, type WallTime } from './quartz.ts';
+import { BadWindow, expectShort, parseQuartz, type Quartz, type WallTime } from './quartz.ts';
 
 /** From its start until just before its end. */
 export interface Span {
@@ -19,6 +19,7 @@ const PLAIN = /^(?:(.*?)\s+)?(\d\d?:\d\d(?::\d\d)?)\s*[-–]\s*(\d\d?:\d\d(?::\d
 
 export function parsePattern(text: string): Pattern {
   if (!text.includes(':') && /^[\d*/]/.test(text.trim())) return quartzPattern(text);
+  expectShort(text);
   const [isPlain, days, from = '', to = ''] = PLAIN.exec(text.trim()) ?? [];
   if (!isPlain) throw new BadWindow('write it as "Sat,Sun 22:00-04:00", or as a Quartz expression');
   const [startMs, endMs] = [timeOfDay(from), timeOfDay(to)];

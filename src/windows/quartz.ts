@@ -45,8 +45,12 @@ type DayRule = (day: number, month: { length: number; weekday(day: number): numb
 /** Room for every second, minute, hour and day to be listed. */
 const MAX_LENGTH = 1000;
 
-export function parseQuartz(text: string): Quartz {
+export function expectShort(text: string): void {
   if (text.length > MAX_LENGTH) throw new BadWindow(`it is longer than ${MAX_LENGTH} characters`);
+}
+
+export function parseQuartz(text: string): Quartz {
+  expectShort(text);
   const fields = text.trim().toUpperCase().split(/\s+/);
   const [second = '', minute = '', hour = '', day = '', month = '', weekday = '', year = '*'] = fields;
   if (fields.length < 6 || fields.length > 7)

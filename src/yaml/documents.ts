@@ -65,7 +65,7 @@ export class Allowance {
 
 export interface ParseOptions {
   readonly allowance?: Allowance;
-  /** Also refuses a key that is given twice. */
+  /** For what a request carries. Also refuses a key that is given twice, and aliases that add much. */
   readonly exact?: boolean;
   /** Gives every scalar as it was written. */
   readonly asText?: boolean;
@@ -87,7 +87,7 @@ export function parseDocuments(
     const all = loadAll(text, { schema: asText ? TEXT_SCHEMA : exact ? EXACT_SCHEMA : SCHEMA, json: !exact });
     // Aliases are shared in memory, so a tiny file can stand for gigabytes of JSON.
     if (text.includes('&') && text.includes('*')) {
-      weigh(all, new Allowance(ALIAS_WEIGHT + values * 2 * WEIGHT_OF_VALUE + text.length * ALIAS_GROWTH));
+      if (exact) weigh(all, new Allowance(ALIAS_WEIGHT + values * 2 * WEIGHT_OF_VALUE + text.length * ALIAS_GROWTH));
       weigh(all, allowance);
     }
     // Kubernetes refuses `version: 4.10` as an annotation. It was meant as text, and "4.1" would not be that text.

@@ -3,6 +3,7 @@ import * as fc from 'fast-check';
 import { isOpen, openings, parseFreeze, usableOpening } from '../../src/windows/calendar.ts';
 import { parsePattern } from '../../src/windows/pattern.ts';
 import { isZone } from '../../src/windows/zone.ts';
+import { naiveOpenings } from './naive-calendar.ts';
 
 const calendar = (windows, timeZone = 'UTC', freezes = []) => ({ windows: [windows].flat(), timeZone, freezes });
 const minute = (ms) => new Date(ms).toISOString().slice(5, 16);
@@ -80,6 +81,55 @@ test('a plain window is open when a wall clock says so, away from a change of cl
     },
   );
   await fc.assert(property, { seed: 7, numRuns: 2000 });
+});
+
+test('any mix of windows and freezes opens as a naive calendar says, also when the clocks change', async () => {
+  const DAY_MS = 86_400_000;
+  const plain = fc
+    .tuple(fc.constantFrom('', 'Sun ', 'Fri-Sat '), fc.nat(48), fc.oneof(fc.nat(8), fc.nat(286)))
+    .map(([days, start, length]) => `${days}${clock(5 * start)}-${clock(5 * (start + length + 1))}`);
+  const quartz = fc
+    .tuple(
+      fc.constantFrom('*', '*', '10-40'),
+      fc.constantFrom('15', '0/30', '59,0'),
+      fc.constantFrom('2', '23-3', '0/6'),
+      fc.constantFrom('? * *', '? * SUN', '1/2 * ?', 'LW * ?', '? * 1L'),
+    )
+    .map((fields) => fields.join(' '));
+  const changes = fc.constantFrom(
+    ...[
+      ['Europe/Berlin', '2027-03-28', '2027-10-31'],
+      ['America/Santiago', '2027-04-04', '2027-09-05'],
+      ['Australia/Lord_Howe', '2027-04-04', '2027-10-03'],
+      ['Pacific/Kiritimati', '2027-01-01'],
+    ].flatMap(([zone, ...dates]) => dates.map((date) => [zone, Date.parse(date)])),
+  );
+  const property = fc.property(
+    changes,
+    fc.array(fc.oneof(plain, quartz), { minLength: 1, maxLength: 5 }),
+    fc.array(quartz, { maxLength: 1 }),
+    fc.array(fc.tuple(fc.nat(240), fc.nat(150)), { maxLength: 3 }),
+    ([timeZone, changeMs], windows, utcWindows, periods) => {
+      const [fromMs, toMs] = [changeMs - 3 * DAY_MS, changeMs + 4 * DAY_MS];
+      const hour = (count) => new Date(fromMs + (count - 72) * 3_600_000).toISOString().slice(0, 16);
+      const freezes = periods.map(([start, length]) => `${hour(start)}..${hour(start + length + 2)}`);
+      const mix = { windows, utcWindows, freezes, timeZone };
+      const found = openings(mix, fromMs, { days: 8 })
+        .filter(({ startMs }) => startMs < toMs)
+        .map(({ startMs, endMs }) => ({ startMs: Math.max(startMs, fromMs), endMs: Math.min(endMs, toMs) }));
+      expect([...found]).toEqual(naiveOpenings(mix, fromMs, toMs));
+    },
+  );
+  await fc.assert(property, { seed: 7, numRuns: 150 });
+});
+
+test.each([
+  [calendar(['*/2 * * ? * *', '1/2 * * ? * *']), 'over 1500 openings a day'],
+  [{ ...calendar('* 0/2 * ? * *'), utcWindows: ['0-29 * * ? * *'] }, 'over 1500 openings a day'],
+  [{ ...calendar([]), utcWindows: Array(51).fill('* * * ? * *') }, 'over 50 windows'],
+])('stored windows over a limit are closed, and an operation is told why (%#)', (stored, why) => {
+  expect([isOpen(stored, Date.UTC(2027, 0)), next(stored, '2027-01-01T00:00', 1)]).toEqual([false, []]);
+  expect(() => usableOpening(stored, Date.UTC(2027, 0), 400)).toThrow(why);
 });
 
 test.each([

@@ -1,5 +1,6 @@
 // Compares a declaration with the cluster. Planning and writing both start here, so a refusal holds at either time.
 import { randomBytes } from 'node:crypto';
+import { setImmediate as nextLoop } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { type Pod, Secret } from '../../clients/kube/apis/core-v1.ts';
 import type { KubeObject } from '../../clients/kube/meta.ts';
@@ -104,6 +105,8 @@ export async function survey(step: Step, { documents, image }: Declared): Promis
   const { secrets, warnings, isUrgent } = await wantedSecrets(layout, contents, Date.now()).catch((error: unknown) => {
     throw error instanceof CertificateProblem ? new PawlError('CONFLICT', error.message, error) : error;
   });
+  // Checking a large cluster's certificates and drafting its objects each take a while, so other work gets in between.
+  await nextLoop();
   return {
     layout,
     recorded,

@@ -90,7 +90,8 @@ export function declarationOf(documents: readonly Written[]): Declaration {
 }
 
 function mismatches(kafka: KafkaDocument, pools: readonly PoolDocument[]): string[] {
-  const excess = excessInCluster(kafka, pools);
+  // Defaults make the documents larger, and it is with them that they are stored and read again.
+  const excess = excessInDocuments([kafka, ...pools]) ?? excessInCluster(kafka, pools);
   if (excess) return [excess];
   const { name } = kafka.metadata;
   const placeholders = Object.values(kafka.spec.kafka.config).flatMap((value) => [

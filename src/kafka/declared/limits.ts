@@ -8,11 +8,11 @@ const MAX_LENGTH = 200_000;
 const MAX_VALUES = 20_000;
 const MAX_ITEMS = 500;
 const MAX_POOLS = 50;
-const MAX_NODES = 500;
+const MAX_NODES = 300;
 const MAX_VOLUMES = 2000;
 const MAX_LISTENERS = 20;
 /** Each node gets a copy of the options and of its templates. */
-const MAX_LENGTH_OF_COPIES = 4_000_000;
+const MAX_LENGTH_OF_COPIES = 2_000_000;
 
 /** What can be told before the schema, whose time grows with each value. */
 export function excessInDocuments(documents: readonly unknown[]): string | undefined {
@@ -21,7 +21,7 @@ export function excessInDocuments(documents: readonly unknown[]): string | undef
   for (const value of values) {
     if (typeof value !== 'object' || value === null) continue;
     const inner: unknown[] = Object.values(value);
-    if (Array.isArray(value) && inner.length > MAX_ITEMS) return `a list has over ${MAX_ITEMS} items`;
+    if (inner.length > MAX_ITEMS) return `a list or map has over ${MAX_ITEMS} items`;
     if (values.length + inner.length > MAX_VALUES) return `the documents have over ${MAX_VALUES} values`;
     values.push(...inner);
   }

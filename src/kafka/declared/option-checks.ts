@@ -45,7 +45,7 @@ export function unworkableObjection(config: Options, brokers: number): Objection
 const FORMS: Readonly<Record<string, RegExp>> = {
   'true or false': /^(true|false)$/i,
   'a whole number': /^[+-]?\d+$/,
-  'a number': /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i,
+  'a number': /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i,
 };
 
 /** A value on which every restarted node would crash. */
