@@ -1,5 +1,6 @@
 // Compares a declaration with the cluster. Planning and writing both start here, so a refusal holds at either time.
 import { randomBytes } from 'node:crypto';
+import { setImmediate as nextLoop } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { type Pod, Secret } from '../../clients/kube/apis/core-v1.ts';
 import type { KubeObject } from '../../clients/kube/meta.ts';
@@ -104,6 +105,8 @@ export async function survey(step: Step, { documents, image }: Declared): Promis
   const { secrets, warnings, isUrgent } = await wantedSecrets(layout, contents, Date.now()).catch((error: unknown) => {
     throw error instanceof CertificateProblem ? new PawlError('CONFLICT', error.message, error) : error;
   });
+  // Checking a large cluster's certificates and drafting its objects each take a while, so other work gets in between.
+  await nextLoop();
   return {
     layout,
     recorded,
@@ -126,9 +129,12 @@ export function refuse(type: FailureType, objection: Objection | undefined): voi
 
 /** Throws if an object that pawl is about to create exists without the cluster's label. */
 export async function expectFree(step: Step, wanted: readonly { kind: string; name: string }[]): Promise<void> {
-  const [taken] = (await Promise.all(wanted.map(({ kind, name }) => resourceOf(step, kind).get(name)))).flatMap(
-    (object) => object ?? [],
-  );
+  let taken: KubeObject | undefined;
+  // A few at a time, as all other operations on this cluster queue behind what has been asked.
+  for (let at = 0; at < wanted.length && !taken; at += 10) {
+    const asked = wanted.slice(at, at + 10).map(({ kind, name }) => resourceOf(step, kind).get(name));
+    taken = (await Promise.all(asked)).find(Boolean);
+  }
   if (!taken) return;
   throw new PawlError('CONFLICT', `${refOf(taken)} exists and does not belong to this cluster`, {
     object: refOf(taken),
