@@ -319,7 +319,7 @@ test('under load and through the loss of the leader, several reasons restart eac
   // The first leader never gets to create a pod, however quick it is.
   const proxy = await startProxy(({ label, isWrite }) => (isWrite && label === 'POST pods' ? 'drop' : undefined));
   const pawl = installation();
-  const leader = await pawl.serve([...flags, '--kubeconfig', proxy.kubeconfig]);
+  const leader = await pawl.serveWithoutDev([...flags, '--kubeconfig', proxy.kubeconfig]);
   await leader.says(/became the leader/);
   const load = startLoad(kafka);
   await pawl.run(apply(['--detach', '--request-id', 'upgrade']));

@@ -17,7 +17,7 @@ const homeFlags = ({ name }) => ['-n', name, '--watch-namespace', name];
 async function startLeader(...args) {
   const home = await createNamespace();
   const pawl = installation();
-  const leader = await pawl.serve([...homeFlags(home), ...args]);
+  const leader = await pawl.serveWithoutDev([...homeFlags(home), ...args]);
   await leader.says(/became the leader/);
   const startStandby = () => pawl.replica(['server', '--dev', '--listen', '127.0.0.1:0', ...homeFlags(home)]);
   return { home, pawl, leader, startStandby, lease: async () => (await home.get('leases', 'pawl-leader')).spec };
@@ -99,4 +99,31 @@ test('[extended] a leader that cannot renew exits with code 1 before another may
   expect(await leader.ended).toMatchObject({ code: 1, stderr: expect.stringContaining('not renewed for 10 s') });
   expect((await lease()).holderIdentity).toContain(`_${leader.pid}_`);
   await standby.says(/became the leader/);
+});
+
+test('with --dev, a leader outlives a stall of the API server, and leads again after it', async () => {
+  let stall;
+  const proxy = await startProxy(() => stall?.promise);
+  const home = await createNamespace();
+  const pawl = installation();
+  const server = await pawl.serve([
+    ...homeFlags(home),
+    '--kubeconfig',
+    proxy.kubeconfig,
+    '--metrics-listen',
+    '127.0.0.1:0',
+  ]);
+  const metrics = async () => (await fetch(`http://127.0.0.1:${server.metricsPort}/metrics`)).text();
+  await server.says(/became the leader/);
+
+  stall = Promise.withResolvers();
+  await server.says(/lost the leader Lease: it was not renewed for 10 s/);
+  expect(await pawl.json(['ops', 'list'])).toEqual({ operations: [] });
+  stall.resolve();
+
+  await server.says(/lost the leader Lease[^]*became the leader/);
+  expect(await metrics()).toContain('pawl_leader 1');
+  await home.patch('leases', 'pawl-leader', { spec: { holderIdentity: 'thief' } });
+  await server.says(/thief holds it now/);
+  expect(await metrics()).toContain('pawl_leader 0');
 });

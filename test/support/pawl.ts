@@ -5,6 +5,7 @@ import { fileURLToPath } from 'node:url';
 import { toJson } from '@bufbuild/protobuf';
 import { connect } from '../../src/cli/remote.ts';
 import { OperationSchema } from '../../src/gen/pawl/v1/operations_pb.ts';
+import { lock } from '../../src/worker/file-lock.ts';
 import { kubeconfigFor } from './kube.ts';
 import { start, tempDir } from './process.ts';
 import { expectNoSecret, expectNoSecretInState } from './secrets.ts';
@@ -20,6 +21,7 @@ export function installation(
 ) {
   const base = { PAWL_STATE_DIR: stateDir, PAWL_SERVER: '', ...env };
   const temporalPid = () => Number(readFileSync(join(stateDir, 'temporal.pid'), 'utf8'));
+  const supervisorPid = () => JSON.parse(readFileSync(join(stateDir, 'temporal.json'), 'utf8')).supervisorPid;
   const commands = [];
   later(() => {
     if (mayHoldSecrets) return;
@@ -27,17 +29,20 @@ export function installation(
     // Whoever keeps a Temporal searches it once, at its end.
     if (!keepTemporal) expectNoSecretInState(stateDir);
   });
-  // A command that was killed leaves its Temporal running.
-  later(() => {
+  // A command that was killed leaves its Temporal running for a few seconds.
+  const holds = [];
+  later(async () => {
+    for (const unlock of await Promise.all(holds)) unlock?.();
     try {
-      if (!keepTemporal && readFileSync(`/proc/${temporalPid()}/cmdline`, 'utf8').includes(stateDir))
-        process.kill(temporalPid(), 'SIGKILL');
+      if (!keepTemporal && readFileSync(`/proc/${supervisorPid()}/cmdline`, 'utf8').includes(stateDir))
+        process.kill(-supervisorPid(), 'SIGKILL');
     } catch {}
   });
 
   const pawl = {
     stateDir,
     temporalPid,
+    supervisorPid,
     start(args, options = {}) {
       commands.push(start(program, args, { cwd: '/', ...options, env: { ...base, ...options.env } }));
       return commands.at(-1);
@@ -53,6 +58,9 @@ export function installation(
       const handle = pawl.start(args, options);
       const [line] = await handle.says(/^.*"msg":"ready".*$/m);
       const { grpc, temporal, ui, metricsPort } = JSON.parse(line);
+      // Tests go on using the Temporal of a server that they have killed.
+      if (ui)
+        holds.push(handle.ended.then(({ signal }) => signal && lock(join(stateDir, 'users.lock'), 'shared', 5000)));
       return Object.assign(handle, { grpc, temporal, ui, metricsPort });
     },
     /** A server on this state directory's Temporal. From then on, commands go to it. */
@@ -62,6 +70,13 @@ export function installation(
         options,
       );
       Object.assign(base, { PAWL_SERVER: server.grpc, TEMPORAL_ADDRESS: server.temporal });
+      return server;
+    },
+    /** The same without --dev, as in production. Its Temporal is kept by another server, which takes no work. */
+    async serveWithoutDev(args) {
+      await pawl.serve(undefined, { env: { PAWL_TASK_QUEUE: 'idle' } });
+      const server = await pawl.replica(['server', '--listen', '127.0.0.1:0', ...args]);
+      base.PAWL_SERVER = server.grpc;
       return server;
     },
     /** Waits for an operation for which `wanted` holds. A server is asked directly, as a command for each look would keep a core busy. */
