@@ -43,8 +43,9 @@ test('a first start that is killed again and again, each time later, leaves a st
   const pawl = offline();
   // The finished schema takes about 600 kB.
   for (const bytes of [0, 100_000, 400_000]) {
+    rmSync(join(pawl.stateDir, 'temporal.pid'), { force: true });
     const command = pawl.start(LIST);
-    await until(`${bytes} bytes`, () => sizeOf(databaseOf(pawl)) >= bytes || !command.running, { intervalMs: 1 });
+    await until(`${bytes} bytes`, () => pawl.temporalPid() && sizeOf(databaseOf(pawl)) >= bytes, { intervalMs: 1 });
     command.signal('SIGKILL');
     // Temporal must end with its supervisor.
     process.kill(pawl.supervisorPid(), 'SIGKILL');

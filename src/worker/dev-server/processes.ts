@@ -51,9 +51,7 @@ export class Processes {
     const opened: number[] = [];
     try {
       const isolation = findIsolation(
-        [process.execPath, SUPERVISOR, state.path(), this.#temporalBin].filter(
-          (path) => isAbsolute(path) && existsSync(path),
-        ),
+        [process.execPath, SUPERVISOR, state.path(), this.#temporalBin].filter(isAbsolute),
       );
       const inner = isolation ? listeners.ports : await freePorts();
       rmSync(state.path('temporal.pid'), { force: true });
