@@ -104,6 +104,7 @@ test('a newer Temporal CLI opens the database, with its waiting operation and it
 
   const after = await pawl.serve();
 
+  expect(() => execute(pawl, 'SELECT _version FROM executions_visibility, tasks_v2')).not.toThrow();
   await listed(after);
   expect(await temporal(after, 'workflow', 'describe', '--workflow-id', 'waiting')).toContain('waiting');
   expect(await pawl.run(['schedule', 'describe', 'nightly'])).toExitWith(0);
