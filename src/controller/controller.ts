@@ -7,7 +7,9 @@ import type { Clientset } from '../clients/kube/clientset.ts';
 import { Informer, keyOf } from '../clients/kube/informer.ts';
 import { POD_SET_LABEL } from '../clients/kube/meta.ts';
 import { hasStatus } from '../clients/kube/rest.ts';
+import { literalsInPods } from '../kafka/declared/literals.ts';
 import { messageOf } from '../operation/failure.ts';
+import { hide } from '../yaml/secrets.ts';
 import { WorkQueue } from './queue.ts';
 import { type Chore, choresOf, ownerReferences, podFrom, statusOf } from './rules.ts';
 
@@ -77,7 +79,8 @@ export class PodSetController {
       if (failure) throw failure.reason;
       this.#problems.delete(`cannot reconcile podset ${key}`);
     } catch (error) {
-      if (!hasStatus(error, 404, 409)) this.#complain(`cannot reconcile podset ${key}`, error);
+      if (!hasStatus(error, 404, 409))
+        this.#complain(`cannot reconcile podset ${key}`, error, literalsInPods(set.spec.pods));
       throw error;
     }
   }
@@ -98,9 +101,11 @@ export class PodSetController {
     }
   }
 
-  #complain(subject: string, error: unknown): void {
-    if (this.#problems.get(subject) !== messageOf(error)) this.#log.warn(`${subject}: ${messageOf(error)}`);
-    this.#problems.set(subject, messageOf(error));
+  /** An admission policy may quote the pod that it refuses, so the pod's `literals` are hidden. */
+  #complain(subject: string, error: unknown, literals: readonly string[] = []): void {
+    const message = messageOf(error);
+    if (this.#problems.get(subject) !== message) this.#log.warn(`${subject}: ${hide(message, literals)}`);
+    this.#problems.set(subject, message);
   }
 }
 

@@ -1,6 +1,7 @@
 import type { Pod } from '../clients/kube/apis/core-v1.ts';
 import type { OwnerReference } from '../clients/kube/meta.ts';
 import { type Finding, isReady, isTerminating, startFailure } from '../clients/kube/status.ts';
+import { hide, valuesIn } from '../yaml/secrets.ts';
 import type { Mounts } from './mounts.ts';
 
 /** A place in a Kafka cluster that a pod should fill, whatever kind of object keeps it filled. */
@@ -40,9 +41,11 @@ export function failureOf(pod: Pod): string | undefined {
       state.terminated &&
       (state.terminated.exitCode !== 0 || (restartCount > 0 && containerStatuses.some((each) => each.state === state))),
   );
-  return isTerminating(pod)
-    ? undefined
-    : (startFailure(pod)?.message ?? (crashed && `its container ${crashed.name} keeps crashing`));
+  if (isTerminating(pod)) return undefined;
+  const failure = startFailure(pod);
+  // A container runtime quotes a variable that it cannot set.
+  if (failure?.kind === 'setup') return hide(failure.message, valuesIn(pod.spec));
+  return failure?.message ?? (crashed && `its container ${crashed.name} keeps crashing`);
 }
 
 /** Why Kubernetes counts the member as down. */

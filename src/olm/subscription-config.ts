@@ -6,6 +6,8 @@ import type { Subscription } from '../clients/kube/apis/operators-v1alpha1.ts';
 import { parseDocuments, UnreadableYaml } from '../yaml/documents.ts';
 import { quantity } from '../yaml/quantity.ts';
 import { embedsPassword, isSensitive, textsIn, valuesIn } from '../yaml/secrets.ts';
+import type { Inventory } from './installed.ts';
+import { CONFIG_ANNOTATION, PREVIOUS_CONFIG_ANNOTATION } from './names.ts';
 
 export const MAX_CONFIG_BYTES = 64 << 10;
 
@@ -100,6 +102,23 @@ export function literalsInConfig(config: SubscriptionConfig): string[] {
   const ofVolumes = volumes.map(({ csi, flexVolume, gitRepo }) => [csi, flexVolume, gitRepo]);
   const values = [...env, ...tolerations].map(({ value }) => value);
   return [...new Set(textsIn([values, annotations, nodeSelector, valuesIn([affinity, selector]), ofVolumes]))];
+}
+
+/** Of the Subscriptions' configs, and of those that are kept on a catalog during a reinstall or for a rollback. */
+export function literalsAmong({ subscriptions, catalogs }: Pick<Inventory, 'subscriptions' | 'catalogs'>): string[] {
+  const kept = catalogs.flatMap(({ metadata: { annotations } }) =>
+    [CONFIG_ANNOTATION, PREVIOUS_CONFIG_ANNOTATION].map((key): unknown => {
+      try {
+        return JSON.parse(annotations[key] ?? '');
+      } catch {
+        return undefined;
+      }
+    }),
+  );
+  return [...subscriptions.map(({ spec }) => spec.config), ...kept].flatMap((config) => {
+    const understood = Config.safeParse(config).data;
+    return understood ? literalsInConfig(understood) : valuesIn(config);
+  });
 }
 
 /** A Deployment's spec with the config, for the API server to check. Mounts may name the bundle's volumes, so they are left out. */

@@ -10,6 +10,7 @@ import {
   NOT_RESOLVED,
   YAMLException,
 } from 'js-yaml';
+import { HIDDEN } from './secrets.ts';
 
 // Kubernetes tools read `yes` and `0644` as YAML 1.1 does, but leave dates and `12:30` as strings.
 const SCHEMA = CORE_SCHEMA.withTags(
@@ -98,9 +99,14 @@ export function parseDocuments(
     if (!(error instanceof YAMLException))
       throw new UnreadableYaml(`${path} cannot be read: ${(error as Error).message.split('\n')[0]}`);
     throw new UnreadableYaml(
-      `${path}${error.mark ? ` line ${error.mark.line + 1}` : ''} is not valid YAML: ${error.reason}`,
+      `${path}${error.mark ? ` line ${error.mark.line + 1}` : ''} is not valid YAML: ${withoutQuotation(error.reason)}`,
     );
   }
+}
+
+/** A password that starts with * or ! is taken for an alias or a tag, which the parser's reason then quotes. */
+function withoutQuotation(reason: string): string {
+  return /\b(alias|tag)\b/.test(reason) ? reason.replace(/(: | ["!]).*/s, ` ${HIDDEN}`) : reason;
 }
 
 /** Counts the marks at which a value can begin, which is known before parsing. */

@@ -19,7 +19,7 @@ export function textsIn(value: unknown): string[] {
   return typeof value === 'object' && value !== null ? Object.values(value).flatMap(textsIn) : [];
 }
 
-/** The values in Kubernetes' selectors, affinities and tolerations, without their operators and keys. */
+/** The values of the variables, selectors, affinities and tolerations in a Kubernetes spec. */
 export function valuesIn(value: unknown): string[] {
   if (typeof value !== 'object' || value === null) return [];
   return Object.entries(value).flatMap(([key, inner]) =>

@@ -5,8 +5,8 @@ import type { Pod } from '../../clients/kube/apis/core-v1.ts';
 import { isReady } from '../../clients/kube/status.ts';
 import { foreignOverrides, overrideObjection } from '../../kafka/declared/foreign-overrides.ts';
 import type { Configured, Override } from '../../kafka/declared/in-force.ts';
-import { isBroker, optionsOf } from '../../kafka/declared/members.ts';
-import type { Options } from '../../kafka/declared/options.ts';
+import { isBroker } from '../../kafka/declared/members.ts';
+import { type Options, optionsOf } from '../../kafka/declared/options.ts';
 import { wrongType } from '../../kafka/declared/option-checks.ts';
 import {
   planReconfiguration,

@@ -14,7 +14,8 @@ import { type Declaration, parseDeclaration } from '../../kafka/declared/declara
 import { isBound } from '../../kafka/declared/difference.ts';
 import { durabilityOf, omissionObjection, policyObjection } from '../../kafka/declared/durability.ts';
 import { idsWith, type Ledger, nextLedger, nodesOf } from '../../kafka/declared/ledger.ts';
-import { isBroker, optionsOf } from '../../kafka/declared/members.ts';
+import { isBroker } from '../../kafka/declared/members.ts';
+import { optionsOf } from '../../kafka/declared/options.ts';
 import { migrated } from '../../kafka/declared/migration.ts';
 import { namesOf } from '../../kafka/declared/names.ts';
 import { unworkableObjection } from '../../kafka/declared/option-checks.ts';

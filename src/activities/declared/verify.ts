@@ -1,6 +1,6 @@
 // An apply succeeds only on the nodes' own word.
 import { deviationsOf } from '../../kafka/declared/in-force.ts';
-import { optionsOf } from '../../kafka/declared/members.ts';
+import { optionsOf } from '../../kafka/declared/options.ts';
 import { ailmentsOf, diskAdvice } from '../../kafka/health.ts';
 import { some } from '../../kafka/snapshot.ts';
 import { PawlError } from '../../operation/failure.ts';

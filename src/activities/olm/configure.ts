@@ -11,6 +11,7 @@ import { messageOf, PawlError } from '../../operation/failure.ts';
 import type { Outcome } from '../../operation/protocol.ts';
 import type { Step } from '../step.ts';
 import { expectUnsuperseded, type Since } from './catalog.ts';
+import { rethrowHidden } from './hide-configs.ts';
 import { readInventory } from './inventory.ts';
 
 /** A Subscription would drop a misspelt field without a word, and take values that no Deployment may have. */
@@ -70,6 +71,6 @@ export async function configureSubscription(
   const value: unknown = JSON.parse(config);
   if (isDeepStrictEqual((await subscriptions.get(name))?.spec.config ?? {}, value)) return {};
   await step.confirm();
-  await subscriptions.patch(name, [{ op: 'add', path: '/spec/config', value }]);
+  await subscriptions.patch(name, [{ op: 'add', path: '/spec/config', value }]).catch(rethrowHidden(step));
   return { outcome: `${name} has that config now` };
 }

@@ -9,6 +9,7 @@ import type { Step } from '../step.ts';
 import { ConfigWatch } from './config-watch.ts';
 import { CsvRetry } from './csv-retry.ts';
 import { type Examined, waitOrFail } from './diagnose.ts';
+import { hideConfigs } from './hide-configs.ts';
 import { readCsv, readOperator } from './inventory.ts';
 import { clearChangedSelectors } from './selector.ts';
 
@@ -38,7 +39,7 @@ export async function getInstalledCSV(
   const config = subscription === undefined ? undefined : await ConfigWatch.of(step, subscription);
   const retries = new CsvRetry(step);
   let succeededAtMs: number | undefined;
-  const restarts = await waitOrFail(step, async (): Promise<Examined<Restarts>> => {
+  const restarts = await waitForOperator(step, async (): Promise<Examined<Restarts>> => {
     // OLM keeps only a namespace's newest plans.
     const plan = installPlan === undefined ? undefined : await kube.resource(InstallPlan, namespace).get(installPlan);
     const applying = plan && planWait(plan);
@@ -90,7 +91,7 @@ export async function watchStability(
   step: Step,
   { csv: name, restarts, stableMs }: { csv: string; restarts: Restarts; stableMs: number },
 ): Promise<{ outcome: string }> {
-  await waitOrFail(step, async (): Promise<Examined<undefined>> => {
+  await waitForOperator(step, async (): Promise<Examined<undefined>> => {
     const csv = await readCsv(step, name);
     const crash = csv && crashSince(restarts, await readOperator(step, csv));
     if (crash) return { blocker: crash };
@@ -112,6 +113,14 @@ export async function watchStability(
     };
   });
   return { outcome: `no crash in ${stableMs / 1000}s` };
+}
+
+function waitForOperator<T>(step: Step, look: () => Promise<Examined<T>>): Promise<T> {
+  return waitOrFail(step, async () => {
+    const examined = await look();
+    if ('done' in examined) return examined;
+    return { blocker: { ...examined.blocker, message: await hideConfigs(step, examined.blocker.message) } };
+  });
 }
 
 export async function examineCsv(step: Step, name: string): Promise<Symptom | undefined> {

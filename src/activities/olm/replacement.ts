@@ -14,6 +14,7 @@ import { PawlError } from '../../operation/failure.ts';
 import type { Outcome } from '../../operation/protocol.ts';
 import type { Step } from '../step.ts';
 import { countObjects, expectNoObjects, otherCsvs } from './crds.ts';
+import { hideConfigs } from './hide-configs.ts';
 import { readInventory } from './inventory.ts';
 import { examineCsv } from './operator.ts';
 
@@ -27,7 +28,7 @@ export function settledInventory(step: Step, bundle: { package: string; csv: str
     const symptom = await examineCsv(step, csv.metadata.name);
     if (!maySettle(csv, symptom, { nowMs: Date.now(), waitedMs: step.spentMs })) return { done: inventory };
     const message = `the installed operator may yet recover: ${symptom?.message ?? 'OLM has not removed its predecessor yet'}`;
-    return { blocker: { reason: 'OperatorSettling', message, object: refOf(csv) } };
+    return { blocker: { reason: 'OperatorSettling', message: await hideConfigs(step, message), object: refOf(csv) } };
   });
 }
 
@@ -50,16 +51,17 @@ async function copyInTheWay({ kube, operation }: Step, name: string): Promise<Sy
 
 /** With `olmObeys`, a condition that may not be read is left to OLM, which holds an upgrade by itself. */
 export async function findVeto(
-  { kube, operation }: Step,
+  step: Step,
   csvs: readonly string[],
   { olmObeys = false } = {},
 ): Promise<Symptom | undefined> {
-  const conditions = kube.resource(OperatorCondition, operation.namespace);
+  const conditions = step.kube.resource(OperatorCondition, step.operation.namespace);
   const read = (name: string) =>
     conditions
       .get(name)
       .catch((error: unknown) => (olmObeys && hasStatus(error, 403) ? undefined : Promise.reject(error)));
-  return (await Promise.all(csvs.map(read))).map((condition) => condition && vetoOf(condition)).find(Boolean);
+  const veto = (await Promise.all(csvs.map(read))).map((condition) => condition && vetoOf(condition)).find(Boolean);
+  return veto && { ...veto, message: await hideConfigs(step, veto.message) };
 }
 
 /** Returns those of the CSVs that are still there, once none of their operators objects to being replaced. */

@@ -8,6 +8,7 @@ import { CONFIG_ANNOTATION, OPERATOR_GROUP } from '../../olm/names.ts';
 import { PawlError } from '../../operation/failure.ts';
 import type { Outcome } from '../../operation/protocol.ts';
 import type { Step } from '../step.ts';
+import { rethrowHidden } from './hide-configs.ts';
 import { readGroups } from './inventory.ts';
 import type { SubscriptionChange } from './preflight.ts';
 import { deleteIfSame } from '../delete.ts';
@@ -59,7 +60,9 @@ export async function createSubscription(
     config ??
     (await step.kube.resource(CatalogSource, namespace).get(catalog.name))?.metadata.annotations[CONFIG_ANNOTATION];
   await step.confirm();
-  await subscriptions.create(draftSubscription(name, catalog, namespace, JSON.parse(json ?? 'null') ?? undefined));
+  await subscriptions
+    .create(draftSubscription(name, catalog, namespace, JSON.parse(json ?? 'null') ?? undefined))
+    .catch(rethrowHidden(step));
   return { outcome: `created ${name}` };
 }
 
@@ -72,7 +75,7 @@ export async function updateSubscription(
   const changes = Object.entries(spec).filter(([field, value]) => present && present[field] !== value);
   if (changes.length === 0) return {};
   await step.confirm();
-  await subscriptions.patch(name, { spec });
+  await subscriptions.patch(name, { spec }).catch(rethrowHidden(step));
   return { outcome: `${name} now has ${changes.map((change) => change.join(' ')).join(', ')}` };
 }
 

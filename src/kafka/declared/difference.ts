@@ -2,11 +2,17 @@
 import type { PersistentVolumeClaim } from '../../clients/kube/apis/core-v1.ts';
 import type { KubeObject } from '../../clients/kube/meta.ts';
 import { refOf } from '../../clients/kube/status.ts';
+import { HIDDEN } from '../../yaml/secrets.ts';
 import { some } from '../snapshot.ts';
 import { APPLIED, DELETE_CLAIM, LABELS } from './names.ts';
 import type { ClaimDraft, Draft } from './objects.ts';
 import { changedOptions, type Options } from './options.ts';
+import { PUBLIC_OPTIONS } from './public-options.ts';
 import { quantity } from '../../yaml/quantity.ts';
+
+/** The text fields that hold a name, an image or a quantity. Any other could hold a secret. */
+const PUBLIC_FIELDS =
+  /^data\.metadata\.version$|^spec\.(ports\[\]\.name|pods\[\]\.(metadata\.name|spec\.(hostname|priorityClassName|(containers|volumes|imagePullSecrets)\[\].*\.(name|image|claimName|secretName|mountPath|sizeLimit|resources\.(limits|requests)\..+))))$/;
 
 export interface Change {
   readonly action: 'create' | 'update' | 'delete';
@@ -93,10 +99,13 @@ function differences(wanted: unknown, live: unknown, path: string): string[] {
   if (wanted === undefined || wanted === live) return [];
   if (path.endsWith('server.properties') && typeof wanted === 'string' && typeof live === 'string') {
     const [before, after] = [propertiesIn(live), propertiesIn(wanted)];
-    const changes = changedOptions(before, after).map((name) => transition(name, before[name], after[name]));
+    const changes = changedOptions(before, after).map((name) =>
+      transition(name, before[name], after[name], PUBLIC_OPTIONS.has(name)),
+    );
     return changes.length > 0 ? changes : [path];
   }
-  if (typeof wanted !== 'object' || wanted === null) return [transition(path, live, wanted)];
+  if (typeof wanted !== 'object' || wanted === null)
+    return [transition(path, live, wanted, typeof wanted !== 'string' || PUBLIC_FIELDS.test(path))];
   if (Array.isArray(wanted)) {
     const found: unknown[] = Array.isArray(live) ? live : [];
     if (found.length !== wanted.length) return [`${path}: ${found.length} -> ${wanted.length} entries`];
@@ -108,11 +117,10 @@ function differences(wanted: unknown, live: unknown, path: string): string[] {
   );
 }
 
-/** Hashes and long values say nothing to a reader. */
-function transition(name: string, before: unknown, after: unknown): string {
-  const [from, to] = [before, after].map((value) =>
-    value === undefined ? '(none)' : typeof value === 'string' ? value : JSON.stringify(value),
-  );
+/** Hashes and long values say nothing to a reader. A plan goes into history, so it has no value that is not public. */
+function transition(name: string, before: unknown, after: unknown, isPublic: boolean): string {
+  const shown = (value: unknown) => (!isPublic ? HIDDEN : typeof value === 'string' ? value : JSON.stringify(value));
+  const [from, to] = [before, after].map((value) => (value === undefined ? '(none)' : shown(value)));
   return name.includes('pawl.dev/') || `${from}${to}`.length > 120 ? name : `${name}: ${from} -> ${to}`;
 }
 

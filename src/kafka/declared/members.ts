@@ -1,30 +1,24 @@
 // The pods of pawl's own PodSets, and the reasons to restart them.
-import * as z from 'zod';
 import type { Pod } from '../../clients/kube/apis/core-v1.ts';
-import type { PodManifest, PodSet } from '../../clients/kube/apis/pawl-v1alpha1.ts';
+import type { PodSet } from '../../clients/kube/apis/pawl-v1alpha1.ts';
 import { REVISION } from '../../clients/kube/meta.ts';
 import { type Finding, isReady, refOf } from '../../clients/kube/status.ts';
+import { hide } from '../../yaml/secrets.ts';
 import { failureOf, isOutdated, type Member } from '../members.ts';
 import { hasExpired, type Snapshot } from '../snapshot.ts';
+import { literalsInPods } from './literals.ts';
 import { LABELS, LOADED } from './names.ts';
 import type { PodSetDraft } from './objects.ts';
-import { changedOptions, type Options } from './options.ts';
+import { changedOptions, type Options, optionsOf } from './options.ts';
 
 const [CERTIFICATE_CHANGED, CA_CHANGED] = ['certificate changed', 'cluster CA changed'];
 export const RENEWAL_REASONS: readonly string[] = [CERTIFICATE_CHANGED, CA_CHANGED];
 
-export function optionsOf({ metadata }: Pod | PodManifest): Options {
-  try {
-    return z.record(z.string(), z.string()).parse(JSON.parse(metadata.annotations[LOADED.options] ?? ''));
-  } catch {
-    return {};
-  }
-}
-
 export function podSetMembers(sets: readonly (PodSet | PodSetDraft)[], pods: readonly Pod[]): Member[] {
   const byName = new Map(pods.map((pod) => [pod.metadata.name, pod]));
-  return sets.flatMap((set) =>
-    set.spec.pods.map((manifest) => {
+  return sets.flatMap((set) => {
+    const problem = 'status' in set ? problemOf(set) : undefined;
+    return set.spec.pods.map((manifest) => {
       const { name, annotations } = manifest.metadata;
       const pod = byName.get(name);
       const differs = (key: string) => pod !== undefined && pod.metadata.annotations[key] !== annotations[key];
@@ -42,10 +36,10 @@ export function podSetMembers(sets: readonly (PodSet | PodSetDraft)[], pods: rea
         template: annotations,
         oldRevision: differs(REVISION),
         changes,
-        obstacle: 'status' in set ? obstacleIn(set, pod ? undefined : name) : undefined,
+        obstacle: 'status' in set ? obstacleIn(set, problem, pod ? undefined : name) : undefined,
       };
-    }),
-  );
+    });
+  });
 }
 
 export function isBroker({ metadata }: Pod): boolean {
@@ -72,15 +66,21 @@ export function stranded(members: readonly Member[], snapshot: Snapshot): Member
   return members.filter((member) => isOutdated(member) && (isExpired(member) || (!hasQuorum && isCrashing(member))));
 }
 
-function obstacleIn(set: PodSet, missing: string | undefined): Finding | undefined {
-  const [[problem], object] = [set.status.conditions, refOf(set)];
+/** An admission policy may quote the pod that it refuses. */
+function problemOf({ spec, status }: PodSet): string | undefined {
+  const [condition] = status.conditions;
+  return condition && hide(condition.message, literalsInPods(spec.pods));
+}
+
+function obstacleIn(set: PodSet, problem: string | undefined, missing: string | undefined): Finding | undefined {
+  const object = refOf(set);
   if (set.status.observedGeneration < set.metadata.generation)
     return {
       reason: 'PodSetBusy',
       message: `no pawl worker has acted on ${object} yet, so its pods are not created`,
       object,
     };
-  if (problem) return { reason: 'PodRefused', message: `${object} cannot keep its pods: ${problem.message}`, object };
+  if (problem) return { reason: 'PodRefused', message: `${object} cannot keep its pods: ${problem}`, object };
   if (missing === undefined) return undefined;
   return { reason: 'PodSetBusy', message: `no pawl worker has created ${missing} yet; see the leader's log`, object };
 }

@@ -4,7 +4,7 @@ import type { PodSet } from '../../clients/kube/apis/pawl-v1alpha1.ts';
 import type { KubeObject } from '../../clients/kube/meta.ts';
 import { durabilityOf } from './durability.ts';
 import type { Ledger } from './ledger.ts';
-import { optionsOf } from './members.ts';
+import { optionsOf } from './options.ts';
 import { primaryName, valueOf } from './synonyms.ts';
 
 /** Any declared value may have been set as an override. The next change of options drops those that were not. */

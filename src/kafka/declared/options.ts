@@ -1,5 +1,9 @@
 // Kafka's options, as `spec.kafka.config` gives them.
+import * as z from 'zod';
+import type { Pod } from '../../clients/kube/apis/core-v1.ts';
+import type { PodManifest } from '../../clients/kube/apis/pawl-v1alpha1.ts';
 import { embedsPassword, isSensitive } from '../../yaml/secrets.ts';
+import { LOADED } from './names.ts';
 
 export type Options = Readonly<Record<string, string>>;
 
@@ -34,6 +38,14 @@ export function optionsFor(all: Options, node: { broker: boolean }): Options {
       .filter(([name]) => reads(node, name))
       .sort(([a], [b]) => (a < b ? -1 : 1)),
   );
+}
+
+export function optionsOf({ metadata }: Pod | PodManifest): Options {
+  try {
+    return z.record(z.string(), z.string()).parse(JSON.parse(metadata.annotations[LOADED.options] ?? ''));
+  } catch {
+    return {};
+  }
 }
 
 export function changedOptions(before: Options, after: Options): string[] {
