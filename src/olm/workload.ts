@@ -2,6 +2,7 @@
 import type { Deployment, ReplicaSet } from '../clients/kube/apis/apps-v1.ts';
 import type { CoreEvent, Pod } from '../clients/kube/apis/core-v1.ts';
 import { isOwnedBy, isReady, isTerminating, refOf, startFailure } from '../clients/kube/status.ts';
+import { hide, valuesIn } from '../yaml/secrets.ts';
 import type { Symptom } from './diagnosis.ts';
 
 export interface Workload {
@@ -80,7 +81,9 @@ export function podTrouble(pod: Pod, whose: string, warnings: readonly CoreEvent
   if (!failure) return eventTrouble(pod, whose, events);
   const pull =
     failure.kind === 'pull' ? events.findLast((event) => event.message.startsWith('Failed to pull')) : undefined;
-  const message = `${whose} does not start: ${failure.message}${pull ? ` (${pull.message})` : ''}`;
+  // A container runtime quotes a variable that it cannot set.
+  const cause = failure.kind === 'setup' ? hide(failure.message, valuesIn(pod.spec)) : failure.message;
+  const message = `${whose} does not start: ${cause}${pull ? ` (${pull.message})` : ''}`;
   // The kubelet tries again after about 10 and 30 s.
   const final = { afterMs: 40_000, nextStep: "Check the image's name, and that the cluster may pull it" };
   return failure.kind === 'pull'
