@@ -6,6 +6,7 @@ resources:
   - podset-crd.yaml
   - server.yaml
   - server-rbac.yaml
+  - network-policy.yaml
   - operation-roles.yaml
   - caller-roles.yaml
 configMapGenerator:

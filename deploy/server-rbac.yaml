@@ -20,6 +20,22 @@ roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: pawl-leader }
 subjects: [{ kind: ServiceAccount, name: pawl }]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: pawl-key
+rules:
+  # The first replica makes the key. Kubernetes cannot limit a create to one name.
+  - { apiGroups: [""], resources: [secrets], verbs: [create] }
+  - { apiGroups: [""], resources: [secrets], resourceNames: [pawl-key], verbs: [get] }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: pawl-key
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: pawl-key }
+subjects: [{ kind: ServiceAccount, name: pawl }]
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: pawl-server

@@ -35,6 +35,7 @@ spec:
             - --listen=0.0.0.0:7244
             - --metrics-listen=0.0.0.0:9464
             - --auth
+            - --token-audience=pawl
             - --tls-cert=/etc/pawl/tls/tls.crt
             - --tls-key=/etc/pawl/tls/tls.key
           envFrom:

@@ -1,6 +1,7 @@
 // deploy/ as an admin applies it, with its own service account and no other rights.
 import { cpSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { expect, test } from '@jest/globals';
 import { pushBundle } from '../support/bundle.ts';
 import { createCa } from '../support/certificates.ts';
@@ -50,15 +51,41 @@ async function deploy(ca) {
   await kubectl('rollout status -n pawl deployment/pawl --timeout=5m');
 }
 
+/** The lab enforces no policy, so this checks that the policies name the real pods, ports and namespace. */
+async function expectPoliciesToFit(other) {
+  const read = async (line) => JSON.parse(await kubectl(`${line} -o json`));
+  const select = async (what, { matchLabels }) => {
+    const selector = Object.entries(matchLabels).map((label) => label.join('='));
+    return (await read(`get ${what} -l ${selector.join()}`)).items;
+  };
+  const namesOf = (objects) => objects.map(({ metadata }) => metadata.name);
+  const pods = await inNamespace('pawl').list('pods');
+  const portOf = ({ port }) => pods[0].spec.containers[0].ports.find(({ name }) => name === port).containerPort;
+
+  const { spec } = await read('get networkpolicy pawl -n pawl');
+  expect(namesOf(await select('pods -n pawl', spec.podSelector))).toEqual(namesOf(pods));
+  expect(spec.ingress.map(({ from, ports }) => [from, ports.map(portOf)])).toEqual([
+    [undefined, [7244]],
+    [[{ namespaceSelector: { matchLabels: { 'pawl.dev/metrics': 'true' } } }], [9464]],
+  ]);
+
+  const file = fileURLToPath(new URL('../../deploy/temporal/network-policy.yaml', import.meta.url));
+  const { ingress } = (await read(`apply --dry-run=server -n ${other.name} -f ${file}`)).spec;
+  const [fromPawl] = ingress.find(({ ports }) => ports?.[0].port === 7233).from;
+  expect(namesOf(await select('namespaces', fromPawl.namespaceSelector))).toEqual(['pawl']);
+  expect(namesOf(await select('pods -n pawl', fromPawl.podSelector))).toEqual(namesOf(pods));
+}
+
 test('two restricted replicas do every kind of operation with the roles in deploy/, and outlive their leader', async () => {
   const [ca, bundle, namespace] = await Promise.all([createCa(), pushBundle(), namespaceWithStorage()]);
   later(namespace.remove);
   await deploy(ca);
+  await expectPoliciesToFit(namespace);
   const n = `-n ${namespace.name}`;
   await kubectl(
     `create rolebinding caller ${n} --clusterrole pawl-operator --serviceaccount ${namespace.name}:default`,
   );
-  const token = await kubectl(`create token default ${n}`);
+  const token = await kubectl(`create token default ${n} --audience pawl`);
   const pawl = installation({
     PAWL_SERVER: 'pawl.pawl.svc.cluster.local:7244',
     PAWL_SERVER_CA: ca.certFile,
@@ -71,6 +98,11 @@ test('two restricted replicas do every kind of operation with the roles in deplo
     return !stderr.includes('cannot reach') && stderr;
   });
   expect(unbound).toMatch(/"system:serviceaccount:pawl:pawl" cannot.*operation-roles\.yaml/);
+  const forApiServer = { PAWL_TOKEN: await kubectl(`create token default ${n}`) };
+  expect(await pawl.run(['ops', 'list', '-n', namespace.name], { env: forApiServer })).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('--audience pawl'),
+  });
   for (const role of ['pawl-olm', 'pawl-kafka-roll', 'pawl-kafka-apply'])
     await kubectl(`create rolebinding ${role} ${n} --clusterrole ${role} --serviceaccount pawl:pawl`);
 
