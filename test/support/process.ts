@@ -49,6 +49,7 @@ export async function run(command, args, options = {}) {
 
 export function tempDir() {
   const path = mkdtempSync(join(tmpdir(), 'pawl-test-'));
-  later(() => rmSync(path, { recursive: true, force: true }));
+  // The supervisor of an embedded Temporal may create its lock files again meanwhile.
+  later(() => rmSync(path, { recursive: true, force: true, maxRetries: 5 }));
   return path;
 }
