@@ -35,8 +35,7 @@ const host: Host = {
           const { context, server, defaultNamespace } = cluster(name);
           return { context, server, namespace: defaultNamespace };
         },
-        whyOutdated: async (memo: Memo) =>
-          (await import('./worker/outdated.ts')).whyOutdated(temporal.client, cluster, memo),
+        whyOutdated: async (memo: Memo) => (await import('./worker/outdated.ts')).whyOutdated(temporal, cluster, memo),
       };
       const api = createService(temporal.client, placement);
       const gatekeeping = { ...options, placement, ownImages, reviews: (context: string) => cluster(context).reviews };
@@ -98,7 +97,7 @@ const host: Host = {
             import('./worker/clusters.ts'),
             import('./worker/outdated.ts'),
           ]);
-          return whyOutdated(temporal.client, createClusters(memo.origin?.kubeconfigs ?? []), memo);
+          return whyOutdated({ ...temporal, key: store.key }, createClusters(memo.origin?.kubeconfigs ?? []), memo);
         },
       }),
       locate(name) {

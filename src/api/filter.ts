@@ -1,7 +1,7 @@
 import type * as z from 'zod';
 import { PawlError } from '../operation/failure.ts';
 import { KINDS } from '../operation/kinds.ts';
-import { filterForState, SEARCH_ATTRIBUTES } from '../operation/protocol.ts';
+import { equalTo, filterForState } from '../operation/protocol.ts';
 import type { listRequest } from '../operation/request.ts';
 
 /** As a Temporal list filter. Undefined for all operations. */
@@ -9,7 +9,7 @@ export function filterOf({ states, ...request }: z.output<typeof listRequest>): 
   const fields = { ...request, kind: request.kind && kindNamed(request.kind), target: request.target?.slice(0, 255) };
   const clauses = (['kind', 'context', 'namespace', 'target', 'requester', 'schedule'] as const).flatMap((field) => {
     const value = fields[field];
-    return value === undefined ? [] : [`${SEARCH_ATTRIBUTES[field]} = '${value.replace(/['\\]/g, '\\$&')}'`];
+    return value === undefined ? [] : [equalTo(field, value)];
   });
   return (
     [...clauses, ...(states.length > 0 ? [`(${states.map(filterForState).join(' OR ')})`] : [])].join(' AND ') ||

@@ -24,21 +24,6 @@ export function addReplicaCommands(program: Command, cli: Cli): void {
     .option('--tls-key <file>', 'its key')
     .option('--auth', 'identify callers by their Kubernetes token, and let RBAC decide; needs TLS')
     .option('--token-audience <name>', "accept only tokens for this audience (default: the API server's)")
-    .option(
-      '--allow-context <names>',
-      'the contexts that requests may name beside its own (default: all; none with --auth)',
-      commaList,
-    )
-    .option(
-      '--allow-registry <prefixes>',
-      'where images may come from, as HOST or HOST/PATH (default: anywhere; nowhere with --auth)',
-      imagePrefixes,
-    )
-    .option(
-      '--allow-insecure-registry <prefixes>',
-      'the same, also with --use-http, --skip-tls-verify or --ca-secret-name',
-      imagePrefixes,
-    )
     .option('--insecure', 'without --auth, serve other users too, and allow an address other than loopback')
     .option('--dev', "use the state directory's own Temporal, with its UI, instead of TEMPORAL_ADDRESS");
   withReplicaFlags(server)
@@ -74,6 +59,21 @@ function withReplicaFlags(command: Command): Command {
       '--watch-namespace <name>',
       'as the leader, keep only the PodSets of this namespace (default: all)',
       objectName,
+    )
+    .option(
+      '--allow-context <names>',
+      'the contexts that requests may name beside its own (default: all; none with --auth)',
+      commaList,
+    )
+    .option(
+      '--allow-registry <prefixes>',
+      'where images may come from, as HOST or HOST/PATH (default: anywhere; nowhere with --auth)',
+      imagePrefixes,
+    )
+    .option(
+      '--allow-insecure-registry <prefixes>',
+      'the same, also with --use-http, --skip-tls-verify or --ca-secret-name',
+      imagePrefixes,
     )
     .option('--metrics-listen <host:port>', 'serve /metrics and /healthz here', hostPort)
     .option('--verbose', 'log at level debug');

@@ -1,6 +1,5 @@
 // Reads an operation's history, and asks its cluster and registry whether that has been overtaken.
-import type { Client } from '@temporalio/client';
-import { defaultPayloadConverter } from '@temporalio/common';
+import { defaultPayloadConverter, type Payload } from '@temporalio/common';
 import { expectSameCluster } from '../activities/cluster-identity.ts';
 import { classify } from '../activities/faults.ts';
 import { type Course, whyCleanupIsOutdated, whyInstallIsOutdated } from '../activities/olm/outdated.ts';
@@ -8,7 +7,9 @@ import type { Clusters } from '../clients/kube/clientset.ts';
 import { PawlError } from '../operation/failure.ts';
 import { cleanup, runBundle, upgradeBundle } from '../operation/kinds.ts';
 import type { Memo } from '../operation/progress.ts';
-import type { StepReturn } from '../operation/protocol.ts';
+import type { StepCall, StepReturn } from '../operation/protocol.ts';
+import { SigningCodec } from '../operation/signing-codec.ts';
+import type { Keyed } from './key-store.ts';
 
 const CHECKS = {
   [runBundle.name]: whyInstallIsOutdated,
@@ -17,7 +18,7 @@ const CHECKS = {
 };
 
 export async function whyOutdated(
-  client: Client,
+  temporal: Keyed,
   clusters: Clusters,
   { operation }: Memo,
 ): Promise<string | undefined> {
@@ -25,7 +26,7 @@ export async function whyOutdated(
   if (!check) return undefined;
   try {
     const place = { kube: clusters(operation.context), operation };
-    const course = await courseOf(client, operation.id);
+    const course = await courseOf(temporal, operation.id);
     await expectSameCluster(place, course.cluster);
     return await check(place, course);
   } catch (error) {
@@ -37,22 +38,34 @@ export async function whyOutdated(
   }
 }
 
-async function courseOf(client: Client, id: string): Promise<Course & { cluster?: string }> {
+/** It leaves out steps that no worker has signed, as their arguments say what pawl would pull. */
+async function courseOf({ client, key, namespace }: Keyed, id: string): Promise<Course & { cluster?: string }> {
   const events = (await client.workflow.getHandle(id).fetchHistory()).events ?? [];
-  const names = new Map<string, string>();
+  const isInherited = key.inherits(events[0]?.workflowExecutionStartedEventAttributes?.originalExecutionRunId ?? '');
+  const decode = async (activityId: string, payloads: Payload[] | null | undefined) => {
+    const context = { type: 'activity', namespace, workflowId: id, activityId, isLocal: false } as const;
+    const decoded = await new SigningCodec(key, 'activity').decode(payloads ?? [], context);
+    const values = decoded.map((payload) => defaultPayloadConverter.fromPayload<unknown>(payload));
+    return isInherited || (values[0] as Pick<StepCall, 'signed'> | null | undefined)?.signed ? values : [];
+  };
+  const steps = new Map<string, { name: string; activityId: string }>();
   let cluster: string | undefined;
   const [begun, done]: [Record<string, unknown>, Record<string, unknown>] = [{}, {}];
   for (const event of events) {
     const { activityTaskScheduledEventAttributes: scheduled, activityTaskCompletedEventAttributes: completed } = event;
-    const [args, result] = [scheduled?.input?.payloads?.[1], completed?.result?.payloads?.[0]];
-    if (args) {
-      const name = scheduled?.activityType?.name ?? '';
-      names.set(String(event.eventId), name);
-      begun[name] = defaultPayloadConverter.fromPayload(args);
+    if (scheduled) {
+      const step = { name: scheduled.activityType?.name ?? '', activityId: scheduled.activityId ?? '' };
+      const [, args] = await decode(step.activityId, scheduled.input?.payloads);
+      if (!args) continue;
+      steps.set(String(event.eventId), step);
+      begun[step.name] = args;
     }
-    const returned = result && defaultPayloadConverter.fromPayload<StepReturn<unknown>>(result);
-    if (!returned || !('done' in returned)) continue;
-    done[names.get(String(completed?.scheduledEventId)) ?? ''] = returned.done;
+    const step = steps.get(String(completed?.scheduledEventId));
+    const [returned] = (
+      step ? await decode(step.activityId, completed?.result?.payloads) : []
+    ) as StepReturn<unknown>[];
+    if (!step || !returned || !('done' in returned)) continue;
+    done[step.name] = returned.done;
     cluster ??= returned.cluster;
   }
   const last = events.at(-1);

@@ -1,6 +1,6 @@
 // What people see and do: approvals, the Temporal UI, a terminal, and the doctor.
 import { expect, test } from '@jest/globals';
-import { openPage } from '../support/browser.ts';
+import { openPage, visit } from '../support/browser.ts';
 import { PODS, quickSessions } from '../support/kafka.ts';
 import { apiServer, kubeconfigFor } from '../support/kube.ts';
 import { installation, PAWL } from '../support/pawl.ts';
@@ -95,15 +95,7 @@ test('the Temporal UI lists a blocked roll and shows its blocker', async () => {
 
   // The list does not refresh itself, and Temporal's index lags.
   const link = page.getByRole('link', { name: /^roll-kafka-kafka-/ });
-  let listed;
-  await until(
-    () => `the roll in the list:\n${listed}`,
-    async () => {
-      await page.goto(`${workflows}?query=${encodeURIComponent("`PawlRequester`='on-call'")}`);
-      await link.waitFor({ timeout: 30_000 }).finally(async () => (listed = await page.innerText('body')));
-      return true;
-    },
-  );
+  await visit(page, `${workflows}?query=${encodeURIComponent("`PawlRequester`='on-call'")}`, link);
   await link.click();
   await page
     .getByRole('tab', { name: 'User Metadata' })

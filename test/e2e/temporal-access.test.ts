@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { defaultPayloadConverter } from '@temporalio/common';
 import { cleanupRequest } from '../../src/operation/cleanup.ts';
-import { openPage } from '../support/browser.ts';
+import { openPage, visit } from '../support/browser.ts';
 import { pushBundle } from '../support/bundle.ts';
 import { createNamespace } from '../support/kube.ts';
 import { olmIn, PATIENT } from '../support/olm.ts';
@@ -148,12 +148,15 @@ test('an approval by hand counts only if it is read whole and is for this operat
   const page = await openPage();
   const fromUi = (data) =>
     actionAfter('here', async () => {
-      await page.goto(`${server.ui}/namespaces/default/workflows/here`);
-      await page.getByRole('button', { name: 'More Actions' }).click();
+      const menu = page.getByRole('button', { name: 'More Actions' });
+      await visit(page, `${server.ui}/namespaces/default/workflows/here`, menu);
+      await menu.click();
       await page.getByRole('menuitem', { name: 'Send a Signal' }).click();
       await page.getByRole('dialog').locator('button:has(#signal-select)').click();
       await page.getByRole('option', { name: 'approve' }).click();
       await page.getByRole('dialog').locator('.cm-content').fill(JSON.stringify(data));
+      // The editor lays its text out again on losing the focus, which moves the button.
+      await page.getByRole('dialog').getByText('Send a Signal').click();
       await page.getByRole('dialog').getByRole('button', { name: 'Submit' }).click();
     });
   expect((await fromUi({ Plan: 'deadbeef' })).verb).toContain('ignored, as it has the field "Plan"');

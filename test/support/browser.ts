@@ -1,6 +1,6 @@
 import { chromium } from 'playwright-core';
 import { run } from './process.ts';
-import { later } from './wait.ts';
+import { later, until } from './wait.ts';
 
 /** A page in a headless Chromium, which is closed after the test. */
 export async function openPage() {
@@ -10,4 +10,13 @@ export async function openPage() {
   const page = await browser.newPage({ viewport: { width: 1280, height: 1000 } });
   page.setDefaultTimeout(90_000);
   return page;
+}
+
+/** Loads the page until it shows `locator`. Chromium drops its requests whenever a pod's network comes or goes. */
+export async function visit(page, url, locator) {
+  await until(`${String(locator)} at ${url}`, async () => {
+    await page.goto(url);
+    await locator.waitFor({ timeout: 30_000 });
+    return true;
+  });
 }
