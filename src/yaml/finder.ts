@@ -1,40 +1,29 @@
-interface State {
-  readonly next: Map<number, State>;
-  fallback?: State;
-  /** The length of the longest pattern that ends here. */
-  longest: number;
-}
+/** A longer pattern is sought in pieces of this length. That bounds the time, and finds most of one that was cut short. */
+const PIECE = 32;
+/** No pattern may be shorter. */
+const HEAD = 4;
 
-/** Finds many patterns in one pass over a text, by Aho and Corasick's method. A match is a start and an end. */
+/** Finds many patterns in one pass over a text. A match is a start and an end, and they come in the order of their starts. */
 export function finderOf(patterns: Iterable<string>): (text: string) => [number, number][] {
-  const root: State = { next: new Map(), longest: 0 };
+  const pieces = new Set<string>();
+  const lengthsByHead = new Map<string, number[]>();
   for (const pattern of patterns) {
-    let state = root;
-    for (let at = 0; at < pattern.length; at++) {
-      const child = state.next.get(pattern.charCodeAt(at)) ?? { next: new Map(), longest: 0 };
-      state.next.set(pattern.charCodeAt(at), child);
-      state = child;
-    }
-    state.longest = pattern.length;
-  }
-  const advance = (from: State | undefined, code: number) => {
-    let state = from;
-    while (state && !state.next.has(code)) state = state.fallback;
-    return state?.next.get(code) ?? root;
-  };
-  const queue = [root];
-  for (const state of queue) {
-    for (const [code, child] of state.next) {
-      child.fallback = advance(state.fallback, code);
-      child.longest ||= child.fallback.longest;
-      queue.push(child);
+    for (let at = 0; at < pattern.length; at += PIECE) {
+      const piece = pattern.slice(Math.max(0, Math.min(at, pattern.length - PIECE)), at + PIECE);
+      const lengths = lengthsByHead.get(piece.slice(0, HEAD)) ?? [];
+      if (!lengths.includes(piece.length)) lengths.push(piece.length);
+      lengthsByHead.set(piece.slice(0, HEAD), lengths);
+      pieces.add(piece);
     }
   }
+  for (const lengths of lengthsByHead.values()) lengths.sort((a, b) => b - a);
   return (text) => {
     const matches: [number, number][] = [];
-    for (let [at, state] = [0, root]; at < text.length; at++) {
-      state = advance(state, text.charCodeAt(at));
-      if (state.longest > 0) matches.push([at + 1 - state.longest, at + 1]);
+    for (let at = 0; at < text.length; at++) {
+      const length = lengthsByHead
+        .get(text.slice(at, at + HEAD))
+        ?.find((each) => at + each <= text.length && pieces.has(text.slice(at, at + each)));
+      if (length) matches.push([at, at + length]);
     }
     return matches;
   };

@@ -45,13 +45,11 @@ export function hide(text: string, literals: readonly string[]): string {
   finders.set(literals, find);
 
   const spans: [number, number][] = [];
-  for (let [start, end] of find(text)) {
-    if (end - start <= 8 && COMMON.test(text.slice(start, end)) && !standsAsValue(text, start, end)) continue;
-    for (let last = spans.at(-1); last && last[1] >= start; last = spans.at(-1)) {
-      start = Math.min(start, last[0]);
-      spans.pop();
-    }
-    spans.push([start, end]);
+  for (const [start, end] of find(text)) {
+    if (COMMON.test(text.slice(start, end)) && !standsAsValue(text, start, end)) continue;
+    const last = spans.at(-1);
+    if (last && last[1] >= start) last[1] = Math.max(last[1], end);
+    else spans.push([start, end]);
   }
   const kept = spans.map(([start], index) => text.slice(spans[index - 1]?.[1] ?? 0, start));
   return [...kept, text.slice(spans.at(-1)?.[1] ?? 0)].join(HIDDEN);

@@ -1,5 +1,5 @@
 // What docker-compose.yml runs, without its containers. "npm run test:postgres" builds the parts and runs this.
-import { expect, test } from '@jest/globals';
+import { describe, expect, test } from '@jest/globals';
 import { pushBundle } from '../support/bundle.ts';
 import { createKafka, PODS, quickSessions } from '../support/kafka.ts';
 import { createNamespace, watchDeletions } from '../support/kube.ts';
@@ -11,9 +11,8 @@ import { sleep, until } from '../support/wait.ts';
 /** Longer than a step may go without a heartbeat, so that Temporal tries the step again. */
 const OUTAGE_MS = 40_000;
 
-(process.env.PAWL_POSTGRES ? test : test.skip)(
-  '[extended] two replicas on Temporal over PostgreSQL install and roll, with the database restarted in the middle of each',
-  async () => {
+(process.env.PAWL_POSTGRES ? describe : describe.skip)('on Temporal over PostgreSQL', () => {
+  test('[extended] two replicas install and roll, with the database restarted in the middle of each', async () => {
     const [temporal, bundle, home, namespace] = await Promise.all([
       startTemporalOnPostgres(),
       pushBundle(),
@@ -62,5 +61,5 @@ const OUTAGE_MS = 40_000;
       const { operations } = await pawl.json(['ops', 'list']);
       return operations.filter(({ state }) => state.endsWith('SUCCEEDED')).length === 2;
     });
-  },
-);
+  });
+});

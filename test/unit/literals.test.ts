@@ -7,7 +7,6 @@ import { literalsIn } from '../../src/kafka/declared/literals.ts';
 import { draftsOf } from '../../src/kafka/declared/objects.ts';
 import { failureOf } from '../../src/kafka/members.ts';
 import { literalsInConfig, parseConfig } from '../../src/olm/subscription-config.ts';
-import { finderOf } from '../../src/yaml/finder.ts';
 import { hide } from '../../src/yaml/secrets.ts';
 import { documentsOf, IMAGE, textOf } from '../support/declared.ts';
 
@@ -98,16 +97,15 @@ test.each([
   expect(hide(text, literals)).toBe(expected);
 });
 
-test('the finder finds the longest pattern that ends at each place', () => {
-  const word = (maxLength) => fc.string({ unit: fc.constantFrom('a', 'b'), minLength: 1, maxLength });
-  fc.assert(
-    fc.property(fc.array(word(5)), word(30), (patterns, text) => {
-      const naive = Array.from(text, (_, at) => {
-        const lengths = patterns.filter((each) => text.endsWith(each, at + 1)).map(({ length }) => length);
-        return [at + 1 - Math.max(0, ...lengths), at + 1];
-      });
-      expect(finderOf(patterns)(text)).toEqual(naive.filter(([start, end]) => start < end));
-    }),
+test('a literal of any length is hidden whole, and the text around it stays', async () => {
+  const literal = fc.string({ unit: fc.constantFrom('a', '1', '"', ' '), maxLength: 200, size: 'max' });
+  await fc.assert(
+    fc.property(
+      literal.map((middle) => `x_${middle}_y`),
+      (each) => {
+        expect(hide(`<${each}> and ${JSON.stringify(each)}`, [each])).toBe('<[hidden]> and "[hidden]"');
+      },
+    ),
   );
 });
 
