@@ -17,7 +17,7 @@ import { Elector, type Listener, TIMINGS } from './leader.ts';
 import { openLocalTemporal } from './local-temporal.ts';
 import { createLogger } from './log.ts';
 import { Metrics } from './metrics.ts';
-import { connectTemporal } from './temporal.ts';
+import { awaitSearchAttributes, connectTemporal } from './temporal.ts';
 import { startWorker } from './worker.ts';
 
 export type StartApi = (parts: {
@@ -54,6 +54,7 @@ export async function runReplica(options: ReplicaOptions, startApi?: StartApi): 
   const connected = local ?? (await connectTemporal(config.temporal));
   metrics.temporal = connected.client;
   try {
+    if (!local) await awaitSearchAttributes(connected);
     const temporal = local
       ? await withLocalKey(connected, config)
       : await withSharedKey(connected, config, () => {

@@ -1,4 +1,5 @@
-import { Client, Connection } from '@temporalio/client';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Client, Connection, type ConnectionLike } from '@temporalio/client';
 import { tlsFaultIn } from '../clients/network-error.ts';
 import { messageOf, PawlError } from '../operation/failure.ts';
 import { SEARCH_ATTRIBUTES } from '../operation/protocol.ts';
@@ -21,6 +22,7 @@ export interface Temporal extends TemporalAddress {
 }
 
 const KEYWORD = 2;
+const SEARCH_PATIENCE_MS = 30_000;
 const [GRPC_NOT_FOUND, GRPC_PERMISSION_DENIED, GRPC_UNAUTHENTICATED] = [5, 7, 16];
 
 /** For clients and workers alike. A gateway that checks an API key finds the namespace in a header. */
@@ -67,14 +69,7 @@ async function prepare(connection: Connection, where: TemporalAddress): Promise<
     }
   } catch (error) {
     // A hosted Temporal denies the operator service, also once an admin has registered them.
-    const query = Object.values(SEARCH_ATTRIBUTES)
-      .map((name) => `${name} = 'none'`)
-      .join(' AND ');
-    const exist = await connection.workflowService.countWorkflowExecutions({ namespace, query }).then(
-      () => true,
-      () => false,
-    );
-    if (!exist)
+    if (!(await canSearch(connection, namespace)))
       throw new PawlError(
         'FORBIDDEN',
         `Temporal lacks pawl's search attributes, which lists and schedules need, and they cannot be registered: ${messageOf(error)}`,
@@ -84,6 +79,22 @@ async function prepare(connection: Connection, where: TemporalAddress): Promise<
       );
   }
   return namespaceInfo?.id ?? '';
+}
+
+/** A Temporal server knows new search attributes only after some seconds, and until then refuses a list or a start. */
+export async function awaitSearchAttributes({ client, namespace }: Temporal): Promise<void> {
+  const deadlineMs = Date.now() + SEARCH_PATIENCE_MS;
+  while (!(await canSearch(client.connection, namespace)) && Date.now() < deadlineMs) await sleep(500);
+}
+
+function canSearch({ workflowService }: ConnectionLike, namespace: string): Promise<boolean> {
+  const query = Object.values(SEARCH_ATTRIBUTES)
+    .map((name) => `${name} = 'none'`)
+    .join(' AND ');
+  return workflowService.countWorkflowExecutions({ namespace, query }).then(
+    () => true,
+    () => false,
+  );
 }
 
 /** Asks once more without retries, which hide the cause behind their deadline. */
