@@ -50,7 +50,9 @@ export async function runReplica(options: ReplicaOptions, startApi?: StartApi): 
   const metricsPort = options.metricsListen && (await metrics.serve(options.metricsListen));
   const shutdown = new Promise<string>((resolve) => process.once('SIGTERM', resolve).once('SIGINT', resolve));
 
-  const local = options.dev ? await openLocalTemporal(config, { port: 7233, uiPort: 8233 }) : undefined;
+  const local = options.dev
+    ? await openLocalTemporal(config, { port: 7233, uiPort: 8233 }, undefined, (message) => log.error(message))
+    : undefined;
   const connected = local ?? (await connectTemporal(config.temporal));
   metrics.temporal = connected.client;
   try {

@@ -16,7 +16,7 @@ export const START_TIMEOUT_MS = 30_000;
 
 const SUPERVISOR = fileURLToPath(new URL(`supervisor${extname(import.meta.url)}`, import.meta.url));
 
-/** What temporal.json holds. pawl 0.1 wrote only the ports, and so what it started does not count. */
+/** What temporal.json holds. Format 1 has only the ports, and its Temporal is open to all users, so it does not count. */
 const Launch = z.object({
   port: z.int(),
   uiPort: z.int(),
