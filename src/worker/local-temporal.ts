@@ -16,7 +16,7 @@ export async function openLocalTemporal(
   config: Config,
   ports?: Ports,
   preload?: () => Promise<unknown>,
-  warn = (message: string) => void process.stderr.write(`pawl: ${message}\n`),
+  warn: (message: string) => void = (message) => void process.stderr.write(`pawl: ${message}\n`),
 ): Promise<LocalTemporal> {
   // Loading libraries blocks this thread, so it begins only once the server is starting on another core.
   const onSpawn = () => void Promise.allSettled([import('./temporal.ts'), preload?.()]);

@@ -27,7 +27,7 @@ async function stranger(server) {
     history: (id) => client.workflow.getHandle(id).fetchHistory(),
     signal: (workflowId, signalName, input) =>
       call('signalWorkflowExecution', { workflowExecution: { workflowId }, signalName, input }),
-    async start(workflowId, { workflowType, input, memo }, name = 'pawl') {
+    start: async (workflowId, { workflowType, input, memo }, name = 'pawl') => {
       const { runId } = await call('startWorkflowExecution', {
         workflowId,
         workflowType,
