@@ -11,6 +11,9 @@ metadata:
   name: pawl
 spec:
   replicas: 2
+  # Replicas of two releases may refuse each other's work, so the old ones stop first. Operations wait meanwhile.
+  strategy:
+    rollingUpdate: { maxSurge: 0, maxUnavailable: 100% }
   selector:
     matchLabels: { app.kubernetes.io/name: pawl }
   template:

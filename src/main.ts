@@ -117,9 +117,7 @@ const host: Host = {
         worker = await embedded.attend(config, { ...temporal, key: store.key }, { operation, origin, verbose });
         return worker;
       },
-      async suspend(id) {
-        await store.signal(id, SIGNALS.suspend);
-      },
+      suspend: (id) => store.signal(id, SIGNALS.suspend),
       async close() {
         await worker?.stop().catch(() => undefined);
         await temporal.close();

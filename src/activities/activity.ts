@@ -67,13 +67,14 @@ async function handle(error: unknown, step: Step, call: StepCall): Promise<never
   const failure = { ...found, message: step.withoutLiterals(found.message) };
   const stack =
     failure.type === 'INTERNAL' && error instanceof Error ? { stack: step.withoutLiterals(error.stack ?? '') } : {};
-  if (patienceMs === 0 || (await step.noteError(failure.message)) >= patienceMs) {
+  if (patienceMs === 0 || (await step.noteError(failure.message, patienceMs)) >= patienceMs) {
     step.log.error({ failure, ...stack }, 'failed');
     throw temporalFailure(failure, true);
   }
   step.log.warn({ failure, ...stack }, 'will retry');
   // Pausing here, and not in Temporal's backoff, makes the time count towards the timeout and the patience.
   await sleep(RETRY_PAUSE_MS);
+  if (call.impatient && patienceMs === Infinity && step.run?.terms?.openingEndMs) step.restartClock();
   step.checkTimeout();
   if (step.mayStopBlind) {
     await step.checkStop(0).catch((reason: unknown) => {
@@ -89,7 +90,8 @@ function temporalFailure(failure: Failure, nonRetryable: boolean, type: string =
     message: describeFailure(failure),
     type,
     nonRetryable,
-    details: [failure, { signed: true }],
+    // A signed failure that is only to be retried could be sent again as a final one.
+    details: nonRetryable ? [failure, { signed: true }] : [failure],
   });
   error.stack = '';
   return error;

@@ -4,13 +4,13 @@ import { describeRight } from '../clients/kube/reviews.ts';
 import { expectContext, expectRegistries } from '../operation/allow-lists.ts';
 import { PawlError } from '../operation/failure.ts';
 import type { Reach } from '../operation/kinds.ts';
-import type { StepCall } from '../operation/protocol.ts';
+import { type StepCall, UNCONFIRMED } from '../operation/protocol.ts';
 import { type AdmittedRuns, unsigned } from './admitted-runs.ts';
 import { NotAllowedHere, RightWithdrawn } from './faults.ts';
 import type { Step } from './step.ts';
 
-const UNCONFIRMED = {
-  reason: 'Unconfirmed',
+const BLOCKER = {
+  reason: UNCONFIRMED,
   message: 'no pawl server has confirmed that it started this run. If one stopped while it did, repeat the request',
 };
 
@@ -18,7 +18,7 @@ const UNCONFIRMED = {
 export async function expectAdmitted(step: Step, call: StepCall, runs: AdmittedRuns): Promise<void> {
   const { activityType, workflowExecution = { workflowId: '', runId: '' } } = Context.current().info;
   while (!(step.run = await runs.find(workflowExecution))) {
-    await step.explain(UNCONFIRMED);
+    await step.explain(BLOCKER);
     await step.checkStop(0);
   }
   step.blocker = undefined;

@@ -39,11 +39,15 @@ interface Carried {
   spentMs: number;
   /** The active time at which the present run of errors began. */
   failingSinceMs?: number;
+  /** How long errors of that run's sort are retried, as text, since JSON has no Infinity. */
+  patience?: string;
   /** The last one reported. */
   blocker?: Blocker;
   reports: number;
   reportedAtMs: number;
   counters: Record<string, number>;
+  /** Not `true`, or a heartbeat could be sent again as a result. */
+  readonly signed: 'heartbeat';
 }
 
 /** One attempt at an activity. While it is open it heartbeats, renews the lock and counts active time. */
@@ -85,13 +89,12 @@ export class Step {
     this.isRetry = attempt > 1;
     this.#call = call;
     this.#workflow = new WorkflowLink(deps.temporal, workflowExecution, call.step);
-    this.#carried = {
-      spentMs: 0,
-      reports: 0,
-      reportedAtMs: 0,
-      counters: {},
-      ...(this.#context.info.heartbeatDetails as Carried | undefined),
-    };
+    // Anyone who reaches Temporal can send a heartbeat, and its time decides when a watch or a timeout ends.
+    const carried = this.#context.info.heartbeatDetails as Carried | undefined;
+    this.#carried =
+      carried?.signed === 'heartbeat'
+        ? carried
+        : { spentMs: 0, reports: 0, reportedAtMs: 0, counters: {}, signed: 'heartbeat' };
     this.#ticker = setInterval(() => this.#tick(), TICK_MS);
     openSteps.add(this);
   }
@@ -228,11 +231,21 @@ export class Step {
       Object.assign(carried, { blocker, reports: carried.reports + 1, reportedAtMs: this.spentMs });
   }
 
-  /** Notes an error, and returns how long errors have lasted. */
-  async noteError(message: string): Promise<number> {
-    this.#carried.failingSinceMs ??= this.spentMs;
+  /** Notes an error, and returns how long errors with that patience have lasted. */
+  async noteError(message: string, patienceMs: number): Promise<number> {
+    const carried = this.#carried;
+    // After an outage, the denials of an API server that is starting still get all their time.
+    if (carried.patience !== String(patienceMs)) carried.failingSinceMs = undefined;
+    carried.patience = String(patienceMs);
+    carried.failingSinceMs ??= this.spentMs;
     await this.explain({ reason: 'Retrying', message });
-    return this.spentMs - this.#carried.failingSinceMs;
+    return this.spentMs - carried.failingSinceMs;
+  }
+
+  /** Leaves the step's time so far out of the operation's timeout. */
+  restartClock(): void {
+    this.#countedAtMs = performance.now();
+    Object.assign(this.#carried, { spentMs: 0, failingSinceMs: undefined });
   }
 
   async close(): Promise<void> {

@@ -1,7 +1,7 @@
 // An approval answers OK only if it counts.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { timestampMs } from '@bufbuild/protobuf/wkt';
-import type { Operation } from '../gen/pawl/v1/operations_pb.ts';
+import { equals } from '@bufbuild/protobuf';
+import { type Action, ActionSchema, type Operation } from '../gen/pawl/v1/operations_pb.ts';
 import { isFinished, stateOf } from '../operation/api.ts';
 import { PawlError } from '../operation/failure.ts';
 import { SIGNALS, type Steering } from '../operation/protocol.ts';
@@ -15,20 +15,17 @@ export async function approve(store: Store, placement: Placement, id: string, st
   const { operation, memo } = await store.get(id);
   const { plan = operation.planDigest } = steering;
   // Repeating an approval that has counted is safe.
-  if ((!operation.planDigest || isFinished(operation)) && hasApproved(operation, plan)) return operation;
+  if ((!operation.planDigest || isFinished(operation)) && hasApproved(operation.actions, plan)) return operation;
   expectWaiting(operation, plan);
 
-  const sentAtMs = Date.parse(await store.signal(id, SIGNALS.approve, { ...steering, plan }));
+  await store.signal(id, SIGNALS.approve, { ...steering, plan });
   const deadlineMs = performance.now() + (placement.isUnattended?.(memo) ? 0 : ANSWER_WITHIN_MS);
   for (; ; await sleep(50)) {
     const present = (await store.get(id)).operation;
-    // Without a key, the workflow records its own time.
-    const recorded = present.actions.find(
-      ({ verb, time }) => verb.startsWith(SIGNALS.approve) && time && timestampMs(time) >= sentAtMs,
-    );
-    if (recorded && hasApproved(present, plan)) return present;
-    if (recorded) throw conflict(id, `${id} has recorded: ${recorded.verb}`);
-    if (isFinished(present) || present.stalled || performance.now() >= deadlineMs) {
+    // Times cannot tell which actions are new, as they come from several clocks.
+    const isNew = (action: Action) => !operation.actions.some((old) => equals(ActionSchema, old, action));
+    if (hasApproved(present.actions.filter(isNew), plan)) return present;
+    if (present.planDigest !== plan || isFinished(present) || present.stalled || performance.now() >= deadlineMs) {
       // With no worker, the stored approval will count if nothing has come before it.
       expectWaiting(present, plan);
       return present;
@@ -36,7 +33,7 @@ export async function approve(store: Store, placement: Placement, id: string, st
   }
 }
 
-function hasApproved({ actions }: Operation, plan: string): boolean {
+function hasApproved(actions: readonly Action[], plan: string): boolean {
   return actions.some(({ verb }) => verb === `approve ${plan}`);
 }
 

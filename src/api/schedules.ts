@@ -17,7 +17,7 @@ import { PawlError, ifFound } from '../operation/failure.ts';
 import { KINDS } from '../operation/kinds.ts';
 import { fingerprintOf } from '../operation/launch.ts';
 import { asText } from '../operation/markdown.ts';
-import type { Creator } from '../operation/protocol.ts';
+import { type Creator, UNCONFIRMED } from '../operation/protocol.ts';
 import {
   filterForRuns,
   isRunOf,
@@ -151,7 +151,9 @@ export function createScheduleService(client: Client, store: Store, placement: P
         });
       }
       throw new PawlError('REQUEST_ID_IN_USE', `the schedule ${id} exists, with another request`, {
-        nextStep: 'Delete it first, or choose another name',
+        nextStep: found
+          ? 'Delete it first, or choose another name'
+          : 'Choose another name, or delete it in Temporal, as pawl has not admitted it',
       });
     },
 
@@ -191,13 +193,19 @@ export function createScheduleService(client: Client, store: Store, placement: P
         ...[...ofOpening.filter((run) => isRunOf(recurrence, run?.memo)), ...runs].map((run) => run?.operation),
         ...(await runsOf(recurrence, RUNS_SHOWN)),
       ].find((run) => run && !isFinished(run));
-      if (running)
+      // Starting it again confirms a run whose server stopped before it could.
+      const unconfirmed = running?.blocker?.reason === UNCONFIRMED ? running.id : undefined;
+      if (running && !unconfirmed)
         throw new PawlError('CONFLICT', `the run ${running.id} has not finished, and runs never overlap`, {
           nextStep: 'Wait for it, or cancel it',
         });
       const { request: stored, payload, terms } = store.key.decrypt(recurrence, recurrence.operation);
       const request = { ...stored, requester: by, ...(outsideWindow && { window: [] }) };
-      const operation = { ...recurrence.operation, id: nextId, scheduleTime: described.info.createdAt.toISOString() };
+      const operation = {
+        ...recurrence.operation,
+        id: unconfirmed ?? nextId,
+        scheduleTime: described.info.createdAt.toISOString(),
+      };
       return (
         await store.start({
           operation,

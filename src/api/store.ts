@@ -80,8 +80,8 @@ export class Store {
     return { items, nextPageToken: encodePageToken(nextPageToken) };
   }
 
-  /** Does nothing to an operation that has finished. Returns the time that the workflow will record. */
-  async signal(id: string, name: string, steering: Steering = {}): Promise<string> {
+  /** Does nothing to an operation that has finished. */
+  async signal(id: string, name: string, steering: Steering = {}): Promise<void> {
     const signed = { verb: name, time: new Date().toISOString(), nonce: crypto.randomUUID() };
     await this.#call(id, () =>
       this.#client.workflow
@@ -91,7 +91,6 @@ export class Store {
           if (!(error instanceof WorkflowNotFoundError)) throw error;
         }),
     );
-    return signed.time;
   }
 
   /** Settles when the workflow ends, and also when the wait fails or is aborted. */

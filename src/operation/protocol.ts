@@ -36,6 +36,9 @@ export interface Confirmation {
   readonly signed?: { readonly runId: string; readonly fingerprint: string };
 }
 
+/** The blocker's reason while a run lacks its confirmation. */
+export const UNCONFIRMED = 'Unconfirmed';
+
 /** The one field of what stands in for a payload that cannot be decoded. */
 export const UNREADABLE = 'pawl.dev/unreadable';
 

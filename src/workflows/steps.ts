@@ -4,6 +4,7 @@ import {
   ApplicationFailure,
   defineQuery,
   defineSignal,
+  patched,
   scheduleActivity,
   setHandler,
   workflowInfo,
@@ -119,9 +120,7 @@ export class Steps {
     { timed = true } = {},
   ): Promise<StepResult<Name>> {
     this.passGate(summary);
-    // An outage at a schedule's opening must not use up the time of its one run.
-    const awaitsCluster = this.impatient && this.#terms?.openingEndMs !== undefined;
-    const budgetMs = timed && !awaitsCluster ? this.#budgetMs : undefined;
+    const budgetMs = timed ? this.#budgetMs : undefined;
     if (budgetMs !== undefined && budgetMs <= 0) throw new Interruption('timed-out', summary);
     const returned = await this.#schedule(name, summary, args, { budgetMs, blockedState: 'WAITING' });
     if (budgetMs !== undefined) this.#budgetMs = budgetMs - returned.spentMs;
@@ -203,7 +202,8 @@ export class Steps {
     } finally {
       this.#current = undefined;
     }
-    if (returned && (returned.signed || !this.#terms)) return returned;
+    // A worker of format 1 may have taken this task, and with it the result.
+    if (returned && (returned.signed === true || !this.#terms || !patched('signed-results'))) return returned;
     // Every step starts by looking, so running it again repeats nothing.
     this.#reporter.finishStep(summary, "its result lacks a pawl worker's signature, so the step runs again");
     return this.#schedule(name, summary, args, { budgetMs, blockedState });

@@ -12,8 +12,10 @@ import { windowIn } from '../support/window.ts';
 
 test('an outage at the opening only delays its run, and a run that Temporal has forgotten is not repeated', async () => {
   const [bundle, namespace] = await Promise.all([pushBundle(), createNamespace()]);
-  let isDown = true;
-  const { kubeconfig } = await startProxy(() => (isDown ? 'drop' : undefined));
+  let [isDown, denials] = [true, 2];
+  // An API server that is starting denies some requests.
+  const starting = () => (denials-- > 0 ? { status: 403, body: '{"message": "not ready"}' } : undefined);
+  const { kubeconfig } = await startProxy(() => (isDown ? 'drop' : starting()));
   const pawl = installation({ KUBECONFIG: kubeconfig });
   const server = await pawl.serve();
   const client = await clientOf(server);
@@ -22,7 +24,7 @@ test('an outage at the opening only delays its run, and a run that Temporal has 
 
   await pawl.run(['schedule', 'create', 'nightly', 'run', 'bundle', bundle.image, '-n', namespace.name, ...flags]);
   await pawl.until(id, ({ blocker }) => blocker?.reason === 'Retrying');
-  await sleep(10_000);
+  await sleep(16_000);
   isDown = false;
 
   expect(await pawl.run(['ops', 'watch', id])).toExitWith(0);

@@ -108,6 +108,19 @@ test('no forged, copied or scheduled request runs, and no forged step or result 
   const result = payloadsOf({ done: { waited: false }, spentMs: 0, signed: true });
   await call('respondActivityTaskCompletedById', { ...(await queueing()), result });
   await pawl.until('queued', ({ steps }) => steps?.at(-1).outcome.includes('runs again'));
+  const retried = await queueing();
+  const heartbeat = { spentMs: 1e12, reports: 0, reportedAtMs: 0, counters: {}, signed: 'heartbeat' };
+  await call('respondActivityTaskFailedById', {
+    ...retried,
+    failure: { applicationFailureInfo: {} },
+    lastHeartbeatDetails: payloadsOf(heartbeat),
+  });
+  const carried = await until("the next attempt's heartbeat", async () => {
+    const [{ attempt, heartbeatDetails }] = (await client.workflow.getHandle('queued').describe()).raw
+      .pendingActivities;
+    return attempt > 1 && heartbeatDetails.payloads[0].metadata['pawl-signature'] && heartbeatDetails.payloads[0];
+  });
+  expect(defaultPayloadConverter.fromPayload(carried).spentMs).toBeLessThan(heartbeat.spentMs);
   const details = payloadsOf({ type: 'TIMED_OUT', message: 'forged', nextStep: 'None' }, { signed: true });
   const failure = { applicationFailureInfo: { type: 'TIMED_OUT', nonRetryable: true, details } };
   await call('respondActivityTaskFailedById', { ...(await queueing()), failure });
@@ -156,7 +169,7 @@ test('an approval by hand counts only if it is read whole and is for this operat
       await page.getByRole('option', { name: 'approve' }).click();
       await page.getByRole('dialog').locator('.cm-content').fill(JSON.stringify(data));
       // The editor lays its text out again on losing the focus, which moves the button.
-      await page.getByRole('dialog').getByText('Send a Signal').click();
+      await page.getByRole('dialog').locator('.cm-content').blur();
       await page.getByRole('dialog').getByRole('button', { name: 'Submit' }).click();
     });
   expect((await fromUi({ Plan: 'deadbeef' })).verb).toContain('ignored, as it has the field "Plan"');

@@ -2,11 +2,14 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
+import { Client } from '@temporalio/client';
 import { defineSearchAttributeKey } from '@temporalio/common';
 import { connect } from '../../src/index.ts';
 import { cleanupRequest } from '../../src/operation/cleanup.ts';
 import { Key } from '../../src/operation/key.ts';
+import { launchOperation } from '../../src/operation/launch.ts';
 import { runId } from '../../src/operation/schedule.ts';
+import { SigningCodec } from '../../src/operation/signing-codec.ts';
 import { offline } from '../support/pawl.ts';
 import { tempDir } from '../support/process.ts';
 import { clientOf } from '../support/temporal.ts';
@@ -73,4 +76,25 @@ test('documents can be decrypted only with their key, and for their namespace', 
   expect([keyOf('a').decrypt(encrypted, place), keyOf('a').decrypt(args, place)]).toEqual([args, args]);
   expect(() => keyOf('b').decrypt(encrypted, place)).toThrow('another key');
   expect(() => keyOf('a').decrypt(encrypted, { ...place, namespace: 'other' })).toThrow('another key');
+});
+
+test('a run whose server stopped before confirming it waits, and goes on when the request is repeated', async () => {
+  const pawl = offline();
+  const server = await pawl.serve();
+  const api = connect(server.grpc);
+  later(() => api.close());
+  const key = new Key(JSON.parse(readFileSync(join(pawl.stateDir, 'key'), 'utf8')));
+  const { connection } = await clientOf(server);
+  const stopping = new Client({
+    connection,
+    dataConverter: { payloadCodecs: [new SigningCodec(key, 'workflow')] },
+    interceptors: { workflow: [{ signal: () => Promise.reject(new Error('stopped')) }] },
+  });
+  const launch = { operation: { ...place, id: 'it' }, request, payload: { package: 'widgets' }, taskQueue: 'pawl' };
+  await expect(launchOperation(stopping, key, launch)).rejects.toThrow('stopped');
+  await pawl.until('it', ({ blocker }) => blocker?.reason === 'Unconfirmed');
+
+  await api.cleanup({ package: 'widgets', requestId: 'it' });
+
+  expect((await pawl.until('it', ({ endTime }) => endTime)).failure.message).toContain('Kubernetes API server');
 });
