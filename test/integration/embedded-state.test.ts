@@ -122,7 +122,7 @@ test('[extended] a Temporal CLI whose schema has no place for some rows is refus
   expect(readFileSync(databaseOf(pawl)).equals(before)).toBe(true);
 });
 
-test('[extended] a Temporal that pawl 0.1 started is named while it is in use, and replaced afterwards', async () => {
+test('[extended] a Temporal of format 1 is named while it is in use, and replaced afterwards', async () => {
   const pawl = offline();
   const ports = await freePorts();
   const flags = [`--port=${ports.port}`, `--ui-port=${ports.uiPort}`, `--db-filename=${databaseOf(pawl)}`];

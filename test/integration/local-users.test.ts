@@ -4,11 +4,13 @@ import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
+import { runId } from '../../src/operation/schedule.ts';
 import { offline } from '../support/pawl.ts';
 import { run, tempDir } from '../support/process.ts';
 import { temporal } from '../support/temporal.ts';
 import { IS_ROOT, user } from '../support/users.ts';
 import { later, until } from '../support/wait.ts';
+import { windowIn } from '../support/window.ts';
 
 const [OWNER, NEIGHBOUR] = [4244, 4245];
 const ROLL = ['kafka', 'roll', 'kafka', '--all'];
@@ -85,16 +87,29 @@ test('state files are private, also those that were there before, and the direct
   expect(['.', ...names].filter((name) => modeOf(name) & 0o077)).toEqual(['.', 'notes']);
 });
 
-test('where no network namespace can be made, Temporal runs without one, and doctor warns of it', async () => {
+test('where no network namespace can be made, doctor warns of it, and only signals that pawl has signed count', async () => {
   const PATH = tempDir();
   for (const tool of ['dirname', 'node', 'temporal'])
     symlinkSync((await run('sh', ['-c', `command -v ${tool}`])).trim(), join(PATH, tool));
   const pawl = offline();
-  await pawl.serve(undefined, { env: { PATH } });
+  const server = await pawl.serve(undefined, { env: { PATH } });
 
   const { stdout } = await pawl.run(['doctor'], { env: { PAWL_SERVER: '', TEMPORAL_ADDRESS: '' } });
 
   expect(stdout).toMatch(/^warning +Temporal .*other users of this machine can read and terminate/m);
+
+  // With no cluster, a schedule's run stays open.
+  const { opensAtMs, flags } = windowIn(-60, 3600);
+  const id = runId('nightly', opensAtMs);
+  await pawl.run(['schedule', 'create', 'nightly', ...ROLL, ...flags]);
+  await pawl.until(id, ({ blocker }) => blocker);
+  await temporal(server, 'workflow', 'signal', '-w', id, '--name', 'cancel');
+  await temporal(server, 'workflow', 'cancel', '-w', id);
+  await pawl.run(['ops', 'pause', id]);
+
+  const { actions } = await pawl.until(id, ({ state }) => state === 'PAUSED');
+  const ignored = expect.stringContaining('cancel (ignored, as other users');
+  expect(actions.map(({ verb }) => verb).toSorted()).toEqual([ignored, ignored, 'pause']);
 });
 
 test('[extended] a server whose Temporal has lost its port to another program exits', async () => {
