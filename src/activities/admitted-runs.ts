@@ -81,7 +81,10 @@ export class AdmittedRuns {
     if (!input || !kind) throw unsigned('the request');
     const admit = (terms?: Terms): AdmittedRun => {
       const request = this.#key.decrypt(input.request, input.operation);
-      return { terms, reach: kind.reach?.(request) ?? {}, literals: kind.literals?.(request) ?? [] };
+      // Hiding a name that the operation shows anyway would only garble its messages.
+      const names = `${input.operation.namespace} ${input.operation.target}`;
+      const literals = (kind.literals?.(request) ?? []).filter((literal) => !names.includes(literal));
+      return { terms, reach: kind.reach?.(request) ?? {}, literals };
     };
     if (this.#key.inherits(runId)) return admit();
     if (!input.signed) throw unsigned('the request');

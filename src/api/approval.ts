@@ -12,7 +12,8 @@ import type { Store } from './store.ts';
 const ANSWER_WITHIN_MS = 8000;
 
 export async function approve(store: Store, placement: Placement, id: string, steering: Steering): Promise<Operation> {
-  const { operation, memo } = await store.get(id);
+  const { operation, memo, wasReset } = await store.get(id);
+  if (wasReset) throw conflict(id, `${id} was reset in Temporal, and cannot go on`);
   const { plan = operation.planDigest } = steering;
   // Repeating an approval that has counted is safe.
   if ((!operation.planDigest || isFinished(operation)) && hasApproved(operation.actions, plan)) return operation;
@@ -39,6 +40,10 @@ function hasApproved(actions: readonly Action[], plan: string): boolean {
 
 function expectWaiting(operation: Operation, plan: string): void {
   const { id, planDigest, requested } = operation;
+  if (stateOf(operation) === 'PAUSED')
+    throw new PawlError('CONFLICT', `${id} is PAUSED, and waits for no approval`, {
+      nextStep: `Run "pawl ops resume ${id}" first, which then asks again`,
+    });
   if (!planDigest || isFinished(operation))
     throw conflict(id, `${id} is ${stateOf(operation)}, and waits for no approval`);
   if (plan !== planDigest) throw conflict(id, `${id} waits with the plan ${planDigest}, not ${plan}`);

@@ -15,6 +15,8 @@ import { memoOf, toOperation } from './view.ts';
 export interface Stored {
   readonly operation: Operation;
   readonly memo: Memo;
+  /** No worker runs a step of such a run. */
+  readonly wasReset: boolean;
 }
 
 export type MayGet = (kind: string, namespace: string) => Promise<boolean>;
@@ -53,7 +55,8 @@ export class Store {
     const outage =
       execution.status.name === 'RUNNING' ? await this.#call(id, () => this.#outages.of(execution)) : undefined;
     const plan = this.#key?.decryptIfAble(memo.plan, memo.operation) ?? memo.plan;
-    return { memo, operation: toOperation(execution, { ...memo, plan }, outage) };
+    const wasReset = (execution.raw.workflowExecutionInfo?.firstRunId || execution.runId) !== execution.runId;
+    return { memo, wasReset, operation: toOperation(execution, { ...memo, plan }, outage) };
   }
 
   async get(id: string): Promise<Stored> {

@@ -126,6 +126,8 @@ function settingsOf({ request, target }: Schedule): string {
       ([name, value]) =>
         value !== target && !['context', 'namespace', 'window', 'timeZone', 'freeze', 'documents'].includes(name),
     )
-    .map(([name, value]) => (value === true ? name : `${name}=${JSON.stringify(value)}`))
+    .map(([name, value]) =>
+      value === true || name === 'subscriptionConfig' ? name : `${name}=${JSON.stringify(value)}`,
+    )
     .join(' ');
 }

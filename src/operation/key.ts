@@ -30,6 +30,11 @@ export class Key {
     this.#inherited = new Set(inherited);
   }
 
+  /** It tells keys apart, and nothing of their secrets. */
+  get id(): string {
+    return this.sign('id').toString('hex', 0, 6);
+  }
+
   inherits(name: string): boolean {
     return this.#inherited.has(name);
   }
@@ -68,7 +73,7 @@ export class Key {
         return Buffer.concat([cipher.update(bytes.subarray(IV_BYTES, -TAG_BYTES)), cipher.final()]).toString();
       } catch {
         throw new PawlError('FORBIDDEN', "the request's documents were encrypted with another key than this one", {
-          nextStep: 'Give every server and worker the same key, or send the request again with a new id',
+          nextStep: 'Start a new operation, or delete the schedule and create it again',
         });
       }
     });

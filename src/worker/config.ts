@@ -15,6 +15,7 @@ const Environment = z.object({
   PAWL_TASK_QUEUE: z.string().default('pawl'),
   PAWL_TEMPORAL_BIN: z.string().default('temporal'),
   PAWL_KEY_FILE: z.string().optional(),
+  PAWL_REPLACE_KEY: z.string().optional(),
   PAWL_STATE_DIR: z.string().optional(),
   XDG_STATE_HOME: z.string().optional(),
   PAWL_OPM_IMAGE: z.string().refine(parseReference, 'must be an image reference').optional(),
@@ -41,6 +42,7 @@ export function readConfig() {
     temporalBin: env.PAWL_TEMPORAL_BIN,
     stateDir: resolve(env.PAWL_STATE_DIR ?? join(stateHome, 'pawl')),
     keyFile: env.PAWL_KEY_FILE,
+    replacedKey: env.PAWL_REPLACE_KEY,
     opmImage: env.PAWL_OPM_IMAGE,
     logLevel: env.PAWL_LOG_LEVEL,
   };

@@ -29,7 +29,7 @@ interface KeyStore {
 /** For the state directory's own Temporal. */
 export async function withLocalKey<T extends Temporal>(temporal: T, config: Config): Promise<Keyed<T>> {
   const path = localPath(config);
-  const stored = await obtain(inFile(path), temporal);
+  const stored = await obtain(inFile(path), temporal, config);
   // After a new database, a worker that joins this Temporal must still find that the key is for it.
   if (stored.installation !== temporal.installation)
     publish(path, JSON.stringify({ ...stored, installation: temporal.installation }), renameSync);
@@ -43,7 +43,8 @@ export async function withSharedKey(
   home: () => { kube: Clientset; namespace: string },
 ): Promise<Keyed> {
   const local = config.keyFile ? undefined : await localKeyFor(temporal, config);
-  return keyed(temporal, local ?? (await obtain(config.keyFile ? inFile(config.keyFile) : inSecret(home), temporal)));
+  const store = config.keyFile ? inFile(config.keyFile) : inSecret(home);
+  return keyed(temporal, local ?? (await obtain(store, temporal, config)));
 }
 
 /** For `pawl ops` with no server, which works without a key too. Its signals are then unverified. */
@@ -69,13 +70,38 @@ async function localKeyFor({ installation }: Temporal, config: Config): Promise<
   return stored?.installation === installation ? stored : undefined;
 }
 
-async function obtain(store: KeyStore, temporal: Temporal): Promise<StoredKey> {
-  const present = await load(store);
-  if (present) return present;
-  const inherited = await findUnfinished(temporal.client);
-  const fresh = { secret: randomBytes(32).toString('base64'), installation: temporal.installation, inherited };
+/**
+ * The Temporal namespace's data notes the key's id. A replica with another key would fail every
+ * operation that it touches, and a lost key can still be restored as long as no new one has been used.
+ */
+async function obtain(store: KeyStore, temporal: Temporal, config: Config): Promise<StoredKey> {
+  const entry = `pawl-key/${config.taskQueue}`;
+  const { namespace, client } = temporal;
+  const noted = (await client.workflowService.describeNamespace({ namespace })).namespaceInfo?.data?.[entry];
+  const mayDiffer = !noted || noted === config.replacedKey;
+  const stored = (await load(store)) ?? (mayDiffer ? await create(store, temporal) : undefined);
+  const id = stored && new Key(stored).id;
+  if (!stored || (id !== noted && !mayDiffer))
+    throw new PawlError(
+      'CONFLICT',
+      `operations in this Temporal are signed with the key ${noted}, but ${store.title} ${id ? `holds the key ${id}` : 'is missing'}`,
+      {
+        nextStep: `Restore that key, or point pawl at it with --context and -n, or PAWL_KEY_FILE. If it is lost, set PAWL_REPLACE_KEY=${noted}; operations and schedules with documents then fail`,
+      },
+    );
+  // A hosted Temporal denies this, and replicas then go unchecked.
+  if (id && id !== noted)
+    await client.workflowService
+      .updateNamespace({ namespace, updateInfo: { data: { [entry]: id } } })
+      .catch(() => undefined);
+  return stored;
+}
+
+/** Returns the key of whoever was first. */
+async function create(store: KeyStore, { client, installation }: Temporal): Promise<StoredKey | undefined> {
+  const fresh = { secret: randomBytes(32).toString('base64'), installation, inherited: await findUnfinished(client) };
   await store.create(JSON.stringify(fresh)).catch(cannotUse(store));
-  return obtain(store, temporal);
+  return load(store);
 }
 
 async function load(store: KeyStore): Promise<StoredKey | undefined> {
@@ -84,7 +110,7 @@ async function load(store: KeyStore): Promise<StoredKey | undefined> {
     return text === undefined ? undefined : StoredKey.parse(JSON.parse(text));
   } catch {
     throw new PawlError('INVALID_REQUEST', `${store.title} holds no key that pawl has made`, {
-      nextStep: 'Restore it, or remove it so that pawl makes a new one',
+      nextStep: 'Restore it from a backup. If there is none, remove it, and pawl says how to go on',
     });
   }
 }

@@ -6,7 +6,7 @@ const LENGTHS = { by: 200, reason: 500, plan: 100 } as const;
 /** Gives what can be read, and `flaw` if that is not all. */
 export function readSteering(verb: string, data: readonly unknown[]): { steering: Steering; flaw?: string } {
   const [first, ...more] = data;
-  const isObject = typeof first === 'object' && !Array.isArray(first);
+  const isObject = typeof first === 'object' && !Array.isArray(first) && !ArrayBuffer.isView(first);
   const { signed, abandon, ...fields } = (isObject ? { ...first } : {}) as Record<string, unknown>;
   const text = (value: unknown, length: number) =>
     typeof value === 'string' && value ? value.slice(0, length) : undefined;

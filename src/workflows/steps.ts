@@ -217,7 +217,7 @@ export class Steps {
     if (!this.#terms || proof?.signed) return undefined;
     return new Untrusted(
       'INTERNAL',
-      `"${summary}" was failed in Temporal, and not by a pawl worker: ${messageOf(cause ?? error).slice(0, 200)}`,
+      `"${summary}" was failed in Temporal, and not by a pawl worker with this key: ${messageOf(cause ?? error).slice(0, 200)}`,
       {
         nextStep: 'That step may have been carried out. See the history for who failed it, and check the cluster',
       },

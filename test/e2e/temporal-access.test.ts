@@ -9,7 +9,7 @@ import { createNamespace } from '../support/kube.ts';
 import { olmIn, PATIENT } from '../support/olm.ts';
 import { installation } from '../support/pawl.ts';
 import { tempDir } from '../support/process.ts';
-import { clientOf, offerHistory } from '../support/temporal.ts';
+import { clientOf, offerHistory, temporal } from '../support/temporal.ts';
 import { until } from '../support/wait.ts';
 import { windowIn } from '../support/window.ts';
 
@@ -209,6 +209,26 @@ test('an approval by hand counts only if it is read whole and is for this operat
       stderr: expect.stringContaining('waits for no approval'),
     });
 
+  const { events } = await history('there');
+  const firstApproval = events.findIndex(
+    (event) => event.workflowExecutionSignaledEventAttributes?.signalName === 'approve',
+  );
+  const { eventId } = events.slice(firstApproval).find((event) => event.workflowTaskCompletedEventAttributes);
+  await temporal(
+    server,
+    'workflow',
+    'reset',
+    '-w',
+    'there',
+    '-e',
+    String(eventId),
+    '--reapply-exclude',
+    'All',
+    '--reason',
+    'again',
+  );
+  expect((await pawl.run(['ops', 'approve', 'there'])).stderr).toContain('was reset in Temporal, and cannot go on');
+
   await fromUi({ by: 'on-call', plan: planDigest });
   expect(await pawl.run(['ops', 'watch', 'here'])).toExitWith(0);
   await olmIn(here).expectRunning(bundle);
@@ -218,8 +238,8 @@ test('an approval by hand counts only if it is read whole and is for this operat
 test('a worker applies allow-lists itself: its own to what was admitted, and those of the server to a rollback', async () => {
   const [old, namespace] = await Promise.all([pushBundle(), createNamespace()]);
   const next = await pushBundle({ name: old.name, version: '1.1.0', image: `registry.lab/team/${old.name}:v1.1.0` });
-  const { temporal } = await installation({ PAWL_TASK_QUEUE: 'unused' }).serve();
-  const pawl = installation({ TEMPORAL_ADDRESS: temporal, PAWL_KEY_FILE: join(tempDir(), 'key') });
+  const host = await installation({ PAWL_TASK_QUEUE: 'unused' }).serve();
+  const pawl = installation({ TEMPORAL_ADDRESS: host.temporal, PAWL_KEY_FILE: join(tempDir(), 'key') });
   const startServer = (...flags) =>
     pawl.replica(['server', '--listen', '127.0.0.1:0', '--no-leader-election', ...flags]);
   const on = ({ grpc }, ...args) => pawl.json([...args, '--server', grpc]);

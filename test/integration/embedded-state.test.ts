@@ -104,11 +104,14 @@ test('a newer Temporal CLI opens the database, with its waiting operation and it
 
   const after = await pawl.serve();
 
-  expect(() => execute(pawl, 'SELECT _version FROM executions_visibility, tasks_v2')).not.toThrow();
   await listed(after);
   expect(await temporal(after, 'workflow', 'describe', '--workflow-id', 'waiting')).toContain('waiting');
   expect(await pawl.run(['schedule', 'describe', 'nightly'])).toExitWith(0);
   expect(await pawl.json(ROLL)).toMatchObject({ failure: { message: expect.stringContaining('Kubernetes API') } });
+  // A running Temporal can keep a reader from its lock.
+  after.signal('SIGTERM');
+  await after.ended;
+  expect(() => execute(pawl, 'SELECT _version FROM executions_visibility, tasks_v2')).not.toThrow();
 });
 
 test('[extended] a Temporal CLI whose schema has no place for some rows is refused, and no row is lost', async () => {

@@ -1,5 +1,5 @@
 // The key, beside what a release without one has left in Temporal. No cluster answers, which shows that a step ran.
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { Client } from '@temporalio/client';
@@ -65,6 +65,12 @@ test('runs and schedules that are older than the key go on, and nothing unsigned
     );
   });
   expect(server.stderr).not.toContain(JSON.parse(readFileSync(keyFile, 'utf8')).secret);
+
+  const astray = await pawl.run(['worker', '--no-leader-election'], { env: { PAWL_KEY_FILE: join(tempDir(), 'key') } });
+  expect(astray).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/are signed with the key \w+, but .* is missing/),
+  });
 });
 
 test('documents can be decrypted only with their key, and for their namespace', () => {
@@ -97,4 +103,19 @@ test('a run whose server stopped before confirming it waits, and goes on when th
   await api.cleanup({ package: 'widgets', requestId: 'it' });
 
   expect((await pawl.until('it', ({ endTime }) => endTime)).failure.message).toContain('Kubernetes API server');
+});
+
+test('a lost key is replaced only with consent, and the old one is refused after that', async () => {
+  const pawl = offline();
+  const path = join(pawl.stateDir, 'key');
+  await pawl.run(['ops', 'list']);
+  const old = readFileSync(path);
+  rmSync(path);
+
+  const [, PAWL_REPLACE_KEY] = /is missing.*PAWL_REPLACE_KEY=(\w+)/.exec((await pawl.run(['ops', 'list'])).stderr);
+  expect(existsSync(path)).toBe(false);
+  expect(await pawl.run(['ops', 'list'], { env: { PAWL_REPLACE_KEY } })).toExitWith(0);
+
+  writeFileSync(path, old);
+  expect((await pawl.run(['ops', 'list'])).stderr).toContain(`holds the key ${PAWL_REPLACE_KEY}`);
 });

@@ -85,7 +85,11 @@ test('[extended] TLS on one side only is named, and so is a Temporal that has st
   expect(stderr).not.toContain('Warning');
 
   const flags = ['server', '--listen', '127.0.0.1:0', '--no-leader-election'];
-  const server = await offline({ ...secured, TEMPORAL_TLS: 'false' }).replica(flags);
+  const server = await offline({
+    ...secured,
+    TEMPORAL_TLS: 'false',
+    PAWL_KEY_FILE: join(pawl.stateDir, 'key'),
+  }).replica(flags);
   expect(server.stderr).toContain('in clear in spite of TEMPORAL_API_KEY');
 
   // First its owner, which would start it again.

@@ -47,6 +47,7 @@ test.each([
   [[{ reason: 'a'.repeat(501) }], 'up to 500'],
   [['abc'], 'not a JSON object'],
   [[[{ plan: 'abc' }]], 'not a JSON object'],
+  [[new Uint8Array()], 'not a JSON object'],
   [[false], 'not a JSON object'],
   [[{}, { plan: 'abc' }], 'more than one'],
 ])('%j cannot be read whole', (data, flaw) => {
