@@ -143,6 +143,8 @@ test.concurrent("the values in a Subscription's config reach the operator, and n
   // This request does not have the config that the cluster quotes.
   await refuseAndQuote(namespace, 'manager');
   await pawl.run(run('bundle-upgrade', third, '--detach', '--request-id', 'later'));
-  const { blocker } = await pawl.until('later', (operation) => operation.blocker?.reason === 'PodRefused');
+  // OLM may make its first try without the config.
+  const quotesConfig = ({ blocker }) => blocker?.reason === 'PodRefused' && /s3cret|\[hidden\]/.test(blocker.message);
+  const { blocker } = await pawl.until('later', quotesConfig);
   expect(blocker.message).toContain('[hidden] or [hidden] or [hidden]');
 });
