@@ -1,11 +1,15 @@
 // A simulated cluster of 300 brokers: the real rules on made-up answers, and the real workflow on a real Temporal.
+import { randomBytes } from 'node:crypto';
 import { fileURLToPath } from 'node:url';
 import { Context } from '@temporalio/activity';
 import { Client, Connection } from '@temporalio/client';
 import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import { decodePartitions } from '../src/clients/kafka/partitions.ts';
 import { nextBatch, safePart } from '../src/kafka/batch.ts';
+import { Key } from '../src/operation/key.ts';
+import { launchOperation } from '../src/operation/launch.ts';
 import { rollKafkaRequest } from '../src/operation/roll-kafka.ts';
+import { SigningCodec } from '../src/operation/signing-codec.ts';
 import { encodeMetadata } from '../test/support/metadata.ts';
 import { installation } from '../test/support/pawl.ts';
 import { NOW_MS, POLICY, simulate } from '../test/unit/clusters.ts';
@@ -78,7 +82,9 @@ function judging(count) {
 async function history() {
   Runtime.install({ logger: new DefaultLogger('ERROR') });
   const { temporal: address } = await installation().serve();
-  const client = new Client({ connection: await Connection.connect({ address }) });
+  const key = new Key({ secret: randomBytes(32).toString('base64'), installation: '', inherited: [] });
+  const signing = (signs) => ({ payloadCodecs: [new SigningCodec(key, signs)] });
+  const client = new Client({ connection: await Connection.connect({ address }), dataConverter: signing('workflow') });
   const pods = Array.from({ length: BROKERS }, (_, nodeId) => ({
     name: `production-events-brokers-${nodeId}`,
     uid: crypto.randomUUID(),
@@ -97,7 +103,7 @@ async function history() {
     clusterId: 'cGF3bC1sYWItY2x1c3Rlcg',
     partitions: 200_000,
   };
-  const done = (result) => ({ done: result, spentMs: 1 });
+  const done = (result) => ({ done: result, spentMs: 1, signed: true });
   const chosen = (pod) => ({ ...pod, nodeId: 1, intact: true, mounts });
   const activities = {
     planRoll: async () =>
@@ -113,6 +119,7 @@ async function history() {
       for (const reason of ['PodRestarting', 'Rejoining', 'Settling']) {
         await workflow.signal('blocker', {
           step,
+          signed: true,
           blocker: { reason, message: `${name}: the old pod is going and a new one starting`, object: `pod/${name}` },
         });
         // As on a real cluster, each report gets a workflow task of its own.
@@ -128,6 +135,7 @@ async function history() {
     taskQueue: 'scale',
     workflowBundle,
     activities,
+    dataConverter: signing('activity'),
   });
   const operation = {
     id: 'scale',
@@ -136,12 +144,10 @@ async function history() {
     namespace: 'streaming',
     target: 'production-events',
   };
-  const request = rollKafkaRequest.parse({ name: operation.target });
-  const handle = await client.workflow.start('RollKafka', {
-    workflowId: 'scale',
-    taskQueue: 'scale',
-    args: [{ operation, request }],
-  });
+  const payload = { name: operation.target };
+  const request = rollKafkaRequest.parse(payload);
+  await launchOperation(client, key, { operation, request, payload, taskQueue: 'scale' });
+  const handle = client.workflow.getHandle(operation.id);
   const { restarted } = await worker.runUntil(handle.result());
   if (restarted.length !== BROKERS) throw new Error(`only ${restarted.length} brokers were restarted`);
 
