@@ -65,7 +65,7 @@ const host: Host = {
     const temporal = await (asksServers ? withKeyAtHand : withLocalKey)(connected, config).catch((error: unknown) =>
       connected.close().then(() => Promise.reject(error)),
     );
-    const { key } = temporal;
+    const { key, restartMs: deadlineMs } = temporal;
     const [placeIn, { createService }, { Store }, { unfinishedOn }, embedded, { SIGNALS }] = await Promise.all([
       startsOperations
         ? import('./worker/clusters.ts').then(({ localPlacement }) => localPlacement(kubeconfig))
@@ -76,7 +76,7 @@ const host: Host = {
       import('./worker/embedded.ts'),
       import('./operation/protocol.ts'),
     ]);
-    const store = new Store(temporal.client, key);
+    const store = new Store(temporal.client, key, deadlineMs);
     const locate = (context: string | undefined) => {
       if (!placeIn) throw new Error('this command starts no operations');
       return placeIn(context);
@@ -90,6 +90,7 @@ const host: Host = {
         locate,
         taskQueue: embedded.embeddedQueue,
         key,
+        deadlineMs,
         terms: { isExposed: temporal.isIsolated === false },
         isUnattended,
         async whyOutdated(memo) {

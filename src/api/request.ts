@@ -16,6 +16,8 @@ export interface Placement {
   taskQueue(id: string): string;
   /** Absent for a command that only reads and steers the operations of a server. */
   readonly key?: Key;
+  /** How long a call to Temporal may take, if not as long as a caller of a server would wait. */
+  readonly deadlineMs?: number;
   readonly terms?: NewOperation['terms'];
   /** Whether it is certain that no worker reads the operation's signals just now. */
   isUnattended?(memo: Memo): boolean;

@@ -50,8 +50,9 @@ const RUNS_SHOWN = 10;
 const CHANGE_TRIES = 5;
 
 export function createScheduleService(client: Client, store: Store, placement: Placement): ScheduleService {
+  const call = <T>(id: string, action: () => Promise<T>) => callTemporal(client, id, action, placement.deadlineMs);
   const describe = async (id: string) => {
-    const described = await callTemporal(client, id, () => client.schedule.getHandle(id).describe());
+    const described = await call(id, () => client.schedule.getHandle(id).describe());
     const recurrence = recurrenceOf(described, store.key);
     if (!recurrence) throw noSchedule(id);
     return { described, recurrence };
@@ -82,12 +83,12 @@ export function createScheduleService(client: Client, store: Store, placement: P
     const pauses = verb === 'pause';
     // Of two changes that reach a Schedule together, Temporal keeps only the later. So each is read back before the next.
     for (let tries = 1; ; tries++) {
-      await callTemporal(client, id, () => (pauses ? handle.pause(note) : handle.unpause(note)));
+      await call(id, () => (pauses ? handle.pause(note) : handle.unpause(note)));
       if ((await describe(id)).described.state.paused === pauses) break;
       if (tries === CHANGE_TRIES)
         throw new PawlError('CONFLICT', `someone else keeps changing the schedule ${id}`, { nextStep: 'Try again' });
     }
-    if (described.state.paused && !pauses) await callTemporal(client, id, () => handle.trigger('TERMINATE_OTHER'));
+    if (described.state.paused && !pauses) await call(id, () => handle.trigger('TERMINATE_OTHER'));
     return get(id);
   };
 
@@ -122,7 +123,7 @@ export function createScheduleService(client: Client, store: Store, placement: P
         args: [recurrence] as [Recurrence],
         staticSummary: asText(`Starts the runs of the schedule ${id}`),
       } as const;
-      const isNew = await callTemporal(client, id, () =>
+      const isNew = await call(id, () =>
         client.schedule
           .create({
             scheduleId: id,
@@ -145,7 +146,7 @@ export function createScheduleService(client: Client, store: Store, placement: P
       )
         return get(id);
       if (isNew && !found) {
-        await callTemporal(client, id, () => client.schedule.getHandle(id).delete());
+        await call(id, () => client.schedule.getHandle(id).delete());
         throw new PawlError('CONFLICT', 'the clocks of this server and of Temporal differ by over 10 minutes', {
           nextStep: 'Set them right, then create the schedule again',
         });
@@ -160,7 +161,7 @@ export function createScheduleService(client: Client, store: Store, placement: P
     getSchedule: async (message) => get(read(scheduleRequest, method.getSchedule.input, message).id),
 
     async listSchedules({ context }) {
-      const ids = await callTemporal(client, '', async () => {
+      const ids = await call('', async () => {
         const all = await Array.fromAsync(client.schedule.list());
         return all
           .filter(({ action }) => action?.workflowType === SCHEDULE_WORKFLOW)
@@ -221,7 +222,7 @@ export function createScheduleService(client: Client, store: Store, placement: P
     async deleteSchedule(message) {
       const { id } = read(scheduleRequest, method.deleteSchedule.input, message);
       const { described, recurrence } = await describe(id);
-      await callTemporal(client, id, async () => {
+      await call(id, async () => {
         await client.schedule.getHandle(id).delete();
         await endFollower(described);
       });

@@ -29,7 +29,7 @@ export type Service = Omit<OperationsApi, 'listOperations' | keyof ScheduleServi
   };
 
 export function createService(client: Client, placement: Placement): Service {
-  const store = new Store(client, placement.key);
+  const store = new Store(client, placement.key, placement.deadlineMs);
   const start = (kind: Kind) => async (message: object) => {
     const launch = newOperation(kind, message, placement);
     const calendar = calendarOf(launch.request);

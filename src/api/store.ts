@@ -25,9 +25,11 @@ export type MayGet = (kind: string, namespace: string) => Promise<boolean>;
 export class Store {
   readonly #client: Client;
   readonly #key?: Key;
+  readonly #deadlineMs?: number;
   readonly #outages: OutageFinder;
 
-  constructor(client: Client, key?: Key) {
+  constructor(client: Client, key?: Key, deadlineMs?: number) {
+    this.#deadlineMs = deadlineMs;
     this.#client = client;
     this.#key = key;
     this.#outages = new OutageFinder(client);
@@ -144,6 +146,6 @@ export class Store {
   }
 
   #call<T>(id: string, call: () => Promise<T>): Promise<T> {
-    return callTemporal(this.#client, id, call);
+    return callTemporal(this.#client, id, call, this.#deadlineMs);
   }
 }

@@ -6,9 +6,14 @@ const DEADLINE_MS = 8000;
 const GRPC_INVALID_ARGUMENT = 3;
 
 /** Bounds a call to Temporal, and turns its errors into failures. `id` names what it is about. */
-export async function callTemporal<T>(client: Client, id: string, call: () => Promise<T>): Promise<T> {
+export async function callTemporal<T>(
+  client: Client,
+  id: string,
+  call: () => Promise<T>,
+  deadlineMs = DEADLINE_MS,
+): Promise<T> {
   try {
-    return await client.withDeadline(Date.now() + DEADLINE_MS, call);
+    return await client.withDeadline(Date.now() + deadlineMs, call);
   } catch (error) {
     if (error instanceof PawlError) throw error;
     if (error instanceof WorkflowNotFoundError) throw noOperation(id);

@@ -1,9 +1,12 @@
 import type { Config } from './config.ts';
 import type { Ports } from './dev-server/ports.ts';
+import { START_TIMEOUT_MS } from './dev-server/processes.ts';
 import { DevServer } from './dev-server.ts';
 import type { Temporal } from './temporal.ts';
 
 const RETENTION_SECONDS = 30 * 24 * 3600;
+/** The margin covers the time in which its end is noticed and the connection is made again. */
+const RESTART_MS = START_TIMEOUT_MS + 5000;
 
 export interface LocalTemporal extends Temporal {
   readonly uiUrl: string;
@@ -26,7 +29,7 @@ export async function openLocalTemporal(
       import('./temporal.ts'),
       import('@temporalio/common'),
     ]);
-    const temporal = await connectTemporal({ address: server.address, namespace: 'default' });
+    const temporal = await connectTemporal({ address: server.address, namespace: 'default', restartMs: RESTART_MS });
     const { workflowService } = temporal.client;
     const { config: present } = await workflowService.describeNamespace({ namespace: 'default' });
     // The default of one day is too short to remember request ids.

@@ -1,5 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Client, Connection, type ConnectionLike } from '@temporalio/client';
+import {
+  Client,
+  Connection,
+  type ConnectionLike,
+  isRetryableError,
+  makeGrpcRetryInterceptor,
+} from '@temporalio/client';
 import { tlsFaultIn } from '../clients/network-error.ts';
 import { messageOf, PawlError } from '../operation/failure.ts';
 import { SEARCH_ATTRIBUTES } from '../operation/protocol.ts';
@@ -10,6 +16,8 @@ export interface TemporalAddress {
   readonly namespace: string;
   /** Read only when it is needed, so that a fault in it cannot stop an embedded command. */
   readonly security?: () => TemporalSecurity;
+  /** How long it may be away, if pawl starts it again by itself. Calls are retried for that long. */
+  readonly restartMs?: number;
 }
 
 export interface Temporal extends TemporalAddress {
@@ -22,6 +30,7 @@ export interface Temporal extends TemporalAddress {
 }
 
 const KEYWORD = 2;
+const RETRY_MS = 250;
 const SEARCH_PATIENCE_MS = 30_000;
 const [GRPC_NOT_FOUND, GRPC_PERMISSION_DENIED, GRPC_UNAUTHENTICATED] = [5, 7, 16];
 
@@ -32,19 +41,29 @@ export function connectionOptions({ address, namespace, security }: TemporalAddr
 
 /** Connects, and registers pawl's search attributes if they are missing. */
 export async function connectTemporal(where: TemporalAddress): Promise<Temporal> {
-  const { address, namespace } = where;
+  const { address, namespace, restartMs } = where;
   const connection = Connection.lazy({
     ...connectionOptions(where),
     channelArgs: channelArgsFor(address),
+    ...(restartMs && { interceptors: [retryFor(restartMs)] }),
   });
   try {
-    const installation = await connection.withDeadline(Date.now() + 5000, () => prepare(connection, where));
+    const installation = await connection.withDeadline(Date.now() + (restartMs ?? 5000), () =>
+      prepare(connection, where),
+    );
     const client = new Client({ connection, namespace, workflow: { queryRejectCondition: 'NOT_OPEN' } });
     return { ...where, client, installation, close: () => connection.close() };
   } catch (error) {
     await connection.close();
     throw error;
   }
+}
+
+function retryFor(ms: number) {
+  return makeGrpcRetryInterceptor({
+    delayFunction: () => RETRY_MS,
+    retryableDecider: (attempt, status) => attempt * RETRY_MS < ms && isRetryableError(status),
+  });
 }
 
 async function prepare(connection: Connection, where: TemporalAddress): Promise<string> {

@@ -42,6 +42,10 @@ scenario(
       `It was rolled back to ${first.csv}, leaving customresourcedefinition/${crdOf(t.name)}: as the bundle made it.`,
     );
     await t.expectRunning(first);
+    // OLM may call the CSV succeeded before it has seen the Subscription's config.
+    expect((await t.operatorPods(t.name)).map(({ spec }) => spec.containers[0].env)).toEqual([
+      expect.arrayContaining(config.env),
+    ]);
     expect(await call('GET', crdPath(t.name))).toMatchObject({
       metadata: { uid: crd.metadata.uid },
       status: { storedVersions: ['v1', 'v2'] },

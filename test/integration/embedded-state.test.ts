@@ -1,10 +1,13 @@
 // The embedded Temporal's database and processes through kills, a full disk, corruption and a change of the Temporal CLI.
-import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { existsSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { expect, test } from '@jest/globals';
 import { lock } from '../../src/worker/file-lock.ts';
 import { freePorts } from '../../src/worker/dev-server/ports.ts';
+import { kubeconfigFor } from '../support/kube.ts';
 import { offline, PAWL } from '../support/pawl.ts';
 import { start, tempDir } from '../support/process.ts';
 import { temporal } from '../support/temporal.ts';
@@ -68,6 +71,27 @@ test('a Temporal that is killed comes back at its address, and ends by itself wh
 
   await server.kill();
   await allEnded(pawl);
+});
+
+test('a command waits for its Temporal to come back, also if that takes longer than a call to a server may', async () => {
+  const directory = tempDir();
+  const [bin, slow, kubeconfig] = ['temporal', 'slow', 'kubeconfig'].map((name) => join(directory, name));
+  writeFileSync(bin, `#!/bin/sh\n[ "$1" = server ] && [ -e ${slow} ] && sleep 9\nexec temporal "$@"\n`, {
+    mode: 0o755,
+  });
+  // The command reads its kubeconfig once it has connected, so a pipe holds it just before its first call.
+  execFileSync('mkfifo', [kubeconfig]);
+  const pawl = offline({ PAWL_TEMPORAL_BIN: bin, KUBECONFIG: kubeconfig });
+  const ended = pawl.json(ROLL);
+  const pipe = await open(kubeconfig, 'w');
+
+  writeFileSync(slow, '');
+  process.kill(pawl.temporalPid(), 'SIGKILL');
+  renameSync(kubeconfigFor('https://127.0.0.1:2'), kubeconfig);
+  await pipe.writeFile(readFileSync(kubeconfig));
+  await pipe.close();
+
+  expect(await ended).toMatchObject({ failure: { message: expect.stringContaining('Kubernetes API') } });
 });
 
 test('a corrupt database is named, and left as it is', async () => {

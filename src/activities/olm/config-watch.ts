@@ -11,6 +11,8 @@ import { readOperator } from './inventory.ts';
 const NOTICE_MS = 2000;
 /** By then a pod with the new config has replaced the one before. */
 const TAKE_OVER_MS = 15_000;
+/** A config that the request did not give may never have shown, as where a policy edits Deployments, and must not fail it. */
+const KEPT_CONFIG_MS = 30_000;
 
 /** Watches an operator take on its Subscription's config, which OLM sees only once the Subscription names the CSV. */
 export class ConfigWatch {
@@ -18,6 +20,7 @@ export class ConfigWatch {
   readonly #subscription: string;
   readonly #config: SubscriptionConfig;
   readonly #retries: CsvRetry;
+  #succeededAtMs?: number;
 
   constructor(step: Step, subscription: string, config: SubscriptionConfig) {
     this.#step = step;
@@ -39,7 +42,11 @@ export class ConfigWatch {
     const own = await this.#look(csv);
     // An entry that the new config lacks does not show in a comparison, so OLM is asked once in any case.
     if (isNew && blocker && !this.#retries.wasAsked && this.#step.spentMs > NOTICE_MS) await this.#retry(csv);
-    if (!blocker) return isNew ? own : undefined;
+    if (!blocker) {
+      this.#succeededAtMs ??= this.#step.spentMs;
+      const isOverdue = own?.reason === 'Configuring' && this.#step.spentMs - this.#succeededAtMs > KEPT_CONFIG_MS;
+      return isOverdue && !isNew ? undefined : own;
+    }
     // A pod without the config may well fail, as under a quota, and that says nothing of the one to come.
     if (own?.reason === 'Configuring' && blocker.reason !== 'CsvFailed') return own;
     if (!isNew || !blocker.final) return blocker;
