@@ -160,8 +160,8 @@ test('[extended] a bad change stops at the first casualty, also when run again; 
   });
   await offerHistory(server, id, 'roll-kafka-casualty');
   // Kafka's own rules would allow this one, which shares its rack and so no partition.
-  const again = await pawl.json(roll('--pod', broker(4), '--timeout', '4s'));
-  expect(again.failure).toMatchObject({ object: `pod/${broker(1)}` });
+  const { blocker } = await pawl.cancelAt(broker(1), roll('--pod', broker(4)));
+  expect(blocker.object).toBe(`pod/${broker(1)}`);
   await until('a refusal', async () =>
     (await pawl.json(roll('--dry-run'))).failure?.message.includes('would get the same template'),
   );

@@ -118,6 +118,7 @@ test("[extended] someone else's pause, its stale acknowledgement, a rebalance an
 test('a migration from ZooKeeper is refused, and a rebalance that is about to start by itself is waited for', async () => {
   const { namespace } = kafka;
   const pawl = installation();
+  await pawl.serve();
   await annotate('kafkas', 'shop', { 'strimzi.io/kraft': 'migration' });
   const { failure } = await pawl.json(roll('--all'));
   await annotate('kafkas', 'shop', { 'strimzi.io/kraft': null });
@@ -136,9 +137,8 @@ test('a migration from ZooKeeper is refused, and a rebalance that is about to st
   await call('PATCH', `${namespace.path('kafkarebalances', 'auto')}/status`, {
     status: { conditions: [{ type: 'ProposalReady', status: 'True' }] },
   });
-  expect((await pawl.json(roll('--all', '--timeout', '3s'))).failure.message).toContain(
-    'the KafkaRebalance auto is under way',
-  );
+  const { blocker } = await pawl.cancelAt('the KafkaRebalance auto is under way', roll('--all'));
+  expect(blocker.reason).toBe('Rebalance');
   expect([await pauseMarks(), kafka.deleted()]).toEqual([[], []]);
 });
 

@@ -23,12 +23,10 @@ scenario('Upgradeable=False holds an upgrade and a reinstall, with the message o
   await setUpgradeable(t, first, 'False');
   const rebuilt = await t.push({ script: `true; ${SERVE}` });
 
-  const held = async () =>
-    expect(await t.failure(t.install(rebuilt, '--timeout', '8s'))).toMatchObject({
-      type: 'TIMED_OUT',
-      message: expect.stringContaining('Upgradeable=False: "moving the data"'),
-      nextStep: expect.stringContaining('spec.overrides'),
-    });
+  const held = async () => {
+    const { failure } = await t.pawl.cancelAt('Upgradeable=False: "moving the data"', t.install(rebuilt));
+    expect(failure.nextStep).toContain('spec.overrides');
+  };
   expect(await t.writesOf(held)).toEqual([]);
 
   const upgrade = t.pawl.start(t.upgrade(second, '--request-id', 'vetoed'));
@@ -59,9 +57,7 @@ scenario('[extended] a late Upgradeable=False holds the approval, the next versi
   await t.ok(['ops', 'cancel', 'late']);
   await upgrade.ended;
 
-  expect(await t.failure(t.upgrade(third, '--timeout', '10s'))).toMatchObject({
-    message: expect.stringContaining('moving the data'),
-  });
+  await t.pawl.cancelAt('moving the data', t.upgrade(third));
   expect(Object.keys(await t.phases())).toEqual([first.csv, stuck.csv]);
   expect(uids(await t.operatorPods(t.name))).toEqual(pods);
 });

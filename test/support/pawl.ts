@@ -88,6 +88,13 @@ export function installation(
       const describe = () => `${String(wanted)} in ${JSON.stringify(last)}`;
       return until(describe, async () => wanted((last = await look())) && last, { intervalMs: 300 });
     },
+    /** Cancels a command's operation once it waits with this message. A short timeout could pass before it gets there. */
+    async cancelAt(message, args) {
+      const { id } = await pawl.json([...args, '--detach']);
+      const { blocker } = await pawl.until(id, ({ blocker }) => blocker?.message.includes(message));
+      await pawl.run(['ops', 'cancel', id]);
+      return { blocker, failure: (await pawl.until(id, ({ state }) => state === 'CANCELLED')).failure };
+    },
   };
   return pawl;
 }
