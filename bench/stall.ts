@@ -3,7 +3,7 @@ import { promisify } from 'node:util';
 import { Client, credentials } from '@grpc/grpc-js';
 import { service } from 'grpc-health-check';
 import { connect } from '../src/index.ts';
-import { isFinished } from '../src/operation/api.ts';
+import { isFinished } from '../src/operations/api.ts';
 import { createNamespace } from '../test/support/kube.ts';
 import { installation } from '../test/support/pawl.ts';
 import { later, sleep, until } from '../test/support/wait.ts';

@@ -1,7 +1,7 @@
 // Writes deploy/podset-crd.yaml from the schema.
 import { writeFileSync } from 'node:fs';
 import { dump } from 'js-yaml';
-import { podSetCrd } from '../src/controller/crd.ts';
+import { podSetCrd } from '../src/controllers/crd.ts';
 
 writeFileSync(
   new URL('../deploy/podset-crd.yaml', import.meta.url),

@@ -7,5 +7,5 @@ export * from './gen/pawl/v1/operations_pb.ts';
 export * from './gen/pawl/v1/roll_kafka_pb.ts';
 export * from './gen/pawl/v1/run_bundle_pb.ts';
 export * from './gen/pawl/v1/upgrade_bundle_pb.ts';
-export { isFinished, stateOf } from './operation/api.ts';
-export { PawlError } from './operation/failure.ts';
+export { isFinished, stateOf } from './operations/api.ts';
+export { PawlError } from './operations/failure.ts';

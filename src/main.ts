@@ -1,7 +1,7 @@
 // Wires cli, api and worker together. Imports are lazy, because the libraries take seconds to load.
 import { runCli } from './cli/program.ts';
-import type { Embedded, Host } from './operation/host.ts';
-import type { Memo } from './operation/progress.ts';
+import type { Embedded, Host } from './operations/host.ts';
+import type { Memo } from './operations/progress.ts';
 import type { RunningWorker } from './worker/worker.ts';
 
 process.umask(0o077);
@@ -12,7 +12,7 @@ const host: Host = {
   },
 
   release: async (target, options) => (await import('./worker/release.ts')).release(target, options),
-  examine: async (options) => (await import('./worker/doctor.ts')).examine(options),
+  diagnose: async (options) => (await import('./worker/doctor.ts')).diagnose(options),
 
   async runReplica(options) {
     const { runReplica } = await import('./worker/replica.ts');
@@ -24,7 +24,7 @@ const host: Host = {
       import('./api/service.ts'),
       import('./api/guard.ts'),
       import('./api/audit.ts'),
-      import('./operation/allow-lists.ts'),
+      import('./operations/allow-lists.ts'),
     ]);
     return runReplica(options, async ({ temporal, taskQueue, cluster, ownImages, log, countCall }) => {
       const placement = {
@@ -74,7 +74,7 @@ const host: Host = {
       import('./api/store.ts'),
       import('./api/local.ts'),
       import('./worker/embedded.ts'),
-      import('./operation/protocol.ts'),
+      import('./operations/protocol.ts'),
     ]);
     const store = new Store(temporal.client, key, deadlineMs);
     const locate = (context: string | undefined) => {

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ApplicationFailure } from '@temporalio/activity';
-import { describeFailure, type Failure } from '../operation/failure.ts';
-import { NOT_ADMITTED, type StepCall, type StepReturn } from '../operation/protocol.ts';
+import { describeFailure, type Failure } from '../operations/failure.ts';
+import { NOT_ADMITTED, type StepCall, type StepReturn } from '../operations/protocol.ts';
 import { type AdmittedRuns, NotAdmitted } from './admitted-runs.ts';
 import { expectAdmitted, expectCreatorsRights } from './authorize.ts';
 import { identityOf } from './cluster-identity.ts';
@@ -26,7 +26,7 @@ export function asActivity<Args, Result>(
       const run = async () => {
         await expectAdmitted(step, call, runs);
         await step.checkCluster();
-        if (call.impatient) await expectCreatorsRights(step);
+        if (call.failFast) await expectCreatorsRights(step);
         return body(step, deps.key.decrypt(args, call.operation));
       };
       const done = await run().catch((error: unknown) => handle(error, step, call));
@@ -62,8 +62,8 @@ async function handle(error: unknown, step: Step, call: StepCall): Promise<never
     );
 
   // Nobody waits for the answer of a schedule's run, and the schedule will not start another in this opening.
-  const impatient = call.impatient && Date.now() >= (step.run?.terms?.openingEndMs ?? 0);
-  const { failure: found, patienceMs } = classify(error, { ...call, impatient });
+  const failFast = call.failFast && Date.now() >= (step.run?.terms?.openingEndMs ?? 0);
+  const { failure: found, patienceMs } = classify(error, { ...call, failFast });
   const failure = { ...found, message: step.withoutLiterals(found.message) };
   const stack =
     failure.type === 'INTERNAL' && error instanceof Error ? { stack: step.withoutLiterals(error.stack ?? '') } : {};
@@ -74,7 +74,7 @@ async function handle(error: unknown, step: Step, call: StepCall): Promise<never
   step.log.warn({ failure, ...stack }, 'will retry');
   // Pausing here, and not in Temporal's backoff, makes the time count towards the timeout and the patience.
   await sleep(RETRY_PAUSE_MS);
-  if (call.impatient && patienceMs === Infinity && step.run?.terms?.openingEndMs) step.restartClock();
+  if (call.failFast && patienceMs === Infinity && step.run?.terms?.openingEndMs) step.restartClock();
   step.checkTimeout();
   if (step.mayStopBlind) {
     await step.checkStop(0).catch((reason: unknown) => {

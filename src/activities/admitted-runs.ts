@@ -2,12 +2,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
 import { defaultPayloadConverter, type Payload } from '@temporalio/common';
-import { type Failure, messageOf } from '../operation/failure.ts';
-import type { Key } from '../operation/key.ts';
-import { KINDS, type Reach } from '../operation/kinds.ts';
-import { type Confirmation, type OperationInput, SIGNALS, type Terms } from '../operation/protocol.ts';
-import type { CommonRequest } from '../operation/request.ts';
-import { SigningCodec } from '../operation/signing-codec.ts';
+import { type Failure, messageOf } from '../operations/failure.ts';
+import type { Key } from '../operations/key.ts';
+import { KINDS, type Reach } from '../operations/kinds.ts';
+import { type Confirmation, type OperationInput, SIGNALS, type Terms } from '../operations/protocol.ts';
+import type { CommonRequest } from '../operations/request.ts';
+import { SigningCodec } from '../operations/signing-codec.ts';
 import { TemporalUnavailable } from './faults.ts';
 
 const KEPT = 2000;

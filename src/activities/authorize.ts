@@ -1,15 +1,16 @@
 // What a worker checks for itself before a step, whatever the API has checked.
 import { Context } from '@temporalio/activity';
 import { describeRight } from '../clients/kube/reviews.ts';
-import { expectContext, expectRegistries } from '../operation/allow-lists.ts';
-import { PawlError } from '../operation/failure.ts';
-import type { Reach } from '../operation/kinds.ts';
-import { type StepCall, UNCONFIRMED } from '../operation/protocol.ts';
+import { expectContext, expectRegistries } from '../operations/allow-lists.ts';
+import type { Blocker } from '../operations/blocker.ts';
+import { PawlError } from '../operations/failure.ts';
+import type { Reach } from '../operations/kinds.ts';
+import { type StepCall, UNCONFIRMED } from '../operations/protocol.ts';
 import { type AdmittedRuns, unsigned } from './admitted-runs.ts';
 import { NotAllowedHere, RightWithdrawn } from './faults.ts';
 import type { Step } from './step.ts';
 
-const BLOCKER = {
+const BLOCKER: Blocker = {
   reason: UNCONFIRMED,
   message: 'no pawl server has confirmed that it started this run. If one stopped while it did, repeat the request',
 };

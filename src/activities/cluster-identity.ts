@@ -1,12 +1,11 @@
 // Keeps an operation on the cluster where it began, whatever its context comes to name.
 import { ConfigMap } from '../clients/kube/apis/core-v1.ts';
-import type { Clientset } from '../clients/kube/clientset.ts';
-import type { OperationContext } from '../operation/progress.ts';
+import type { OperationContext } from '../operations/progress.ts';
+import type { Namespaced } from '../services/namespace.ts';
 import { ClusterMoved } from './faults.ts';
 
 /** An operation and its cluster, for reading that needs no activity. */
-export interface Place {
-  readonly kube: Clientset;
+export interface Place extends Namespaced {
   readonly operation: OperationContext;
 }
 

@@ -3,7 +3,7 @@ import type { KubeObject } from '../clients/kube/meta.ts';
 import type { Resource } from '../clients/kube/resource.ts';
 import { hasStatus } from '../clients/kube/rest.ts';
 import { isTerminating, refOf } from '../clients/kube/status.ts';
-import type { Blocker } from '../operation/progress.ts';
+import type { Blocker } from '../operations/blocker.ts';
 import type { Step } from './step.ts';
 
 type Ref = Pick<KubeObject['metadata'], 'name' | 'uid'>;

@@ -1,9 +1,9 @@
 import type { Client } from '@temporalio/client';
 import type { Logger } from 'pino';
 import type { Clusters } from '../clients/kube/clientset.ts';
-import type { AllowLists } from '../operation/host.ts';
-import type { Key } from '../operation/key.ts';
-import type { OperationContext } from '../operation/progress.ts';
+import type { AllowLists } from '../operations/host.ts';
+import type { Key } from '../operations/key.ts';
+import type { OperationContext } from '../operations/progress.ts';
 
 /** What the worker gives its activities. */
 export interface Deps {

@@ -4,8 +4,8 @@ import { KubeError } from '../clients/kube/rest.ts';
 import { RegistryError } from '../clients/registry/error.ts';
 import { BadDeclaration } from '../kafka/declared/documents.ts';
 import { Refusal } from '../olm/refusal.ts';
-import { type Failure, failureOf, PawlError } from '../operation/failure.ts';
-import type { StepCall } from '../operation/protocol.ts';
+import { type Failure, failureOf, PawlError } from '../operations/failure.ts';
+import type { StepCall } from '../operations/protocol.ts';
 
 export interface Fault {
   readonly failure: Failure;
@@ -61,10 +61,10 @@ function kafkaAdvice(problem: Problem, given: readonly string[]): string {
   return advice[problem];
 }
 
-/** Decides whether an error is retried. An `impatient` operation has written nothing, and its caller is waiting. */
-export function classify(error: unknown, { impatient, given = [] }: Pick<StepCall, 'impatient' | 'given'>): Fault {
-  const passing = impatient ? SOON_MS : Infinity;
-  const doubtful = impatient ? 0 : DOUBT_MS;
+/** Decides whether an error is retried. A `failFast` operation has written nothing, and its caller is waiting. */
+export function classify(error: unknown, { failFast, given = [] }: Pick<StepCall, 'failFast' | 'given'>): Fault {
+  const passing = failFast ? SOON_MS : Infinity;
+  const doubtful = failFast ? 0 : DOUBT_MS;
   const fault = (type: Failure['type'], nextStep: string, patienceMs: number): Fault => ({
     failure: { type, message: (error as Error).message, nextStep },
     patienceMs,
@@ -131,5 +131,5 @@ export function classify(error: unknown, { impatient, given = [] }: Pick<StepCal
         return fault('INVALID_BUNDLE', nextStep ?? 'Build and push the bundle again', 0);
     }
   }
-  return { failure: failureOf(error), patienceMs: impatient ? SOON_MS : DOUBT_MS };
+  return { failure: failureOf(error), patienceMs: failFast ? SOON_MS : DOUBT_MS };
 }

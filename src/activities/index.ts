@@ -1,4 +1,4 @@
-import type { Outcome } from '../operation/protocol.ts';
+import type { Outcome } from '../operations/protocol.ts';
 import { asActivity } from './activity.ts';
 import { AdmittedRuns } from './admitted-runs.ts';
 import type { Deps } from './deps.ts';

@@ -1,5 +1,5 @@
 import { WorkflowNotFoundError } from '@temporalio/client';
-import { EMBEDDED_QUEUE_PREFIX, type Outcome } from '../operation/protocol.ts';
+import { EMBEDDED_QUEUE_PREFIX, type Outcome } from '../operations/protocol.ts';
 import type { Step } from './step.ts';
 
 export async function acquireLock(step: Step, { lock }: { lock: string }): Promise<Outcome & { waited: boolean }> {

@@ -6,8 +6,8 @@ import {
   WorkflowNotFoundError,
 } from '@temporalio/client';
 import { defaultPayloadConverter } from '@temporalio/common';
-import { PawlError } from '../operation/failure.ts';
-import { launchOperation } from '../operation/launch.ts';
+import { PawlError } from '../operations/failure.ts';
+import { launchOperation } from '../operations/launch.ts';
 import {
   filterForRuns,
   isRunOf,
@@ -15,8 +15,8 @@ import {
   openingIds,
   type Recurrence,
   recurrenceOf,
-} from '../operation/schedule.ts';
-import { calendarOf, expectOpening } from '../operation/timing.ts';
+} from '../operations/schedule.ts';
+import { calendarOf, expectOpening } from '../operations/timing.ts';
 import { LONGEST_DAYS } from '../windows/calendar.ts';
 import type { Span } from '../windows/pattern.ts';
 import type { Deps } from './deps.ts';

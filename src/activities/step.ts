@@ -3,14 +3,15 @@ import { Context } from '@temporalio/activity';
 import type { Logger } from 'pino';
 import type { Clientset } from '../clients/kube/clientset.ts';
 import { LeaseHold } from '../clients/kube/lease.ts';
-import type { Blocker, OperationContext } from '../operation/progress.ts';
-import type { StepCall, StopReason } from '../operation/protocol.ts';
+import type { Blocker } from '../operations/blocker.ts';
+import type { OperationContext } from '../operations/progress.ts';
+import type { StepCall, StopReason } from '../operations/protocol.ts';
 import { isOpen } from '../windows/calendar.ts';
 import { hide } from '../yaml/secrets.ts';
 import type { AdmittedRun } from './admitted-runs.ts';
 import { expectSameCluster } from './cluster-identity.ts';
-import { gateSlowdown, heartbeatTicks } from './crowd.ts';
 import type { Deps } from './deps.ts';
+import { gateSlowdown, heartbeatTicks } from './heartbeat-throttle.ts';
 import { WorkflowLink } from './workflow-link.ts';
 
 const LOCK_DURATION_MS = 20_000;
@@ -101,6 +102,10 @@ export class Step {
 
   get kube(): Clientset {
     return this.deps.clusters(this.operation.context);
+  }
+
+  get namespace(): string {
+    return this.operation.namespace;
   }
 
   /** The request's fields that are set, which advice must not ask for again. */

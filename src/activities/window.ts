@@ -1,6 +1,6 @@
-import type { Blocker } from '../operation/progress.ts';
-import type { Outcome } from '../operation/protocol.ts';
-import { expectOpening } from '../operation/timing.ts';
+import type { Blocker } from '../operations/blocker.ts';
+import type { Outcome } from '../operations/protocol.ts';
+import { expectOpening } from '../operations/timing.ts';
 import { type Calendar, describeClosure } from '../windows/calendar.ts';
 import type { Step } from './step.ts';
 

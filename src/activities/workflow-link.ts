@@ -1,7 +1,7 @@
 import { type Client, QueryRejectedError, WorkflowNotFoundError } from '@temporalio/client';
-import { messageOf } from '../operation/failure.ts';
-import type { Blocker } from '../operation/progress.ts';
-import { type BlockerReport, GATE_QUERY, type Gate, SIGNALS } from '../operation/protocol.ts';
+import type { Blocker } from '../operations/blocker.ts';
+import { messageOf } from '../operations/failure.ts';
+import { type BlockerReport, GATE_QUERY, type Gate, SIGNALS } from '../operations/protocol.ts';
 import { TemporalUnavailable } from './faults.ts';
 
 const DEADLINE_MS = 10_000;

@@ -2,9 +2,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { equals } from '@bufbuild/protobuf';
 import { type Action, ActionSchema, type Operation } from '../gen/pawl/v1/operations_pb.ts';
-import { isFinished, stateOf } from '../operation/api.ts';
-import { PawlError } from '../operation/failure.ts';
-import { SIGNALS, type Steering } from '../operation/protocol.ts';
+import { isFinished, stateOf } from '../operations/api.ts';
+import { PawlError } from '../operations/failure.ts';
+import { SIGNALS, type Steering } from '../operations/protocol.ts';
 import type { Placement } from './request.ts';
 import type { Store } from './store.ts';
 

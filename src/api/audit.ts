@@ -1,6 +1,6 @@
 // The server's record of calls: a count of all, and a log line for each refusal and each change.
 import type { Logger } from 'pino';
-import type { Failure } from '../operation/failure.ts';
+import type { Failure } from '../operations/failure.ts';
 
 export interface EndedCall {
   readonly name: string;

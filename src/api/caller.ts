@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import { KubeError } from '../clients/kube/rest.ts';
 import { describeRight, type Reviews, type Right, type User } from '../clients/kube/reviews.ts';
-import { PawlError } from '../operation/failure.ts';
+import { PawlError } from '../operations/failure.ts';
 import { Recent } from './recent.ts';
 
 /** A token that is revoked goes on working for this long. */

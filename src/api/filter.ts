@@ -1,8 +1,8 @@
 import type * as z from 'zod';
-import { PawlError } from '../operation/failure.ts';
-import { KINDS } from '../operation/kinds.ts';
-import { equalTo, filterForState } from '../operation/protocol.ts';
-import type { listRequest } from '../operation/request.ts';
+import { PawlError } from '../operations/failure.ts';
+import { KINDS } from '../operations/kinds.ts';
+import { equalTo, filterForState } from '../operations/protocol.ts';
+import type { listRequest } from '../operations/request.ts';
 
 /** As a Temporal list filter. Undefined for all operations. */
 export function filterOf({ states, ...request }: z.output<typeof listRequest>): string | undefined {

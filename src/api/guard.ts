@@ -2,11 +2,11 @@
 import { create } from '@bufbuild/protobuf';
 import type { Reviews } from '../clients/kube/reviews.ts';
 import { CreateScheduleRequestSchema, type Operation, type Schedule } from '../gen/pawl/v1/operations_pb.ts';
-import { expectContext, expectRegistries } from '../operation/allow-lists.ts';
-import type { OperationsApi } from '../operation/api.ts';
-import { ifFound, PawlError } from '../operation/failure.ts';
-import type { AccessOptions } from '../operation/host.ts';
-import { KINDS, type Kind, type KindField } from '../operation/kinds.ts';
+import { expectContext, expectRegistries } from '../operations/allow-lists.ts';
+import type { OperationsApi } from '../operations/api.ts';
+import { ifFound, PawlError } from '../operations/failure.ts';
+import type { AccessOptions } from '../operations/host.ts';
+import { KINDS, type Kind, type KindField } from '../operations/kinds.ts';
 import { type Bearer, Caller, noToken } from './caller.ts';
 import { newOperation, type Placement } from './request.ts';
 import { unwrapScheduled } from './schedules.ts';

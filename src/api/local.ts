@@ -1,7 +1,7 @@
 import type { Operation } from '../gen/pawl/v1/operations_pb.ts';
-import { isFinished } from '../operation/api.ts';
-import type { OperationContext } from '../operation/progress.ts';
-import { SEARCH_ATTRIBUTES } from '../operation/protocol.ts';
+import { isFinished } from '../operations/api.ts';
+import type { OperationContext } from '../operations/progress.ts';
+import { SEARCH_ATTRIBUTES } from '../operations/protocol.ts';
 import type { Store } from './store.ts';
 
 /** The embedded operations on one target that have not finished, dry runs aside. */

@@ -1,8 +1,8 @@
 // What an unfinished operation's memo cannot say, because no worker is there to write it.
 import type { Client, WorkflowExecutionDescription } from '@temporalio/client';
 import { optionalTsToMs } from '@temporalio/common';
-import type { Wish } from '../operation/progress.ts';
-import { SIGNALS } from '../operation/protocol.ts';
+import type { PendingControl } from '../operations/progress.ts';
+import { SIGNALS } from '../operations/protocol.ts';
 
 const OVERDUE_MS = 7000;
 /** A worker's poll lasts up to a minute. */
@@ -13,7 +13,7 @@ const ACTIVITY_QUEUE = 2;
 export interface Outage {
   readonly stalled: boolean;
   /** Stored by Temporal, and not yet read by the workflow. */
-  readonly unreadWish?: Wish;
+  readonly unreadControl?: PendingControl;
 }
 
 export class OutageFinder {
@@ -33,7 +33,7 @@ export class OutageFinder {
     return {
       // Overdue work shows it much sooner than the pollers do, but a long hold has none.
       stalled: idleMs.length > 0 ? Math.max(...idleMs) > OVERDUE_MS : !(await this.#isPolled(taskQueue)),
-      unreadWish: task && (idleMs[0] ?? 0) > 500 ? await this.#unreadWish(workflowId) : undefined,
+      unreadControl: task && (idleMs[0] ?? 0) > 500 ? await this.#unreadControl(workflowId) : undefined,
     };
   }
 
@@ -50,7 +50,7 @@ export class OutageFinder {
     return answer;
   }
 
-  async #unreadWish(workflowId: string): Promise<Wish | undefined> {
+  async #unreadControl(workflowId: string): Promise<PendingControl | undefined> {
     const { workflowService, options } = this.#client;
     const { history } = await workflowService.getWorkflowExecutionHistoryReverse({
       namespace: options.namespace,

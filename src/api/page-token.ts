@@ -1,6 +1,6 @@
 // Temporal answers a damaged page token as if it were down, so ours carry a checksum.
 import { crc32 } from 'node:zlib';
-import { PawlError } from '../operation/failure.ts';
+import { PawlError } from '../operations/failure.ts';
 
 export function encodePageToken(cursor: Uint8Array): string {
   return cursor.length === 0 ? '' : `${Buffer.from(cursor).toString('base64url')}.${crc32(cursor).toString(36)}`;

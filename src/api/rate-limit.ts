@@ -1,7 +1,7 @@
 // How much of the server one caller gets. Callers are told apart by user where their token is known, and else by address.
 import { setImmediate as nextLoop } from 'node:timers/promises';
 import { TokenBucket } from 'limiter';
-import { PawlError } from '../operation/failure.ts';
+import { PawlError } from '../operations/failure.ts';
 import { type Bearer, digestOf } from './caller.ts';
 import { Recent } from './recent.ts';
 import { ReviewQueue } from './review-queue.ts';

@@ -2,12 +2,12 @@
 import { create, type DescMessage, type MessageInitShape, toJson } from '@bufbuild/protobuf';
 import type * as z from 'zod';
 import { Operations } from '../gen/pawl/v1/operations_pb.ts';
-import { messageOf, PawlError } from '../operation/failure.ts';
-import type { Key } from '../operation/key.ts';
-import { type Kind, newOperationId } from '../operation/kinds.ts';
-import type { NewOperation } from '../operation/launch.ts';
-import type { Memo, Origin } from '../operation/progress.ts';
-import { type CommonRequest, type Naming, parseInput } from '../operation/request.ts';
+import { messageOf, PawlError } from '../operations/failure.ts';
+import type { Key } from '../operations/key.ts';
+import { type Kind, newOperationId } from '../operations/kinds.ts';
+import type { NewOperation } from '../operations/launch.ts';
+import type { Memo, Origin } from '../operations/progress.ts';
+import { type CommonRequest, type Naming, parseInput } from '../operations/request.ts';
 
 /** Where new operations run. */
 export interface Placement {

@@ -1,6 +1,6 @@
 // Where calls wait whose token no cluster has accepted yet, as each may cost a TokenReview.
 import { TokenBucket } from 'limiter';
-import { PawlError } from '../operation/failure.ts';
+import { PawlError } from '../operations/failure.ts';
 
 const TOKENS_PER_SECOND = 25;
 const BURST = 100;

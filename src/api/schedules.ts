@@ -12,12 +12,12 @@ import {
   ScheduledRequestSchema,
   ScheduleSchema,
 } from '../gen/pawl/v1/operations_pb.ts';
-import { isFinished, type OperationsApi } from '../operation/api.ts';
-import { PawlError, ifFound } from '../operation/failure.ts';
-import { KINDS } from '../operation/kinds.ts';
-import { fingerprintOf } from '../operation/launch.ts';
-import { asText } from '../operation/markdown.ts';
-import { type Creator, UNCONFIRMED } from '../operation/protocol.ts';
+import { isFinished, type OperationsApi } from '../operations/api.ts';
+import { PawlError, ifFound } from '../operations/failure.ts';
+import { KINDS } from '../operations/kinds.ts';
+import { fingerprintOf } from '../operations/launch.ts';
+import { asText } from '../operations/markdown.ts';
+import { type Creator, UNCONFIRMED } from '../operations/protocol.ts';
 import {
   filterForRuns,
   isRunOf,
@@ -27,8 +27,8 @@ import {
   recurrenceOf,
   SCHEDULE_WORKFLOW,
   scheduleRequest,
-} from '../operation/schedule.ts';
-import { calendarOf, expectOpening } from '../operation/timing.ts';
+} from '../operations/schedule.ts';
+import { calendarOf, expectOpening } from '../operations/timing.ts';
 import { CLUSTER_WINDOWS, isOpen, MIN_OPENING_MS, openings } from '../windows/calendar.ts';
 import { newOperation, type Placement, read } from './request.ts';
 import type { Store } from './store.ts';

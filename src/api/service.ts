@@ -8,11 +8,11 @@ import {
   OperationSchema,
   Operations,
 } from '../gen/pawl/v1/operations_pb.ts';
-import { isFinished, type OperationsApi } from '../operation/api.ts';
-import { KINDS, type Kind, type KindField } from '../operation/kinds.ts';
-import { SIGNALS } from '../operation/protocol.ts';
-import { listRequest, steerRequest } from '../operation/request.ts';
-import { calendarOf, expectOpening } from '../operation/timing.ts';
+import { isFinished, type OperationsApi } from '../operations/api.ts';
+import { KINDS, type Kind, type KindField } from '../operations/kinds.ts';
+import { SIGNALS } from '../operations/protocol.ts';
+import { listRequest, steerRequest } from '../operations/request.ts';
+import { calendarOf, expectOpening } from '../operations/timing.ts';
 import { approve } from './approval.ts';
 import { filterOf } from './filter.ts';
 import { newOperation, type Placement, read } from './request.ts';

@@ -2,9 +2,9 @@
 import { toBinary } from '@bufbuild/protobuf';
 import { Metadata, type StatusObject, status } from '@grpc/grpc-js';
 import { FailureSchema } from '../gen/pawl/v1/operations_pb.ts';
-import { FAILURE_TRAILER, failureToWire } from '../operation/api.ts';
-import { describeFailure, FAILURES, failureOf } from '../operation/failure.ts';
-import { clip, oneLine } from '../operation/text.ts';
+import { FAILURE_TRAILER, failureToWire } from '../operations/api.ts';
+import { describeFailure, FAILURES, failureOf } from '../operations/failure.ts';
+import { clip, oneLine } from '../operations/text.ts';
 
 /** Many clients drop trailers of over 8 KiB, and these hold the failure twice: percent-encoded, and in base64. */
 const MAX_BYTES = { message: 2400, nextStep: 600, object: 300 };

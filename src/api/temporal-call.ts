@@ -1,6 +1,6 @@
 import { type Client, ScheduleNotFoundError, WorkflowNotFoundError } from '@temporalio/client';
 import { describeGrpcOutage } from '../clients/network-error.ts';
-import { messageOf, PawlError } from '../operation/failure.ts';
+import { messageOf, PawlError } from '../operations/failure.ts';
 
 const DEADLINE_MS = 8000;
 const GRPC_INVALID_ARGUMENT = 3;

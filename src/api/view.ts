@@ -8,9 +8,9 @@ import {
   PlanSchema,
   ResultSchema,
 } from '../gen/pawl/v1/operations_pb.ts';
-import { failureToWire } from '../operation/api.ts';
-import { KINDS } from '../operation/kinds.ts';
-import type { Memo, Progress } from '../operation/progress.ts';
+import { failureToWire } from '../operations/api.ts';
+import { KINDS } from '../operations/kinds.ts';
+import type { Memo, Progress } from '../operations/progress.ts';
 import type { Outage } from './outage.ts';
 
 const FINAL_STATES: readonly Progress['state'][] = ['SUCCEEDED', 'FAILED', 'CANCELLED'];
@@ -27,7 +27,7 @@ export function toOperation(execution: Execution, memo: Memo, outage?: Outage): 
   const { state, step, blocker, failure, planDigest, updateTime } = progressOf(execution, memo.progress);
   const field = KINDS.find(({ name }) => name === memo.operation.kind)?.field ?? 'unknown';
   const isOpen = !FINAL_STATES.includes(state);
-  const wish = memo.wish === 'cancel' ? memo.wish : (outage?.unreadWish ?? memo.wish);
+  const wish = memo.wish === 'cancel' ? memo.wish : (outage?.unreadControl ?? memo.wish);
   const requested = state === 'PAUSED' && wish === 'pause' ? undefined : wish;
   // A newer worker may have stored fields that this server does not know.
   const options = { ignoreUnknownFields: true };

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { ApplyKafkaPlan, ApplyKafkaResult, ObjectChange } from '../gen/pawl/v1/apply_kafka_pb.ts';
-import { PawlError } from '../operation/failure.ts';
+import { PawlError } from '../operations/failure.ts';
 import { type Cli, examples, type OperationFlags, repeated, withOperationFlags } from './flags.ts';
 import { readStart, titleOf } from './read-file.ts';
 import { describeRestarts, paceFieldsIn, withPaceFlags } from './roll-kafka.ts';
@@ -23,7 +23,7 @@ export function addApplyKafkaCommand(parent: Command, cli: Cli): void {
     )
     .action(async (flags: Flags) => {
       const documents = await readDocuments(flags.filename);
-      const [{ applyKafka }, { submit }] = await Promise.all([import('../operation/kinds.ts'), import('./submit.ts')]);
+      const [{ applyKafka }, { submit }] = await Promise.all([import('../operations/kinds.ts'), import('./submit.ts')]);
       const fields = { documents, image: flags.image, ...paceFieldsIn(flags) };
       cli.exitCode = await submit(cli, applyKafka, flags, fields, {
         documents: flags.filename.map(titleOf).join(' and '),

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
-import type { OperationsApi } from '../operation/api.ts';
-import { PawlError } from '../operation/failure.ts';
-import type { Embedded, Host } from '../operation/host.ts';
-import type { Naming } from '../operation/request.ts';
+import type { OperationsApi } from '../operations/api.ts';
+import { PawlError } from '../operations/failure.ts';
+import type { Embedded, Host } from '../operations/host.ts';
+import type { Naming } from '../operations/request.ts';
 import { type ClientFlags, parseHostPort } from './flags.ts';
 import { INTERRUPTED } from './follow.ts';
 import type { ConnectOptions } from './remote.ts';

@@ -32,7 +32,7 @@ export function addCleanupCommand(parent: Command, cli: Cli): void {
       examples('pawl cleanup etcd -n operators --dry-run', 'pawl cleanup etcd -n operators --delete-all=false'),
     )
     .action(async (name: string, flags: Flags) => {
-      const [{ cleanup }, { submit }] = await Promise.all([import('../operation/kinds.ts'), import('./submit.ts')]);
+      const [{ cleanup }, { submit }] = await Promise.all([import('../operations/kinds.ts'), import('./submit.ts')]);
       const { deleteAll = true, deleteCrds, deleteOperatorGroups } = flags;
       if (deleteAll && deleteCrds === false)
         note('Note: --delete-crds has no effect, as in operator-sdk. Only --delete-all=false keeps the CRDs');

@@ -23,7 +23,10 @@ export function addDeleteKafkaCommand(parent: Command, cli: Cli): void {
       ),
     )
     .action(async (name: string, flags: OperationFlags & { deleteData?: boolean; allowDataLoss?: string[] }) => {
-      const [{ deleteKafka }, { submit }] = await Promise.all([import('../operation/kinds.ts'), import('./submit.ts')]);
+      const [{ deleteKafka }, { submit }] = await Promise.all([
+        import('../operations/kinds.ts'),
+        import('./submit.ts'),
+      ]);
       cli.exitCode = await submit(
         cli,
         deleteKafka,

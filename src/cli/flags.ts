@@ -1,6 +1,6 @@
 import { userInfo } from 'node:os';
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import type { Host, HostPort } from '../operation/host.ts';
+import type { Host, HostPort } from '../operations/host.ts';
 
 export interface Cli {
   readonly host: Host;

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Operation, Operation_State } from '../gen/pawl/v1/operations_pb.ts';
-import { isFinished, type OperationsApi } from '../operation/api.ts';
-import { PawlError } from '../operation/failure.ts';
-import type { Embedded } from '../operation/host.ts';
+import { isFinished, type OperationsApi } from '../operations/api.ts';
+import { PawlError } from '../operations/failure.ts';
+import type { Embedded } from '../operations/host.ts';
 import type { Backend } from './backend.ts';
 import { note } from './output.ts';
 import { ProgressPrinter } from './progress.ts';

@@ -1,8 +1,8 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { linkSync, mkdirSync, readFileSync, rmSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { messageOf } from '../operation/failure.ts';
-import { fullDisk, tellsOfFullDisk } from '../operation/full-disk.ts';
+import { messageOf } from '../operations/failure.ts';
+import { fullDisk, tellsOfFullDisk } from '../operations/full-disk.ts';
 
 /**
  * Remembers which operation a command started, from before the start until its end has been reported. Temporal

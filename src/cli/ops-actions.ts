@@ -1,9 +1,9 @@
 import { toJson } from '@bufbuild/protobuf';
 import { ListOperationsResponseSchema } from '../gen/pawl/v1/operations_pb.ts';
-import { isFinished, stateOf } from '../operation/api.ts';
-import type { Host } from '../operation/host.ts';
-import type { Steering } from '../operation/protocol.ts';
-import { listRequest, parseInput, steerRequest } from '../operation/request.ts';
+import { isFinished, stateOf } from '../operations/api.ts';
+import type { Host } from '../operations/host.ts';
+import type { Steering } from '../operations/protocol.ts';
+import { listRequest, parseInput, steerRequest } from '../operations/request.ts';
 import { flagNames, withBackend } from './backend.ts';
 import { type ClientFlags, whoAmI } from './flags.ts';
 import { follow, INTERRUPTED, runHere } from './follow.ts';

@@ -1,5 +1,5 @@
-import { escapeControls } from '../operation/json-text.ts';
-import { oneLine } from '../operation/text.ts';
+import { escapeControls } from '../operations/json-text.ts';
+import { oneLine } from '../operations/text.ts';
 
 /** Only a list makes several lines, so that text from bundles, clusters and requests cannot forge one. */
 export type Lines = string | readonly string[];

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
-import { describeFailure, FAILURES, type Failure, failureOf } from '../operation/failure.ts';
-import type { Host } from '../operation/host.ts';
-import { oneLine } from '../operation/text.ts';
+import { describeFailure, FAILURES, type Failure, failureOf } from '../operations/failure.ts';
+import type { Host } from '../operations/host.ts';
+import { oneLine } from '../operations/text.ts';
 import { addApplyKafkaCommand } from './apply-kafka.ts';
 import { addCleanupCommand } from './cleanup.ts';
 import { addDeleteKafkaCommand } from './delete-kafka.ts';

@@ -1,5 +1,5 @@
 import { type Operation, Operation_State } from '../gen/pawl/v1/operations_pb.ts';
-import { stateOf } from '../operation/api.ts';
+import { stateOf } from '../operations/api.ts';
 import { note } from './output.ts';
 import { approvalCommand, outcomeOf, STALLED } from './render.ts';
 import { StatusLine } from './status-line.ts';

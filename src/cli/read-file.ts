@@ -1,5 +1,5 @@
 import { createReadStream } from 'node:fs';
-import { PawlError } from '../operation/failure.ts';
+import { PawlError } from '../operations/failure.ts';
 
 /** Reads a file, or standard input for "-". It stops soon after `limit` bytes. */
 export async function readStart(file: string, limit: number): Promise<Buffer> {

@@ -3,8 +3,8 @@ import { Client, credentials, Metadata, type ServiceError, status } from '@grpc/
 import { methodDefinition } from '../clients/grpc.ts';
 import { tlsFaultIn } from '../clients/network-error.ts';
 import { FailureSchema, type Operation, Operations } from '../gen/pawl/v1/operations_pb.ts';
-import { FAILURE_TRAILER, failureFromWire, type OperationsApi } from '../operation/api.ts';
-import { PawlError } from '../operation/failure.ts';
+import { FAILURE_TRAILER, failureFromWire, type OperationsApi } from '../operations/api.ts';
+import { PawlError } from '../operations/failure.ts';
 
 const CONNECT_TIMEOUT_MS = 5000;
 const CALL_TIMEOUT_MS = 30_000;

@@ -1,8 +1,8 @@
 import { toJson } from '@bufbuild/protobuf';
 import { type Timestamp, timestampDate } from '@bufbuild/protobuf/wkt';
 import { type Operation, OperationSchema } from '../gen/pawl/v1/operations_pb.ts';
-import { failureFromWire, stateOf } from '../operation/api.ts';
-import { describeFailure, FAILURES } from '../operation/failure.ts';
+import { failureFromWire, stateOf } from '../operations/api.ts';
+import { describeFailure, FAILURES } from '../operations/failure.ts';
 import { describeApplyPlan, describeApplyResult } from './apply-kafka.ts';
 import { describeCleanupPlan, describeCleanupResult } from './cleanup.ts';
 import { describeDeletePlan, describeDeleteResult } from './delete-kafka.ts';

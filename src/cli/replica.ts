@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { parseReference } from '../clients/registry/reference.ts';
-import { PawlError } from '../operation/failure.ts';
-import type { HostPort, ReplicaOptions } from '../operation/host.ts';
+import { PawlError } from '../operations/failure.ts';
+import type { HostPort, ReplicaOptions } from '../operations/host.ts';
 import { type Cli, commaList, examples, parseHostPort } from './flags.ts';
 
 type Flags = Omit<ReplicaOptions, 'dev' | 'verbose'> & { dev?: boolean; verbose?: boolean };

@@ -1,6 +1,6 @@
 // The commands that must work when Temporal does not.
 import type { Command } from 'commander';
-import type { Check, ClusterOptions } from '../operation/host.ts';
+import type { Check, ClusterOptions } from '../operations/host.ts';
 import { type Cli, type ClientFlags, examples, outputOption, withClientFlags, withClusterFlags } from './flags.ts';
 import { print, printJson, table } from './output.ts';
 
@@ -32,7 +32,7 @@ export function addRescueCommands(program: Command, cli: Cli): void {
   withClientFlags(withClusterFlags(doctor))
     .addHelpText('after', examples('pawl doctor -n streaming', 'pawl doctor --server 127.0.0.1:7244 -o json'))
     .action(async (flags: ClusterOptions & ClientFlags) => {
-      const checks = [...(flags.server ? [await checkServer(cli, flags)] : []), ...(await cli.host.examine(flags))];
+      const checks = [...(flags.server ? [await checkServer(cli, flags)] : []), ...(await cli.host.diagnose(flags))];
       const ok = checks.every(({ status }) => status !== 'failed');
       if (flags.output === 'json') printJson({ ok, checks });
       else print(table(checks.map(({ status, name, message }) => [status, name, message])));
@@ -43,7 +43,7 @@ export function addRescueCommands(program: Command, cli: Cli): void {
 async function checkServer({ host }: Cli, flags: ClientFlags): Promise<Check> {
   const [{ withBackend }, { describeFailure, failureOf }] = await Promise.all([
     import('./backend.ts'),
-    import('../operation/failure.ts'),
+    import('../operations/failure.ts'),
   ]);
   try {
     await withBackend(host, flags, async ({ api }) => (await api.listOperations({ pageSize: 1 })).operations.length);

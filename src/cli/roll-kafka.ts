@@ -60,7 +60,7 @@ export function addRollKafkaCommand(parent: Command, cli: Cli): void {
       ),
     )
     .action(async ([name, ...otherNames]: string[], flags: OperationFlags & Record<string, unknown>) => {
-      const [{ rollKafka }, { submit }] = await Promise.all([import('../operation/kinds.ts'), import('./submit.ts')]);
+      const [{ rollKafka }, { submit }] = await Promise.all([import('../operations/kinds.ts'), import('./submit.ts')]);
       const fields = {
         ...Object.fromEntries(PLAIN.map((field) => [field, flags[field]])),
         name,

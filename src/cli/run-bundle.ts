@@ -19,7 +19,7 @@ export function addRunBundleCommand(parent: Command, cli: Cli): void {
       ),
     )
     .action(async (image: string, flags: BundleFlags & { installMode?: string; indexImage?: string }) => {
-      const [{ runBundle }, { submit }] = await Promise.all([import('../operation/kinds.ts'), import('./submit.ts')]);
+      const [{ runBundle }, { submit }] = await Promise.all([import('../operations/kinds.ts'), import('./submit.ts')]);
       const fields = {
         ...(await bundleFields(image, flags)),
         installMode: flags.installMode || undefined,

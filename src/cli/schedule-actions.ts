@@ -8,12 +8,12 @@ import {
   ScheduledRequestSchema,
   ScheduleSchema,
 } from '../gen/pawl/v1/operations_pb.ts';
-import { isFinished, stateOf } from '../operation/api.ts';
-import { PawlError } from '../operation/failure.ts';
-import type { Host } from '../operation/host.ts';
-import type { Kind } from '../operation/kinds.ts';
-import { parseInput } from '../operation/request.ts';
-import { scheduleRequest } from '../operation/schedule.ts';
+import { isFinished, stateOf } from '../operations/api.ts';
+import { PawlError } from '../operations/failure.ts';
+import type { Host } from '../operations/host.ts';
+import type { Kind } from '../operations/kinds.ts';
+import { parseInput } from '../operations/request.ts';
+import { scheduleRequest } from '../operations/schedule.ts';
 import { formatTime } from '../windows/zone.ts';
 import { flagNames, withBackend } from './backend.ts';
 import { type ClientFlags, whoAmI } from './flags.ts';

@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { type Command, Option } from 'commander';
-import { PawlError } from '../operation/failure.ts';
+import { PawlError } from '../operations/failure.ts';
 import { commaList, type OperationFlags, withOperationFlags } from './flags.ts';
 import { note } from './output.ts';
 import { readStart, titleOf } from './read-file.ts';

@@ -1,4 +1,4 @@
-import { oneLine } from '../operation/text.ts';
+import { oneLine } from '../operations/text.ts';
 
 /** On a terminal, one last line that is rewritten in place, with how long it has stood. */
 export class StatusLine {

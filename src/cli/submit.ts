@@ -1,9 +1,9 @@
 import { fromJson, type JsonValue, toJson } from '@bufbuild/protobuf';
 import { type Operation, Operations } from '../gen/pawl/v1/operations_pb.ts';
-import { isFinished, stateOf } from '../operation/api.ts';
-import { FAILURES, messageOf, PawlError, ifFound } from '../operation/failure.ts';
-import { type Kind, newOperationId } from '../operation/kinds.ts';
-import { type CommonRequest, parseInput } from '../operation/request.ts';
+import { isFinished, stateOf } from '../operations/api.ts';
+import { FAILURES, messageOf, PawlError, ifFound } from '../operations/failure.ts';
+import { type Kind, newOperationId } from '../operations/kinds.ts';
+import { type CommonRequest, parseInput } from '../operations/request.ts';
 import { type Backend, flagNames, withBackend } from './backend.ts';
 import { type Cli, type OperationFlags, whoAmI } from './flags.ts';
 import { follow, INTERRUPTED, runHere } from './follow.ts';

@@ -15,7 +15,7 @@ export function addUpgradeBundleCommand(parent: Command, cli: Cli): void {
     )
     .action(async (image: string, flags: BundleFlags) => {
       const [{ upgradeBundle }, { submit }] = await Promise.all([
-        import('../operation/kinds.ts'),
+        import('../operations/kinds.ts'),
         import('./submit.ts'),
       ]);
       cli.exitCode = await submit(cli, upgradeBundle, flags, await bundleFields(image, flags), { image: 'IMAGE' });

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { PawlError } from '../operation/failure.ts';
+import { PawlError } from '../operations/failure.ts';
 import { type Cli, examples, outputOption, repeated, wholeNumber } from './flags.ts';
 import { print, printJson } from './output.ts';
 
@@ -46,8 +46,8 @@ async function check(windows: string[], { at, timeZone, freeze, count, output }:
     { formatTime, parseTime },
   ] = await Promise.all([
     import('zod'),
-    import('../operation/request.ts'),
-    import('../operation/timing.ts'),
+    import('../operations/request.ts'),
+    import('../operations/timing.ts'),
     import('../windows/calendar.ts'),
     import('../windows/quartz.ts'),
     import('../windows/zone.ts'),

@@ -1,5 +1,6 @@
-/** A file's text without its byte order mark. PowerShell's ">" writes UTF-16. */
-export function decodeText(content: Buffer): string {
-  const mark = content.length >= 2 ? content.readUInt16BE(0) : 0;
-  return new TextDecoder(mark === 0xfffe ? 'utf-16le' : mark === 0xfeff ? 'utf-16be' : 'utf-8').decode(content);
+import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
+
+/** A file's text without its byte order mark. It throws on bytes that are not text, as a guess could change a value. */
+export function decodeText(content: Uint8Array): string {
+  return new TextDecoder(getBOMEncoding(content) ?? 'utf-8', { fatal: true }).decode(content);
 }

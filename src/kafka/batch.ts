@@ -1,5 +1,5 @@
 // Which pods restart together. Racks only say where to look: a batch is proven against the real assignments.
-import type { Finding } from '../clients/kube/status.ts';
+import type { Blocker } from '../operations/blocker.ts';
 import { hostedBy, replicasNeeded } from './assignments.ts';
 import { tooSmallBudget } from './budgets.ts';
 import { isReplaced, type Member } from './members.ts';
@@ -70,7 +70,7 @@ export function safePart(
   batch: readonly Member[],
   situation: Situation,
   policy: Policy,
-): { safe: Member[] } | { blocker: Finding } {
+): { safe: Member[] } | { blocker: Blocker } {
   const safe: Member[] = [];
   for (const member of batch) {
     const blocker = restartBlocker([...safe, member], situation, policy);

@@ -2,10 +2,11 @@
 import type { Pod } from '../clients/kube/apis/core-v1.ts';
 import type { PodDisruptionBudget } from '../clients/kube/apis/policy-v1.ts';
 import { matchesSelector } from '../clients/kube/selector.ts';
-import { type Finding, isReady, refOf } from '../clients/kube/status.ts';
+import { isReady, refOf } from '../clients/kube/status.ts';
+import type { Blocker } from '../operations/blocker.ts';
 
 /** A budget that does not allow these pods to go just now. */
-export function budgetObstacle(pods: readonly Pod[], budgets: readonly PodDisruptionBudget[]): Finding | undefined {
+export function budgetObstacle(pods: readonly Pod[], budgets: readonly PodDisruptionBudget[]): Blocker | undefined {
   const exhausted = budgets.find((budget) => {
     const { metadata, status } = budget;
     return (

@@ -1,8 +1,9 @@
 import { hostedBy, replicasNeeded, topicsOf } from './assignments.ts';
+import { formatList } from './format-list.ts';
 import type { Member } from './members.ts';
 import { ALL_TOPICS, type Consent, type Loss, lossOf } from './only-copy.ts';
 import { needsReplacing, type Situation } from './restart.ts';
-import { identityOf, nodeIdsOf, type Policy, quorumIn, some } from './snapshot.ts';
+import { identityOf, nodeIdsOf, type Policy, quorumIn } from './snapshot.ts';
 
 /** What no amount of waiting makes safe about restarting these pods, and the flags that would accept it. */
 export function missingConsent(
@@ -35,8 +36,9 @@ export function missingConsent(
   const problems = [
     ...losses.slice(0, 3).map(({ message }) => message),
     stopping.length > 0 &&
-      `a restart would stop writes to ${some(stopping, 10)}, which cannot spare a replica above min.insync.replicas`,
-    tight.length > 0 && `there are too few replicas of ${some(tight, 10)} for an ISR margin of ${policy.isrMargin}`,
+      `a restart would stop writes to ${formatList(stopping, 10)}, which cannot spare a replica above min.insync.replicas`,
+    tight.length > 0 &&
+      `there are too few replicas of ${formatList(tight, 10)} for an ISR margin of ${policy.isrMargin}`,
     losesQuorum &&
       `a restart would lose the quorum, which has only ${voters.length === 1 ? 'one controller' : 'two controllers'}`,
   ].filter(Boolean);

@@ -1,6 +1,6 @@
 // What is wrong with a cluster, in the same words for a roll, an apply, the doctor and the metrics.
 import type { Validity } from '../clients/kafka/answers.ts';
-import type { Finding } from '../clients/kube/status.ts';
+import type { Blocker } from '../operations/blocker.ts';
 import type { Member } from './members.ts';
 import type { Situation } from './restart.ts';
 import { diskTroubleOf, nodeOf, quorumIn, troubleOf } from './snapshot.ts';
@@ -18,7 +18,7 @@ export const AILMENTS = [
   'Unchecked',
 ] as const;
 
-export interface Ailment extends Finding {
+export interface Ailment extends Blocker {
   readonly reason: (typeof AILMENTS)[number];
 }
 

@@ -1,6 +1,7 @@
 import type { Pod } from '../clients/kube/apis/core-v1.ts';
 import type { OwnerReference } from '../clients/kube/meta.ts';
-import { type Finding, isReady, isTerminating, startFailure } from '../clients/kube/status.ts';
+import { isReady, isTerminating, startFailure } from '../clients/kube/status.ts';
+import type { Blocker } from '../operations/blocker.ts';
 import { hide, valuesIn } from '../yaml/secrets.ts';
 import type { Mounts } from './mounts.ts';
 
@@ -24,7 +25,7 @@ export interface Member {
   /** Its owner brings pods back one at a time. */
   readonly serial?: boolean;
   /** Why its owner would not, or not only, replace this pod now. */
-  readonly obstacle?: Finding;
+  readonly obstacle?: Blocker;
 }
 
 const BROKEN_AFTER_MS = 30_000;

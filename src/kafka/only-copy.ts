@@ -3,10 +3,11 @@ import type { Pod } from '../clients/kube/apis/core-v1.ts';
 import { assignmentsIn, hostedBy, topicsOf } from './assignments.ts';
 import { kafkaContainer, losesData } from './container.ts';
 import { LABELS } from './declared/names.ts';
+import { formatList } from './format-list.ts';
 import type { Member } from './members.ts';
 import { recordOf } from './record.ts';
 import { unclaimedIds } from './safety.ts';
-import { aliveIn, answersIn, identityOf, type Policy, quorumIn, type Snapshot, some } from './snapshot.ts';
+import { aliveIn, answersIn, identityOf, type Policy, quorumIn, type Snapshot } from './snapshot.ts';
 
 export interface Loss {
   readonly message: string;
@@ -41,7 +42,7 @@ export function lossOf(
   const [brokers, controllers] = [nodes.filter(({ logs }) => logs), nodes.filter(({ metadata }) => metadata)];
   const losesMetadata = controllers.length > 0 && !keepsMetadata(snapshot, controllers);
   if (!losesMetadata && brokers.length === 0) return undefined;
-  const pods = some(
+  const pods = formatList(
     (losesMetadata ? controllers : brokers).map(({ name }) => name),
     10,
   );
@@ -66,7 +67,7 @@ export function lossOf(
     ? "the cluster's metadata, so deleting it would destroy"
     : 'partitions, so deleting it would destroy records of';
   return topics.length > 0
-    ? { message: `${where} and holds the only copy of ${what} ${some(topics, 10)}`, topics }
+    ? { message: `${where} and holds the only copy of ${what} ${formatList(topics, 10)}`, topics }
     : undefined;
 }
 

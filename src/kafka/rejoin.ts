@@ -2,7 +2,8 @@ import type { Partition } from '../clients/kafka/answers.ts';
 import type { Pod } from '../clients/kube/apis/core-v1.ts';
 import { topicsOf } from './assignments.ts';
 import { kafkaContainer } from './container.ts';
-import { answersIn, isFollowing, nodeOf, quorumIn, registeredIn, type Snapshot, some, troubleOf } from './snapshot.ts';
+import { formatList } from './format-list.ts';
+import { answersIn, isFollowing, nodeOf, quorumIn, registeredIn, type Snapshot, troubleOf } from './snapshot.ts';
 
 const RECOVERY_SIGN_MS = 10_000;
 
@@ -29,7 +30,8 @@ export function rejoinWait(
       ({ replicas, isr }) => replicas.includes(identity.nodeId) && !isr.includes(identity.nodeId),
     );
     const topics = [...new Set([...topicsOf(behind), ...metadata.unreadableTopics])];
-    if (topics.length > 0) return { message: `${pod} is not yet in sync for ${some(topics)}`, behind: behind.length };
+    if (topics.length > 0)
+      return { message: `${pod} is not yet in sync for ${formatList(topics)}`, behind: behind.length };
   }
   if (identity.controller) {
     const quorum = quorumIn(snapshot);

@@ -1,6 +1,6 @@
 // The whole judgement, by Kafka's rules and Kubernetes'.
 import type { PodDisruptionBudget } from '../clients/kube/apis/policy-v1.ts';
-import type { Finding } from '../clients/kube/status.ts';
+import type { Blocker } from '../operations/blocker.ts';
 import { hostedBy } from './assignments.ts';
 import { budgetObstacle } from './budgets.ts';
 import { isBroken, isFailing, isOutdated, type Member } from './members.ts';
@@ -41,7 +41,7 @@ export function isUnresponsive({ name, pod }: Member, snapshot: Snapshot): boole
 }
 
 /** What restarting these members together must wait for, if anything. */
-export function restartBlocker(batch: readonly Member[], situation: Situation, policy: Policy): Finding | undefined {
+export function restartBlocker(batch: readonly Member[], situation: Situation, policy: Policy): Blocker | undefined {
   const { snapshot, budgets, nowMs } = situation;
   const obstacle = batch.find((member) => member.obstacle)?.obstacle;
   const [first] = batch;
@@ -70,7 +70,7 @@ export function restartBlocker(batch: readonly Member[], situation: Situation, p
 }
 
 /** A topic may have been created since the plan, or have lost its other replicas. */
-function onlyCopy(batch: readonly Member[], situation: Situation, policy: Policy): Finding | undefined {
+function onlyCopy(batch: readonly Member[], situation: Situation, policy: Policy): Blocker | undefined {
   const loss = lossOf(batch, situation, policy);
   return loss && { reason: 'OnlyCopy', message: loss.message, object: `pod/${batch[0]?.name}` };
 }
@@ -88,7 +88,7 @@ export function lastingCasualty(
  * A pod that already runs what the others would get, and is not well on it. Kafka's rules may allow another restart
  * all the same, which is how a bad change takes one broker after another.
  */
-function findCasualty(batch: readonly Member[], { members, snapshot }: Situation, policy: Policy): Finding | undefined {
+function findCasualty(batch: readonly Member[], { members, snapshot }: Situation, policy: Policy): Blocker | undefined {
   const bringsChange = batch.some((member) => isOutdated(member) || member.doubt);
   for (const member of members) {
     if (batch.includes(member) || isOutdated(member) || policy.skip.includes(member.name)) continue;
@@ -102,6 +102,6 @@ function findCasualty(batch: readonly Member[], { members, snapshot }: Situation
   return undefined;
 }
 
-function casualty({ name }: Member, trouble: string): Finding {
+function casualty({ name }: Member, trouble: string): Blocker {
   return { reason: 'Casualty', message: `${trouble}, and a restarted pod might fare no better`, object: `pod/${name}` };
 }

@@ -2,8 +2,9 @@
 // more, so nothing is counted on that did not itself answer, and "cannot tell" is never safe.
 import type { Identity } from '../clients/kafka/answers.ts';
 import { isTurnedAway } from '../clients/kafka/error.ts';
-import type { Finding } from '../clients/kube/status.ts';
+import type { Blocker } from '../operations/blocker.ts';
 import { assignmentsIn, hostedBy, replicasNeeded, topicsOf } from './assignments.ts';
+import { formatList } from './format-list.ts';
 import {
   aliveIn,
   answersIn,
@@ -16,11 +17,10 @@ import {
   quorumIn,
   registeredIn,
   type Snapshot,
-  some,
   troubleOf,
 } from './snapshot.ts';
 
-export type Verdict = { readonly kind: 'safe' } | { readonly kind: 'blocked'; readonly blocker: Finding };
+export type Verdict = { readonly kind: 'safe' } | { readonly kind: 'blocked'; readonly blocker: Blocker };
 
 const SAFE: Verdict = { kind: 'safe' };
 const DEFAULT_FETCH_TIMEOUT_MS = 2000;
@@ -66,12 +66,12 @@ function silenceOf(node: NodeEvidence): string {
   return `${troubleOf({ ...node, down: undefined })}${isTurnedAway(node.silence?.problem) ? '' : ', and may be recovering its logs'}`;
 }
 
-function denial(snapshot: Snapshot): Finding | undefined {
+function denial(snapshot: Snapshot): Blocker | undefined {
   const message = answersIn(snapshot).find((answer) => answer.denial)?.denial;
   return message === undefined ? undefined : { reason: 'NotAuthorized', message };
 }
 
-function quorumProblem(snapshot: Snapshot, leaving: Leaving, policy: Policy): Finding | undefined {
+function quorumProblem(snapshot: Snapshot, leaving: Leaving, policy: Policy): Blocker | undefined {
   const [quorum, nowMs] = [quorumIn(snapshot), leaderTimeMs(snapshot)];
   if (!quorum || nowMs === undefined)
     return { reason: 'NoQuorumLeader', message: 'no leader of the controller quorum answers' };
@@ -102,25 +102,25 @@ export function unclaimedIds(snapshot: Snapshot): number[] {
 }
 
 /** A node outside the roll's pods can be neither asked nor kept from restarting at the same moment. */
-function unknownNodes(snapshot: Snapshot): Finding | undefined {
+function unknownNodes(snapshot: Snapshot): Blocker | undefined {
   const unclaimed = unclaimedIds(snapshot);
   if (unclaimed.length <= snapshot.filter(({ answer }) => !answer).length) return undefined;
   return {
     reason: 'UnknownNode',
-    message: `no known pod runs node ${some(unclaimed, 10)}, which votes or holds replicas`,
+    message: `no known pod runs node ${formatList(unclaimed, 10)}, which votes or holds replicas`,
   };
 }
 
 /** What keeps the partitions from being judged at all. It holds up controllers too, so that no roll stops halfway for it. */
-function blindSpot(snapshot: Snapshot, leaving: readonly Identity[]): Finding | undefined {
+function blindSpot(snapshot: Snapshot, leaving: readonly Identity[]): Blocker | undefined {
   const answers = answersIn(snapshot);
   if (!answers.some(({ identity }) => identity.broker)) return undefined;
-  const unreadable = (message: string) => ({ reason: 'MetadataUnreadable', message });
+  const unreadable = (message: string): Blocker => ({ reason: 'MetadataUnreadable', message });
   if (!answers.some(({ metadata }) => metadata)) return unreadable('no broker lists the partitions');
 
   const hidden = hiddenTopics(snapshot);
   if (hidden.length > 0) {
-    const message = `the brokers store ${some(hidden)} but do not list it, as when the credentials lack the ACL Describe on it`;
+    const message = `the brokers store ${formatList(hidden)} but do not list it, as when the credentials lack the ACL Describe on it`;
     return { reason: 'HiddenTopics', message };
   }
   const unlisted = answers.find(({ identity, stored }) => identity.broker && leaving.includes(identity) && !stored);
@@ -131,14 +131,15 @@ function blindSpot(snapshot: Snapshot, leaving: readonly Identity[]): Finding | 
       leaving.flatMap(({ nodeId }) => hostedBy(snapshot, nodeId).filter(({ minIsr }) => minIsr === undefined)),
     ),
   ]);
-  if (unknown.size > 0) return unreadable(`the brokers cannot describe ${some([...unknown])}, or its configuration`);
+  if (unknown.size > 0)
+    return unreadable(`the brokers cannot describe ${formatList([...unknown])}, or its configuration`);
 
   // A move that completes while the broker is down changes the ISR that was judged.
   const reports = answers.flatMap(({ reassigning }) => (reassigning ? [reassigning] : []));
   if (reports.length === 0) return unreadable('no broker can tell whether a reassignment is running');
   const moving = [...new Set(reports.flat())].sort();
   return moving.length > 0
-    ? { reason: 'Reassignment', message: `a reassignment of ${some(moving)} is running` }
+    ? { reason: 'Reassignment', message: `a reassignment of ${formatList(moving)} is running` }
     : undefined;
 }
 
@@ -150,7 +151,7 @@ const hiddenTopics = perSnapshot((snapshot) => {
   return [...hidden].sort();
 });
 
-function shortfall(snapshot: Snapshot, leaving: Leaving, policy: Policy): Finding | undefined {
+function shortfall(snapshot: Snapshot, leaving: Leaving, policy: Policy): Blocker | undefined {
   const gone = new Set(leaving.map(({ nodeId }) => nodeId));
   const [alive, registered, needed] = [aliveIn(snapshot), registeredIn(snapshot), replicasNeeded(policy)];
   const stays = (id: number) => alive.has(id) && registered.has(id) && !gone.has(id);
@@ -165,7 +166,7 @@ function shortfall(snapshot: Snapshot, leaving: Leaving, policy: Policy): Findin
   const topics = topicsOf(short);
   const detail =
     lost.size > 0
-      ? `not counted: node ${some(
+      ? `not counted: node ${formatList(
           [...lost].sort((a, b) => a - b),
           10,
         )}`
@@ -173,14 +174,14 @@ function shortfall(snapshot: Snapshot, leaving: Leaving, policy: Policy): Findin
   const limit = policy.isrMargin > 0 ? `min.insync.replicas + ${policy.isrMargin}` : 'min.insync.replicas';
   return {
     reason: 'InSyncReplicas',
-    message: `the restart would take partitions of ${some(topics)} under ${limit} (${detail})`,
+    message: `the restart would take partitions of ${formatList(topics)} under ${limit} (${detail})`,
   };
 }
 
 /** A node in trouble is most likely the cause, so it comes first. */
-function blocked(snapshot: Snapshot, pods: readonly string[], { reason, message }: Finding): Verdict {
+function blocked(snapshot: Snapshot, pods: readonly string[], { reason, message }: Blocker): Verdict {
   const troubled = snapshot.filter((node) => !pods.includes(node.pod) && troubleOf(node));
   const [first] = troubled;
-  const causes = first ? `${some(troubled.flatMap((node) => troubleOf(node) ?? []))}; ` : '';
+  const causes = first ? `${formatList(troubled.flatMap((node) => troubleOf(node) ?? []))}; ` : '';
   return { kind: 'blocked', blocker: { reason, message: causes + message, object: first && `pod/${first.pod}` } };
 }

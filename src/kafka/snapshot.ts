@@ -1,5 +1,6 @@
 import type { Address, Identity, Metadata, Quorum } from '../clients/kafka/answers.ts';
 import type { Problem } from '../clients/kafka/error.ts';
+import { formatList } from './format-list.ts';
 
 /** One pod, and what its Kafka process said just now. */
 export interface NodeEvidence {
@@ -133,11 +134,5 @@ export function hasExpired(snapshot: Snapshot, pod: string): boolean {
 
 export function diskTroubleOf({ pod, answer }: NodeEvidence): string | undefined {
   const offline = answer?.offlineDirectories ?? [];
-  return offline.length > 0 ? `${pod} has the offline log directory ${some(offline)}` : undefined;
-}
-
-/** "a, b, c and 4 more" */
-export function some(names: readonly (string | number)[], shown = 3): string {
-  const more = names.length > shown ? ` and ${names.length - shown} more` : '';
-  return names.slice(0, shown).join(', ') + more;
+  return offline.length > 0 ? `${pod} has the offline log directory ${formatList(offline)}` : undefined;
 }

@@ -1,6 +1,7 @@
 import type { StatefulSet } from '../clients/kube/apis/apps-v1.ts';
 import type { Pod } from '../clients/kube/apis/core-v1.ts';
-import { type Finding, isOwnedBy, isReady, refOf } from '../clients/kube/status.ts';
+import { isOwnedBy, isReady, refOf } from '../clients/kube/status.ts';
+import type { Blocker } from '../operations/blocker.ts';
 import type { Member } from './members.ts';
 import { type Mounts, mountChanges } from './mounts.ts';
 import { recordOf } from './record.ts';
@@ -25,9 +26,9 @@ export function membersOf(set: StatefulSet, pods: readonly Pod[], mounts: Mounts
     return { name, pod, oldRevision };
   });
 
-  const busy = (message: string): Finding => ({ reason: 'StatefulSetBusy', message, object: refOf(set) });
+  const busy = (message: string): Blocker => ({ reason: 'StatefulSetBusy', message, object: refOf(set) });
   const unready = members.filter(({ pod }) => !pod || !isReady(pod));
-  const obstacleTo = (member: (typeof members)[number]): Finding | undefined => {
+  const obstacleTo = (member: (typeof members)[number]): Blocker | undefined => {
     if (status.observedGeneration < metadata.generation)
       return busy(`Kubernetes has not yet acted on a change to the StatefulSet ${metadata.name}`);
     if (owned.some((pod) => !members.some(({ name }) => name === pod.metadata.name))) {

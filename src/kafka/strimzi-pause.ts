@@ -1,7 +1,8 @@
 // Strimzi's operator must stand still while pawl rolls, or the two could each take a broker down.
 import type { Lease } from '../clients/kube/apis/coordination-v1.ts';
 import type { Kafka, KafkaRebalance } from '../clients/kube/apis/strimzi.ts';
-import { type Finding, refOf } from '../clients/kube/status.ts';
+import { refOf } from '../clients/kube/status.ts';
+import type { Blocker, BlockerReason } from '../operations/blocker.ts';
 import type { Ailment } from './health.ts';
 
 export const PAUSE = 'strimzi.io/pause-reconciliation';
@@ -20,7 +21,7 @@ export type PauseState =
   | { readonly kind: 'held' }
   /** Writing both annotations is the next step. `leftover` is a pause that an earlier operation did not end. */
   | { readonly kind: 'free' | 'leftover' }
-  | { readonly kind: 'blocked'; readonly blocker: Finding };
+  | { readonly kind: 'blocked'; readonly blocker: Blocker };
 
 /** To be asked under the lock, so that any other pawl operation that is named as the owner has gone. */
 export function pauseState(
@@ -31,12 +32,12 @@ export function pauseState(
   freeze?: Freeze,
 ): PauseState {
   const { metadata, status } = kafka;
-  const blocked = (reason: string, message: string, object = refOf(kafka)): PauseState => ({
+  const blocked = (reason: BlockerReason, message: string, object = refOf(kafka)): PauseState => ({
     kind: 'blocked',
     blocker: { reason, message, object },
   });
   const condition = (type: string) => status.conditions.find((each) => each.type === type && each.status === 'True');
-  const awaitOperator = (reason: string, message: string) =>
+  const awaitOperator = (reason: BlockerReason, message: string) =>
     freeze ? blocked(freeze.reason, freeze.message, freeze.object) : blocked(reason, message);
 
   if (isPaused(kafka)) {

@@ -1,10 +1,11 @@
 // What a person should know of a roll before it begins.
 import { tooSmallBudget } from './budgets.ts';
+import { formatList } from './format-list.ts';
 import type { Member } from './members.ts';
 import { ephemeralPartsOf } from './only-copy.ts';
 import type { Situation } from './restart.ts';
 import type { Choice, Wanted } from './selection.ts';
-import { identityOf, type Policy, some } from './snapshot.ts';
+import { identityOf, type Policy } from './snapshot.ts';
 
 export function rollWarnings(
   choices: readonly Choice[],
@@ -14,7 +15,7 @@ export function rollWarnings(
 ): string[] {
   const { snapshot } = situation;
   const names = (members: readonly Member[]) =>
-    some(
+    formatList(
       members.map(({ name }) => name),
       10,
     );

@@ -1,10 +1,11 @@
 // Says what an install waits for, and when waiting is of no use.
 import type { ClusterServiceVersion, InstallPlan, Subscription } from '../clients/kube/apis/operators-v1alpha1.ts';
-import { type Finding, refOf } from '../clients/kube/status.ts';
+import { refOf } from '../clients/kube/status.ts';
+import type { Blocker } from '../operations/blocker.ts';
 import type { BundleSummary } from './bundle.ts';
 import { propertiesOfCsv, provisionsOf } from './properties.ts';
 
-export interface Symptom extends Finding {
+export interface Symptom extends Blocker {
   /** Set if the symptom is the cause of a failure once it has lasted this long. Most also pass through a healthy install. */
   readonly final?: { readonly afterMs: number; readonly nextStep: string };
 }

@@ -1,6 +1,6 @@
 // An operation that was held or killed gave up its lock, so a later one may have changed what it was working on.
-import type { Approach } from './approach.ts';
 import type { CatalogSpec, Pointer } from './catalog.ts';
+import type { InstallStrategy } from './install-strategy.ts';
 import { findInstalled, type Inventory, type Ref } from './installed.ts';
 import { DIGEST_ANNOTATION } from './names.ts';
 import { Refusal } from './refusal.ts';
@@ -21,7 +21,7 @@ export function expectedBy(
     catalog,
     approach,
     before,
-  }: { catalog: CatalogSpec; approach: Approach; before: { catalogs: readonly string[]; pointer?: Pointer } },
+  }: { catalog: CatalogSpec; approach: InstallStrategy; before: { catalogs: readonly string[]; pointer?: Pointer } },
   isServed: boolean,
 ): Expected {
   const { name, bundle } = catalog;

@@ -1,7 +1,7 @@
 import { Clientset, type Clusters } from '../clients/kube/clientset.ts';
 import { findKubeconfigs, KubeconfigError, loadContext } from '../clients/kube/kubeconfig.ts';
-import { PawlError } from '../operation/failure.ts';
-import type { Origin } from '../operation/progress.ts';
+import { PawlError } from '../operations/failure.ts';
+import type { Origin } from '../operations/progress.ts';
 
 /** Credentials that an admin or a sidecar rewrites in the kubeconfig are picked up within this time. */
 const RELOAD_AFTER_MS = 60_000;

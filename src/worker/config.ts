@@ -2,7 +2,7 @@ import { homedir } from 'node:os';
 import { isAbsolute, join, resolve } from 'node:path';
 import * as z from 'zod';
 import { parseReference } from '../clients/registry/reference.ts';
-import { parseInput } from '../operation/request.ts';
+import { parseInput } from '../operations/request.ts';
 import { plaintextWarning, readTemporalSecurity } from './temporal-security.ts';
 
 const Environment = z.object({

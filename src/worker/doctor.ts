@@ -6,9 +6,9 @@ import { Kafka } from '../clients/kube/apis/strimzi.ts';
 import type { Clientset } from '../clients/kube/clientset.ts';
 import { findKubeconfigs } from '../clients/kube/kubeconfig.ts';
 import { hasStatus } from '../clients/kube/rest.ts';
-import { some } from '../kafka/snapshot.ts';
-import { describeFailure, messageOf, PawlError } from '../operation/failure.ts';
-import type { Check, ClusterOptions } from '../operation/host.ts';
+import { formatList } from '../kafka/format-list.ts';
+import { describeFailure, messageOf, PawlError } from '../operations/failure.ts';
+import type { Check, ClusterOptions } from '../operations/host.ts';
 import { createClusters, expectCluster } from './clusters.ts';
 import { readConfig } from './config.ts';
 import { openLocalTemporal } from './local-temporal.ts';
@@ -21,7 +21,7 @@ const ok = (message: string): Finding => ({ status: 'ok', message });
 const warning = (message: string): Finding => ({ status: 'warning', message });
 
 /** With a server, its Temporal is checked through it, and the cluster is still checked with the caller's credentials. */
-export async function examine(options: ClusterOptions & { server?: string }): Promise<Check[]> {
+export async function diagnose(options: ClusterOptions & { server?: string }): Promise<Check[]> {
   const checks: Check[] = [];
   const check = async (name: string, look: () => Promise<Finding>) => {
     const finding = await look().catch(
@@ -81,7 +81,7 @@ export async function examine(options: ClusterOptions & { server?: string }): Pr
       if (lacking.flat().length === 0) return ok(`all granted${whose}`);
       return {
         status: purpose === 'every operation' && !options.server ? 'failed' : 'warning',
-        message: `may not ${some(lacking.flat(), 8)}${whose}`,
+        message: `may not ${formatList(lacking.flat(), 8)}${whose}`,
       };
     });
   }
@@ -95,7 +95,7 @@ export async function examine(options: ClusterOptions & { server?: string }): Pr
 
 /** An ailment is a warning, as pawl can still work, and may be needed to mend it. */
 async function checkKafkas(kube: Clientset, namespace: string): Promise<Check[]> {
-  const { checkHealth, findClusters, findStatefulSets } = await import('../activities/kafka/health.ts');
+  const { checkHealth, findClusters, findStatefulSets } = await import('../services/kafka/health.ts');
   const checks: Check[] = [];
   for (const located of [...(await findClusters(kube, namespace)), ...(await findStatefulSets(kube, namespace))]) {
     const { ailments } = await checkHealth(kube, located);

@@ -2,9 +2,9 @@
 import { createHash } from 'node:crypto';
 import { mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { PawlError } from '../operation/failure.ts';
-import type { OperationContext, Origin } from '../operation/progress.ts';
-import { EMBEDDED_QUEUE_PREFIX } from '../operation/protocol.ts';
+import { PawlError } from '../operations/failure.ts';
+import type { OperationContext, Origin } from '../operations/progress.ts';
+import { EMBEDDED_QUEUE_PREFIX } from '../operations/protocol.ts';
 import type { Config } from './config.ts';
 import { isLocked, lock } from './file-lock.ts';
 import type { Keyed } from './key-store.ts';

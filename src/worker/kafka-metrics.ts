@@ -45,7 +45,7 @@ export class KafkaMetrics {
   }
 
   async #lookAtAll(): Promise<void> {
-    const { checkHealth, findClusters } = await import('../activities/kafka/health.ts');
+    const { checkHealth, findClusters } = await import('../services/kafka/health.ts');
     const kube = this.#kube();
     const found = [];
     for (const located of await findClusters(kube, this.#namespace))

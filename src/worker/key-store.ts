@@ -6,11 +6,11 @@ import { Client } from '@temporalio/client';
 import { Secret } from '../clients/kube/apis/core-v1.ts';
 import type { Clientset } from '../clients/kube/clientset.ts';
 import { hasStatus } from '../clients/kube/rest.ts';
-import { messageOf, PawlError } from '../operation/failure.ts';
-import { Key, StoredKey } from '../operation/key.ts';
-import { SEARCH_ATTRIBUTES } from '../operation/protocol.ts';
-import { inheritedName, SCHEDULE_WORKFLOW } from '../operation/schedule.ts';
-import { SigningCodec } from '../operation/signing-codec.ts';
+import { messageOf, PawlError } from '../operations/failure.ts';
+import { Key, StoredKey } from '../operations/key.ts';
+import { SEARCH_ATTRIBUTES } from '../operations/protocol.ts';
+import { inheritedName, SCHEDULE_WORKFLOW } from '../operations/schedule.ts';
+import { SigningCodec } from '../operations/signing-codec.ts';
 import type { Config } from './config.ts';
 import type { Temporal } from './temporal.ts';
 

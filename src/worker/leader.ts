@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { LeaseHold } from '../clients/kube/lease.ts';
-import { messageOf } from '../operation/failure.ts';
+import { messageOf } from '../operations/failure.ts';
 
 export interface Timings {
   /** How long others wait, after the last renewal that they saw, before they take over. */

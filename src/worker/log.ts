@@ -1,5 +1,5 @@
 import { destination, type Logger, pino } from 'pino';
-import { escapeControls } from '../operation/json-text.ts';
+import { escapeControls } from '../operations/json-text.ts';
 
 /** JSON lines on stderr, written at once so that none is lost at the leader-loss exit. */
 export function createLogger(level: string): Logger {

@@ -5,9 +5,9 @@ import type { Client } from '@temporalio/client';
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { Meter } from '../activities/deps.ts';
 import type { Clientset } from '../clients/kube/clientset.ts';
-import { messageOf, PawlError } from '../operation/failure.ts';
-import { type OperationContext, STATES } from '../operation/progress.ts';
-import { filterForState } from '../operation/protocol.ts';
+import { messageOf, PawlError } from '../operations/failure.ts';
+import { type OperationContext, STATES } from '../operations/progress.ts';
+import { filterForState } from '../operations/protocol.ts';
 import { KafkaMetrics } from './kafka-metrics.ts';
 
 const CONTEXT = ['kind', 'cluster', 'namespace', 'target'] as const;

@@ -4,11 +4,11 @@ import { expectSameCluster } from '../activities/cluster-identity.ts';
 import { classify } from '../activities/faults.ts';
 import { type Course, whyCleanupIsOutdated, whyInstallIsOutdated } from '../activities/olm/outdated.ts';
 import type { Clusters } from '../clients/kube/clientset.ts';
-import { PawlError } from '../operation/failure.ts';
-import { cleanup, runBundle, upgradeBundle } from '../operation/kinds.ts';
-import type { Memo } from '../operation/progress.ts';
-import type { StepCall, StepReturn } from '../operation/protocol.ts';
-import { SigningCodec } from '../operation/signing-codec.ts';
+import { PawlError } from '../operations/failure.ts';
+import { cleanup, runBundle, upgradeBundle } from '../operations/kinds.ts';
+import type { Memo } from '../operations/progress.ts';
+import type { StepCall, StepReturn } from '../operations/protocol.ts';
+import { SigningCodec } from '../operations/signing-codec.ts';
 import type { Keyed } from './key-store.ts';
 
 const CHECKS = {
@@ -25,12 +25,12 @@ export async function whyOutdated(
   const check = CHECKS[operation.kind];
   if (!check) return undefined;
   try {
-    const place = { kube: clusters(operation.context), operation };
+    const place = { kube: clusters(operation.context), namespace: operation.namespace, operation };
     const course = await courseOf(temporal, operation.id);
     await expectSameCluster(place, course.cluster);
     return await check(place, course);
   } catch (error) {
-    const { type, message, object } = classify(error, { impatient: true }).failure;
+    const { type, message, object } = classify(error, { failFast: true }).failure;
     throw new PawlError(type, `cannot tell whether ${operation.id} is outdated: ${message}`, {
       object,
       nextStep: `Run the command again, go on with that operation as it is with "pawl ops resume ${operation.id}", or end it with "pawl ops cancel ${operation.id}"`,

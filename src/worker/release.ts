@@ -10,8 +10,8 @@ import { LOCK_TARGET } from '../clients/kube/lease.ts';
 import { hasStatus } from '../clients/kube/rest.ts';
 import { refOf } from '../clients/kube/status.ts';
 import { handBackPatch, PAUSED_BY } from '../kafka/strimzi-pause.ts';
-import { PawlError } from '../operation/failure.ts';
-import type { ClusterOptions, Released } from '../operation/host.ts';
+import { PawlError } from '../operations/failure.ts';
+import type { ClusterOptions, Released } from '../operations/host.ts';
 import { createClusters, expectCluster } from './clusters.ts';
 
 /** A holder renews every 5 s. */
@@ -28,7 +28,7 @@ export async function release(target: string, options: ClusterOptions & { force?
       ...(await endPause(kube, namespace, target)),
     ];
   } catch (error) {
-    const { failure } = classify(error, { impatient: true });
+    const { failure } = classify(error, { failFast: true });
     throw new PawlError(failure.type, failure.message, failure);
   }
 }

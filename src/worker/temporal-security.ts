@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { createSecureContext } from 'node:tls';
 import type { TLSConfig } from '@temporalio/client';
-import { messageOf, PawlError } from '../operation/failure.ts';
+import { messageOf, PawlError } from '../operations/failure.ts';
 
 export interface TemporalSecurity {
   readonly tls?: TLSConfig | false;

@@ -7,8 +7,8 @@ import {
   makeGrpcRetryInterceptor,
 } from '@temporalio/client';
 import { tlsFaultIn } from '../clients/network-error.ts';
-import { messageOf, PawlError } from '../operation/failure.ts';
-import { SEARCH_ATTRIBUTES } from '../operation/protocol.ts';
+import { messageOf, PawlError } from '../operations/failure.ts';
+import { SEARCH_ATTRIBUTES } from '../operations/protocol.ts';
 import type { TemporalSecurity } from './temporal-security.ts';
 
 export interface TemporalAddress {

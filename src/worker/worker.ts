@@ -3,7 +3,7 @@ import { DefaultLogger, makeTelemetryFilterString, NativeConnection, Runtime, Wo
 import type { Logger } from 'pino';
 import type { Deps } from '../activities/deps.ts';
 import { createActivities, loadAllSteps } from '../activities/index.ts';
-import { SigningCodec } from '../operation/signing-codec.ts';
+import { SigningCodec } from '../operations/signing-codec.ts';
 import type { Keyed } from './key-store.ts';
 import { connectionOptions } from './temporal.ts';
 

@@ -1,7 +1,7 @@
 // The long holds before disruptive work: for an approval, and for a maintenance window.
-import { PawlError } from '../operation/failure.ts';
-import type { OperationInput } from '../operation/protocol.ts';
-import type { CommonRequest } from '../operation/request.ts';
+import { PawlError } from '../operations/failure.ts';
+import type { OperationInput } from '../operations/protocol.ts';
+import type { CommonRequest } from '../operations/request.ts';
 import type { Calendar } from '../windows/calendar.ts';
 import type { Controls } from './controls.ts';
 import { digestOf } from './digest.ts';
@@ -86,7 +86,7 @@ export class Admission {
     if (closed) this.#reporter.finishStep('check the window', `it would wait, as ${closed.blocker.message}`);
   }
 
-  async #ask(digest: string, reason: string, message: string): Promise<boolean> {
+  async #ask(digest: string, reason: 'Approval' | 'Canary', message: string): Promise<boolean> {
     const step = 'wait for approval';
     this.#steps.passGate(step);
     this.#reporter.show({ state: 'AWAITING_APPROVAL', step, blocker: { reason, message }, planDigest: digest });

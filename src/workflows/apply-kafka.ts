@@ -1,8 +1,8 @@
 import { patched } from '@temporalio/workflow';
 import type { StepResult } from '../activities/index.ts';
-import type { ApplyKafkaPlan, ApplyKafkaRequest, ApplyKafkaResult } from '../operation/apply-kafka.ts';
-import { durationMs } from '../operation/duration.ts';
-import { PawlError } from '../operation/failure.ts';
+import type { ApplyKafkaPlan, ApplyKafkaRequest, ApplyKafkaResult } from '../operations/apply-kafka.ts';
+import { durationMs } from '../operations/duration.ts';
+import { PawlError } from '../operations/failure.ts';
 import { Precedence } from './kafka/precedence.ts';
 import { mayHaveDeleted, podSetsLock, policyOf, rollProcedure } from './kafka/roll.ts';
 import { defineOperation } from './shell.ts';

@@ -1,5 +1,5 @@
 import type { StepResult } from '../activities/index.ts';
-import type { CleanupPlan, CleanupRequest, CleanupResult } from '../operation/cleanup.ts';
+import type { CleanupPlan, CleanupRequest, CleanupResult } from '../operations/cleanup.ts';
 import { OLM_LOCK, type Removed, remove } from './olm/sequences.ts';
 import { defineOperation } from './shell.ts';
 

@@ -1,6 +1,7 @@
 import { CancellationScope, condition, defineSignal, patched, setHandler } from '@temporalio/workflow';
-import type { Action, Blocker, Wish } from '../operation/progress.ts';
-import { type Gate, ignored, SIGNALS, type Steering } from '../operation/protocol.ts';
+import type { Blocker } from '../operations/blocker.ts';
+import type { Action, PendingControl } from '../operations/progress.ts';
+import { type Gate, ignored, SIGNALS, type Steering } from '../operations/protocol.ts';
 import { readSteering } from './steering.ts';
 
 const EXPOSED = 'other users of the machine can reach this Temporal: steer with "pawl ops"';
@@ -16,7 +17,7 @@ export class Controls {
   readonly #nonces = new Set<string>();
 
   /** Must be called in the workflow's root scope, whose cancellation it turns into an ordinary cancel. */
-  constructor(onChange: (wish: Wish | undefined, action: Action) => void, { isExposed = false } = {}) {
+  constructor(onChange: (wish: PendingControl | undefined, action: Action) => void, { isExposed = false } = {}) {
     /** `act` returns the verb to record, if that is not the signal's name. */
     const take = (name: string, steering: Steering, act: () => string | void) => {
       const { by, reason, signed } = steering;

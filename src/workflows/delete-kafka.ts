@@ -1,5 +1,5 @@
 import type { StepResult } from '../activities/index.ts';
-import type { DeleteKafkaPlan, DeleteKafkaRequest, DeleteKafkaResult } from '../operation/delete-kafka.ts';
+import type { DeleteKafkaPlan, DeleteKafkaRequest, DeleteKafkaResult } from '../operations/delete-kafka.ts';
 import { Precedence } from './kafka/precedence.ts';
 import { podSetsLock } from './kafka/roll.ts';
 import { defineOperation } from './shell.ts';

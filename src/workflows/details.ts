@@ -1,8 +1,8 @@
 // What the Temporal UI shows under "Current Details".
-import { describeFailure } from '../operation/failure.ts';
-import { asText } from '../operation/markdown.ts';
-import type { Memo, Progress } from '../operation/progress.ts';
-import { ignored, SIGNALS } from '../operation/protocol.ts';
+import { describeFailure } from '../operations/failure.ts';
+import { asText } from '../operations/markdown.ts';
+import type { Memo, Progress } from '../operations/progress.ts';
+import { ignored, SIGNALS } from '../operations/protocol.ts';
 
 const MAX_ITEMS = 40;
 

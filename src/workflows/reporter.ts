@@ -1,7 +1,7 @@
 import { defineSearchAttributeKey } from '@temporalio/common';
 import { setCurrentDetails, upsertMemo, upsertSearchAttributes } from '@temporalio/workflow';
-import type { Action, FinishedStep, Memo, Progress, Wish } from '../operation/progress.ts';
-import { SEARCH_ATTRIBUTES } from '../operation/protocol.ts';
+import type { Action, FinishedStep, Memo, Progress, PendingControl } from '../operations/progress.ts';
+import { SEARCH_ATTRIBUTES } from '../operations/protocol.ts';
 import { detailsOf } from './details.ts';
 
 const KEPT = 50;
@@ -24,7 +24,7 @@ export class Reporter {
     this.note({ steps: this.#steps });
   }
 
-  showWish(wish: Wish | undefined, action: Action): void {
+  showWish(wish: PendingControl | undefined, action: Action): void {
     const actions = [...(this.#published.actions ?? []), action].slice(-KEPT);
     upsertMemo({ wish: wish ?? null, actions });
     this.#describe({ wish, actions });

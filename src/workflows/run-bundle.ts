@@ -1,4 +1,4 @@
-import type { RunBundlePlan, RunBundleRequest, RunBundleResult } from '../operation/run-bundle.ts';
+import type { RunBundlePlan, RunBundleRequest, RunBundleResult } from '../operations/run-bundle.ts';
 import { bundleProcedure } from './olm/procedure.ts';
 import { defineOperation } from './shell.ts';
 

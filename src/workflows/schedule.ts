@@ -1,7 +1,7 @@
 import { proxyActivities, setCurrentDetails, sleep } from '@temporalio/workflow';
 import type { Launched } from '../activities/schedule.ts';
-import { asText } from '../operation/markdown.ts';
-import type { Recurrence } from '../operation/schedule.ts';
+import { asText } from '../operations/markdown.ts';
+import type { Recurrence } from '../operations/schedule.ts';
 
 const { launchScheduled } = proxyActivities<{ launchScheduled(this: void, id: string): Promise<Launched> }>({
   startToCloseTimeout: '10s',

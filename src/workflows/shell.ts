@@ -1,10 +1,11 @@
 // The part of every operation that knows about locks, holds, progress and failure.
 import { ActivityFailure, ApplicationFailure, CancellationScope } from '@temporalio/workflow';
-import { durationMs } from '../operation/duration.ts';
-import { describeFailure, type Failure, failureOf, isFailureType, PawlError } from '../operation/failure.ts';
-import type { Blocker, OperationContext } from '../operation/progress.ts';
-import type { OperationInput } from '../operation/protocol.ts';
-import type { CommonRequest } from '../operation/request.ts';
+import type { Blocker } from '../operations/blocker.ts';
+import { durationMs } from '../operations/duration.ts';
+import { describeFailure, type Failure, failureOf, isFailureType, PawlError } from '../operations/failure.ts';
+import type { OperationContext } from '../operations/progress.ts';
+import type { OperationInput } from '../operations/protocol.ts';
+import type { CommonRequest } from '../operations/request.ts';
 import { Admission } from './admission.ts';
 import { Controls } from './controls.ts';
 import { Reporter } from './reporter.ts';
@@ -83,7 +84,7 @@ async function drive<Plan extends object, Result extends object>(
   const admission = new Admission(shell, steps, controls, reporter);
   const makePlan = async () => {
     const planned = await procedure.plan();
-    steps.impatient = false;
+    steps.failFast = false;
     reporter.note({ plan: planned.plan });
     if (planned.refusal) throw new PawlError(planned.refusal.type, planned.refusal.message, planned.refusal);
     return planned;

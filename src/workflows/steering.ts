@@ -1,5 +1,5 @@
 // Reads a signal's data. One that was sent by hand from the Temporal UI may hold anything, or nothing.
-import { type Steering, UNREADABLE } from '../operation/protocol.ts';
+import { type Steering, UNREADABLE } from '../operations/protocol.ts';
 
 const LENGTHS = { by: 200, reason: 500, plan: 100 } as const;
 

@@ -10,9 +10,11 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import type { StepArgs, StepName, StepResult } from '../activities/index.ts';
-import { durationMs } from '../operation/duration.ts';
-import { type Failure, messageOf, PawlError } from '../operation/failure.ts';
-import type { Blocker, OperationContext } from '../operation/progress.ts';
+import type { Blocker } from '../operations/blocker.ts';
+import { durationMs } from '../operations/duration.ts';
+import { type Failure, messageOf, PawlError } from '../operations/failure.ts';
+import { asText } from '../operations/markdown.ts';
+import type { OperationContext } from '../operations/progress.ts';
 import {
   type BlockerReport,
   GATE_QUERY,
@@ -25,9 +27,8 @@ import {
   type StepReturn,
   type StopReason,
   type Terms,
-} from '../operation/protocol.ts';
-import { asText } from '../operation/markdown.ts';
-import type { CommonRequest } from '../operation/request.ts';
+} from '../operations/protocol.ts';
+import type { CommonRequest } from '../operations/request.ts';
 import type { Calendar } from '../windows/calendar.ts';
 import type { Controls } from './controls.ts';
 import type { Reporter } from './reporter.ts';
@@ -75,7 +76,7 @@ export class Untrusted extends PawlError {}
 /** Runs an operation's activities one at a time, and keeps count of its active time. */
 export class Steps {
   lock: string | undefined;
-  impatient = true;
+  failFast = true;
   calendar: Calendar | undefined;
   /** The operation has left something half done that must not wait for the next window. */
   mustFinish = false;
@@ -184,7 +185,7 @@ export class Steps {
       cluster: this.#cluster,
       lock: this.lock,
       budgetMs,
-      impatient: this.impatient,
+      failFast: this.failFast,
       given: this.#given,
       calendar,
       signed: { name, runId: workflowInfo().runId },

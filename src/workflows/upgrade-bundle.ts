@@ -1,5 +1,5 @@
-import type { RunBundlePlan, RunBundleResult } from '../operation/run-bundle.ts';
-import type { UpgradeBundleRequest } from '../operation/upgrade-bundle.ts';
+import type { RunBundlePlan, RunBundleResult } from '../operations/run-bundle.ts';
+import type { UpgradeBundleRequest } from '../operations/upgrade-bundle.ts';
 import { bundleProcedure } from './olm/procedure.ts';
 import { defineOperation } from './shell.ts';
 

@@ -10,6 +10,7 @@ import {
   NOT_RESOLVED,
   YAMLException,
 } from 'js-yaml';
+import { decodeText } from '../clients/text.ts';
 import { HIDDEN } from './secrets.ts';
 
 // Kubernetes tools read `yes` and `0644` as YAML 1.1 does, but leave dates and `12:30` as strings.
@@ -81,7 +82,7 @@ export function parseDocuments(
   try {
     allowance.spend(0, content.length);
     if (content.length > MAX_BYTES_IN_FILE) throw new Error(FILE_TOO_LARGE);
-    const text = decode(content);
+    const text = decodeText(content);
     const values = mostValuesIn(text);
     allowance.spend(values, 0);
     if (values > MAX_VALUES_IN_FILE) throw new Error(FILE_TOO_LARGE);
@@ -143,16 +144,4 @@ function stringMapsIn(value: unknown): Record<string, unknown>[] {
       return holdsText && isMap(inner) ? [inner] : walk(inner, key === 'metadata');
     });
   return walk(value, true);
-}
-
-export function decode(content: Buffer): string {
-  const mark = content.length >= 2 ? content.readUInt16BE(0) : 0;
-  const encoding = mark === 0xfffe ? 'utf-16le' : mark === 0xfeff ? 'utf-16be' : 'utf-8';
-  try {
-    return new TextDecoder(encoding, { fatal: true }).decode(content);
-  } catch {
-    const [readable = ''] = new TextDecoder(encoding).decode(content).split('\uFFFD', 1);
-    const line = readable.length - readable.replaceAll('\n', '').length + 1;
-    throw new Error(`line ${line} is not ${encoding.toUpperCase()} text`);
-  }
 }

@@ -1,7 +1,7 @@
 // A server with TLS and --auth, against the lab's real TokenReview and RBAC.
 import { expect, test } from '@jest/globals';
 import { connect, Operations } from '../../src/index.ts';
-import { runId } from '../../src/operation/schedule.ts';
+import { runId } from '../../src/operations/schedule.ts';
 import { createCa } from '../support/certificates.ts';
 import { documentsOf, textOf } from '../support/declared.ts';
 import { call, createNamespace } from '../support/kube.ts';

@@ -1,6 +1,6 @@
 // Each opening gets one run, whatever happens around it.
 import { expect, test } from '@jest/globals';
-import { runId } from '../../src/operation/schedule.ts';
+import { runId } from '../../src/operations/schedule.ts';
 import { pushBundle } from '../support/bundle.ts';
 import { createNamespace } from '../support/kube.ts';
 import { olmIn } from '../support/olm.ts';

@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { defaultPayloadConverter } from '@temporalio/common';
-import { cleanupRequest } from '../../src/operation/cleanup.ts';
+import { cleanupRequest } from '../../src/operations/cleanup.ts';
 import { openPage, visit } from '../support/browser.ts';
 import { pushBundle } from '../support/bundle.ts';
 import { createNamespace } from '../support/kube.ts';

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
 import { createProgram } from '../../src/cli/program.ts';
 import { connect } from '../../src/index.ts';
-import { runId } from '../../src/operation/schedule.ts';
+import { runId } from '../../src/operations/schedule.ts';
 import { installation, offline } from '../support/pawl.ts';
 import { offerHistory, temporal } from '../support/temporal.ts';
 import { later, sleep, until } from '../support/wait.ts';

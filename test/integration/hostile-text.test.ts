@@ -9,7 +9,7 @@ import { ProgressPrinter } from '../../src/cli/progress.ts';
 import { printEnding, printOperation, renderList } from '../../src/cli/render.ts';
 import { OperationSchema, PlanSchema, ResultSchema } from '../../src/gen/pawl/v1/operations_pb.ts';
 import { connect } from '../../src/index.ts';
-import { asText } from '../../src/operation/markdown.ts';
+import { asText } from '../../src/operations/markdown.ts';
 import { kubeconfigFor } from '../support/kube.ts';
 import { installation, offline } from '../support/pawl.ts';
 import { expectNoSecretInState } from '../support/secrets.ts';

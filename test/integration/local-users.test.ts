@@ -1,10 +1,10 @@
 // What another user of the same machine gets from the embedded Temporal, `pawl server --dev` and the state directory.
-import { chmodSync, chownSync, readdirSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { once } from 'node:events';
+import { chmodSync, chownSync, readdirSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
-import { runId } from '../../src/operation/schedule.ts';
+import { runId } from '../../src/operations/schedule.ts';
 import { offline } from '../support/pawl.ts';
 import { run, tempDir } from '../support/process.ts';
 import { temporal } from '../support/temporal.ts';

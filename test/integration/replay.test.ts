@@ -3,8 +3,8 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { expect, test } from '@jest/globals';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
-import { KINDS } from '../../src/operation/kinds.ts';
-import { SCHEDULE_WORKFLOW } from '../../src/operation/schedule.ts';
+import { KINDS } from '../../src/operations/kinds.ts';
+import { SCHEDULE_WORKFLOW } from '../../src/operations/schedule.ts';
 
 const directory = new URL('../histories/', import.meta.url);
 const files = readdirSync(directory);

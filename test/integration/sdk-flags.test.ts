@@ -4,8 +4,8 @@ import { expect, test } from '@jest/globals';
 import { serve } from '../../src/api/server.ts';
 import { fromGoSyntax } from '../../src/cli/sdk-flags.ts';
 import { Operation_State, OperationSchema, Operations } from '../../src/gen/pawl/v1/operations_pb.ts';
-import { failureToWire } from '../../src/operation/api.ts';
-import { KINDS } from '../../src/operation/kinds.ts';
+import { failureToWire } from '../../src/operations/api.ts';
+import { KINDS } from '../../src/operations/kinds.ts';
 import { installation } from '../support/pawl.ts';
 import { later } from '../support/wait.ts';
 

@@ -7,10 +7,10 @@ import {
   PlanSchema,
   ResultSchema,
 } from '../../src/gen/pawl/v1/operations_pb.ts';
-import { FAILURES } from '../../src/operation/failure.ts';
-import { KINDS } from '../../src/operation/kinds.ts';
-import { STATES } from '../../src/operation/progress.ts';
-import { SCHEDULE_WORKFLOW } from '../../src/operation/schedule.ts';
+import { FAILURES } from '../../src/operations/failure.ts';
+import { KINDS } from '../../src/operations/kinds.ts';
+import { STATES } from '../../src/operations/progress.ts';
+import { SCHEDULE_WORKFLOW } from '../../src/operations/schedule.ts';
 import * as workflows from '../../src/workflows/index.ts';
 
 const ofProto = ({ fields }) =>

@@ -130,7 +130,7 @@ describe('a broken bundle is refused by file', () => {
     ],
     [
       { 'manifests/role.yaml': Buffer.from('kind: Role\n# caf\xe9\n', 'latin1') },
-      'manifests/role.yaml cannot be read: line 2 is not UTF-8 text',
+      'manifests/role.yaml cannot be read: The encoded data was not valid for encoding utf-8',
     ],
     [{ 'manifests/role.yaml': 'apiVersion: v1\nKind: Role' }, 'manifests/role.yaml is not valid at kind'],
   ])('%#', (change, message) => {

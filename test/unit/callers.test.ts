@@ -4,7 +4,7 @@ import { Caller } from '../../src/api/caller.ts';
 import { createRateLimit } from '../../src/api/rate-limit.ts';
 import { ReviewQueue } from '../../src/api/review-queue.ts';
 import { Reviews } from '../../src/clients/kube/reviews.ts';
-import { PawlError } from '../../src/operation/failure.ts';
+import { PawlError } from '../../src/operations/failure.ts';
 
 beforeEach(() => void jest.useFakeTimers({ doNotFake: ['setImmediate'] }));
 afterEach(() => void jest.useRealTimers());

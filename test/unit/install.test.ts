@@ -1,9 +1,9 @@
 import { describe, expect, test } from '@jest/globals';
 import { OperatorGroup } from '../../src/clients/kube/apis/operators-v1.ts';
-import { chooseApproach, neighbourWarnings } from '../../src/olm/approach.ts';
 import { catalogSource, serverName } from '../../src/olm/catalog.ts';
 import { classifyIndex } from '../../src/olm/index-image.ts';
 import { chooseGroup, parseInstallMode } from '../../src/olm/install-mode.ts';
+import { chooseStrategy, neighbourWarnings } from '../../src/olm/install-strategy.ts';
 import { subscriptionName } from '../../src/olm/names.ts';
 import { reviewPlan } from '../../src/olm/plan-review.ts';
 import { bundleOf, catalogOf, csvOf, inventoryOf, make, planOf, subscriptionTo } from './olm-objects.ts';
@@ -68,7 +68,7 @@ describe('the approach', () => {
     csvs: [csvOf(v1)],
   };
   const approach = (wanted, held, circumstances = {}) =>
-    chooseApproach(wanted, inventoryOf(held), { isUpgrade: true, hasFailed: false, ...circumstances });
+    chooseStrategy(wanted, inventoryOf(held), { isUpgrade: true, hasFailed: false, ...circumstances });
   const install = { isUpgrade: false };
 
   test.each([

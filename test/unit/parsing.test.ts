@@ -4,8 +4,8 @@ import { createScheme } from '../../src/clients/kube/apis/index.ts';
 import { LabelSelector } from '../../src/clients/kube/meta.ts';
 import { formatSelector, matchesSelector } from '../../src/clients/kube/selector.ts';
 import { parseReference } from '../../src/clients/registry/reference.ts';
-import { parseDurationMs } from '../../src/operation/duration.ts';
-import { duration } from '../../src/operation/request.ts';
+import { parseDurationMs } from '../../src/operations/duration.ts';
+import { duration } from '../../src/operations/request.ts';
 
 test.each([
   ['0', 0],

@@ -95,7 +95,7 @@ test.each([
   [new KafkaError('refused', 'x'), 'port', '--port'],
   [new KafkaError('mismatch', 'x'), 'port', '--port'],
 ])('advice %# names a flag only if it was not given', (error, field, flag) => {
-  const advice = (...given) => classify(error, { impatient: true, given }).failure.nextStep;
+  const advice = (...given) => classify(error, { failFast: true, given }).failure.nextStep;
 
   expect(advice()).toContain(flag);
   expect(advice(field)).not.toContain(flag);

@@ -4,21 +4,22 @@ import { refOf } from '../../clients/kube/status.ts';
 import { lossFlag } from '../../kafka/consent.ts';
 import { migrated } from '../../kafka/declared/migration.ts';
 import { DELETE_CLAIM, LABELS, namesOf } from '../../kafka/declared/names.ts';
+import { formatList } from '../../kafka/format-list.ts';
 import { ALL_TOPICS, type Consent, type Loss, lossOf } from '../../kafka/only-copy.ts';
-import { some } from '../../kafka/snapshot.ts';
-import type { DeleteKafkaPlan, DeleteKafkaRequest } from '../../operation/delete-kafka.ts';
-import { type Failure, PawlError } from '../../operation/failure.ts';
-import type { Outcome } from '../../operation/protocol.ts';
+import type { Blocker } from '../../operations/blocker.ts';
+import type { DeleteKafkaPlan, DeleteKafkaRequest } from '../../operations/delete-kafka.ts';
+import { type Failure, PawlError } from '../../operations/failure.ts';
+import type { Outcome } from '../../operations/protocol.ts';
+import { Cluster } from '../../services/kafka/cluster.ts';
+import { readPodSets, readPods } from '../../services/kafka/podsets.ts';
+import { findKafka } from '../../services/kafka/strimzi.ts';
+import { podSetsTarget } from '../../services/kafka/target.ts';
+import { expectNamespace } from '../../services/namespace.ts';
 import { deleteRemaining, lingering } from '../delete.ts';
-import { Cluster } from '../kafka/cluster.ts';
-import { readPodSets, readPods } from '../kafka/podsets.ts';
-import { findKafka } from '../kafka/strimzi.ts';
-import { podSetsTarget } from '../kafka/target.ts';
-import { expectNamespace } from '../namespace.ts';
 import type { Look, Step } from '../step.ts';
 import { readInventory, readLedger, resourceOf, writeLedger } from './inventory.ts';
 
-export interface Doomed {
+export interface ObjectRef {
   readonly kind: string;
   readonly name: string;
   readonly uid: string;
@@ -27,7 +28,7 @@ export interface Doomed {
 export async function planDelete(
   step: Step,
   { name, deleteData, allowDataLoss }: Pick<DeleteKafkaRequest, 'name' | 'deleteData'> & Consent,
-): Promise<{ plan: DeleteKafkaPlan; doomed: Doomed[]; refusal?: Failure; outcome: string }> {
+): Promise<{ plan: DeleteKafkaPlan; doomed: ObjectRef[]; refusal?: Failure; outcome: string }> {
   await expectNamespace(step);
   const present = await readInventory(step, name);
   const strimzi = present.length === 0 ? await findKafka(step, name) : undefined;
@@ -57,7 +58,7 @@ export async function planDelete(
       : [...new Set((await readPodSets(step)).flatMap(({ metadata }) => metadata.labels[LABELS.cluster] ?? []))];
   const warnings = [
     ...(forgetful && !deleteData ? ['data in ephemeral storage goes with its pods'] : []),
-    ...(others.length > 0 ? [`there is no cluster ${name}; this namespace has ${some(others, 10)}`] : []),
+    ...(others.length > 0 ? [`there is no cluster ${name}; this namespace has ${formatList(others, 10)}`] : []),
   ];
   return {
     plan: { name, objects: going.map(refOf), kept: kept.map(refOf), warnings },
@@ -93,11 +94,11 @@ async function lossRefusal(
     !consent.allowDataLoss?.includes(ALL_TOPICS)
   )
     return refusal({
-      message: `the controllers' storage is not kept, and without their metadata the records in ${some(kept)} are of no use`,
+      message: `the controllers' storage is not kept, and without their metadata the records in ${formatList(kept)} are of no use`,
       topics: [ALL_TOPICS],
     });
   if (!hasEphemeralData || !present.some(({ kind }) => kind === 'PodSet')) return undefined;
-  const situation = await Cluster.observe(step, podSetsTarget(name), (cluster) => cluster.examine([]));
+  const situation = await Cluster.observe(step, podSetsTarget(name), (cluster) => cluster.safetySnapshot([]));
   const loss = lossOf(situation.members, situation, consent);
   return loss && refusal(loss);
 }
@@ -137,7 +138,7 @@ export async function stopNodes(step: Step, { cluster }: { cluster: string }): P
   return { outcome: 'no pod is left' };
 }
 
-export async function deleteObjects(step: Step, { doomed }: { doomed: Doomed[] }): Promise<Outcome> {
+export async function deleteObjects(step: Step, { doomed }: { doomed: ObjectRef[] }): Promise<Outcome> {
   await step.waitFor(async (): Promise<Look<undefined>> => {
     const remaining = await deleteAll(step, doomed);
     return remaining[0] ? { blocker: lingering(remaining[0]) } : { done: undefined };
@@ -145,9 +146,9 @@ export async function deleteObjects(step: Step, { doomed }: { doomed: Doomed[] }
   return { outcome: 'they are gone' };
 }
 
-const SHUTTING_DOWN = { reason: 'Deleting', message: 'the nodes are shutting down' };
+const SHUTTING_DOWN: Blocker = { reason: 'Deleting', message: 'the nodes are shutting down' };
 
-async function deleteAll(step: Step, doomed: readonly Doomed[]): Promise<KubeObject[]> {
+async function deleteAll(step: Step, doomed: readonly ObjectRef[]): Promise<KubeObject[]> {
   const remaining = [];
   for (const each of doomed) remaining.push(...(await deleteRemaining(step, resourceOf(step, each.kind), [each])));
   return remaining;

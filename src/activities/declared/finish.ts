@@ -3,16 +3,16 @@ import { surplusOf } from '../../kafka/declared/difference.ts';
 import { LABELS } from '../../kafka/declared/names.ts';
 import { removalObjection } from '../../kafka/declared/refusals.ts';
 import { metadataVersionAt } from '../../kafka/declared/versions.ts';
-import { some } from '../../kafka/snapshot.ts';
-import { PawlError } from '../../operation/failure.ts';
-import type { Outcome } from '../../operation/protocol.ts';
+import { formatList } from '../../kafka/format-list.ts';
+import { PawlError } from '../../operations/failure.ts';
+import type { Outcome } from '../../operations/protocol.ts';
+import { readPodSets, readPods } from '../../services/kafka/podsets.ts';
+import { podSetsTarget } from '../../services/kafka/target.ts';
 import { deleteRemaining, lingering } from '../delete.ts';
-import { Cluster } from '../kafka/cluster.ts';
-import { readPodSets, readPods } from '../kafka/podsets.ts';
+import { withCluster } from '../kafka/with-cluster.ts';
 import type { Look, Step } from '../step.ts';
 import { readInventory, readLedger, resourceOf, writeLedger } from './inventory.ts';
 import { expectBroker } from './live.ts';
-import { podSetsTarget } from '../kafka/target.ts';
 import { checkPrecedence, type Turn } from './precedence.ts';
 import { refuse } from './survey.ts';
 
@@ -47,20 +47,20 @@ export async function retireNodes(step: Step, { cluster: name }: { cluster: stri
   );
   const ids = (ledger?.retiring ?? []).map(({ id }) => id).filter((id) => !serving.includes(id));
   if (!ledger || ids.length === 0) return {};
-  await Cluster.with(step, podSetsTarget(name), async (cluster) => {
+  await withCluster(step, podSetsTarget(name), async (cluster) => {
     const admin = await expectBroker(cluster, pods);
     await step.confirm();
     for (const id of ids) await admin.unregister(id);
   });
   await writeLedger(step, name, { ...ledger, retiring: ledger.retiring.filter(({ id }) => !ids.includes(id)) });
-  return { outcome: `node ${some(ids, 10)} is no longer a broker` };
+  return { outcome: `node ${formatList(ids, 10)} is no longer a broker` };
 }
 
 /** Throws if a former broker holds a replica, whose claim and registration must then stay. */
 async function expectEmpty(step: Step, name: string): Promise<true> {
   const ledger = await readLedger(step, name);
   if (!ledger?.retiring.length) return true;
-  const { snapshot } = await Cluster.with(step, podSetsTarget(name), (cluster) => cluster.examine([]));
+  const { snapshot } = await withCluster(step, podSetsTarget(name), (cluster) => cluster.safetySnapshot([]));
   const objection = removalObjection(ledger, snapshot);
   refuse(
     'UNSAFE',
@@ -77,7 +77,7 @@ export function raiseMetadataVersion(
   step: Step,
   { cluster: name, level, turn }: { cluster: string; level?: number; turn?: Turn },
 ): Promise<Outcome & { metadataVersion?: string; warnings: string[] }> {
-  return Cluster.with(step, podSetsTarget(name), async (cluster) => {
+  return withCluster(step, podSetsTarget(name), async (cluster) => {
     const warnings: string[] = [];
     let isRaised = false;
     const reached = await step.waitFor(async (): Promise<Look<number | undefined>> => {
@@ -92,7 +92,7 @@ export function raiseMetadataVersion(
       const behind = members.filter(({ pod, oldRevision }) => !pod || oldRevision).map((member) => member.name);
       if (behind.length > 0) {
         warnings.push(
-          `the metadata version is not raised to ${wanted}, as ${some(behind)} does not run the declared version yet`,
+          `the metadata version is not raised to ${wanted}, as ${formatList(behind)} does not run the declared version yet`,
         );
         return { done: present };
       }

@@ -5,15 +5,16 @@ import type { Pod } from '../../clients/kube/apis/core-v1.ts';
 import { foreignOverrides, formatOverride } from '../../kafka/declared/foreign-overrides.ts';
 import { type Configured, declaredNames, loadedBy, stateOf } from '../../kafka/declared/in-force.ts';
 import { withOptions } from '../../kafka/declared/members.ts';
-import { optionsOf } from '../../kafka/declared/options.ts';
 import { namesOf } from '../../kafka/declared/names.ts';
 import type { PodSetDraft } from '../../kafka/declared/objects.ts';
 import { unknownOptions } from '../../kafka/declared/option-checks.ts';
+import { optionsOf } from '../../kafka/declared/options.ts';
+import { formatList } from '../../kafka/format-list.ts';
 import type { Situation } from '../../kafka/restart.ts';
-import { answersIn, type Snapshot, some } from '../../kafka/snapshot.ts';
-import { Cluster } from '../kafka/cluster.ts';
-import { podSetSource } from '../kafka/podsets.ts';
-import { podSetsTarget } from '../kafka/target.ts';
+import { answersIn, type Snapshot } from '../../kafka/snapshot.ts';
+import { Cluster } from '../../services/kafka/cluster.ts';
+import { podSetSource } from '../../services/kafka/podsets.ts';
+import { podSetsTarget } from '../../services/kafka/target.ts';
 import type { Step } from '../step.ts';
 import { checkedReconfiguration, readConfigured } from './live.ts';
 import type { Survey } from './survey.ts';
@@ -43,7 +44,7 @@ export async function forecast(
     return { ...unchanged, situation: { members: [], snapshot: [], budgets: [], nowMs: Date.now() } };
 
   const look = async (cluster: Cluster): Promise<Forecast> => {
-    const situation = await cluster.examine(pods.map(({ metadata }) => metadata.name));
+    const situation = await cluster.safetySnapshot(pods.map(({ metadata }) => metadata.name));
     const wanted = new Map(
       sets.flatMap(({ spec }) => spec.pods).map((manifest) => [manifest.metadata.name, optionsOf(manifest)]),
     );
@@ -71,7 +72,7 @@ export async function forecast(
           .filter(({ isDeclared }) => !isDeclared)
           .map((each) => `the override ${formatOverride(each)} stays in force, as pawl did not set it`),
         ...(unknown.length > 0
-          ? [`Kafka does not know the option ${some(unknown, 10)}; unless a plugin reads it, check its spelling`]
+          ? [`Kafka does not know the option ${formatList(unknown, 10)}; unless a plugin reads it, check its spelling`]
           : []),
       ],
     };

@@ -7,8 +7,8 @@ import type { Resource } from '../../clients/kube/resource.ts';
 import type { Kind } from '../../clients/kube/scheme.ts';
 import { Ledger } from '../../kafka/declared/ledger.ts';
 import { clusterSelector, labelsOf, namesOf } from '../../kafka/declared/names.ts';
-import { PawlError } from '../../operation/failure.ts';
-import { readPodSets } from '../kafka/podsets.ts';
+import { PawlError } from '../../operations/failure.ts';
+import { readPodSets } from '../../services/kafka/podsets.ts';
 import type { Step } from '../step.ts';
 
 const KINDS = { PodSet, Pod, Service, PodDisruptionBudget, PersistentVolumeClaim, Secret, ConfigMap };
@@ -44,7 +44,7 @@ export async function readLedger({ kube, operation }: Step, cluster: string): Pr
 
 /** A write that only takes note of what is so may skip `confirm`, and so need no open window. */
 export async function writeLedger(step: Step, cluster: string, ledger: Ledger, { confirm = true } = {}): Promise<void> {
-  const maps = step.kube.resource(ConfigMap, step.operation.namespace);
+  const maps = step.kube.resource(ConfigMap, step.namespace);
   const { ledger: name } = namesOf(cluster);
   const data = { [LEDGER_KEY]: JSON.stringify(Ledger.parse(ledger)) };
   const present = await maps.get(name);

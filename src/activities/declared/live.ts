@@ -6,16 +6,16 @@ import { isReady } from '../../clients/kube/status.ts';
 import { foreignOverrides, overrideObjection } from '../../kafka/declared/foreign-overrides.ts';
 import type { Configured, Override } from '../../kafka/declared/in-force.ts';
 import { isBroker } from '../../kafka/declared/members.ts';
-import { type Options, optionsOf } from '../../kafka/declared/options.ts';
 import { wrongType } from '../../kafka/declared/option-checks.ts';
+import { type Options, optionsOf } from '../../kafka/declared/options.ts';
 import {
   planReconfiguration,
   type Reconfiguration,
   type Running,
   validatorsAmong,
 } from '../../kafka/declared/reconfiguration.ts';
-import { PawlError } from '../../operation/failure.ts';
-import type { Cluster } from '../kafka/cluster.ts';
+import { PawlError } from '../../operations/failure.ts';
+import type { Cluster } from '../../services/kafka/cluster.ts';
 import { refuse } from './survey.ts';
 
 async function anyBroker(cluster: Cluster, pods: readonly Pod[]): Promise<Admin | undefined> {

@@ -3,17 +3,18 @@ import { PersistentVolumeClaim } from '../../clients/kube/apis/core-v1.ts';
 import { isReady, refOf, startFailure } from '../../clients/kube/status.ts';
 import { stranded } from '../../kafka/declared/members.ts';
 import { clusterSelector, LABELS } from '../../kafka/declared/names.ts';
-import { quantity } from '../../yaml/quantity.ts';
+import { formatList } from '../../kafka/format-list.ts';
 import { downReason, failureOf, isFailing, isOutdated, type Member } from '../../kafka/members.ts';
 import { awaitsRemount } from '../../kafka/reasons.ts';
 import { isRecovering } from '../../kafka/rejoin.ts';
-import { identityOf, nodeOf, quorumIn, registeredIn, type Snapshot, some, troubleOf } from '../../kafka/snapshot.ts';
-import { PawlError } from '../../operation/failure.ts';
-import type { Outcome } from '../../operation/protocol.ts';
-import { Cluster } from '../kafka/cluster.ts';
-import { readPodSets } from '../kafka/podsets.ts';
+import { identityOf, nodeOf, quorumIn, registeredIn, type Snapshot, troubleOf } from '../../kafka/snapshot.ts';
+import { PawlError } from '../../operations/failure.ts';
+import type { Outcome } from '../../operations/protocol.ts';
+import { readPodSets } from '../../services/kafka/podsets.ts';
+import { podSetsTarget } from '../../services/kafka/target.ts';
+import { quantity } from '../../yaml/quantity.ts';
+import { withCluster } from '../kafka/with-cluster.ts';
 import type { Look, Step } from '../step.ts';
-import { podSetsTarget } from '../kafka/target.ts';
 import { replaceStranded } from './stranded.ts';
 
 export interface Wait {
@@ -37,7 +38,7 @@ export function awaitNodes(
   const replaced = new Set<string>();
   let [lookedAtMs, hasWaited, isFirstLook] = [step.spentMs, false, true];
 
-  return Cluster.with(step, podSetsTarget(name), (cluster) =>
+  return withCluster(step, podSetsTarget(name), (cluster) =>
     step.waitFor(async (): Promise<Look<Outcome & { replaced: string[] }>> => {
       const members = await cluster.members();
       // Only asking a node shows that its certificate has expired, and once is enough for that.
@@ -54,7 +55,7 @@ export function awaitNodes(
         !down.some(({ pod, obstacle }) =>
           pod ? startFailure(pod)?.kind === 'pull' : obstacle?.reason === 'PodRefused',
         );
-      const snapshot = down.length > 0 && isUsual ? [] : await cluster.glance(members);
+      const snapshot = down.length > 0 && isUsual ? [] : await cluster.quickSnapshot(members);
       const first = down[0] ?? awaited.find((member) => troubleWith(member, snapshot));
       const trouble = first ? troubleWith(first, snapshot) : await statusLag(step, name, members);
       if (!trouble)
@@ -62,7 +63,7 @@ export function awaitNodes(
           done: {
             replaced: [...replaced],
             outcome: hasWaited
-              ? `${replaced.size > 0 ? `replaced ${some([...replaced], 10)} together; ` : ''}${awaited.length} of ${members.length} nodes serve${awaited.length < members.length ? ' as declared; the others are left to the roll' : ''}`
+              ? `${replaced.size > 0 ? `replaced ${formatList([...replaced], 10)} together; ` : ''}${awaited.length} of ${members.length} nodes serve${awaited.length < members.length ? ' as declared; the others are left to the roll' : ''}`
               : undefined,
           },
         };
@@ -88,7 +89,7 @@ export function awaitNodes(
           isOver ? `${trouble}, and the patience of ${patienceMs / 1000}s has run out` : trouble,
           {
             object,
-            nextStep: `${first?.pod ? `See why with "kubectl ${look} -n ${step.operation.namespace} ${first.name}". ` : ''}Remove the cause and apply again`,
+            nextStep: `${first?.pod ? `See why with "kubectl ${look} -n ${step.namespace} ${first.name}". ` : ''}Remove the cause and apply again`,
           },
         );
       }
@@ -99,7 +100,7 @@ export function awaitNodes(
             ? {
                 message:
                   replaced.size > 0
-                    ? `${some([...replaced])}: the old pods are going and new ones starting`
+                    ? `${formatList([...replaced])}: the old pods are going and new ones starting`
                     : 'the nodes are starting',
               }
             : { message: trouble, object }),
@@ -111,7 +112,7 @@ export function awaitNodes(
 
 /** Gives the storage a moment to say whether a grown volume needs its pod restarted. */
 export function awaitVolumes(step: Step, { cluster }: { cluster: string }): Promise<Outcome & { warnings: string[] }> {
-  const claims = step.kube.resource(PersistentVolumeClaim, step.operation.namespace);
+  const claims = step.kube.resource(PersistentVolumeClaim, step.namespace);
   return step.waitFor<{ warnings: string[] }>(async () => {
     const growing = (await claims.list({ labelSelector: clusterSelector(cluster) })).items.filter(
       (claim) =>
@@ -120,7 +121,7 @@ export function awaitVolumes(step: Step, { cluster }: { cluster: string }): Prom
     );
     const [first] = growing;
     if (!first) return { done: { warnings: [] } };
-    const message = `the storage has not grown ${some(growing.map(({ metadata }) => metadata.name))} yet`;
+    const message = `the storage has not grown ${formatList(growing.map(({ metadata }) => metadata.name))} yet`;
     return step.spentMs < RESIZE_PATIENCE_MS
       ? { blocker: { reason: 'Resizing', message, object: refOf(first) } }
       : {

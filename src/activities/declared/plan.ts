@@ -7,17 +7,18 @@ import { namesOf } from '../../kafka/declared/names.ts';
 import { draftsOf } from '../../kafka/declared/objects.ts';
 import { claimObjection, downgradeObjection, removalObjection, wantedLevel } from '../../kafka/declared/refusals.ts';
 import { metadataVersionAt } from '../../kafka/declared/versions.ts';
+import { formatList } from '../../kafka/format-list.ts';
 import { diskAdvice } from '../../kafka/health.ts';
-import { diskTroubleOf, type Policy, some } from '../../kafka/snapshot.ts';
-import type { ApplyKafkaPlan } from '../../operation/apply-kafka.ts';
-import type { Failure } from '../../operation/failure.ts';
-import type { RollKafkaPlan, RollKafkaRequest } from '../../operation/roll-kafka.ts';
+import { diskTroubleOf, type Policy } from '../../kafka/snapshot.ts';
+import type { ApplyKafkaPlan } from '../../operations/apply-kafka.ts';
+import type { Failure } from '../../operations/failure.ts';
+import type { RollKafkaPlan, RollKafkaRequest } from '../../operations/roll-kafka.ts';
+import { podSetsTarget } from '../../services/kafka/target.ts';
+import { expectNamespace } from '../../services/namespace.ts';
 import { CLUSTER_WINDOWS } from '../../windows/calendar.ts';
 import { expectAccess } from '../kafka/locate.ts';
 import { drawUp, expectPods } from '../kafka/plan.ts';
-import { isLed } from '../kafka/podsets.ts';
-import { podSetsTarget } from '../kafka/target.ts';
-import { expectNamespace } from '../namespace.ts';
+import { isLed } from '../kafka/with-cluster.ts';
 import type { Step } from '../step.ts';
 import { forecast } from './forecast.ts';
 import { rehearse } from './rehearse.ts';
@@ -122,7 +123,7 @@ export async function planApply(
       ...live.warnings,
       ...(together.length > 0
         ? [
-            `${some(
+            `${formatList(
               togetherNames,
               10,
             )} cannot rejoin one at a time, for an expired certificate or a lost quorum, and will be replaced together`,

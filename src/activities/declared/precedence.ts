@@ -5,8 +5,8 @@ import { hasStatus } from '../../clients/kube/rest.ts';
 import { hashOf } from '../../kafka/declared/hash.ts';
 import { namesOf } from '../../kafka/declared/names.ts';
 import { isSuperseded, Latest, withRequest } from '../../kafka/declared/precedence.ts';
-import { PawlError } from '../../operation/failure.ts';
-import type { Outcome } from '../../operation/protocol.ts';
+import { PawlError } from '../../operations/failure.ts';
+import type { Outcome } from '../../operations/protocol.ts';
 import type { Step } from '../step.ts';
 
 const LATEST = 'pawl.dev/latest-request';

@@ -7,12 +7,13 @@ import { LOADED } from '../../kafka/declared/names.ts';
 import { changedOptions, type Options, reads, optionsOf } from '../../kafka/declared/options.ts';
 import { type Alteration, hasTaken, recordFor } from '../../kafka/declared/reconfiguration.ts';
 import { primaryName } from '../../kafka/declared/synonyms.ts';
-import { some } from '../../kafka/snapshot.ts';
-import { PawlError } from '../../operation/failure.ts';
-import type { Outcome } from '../../operation/protocol.ts';
-import { Cluster } from '../kafka/cluster.ts';
-import { readPodSets, readPods } from '../kafka/podsets.ts';
-import { podSetsTarget } from '../kafka/target.ts';
+import { formatList } from '../../kafka/format-list.ts';
+import { PawlError } from '../../operations/failure.ts';
+import type { Outcome } from '../../operations/protocol.ts';
+import { Cluster } from '../../services/kafka/cluster.ts';
+import { readPodSets, readPods } from '../../services/kafka/podsets.ts';
+import { podSetsTarget } from '../../services/kafka/target.ts';
+import { withCluster } from '../kafka/with-cluster.ts';
 import type { Step } from '../step.ts';
 import { readLedger, writeLedger } from './inventory.ts';
 import { type ConfiguredPod, checkedReconfiguration, readConfigured } from './live.ts';
@@ -25,7 +26,7 @@ export function reconfigure(
   step: Step,
   { cluster: name, expected = [] }: { cluster: string; expected?: readonly string[] },
 ): Promise<Outcome & { options: string[] }> {
-  return Cluster.with(step, podSetsTarget(name), async (cluster) => {
+  return withCluster(step, podSetsTarget(name), async (cluster) => {
     const manifests = (await readPodSets(step, name)).flatMap(({ spec }) => spec.pods);
     const wanted = new Map(manifests.map((manifest) => [manifest.metadata.name, optionsOf(manifest)]));
     const ledger = await readLedger(step, name);
@@ -59,7 +60,10 @@ export function reconfigure(
       nodes.some((node) => reads(node, option) && isSettled(node, option, recorded)),
     );
     const options = declaredNames(nodes, taken);
-    return { options, outcome: options.length > 0 ? `changed ${some(options, 10)} without a restart` : undefined };
+    return {
+      options,
+      outcome: options.length > 0 ? `changed ${formatList(options, 10)} without a restart` : undefined,
+    };
   });
 }
 
@@ -84,7 +88,7 @@ function awaitAll(
     return {
       blocker: {
         reason: 'Reconfiguring',
-        message: `${some(behind)} ${behind.length > 1 ? 'have' : 'has'} not ${what} yet`,
+        message: `${formatList(behind)} ${behind.length > 1 ? 'have' : 'has'} not ${what} yet`,
         object: `pod/${behind[0]}`,
       },
     };
@@ -114,7 +118,7 @@ async function noteLoaded(step: Step, { pod, loaded }: ConfiguredPod, options: O
   const { name, uid } = pod.metadata;
   try {
     await step.kube
-      .resource(Pod, step.operation.namespace)
+      .resource(Pod, step.namespace)
       .patch(name, { metadata: { uid, annotations: { [LOADED.options]: JSON.stringify(options) } } });
   } catch (error) {
     // Its replacement starts with them.

@@ -5,7 +5,7 @@ import { REVISION } from '../../clients/kube/meta.ts';
 import { hasStatus } from '../../clients/kube/rest.ts';
 import { growth, type Write } from '../../kafka/declared/difference.ts';
 import type { PodSetDraft } from '../../kafka/declared/objects.ts';
-import { PawlError } from '../../operation/failure.ts';
+import { PawlError } from '../../operations/failure.ts';
 import type { Step } from '../step.ts';
 import { resourceOf } from './inventory.ts';
 
@@ -39,7 +39,7 @@ export async function rehearse(
     const isReplacement = pods.some((pod) => pod.metadata.name === manifest.metadata.name);
     await tryOut(
       `the pods of ${metadata.name}`,
-      step.kube.resource(Pod, step.operation.namespace).rehearse(trial),
+      step.kube.resource(Pod, step.namespace).rehearse(trial),
       isReplacement,
     );
   }

@@ -3,7 +3,7 @@ import { windowDeadlineMs } from '../../kafka/declared/certificates.ts';
 import type { Write } from '../../kafka/declared/difference.ts';
 import { RENEWAL_REASONS } from '../../kafka/declared/members.ts';
 import { hasExpired, type Snapshot } from '../../kafka/snapshot.ts';
-import type { ApplyKafkaPlan } from '../../operation/apply-kafka.ts';
+import type { ApplyKafkaPlan } from '../../operations/apply-kafka.ts';
 import type { Survey } from './survey.ts';
 
 const ALWAYS_OPEN = '* * * ? * *';

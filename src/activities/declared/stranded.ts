@@ -6,8 +6,8 @@ import type { Objection } from '../../kafka/declared/refusals.ts';
 import type { Member } from '../../kafka/members.ts';
 import { type Consent, lossOf } from '../../kafka/only-copy.ts';
 import type { Situation } from '../../kafka/restart.ts';
+import type { Cluster } from '../../services/kafka/cluster.ts';
 import { deleteIfSame } from '../delete.ts';
-import type { Cluster } from '../kafka/cluster.ts';
 import type { Step } from '../step.ts';
 import { refuse } from './survey.ts';
 
@@ -29,10 +29,10 @@ export async function replaceStranded(
   except: readonly string[],
   consent: Consent,
 ): Promise<string[]> {
-  const situation = await cluster.examine([]);
+  const situation = await cluster.safetySnapshot([]);
   const going = stranded(situation.members, situation.snapshot).filter(({ name }) => !except.includes(name));
   refuse('UNSAFE', lossObjection(going, situation, consent));
-  const pods = step.kube.resource(Pod, step.operation.namespace);
+  const pods = step.kube.resource(Pod, step.namespace);
   for (const { pod } of going) if (pod) await deleteIfSame(step, pods, pod.metadata);
   return going.map(({ name }) => name);
 }

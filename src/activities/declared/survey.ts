@@ -11,24 +11,25 @@ import {
   type WantedSecret,
   wantedSecrets,
 } from '../../kafka/declared/certificates.ts';
-import { type Declaration, parseDeclaration } from '../../kafka/declared/declaration.ts';
+import { parseDeclaration } from '../../kafka/declared/declaration.ts';
 import { isBound } from '../../kafka/declared/difference.ts';
 import { durabilityOf, omissionObjection, policyObjection } from '../../kafka/declared/durability.ts';
 import { idsWith, type Ledger, nextLedger, nodesOf } from '../../kafka/declared/ledger.ts';
 import { isBroker } from '../../kafka/declared/members.ts';
-import { optionsOf } from '../../kafka/declared/options.ts';
 import { migrated } from '../../kafka/declared/migration.ts';
 import { namesOf } from '../../kafka/declared/names.ts';
 import { unworkableObjection } from '../../kafka/declared/option-checks.ts';
+import { optionsOf } from '../../kafka/declared/options.ts';
 import { KAFKA_USER } from '../../kafka/declared/pod.ts';
 import type { Layout } from '../../kafka/declared/properties.ts';
 import { type Objection, structuralObjection, wantedLevel } from '../../kafka/declared/refusals.ts';
-import type { ApplyKafkaRequest } from '../../operation/apply-kafka.ts';
-import { type FailureType, PawlError } from '../../operation/failure.ts';
-import { findKafka } from '../kafka/strimzi.ts';
+import type { Declaration } from '../../kafka/declared/schema.ts';
+import type { ApplyKafkaRequest } from '../../operations/apply-kafka.ts';
+import { type FailureType, PawlError } from '../../operations/failure.ts';
+import { findKafka } from '../../services/kafka/strimzi.ts';
+import { textsOf } from '../../services/secret.ts';
 import type { Step } from '../step.ts';
 import { readInventory, readLedger, resourceOf } from './inventory.ts';
-import { textsOf } from '../secret.ts';
 
 export type Declared = Pick<ApplyKafkaRequest, 'documents' | 'image'>;
 
@@ -98,7 +99,7 @@ export async function survey(step: Step, { documents, image }: Declared): Promis
   const ledger = before.metadataLevel === undefined ? { ...next, formatLevel: wantedLevel(declaration) } : next;
   const layout = {
     declaration,
-    namespace: step.operation.namespace,
+    namespace: step.namespace,
     nodes: nodesOf(declaration, ledger),
     user: ledger.user,
   };
@@ -157,7 +158,7 @@ async function readContents(
   ];
   const secrets = [
     ...present.filter((object): object is Secret => object.kind === 'Secret'),
-    ...(await Promise.all(users.map((each) => step.kube.resource(Secret, step.operation.namespace).get(each)))),
+    ...(await Promise.all(users.map((each) => step.kube.resource(Secret, step.namespace).get(each)))),
   ];
   return new Map(secrets.flatMap((secret) => (secret ? [[secret.metadata.name, textsOf(secret)]] : [])));
 }

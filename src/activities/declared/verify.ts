@@ -1,13 +1,13 @@
 // An apply succeeds only on the nodes' own word.
 import { deviationsOf } from '../../kafka/declared/in-force.ts';
 import { optionsOf } from '../../kafka/declared/options.ts';
+import { formatList } from '../../kafka/format-list.ts';
 import { ailmentsOf, diskAdvice } from '../../kafka/health.ts';
-import { some } from '../../kafka/snapshot.ts';
-import { PawlError } from '../../operation/failure.ts';
-import type { Outcome } from '../../operation/protocol.ts';
-import { Cluster } from '../kafka/cluster.ts';
-import { readPodSets } from '../kafka/podsets.ts';
-import { podSetsTarget } from '../kafka/target.ts';
+import { PawlError } from '../../operations/failure.ts';
+import type { Outcome } from '../../operations/protocol.ts';
+import { readPodSets } from '../../services/kafka/podsets.ts';
+import { podSetsTarget } from '../../services/kafka/target.ts';
+import { withCluster } from '../kafka/with-cluster.ts';
 import type { Look, Step } from '../step.ts';
 import { readLedger } from './inventory.ts';
 import { readConfigured } from './live.ts';
@@ -20,14 +20,14 @@ export function verifyNodes(
   step: Step,
   { cluster: name, except }: { cluster: string; except: readonly string[] },
 ): Promise<Outcome & { warnings: string[] }> {
-  return Cluster.with(step, podSetsTarget(name), async (cluster) => {
+  return withCluster(step, podSetsTarget(name), async (cluster) => {
     const manifests = (await readPodSets(step, name)).flatMap(({ spec }) => spec.pods);
     const wanted = new Map(manifests.map((manifest) => [manifest.metadata.name, optionsOf(manifest)]));
     const recorded = (await readLedger(step, name))?.overrides ?? [];
 
     return step.waitFor(async (): Promise<Look<{ warnings: string[] }>> => {
       const members = await cluster.members();
-      const ailments = ailmentsOf({ members, snapshot: await cluster.glance(members), nowMs: Date.now() });
+      const ailments = ailmentsOf({ members, snapshot: await cluster.quickSnapshot(members), nowMs: Date.now() });
       const nodes = await readConfigured(
         cluster,
         members.flatMap(({ pod }) => pod ?? []),
@@ -48,11 +48,11 @@ export function verifyNodes(
       const lasting = problems.find(({ reason }) => reason === 'OfflineLogDirectory' || reason === 'Deviation');
       if (!lasting && step.spentMs < PATIENCE_MS) return { blocker: { ...first, reason: 'Verifying' } };
       const { reason, object } = lasting ?? first;
-      throw new PawlError('INSTALL_FAILED', some(problems.map(({ message }) => message)), {
+      throw new PawlError('INSTALL_FAILED', formatList(problems.map(({ message }) => message)), {
         object,
         nextStep:
           reason === 'OfflineLogDirectory'
-            ? diskAdvice(name, step.operation.namespace, object?.slice('pod/'.length) ?? '')
+            ? diskAdvice(name, step.namespace, object?.slice('pod/'.length) ?? '')
             : 'Remove the cause and apply again',
       });
     });

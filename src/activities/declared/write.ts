@@ -4,21 +4,21 @@ import { Secret } from '../../clients/kube/apis/core-v1.ts';
 import { PodSet } from '../../clients/kube/apis/pawl-v1alpha1.ts';
 import { hasStatus } from '../../clients/kube/rest.ts';
 import { refOf } from '../../clients/kube/status.ts';
-import { podSetCrd } from '../../controller/crd.ts';
+import { podSetCrd } from '../../controllers/crd.ts';
 import { stampsOf } from '../../kafka/declared/certificates.ts';
 import { type Write, writesFor } from '../../kafka/declared/difference.ts';
 import { labelsOf } from '../../kafka/declared/names.ts';
 import { draftsOf } from '../../kafka/declared/objects.ts';
 import { claimObjection, removalObjection } from '../../kafka/declared/refusals.ts';
-import { some } from '../../kafka/snapshot.ts';
-import { PawlError } from '../../operation/failure.ts';
-import type { Outcome } from '../../operation/protocol.ts';
+import { formatList } from '../../kafka/format-list.ts';
+import { PawlError } from '../../operations/failure.ts';
+import type { Outcome } from '../../operations/protocol.ts';
+import { podSetsTarget } from '../../services/kafka/target.ts';
 import { deleteIfSame, lingering } from '../delete.ts';
-import { Cluster } from '../kafka/cluster.ts';
+import { withCluster } from '../kafka/with-cluster.ts';
 import type { Step } from '../step.ts';
 import { resourceOf, writeLedger } from './inventory.ts';
 import { type Declared, refuse, survey } from './survey.ts';
-import { podSetsTarget } from '../kafka/target.ts';
 
 export async function ensurePodSetCrd(step: Step, _args: object): Promise<Outcome> {
   if (await step.kube.discover(PodSet)) return {};
@@ -54,13 +54,13 @@ export async function issueCertificates(step: Step, declared: Declared): Promise
       Object.entries(content).map(([key, text]) => [key, Buffer.from(text).toString('base64')]),
     );
     const draft = { metadata: { name, labels: labelsOf(cluster, nodeId) }, data };
-    const resource = step.kube.resource(Secret, step.operation.namespace);
+    const resource = step.kube.resource(Secret, step.namespace);
     await step.confirm();
     // Both fail if another attempt has written since the survey, so a late one cannot replace a key that is in use.
     const seen = present.find((object): object is Secret => refOf(object) === `secret/${name}`);
     await (seen ? resource.update({ ...seen, data }) : resource.create(draft));
   }
-  return changed.length > 0 ? { outcome: `wrote the Secrets ${some(changed.map(({ name }) => name))}` } : {};
+  return changed.length > 0 ? { outcome: `wrote the Secrets ${formatList(changed.map(({ name }) => name))}` } : {};
 }
 
 export async function writeObjects(step: Step, declared: Declared): Promise<Outcome> {
@@ -79,7 +79,7 @@ export async function writeObjects(step: Step, declared: Declared): Promise<Outc
   // A topic may have been created since the plan, and these are the writes that end brokers.
   if (ledger.retiring.length > 0 && pods.length > 0 && sets.length + surplus.length > 0) {
     const target = podSetsTarget(cluster);
-    const { snapshot } = await Cluster.with(step, target, (kafka) => kafka.examine([]));
+    const { snapshot } = await withCluster(step, target, (kafka) => kafka.safetySnapshot([]));
     refuse('UNSAFE', removalObjection(ledger, snapshot));
   }
   for (const write of sets) await carryOut(step, write);

@@ -1,22 +1,15 @@
 import { nextBatch } from '../../kafka/batch.ts';
 import { isReplaced } from '../../kafka/members.ts';
-import type { Mounts } from '../../kafka/mounts.ts';
 import { orderRestarts, type Planned } from '../../kafka/order.ts';
 import { recordOf } from '../../kafka/record.ts';
 import type { Situation } from '../../kafka/restart.ts';
 import { identityOf, type Policy } from '../../kafka/snapshot.ts';
-import type { Outcome } from '../../operation/protocol.ts';
+import type { Outcome } from '../../operations/protocol.ts';
+import { Cluster } from '../../services/kafka/cluster.ts';
+import type { Target } from '../../services/kafka/target.ts';
 import type { Step } from '../step.ts';
-import { Cluster } from './cluster.ts';
-import type { Target } from './target.ts';
-
-export interface Chosen extends Planned {
-  readonly nodeId?: number;
-  /** False if the pod was on its way out already. */
-  readonly intact: boolean;
-  /** In history, so that an attempt which finds the pod deleted still knows what they were before. */
-  readonly mounts?: Mounts;
-}
+import type { Chosen } from './batch.ts';
+import { withCluster } from './with-cluster.ts';
 
 /** Decided before each restart, because the active controller moves and replicas may be reassigned. */
 export function chooseBroker(
@@ -28,8 +21,8 @@ export function chooseBroker(
     maxParallel,
   }: { target: Target; candidates: Planned[]; policy: Policy; maxParallel: number },
 ): Promise<Outcome & { batch: Chosen[] }> {
-  return Cluster.with(step, target, async (cluster) => {
-    const situation = maxParallel > 1 ? await cluster.examine([]) : await overview(cluster);
+  return withCluster(step, target, async (cluster) => {
+    const situation = maxParallel > 1 ? await cluster.safetySnapshot([]) : await overview(cluster);
     return { batch: chooseIn(situation, candidates, policy, maxParallel) };
   });
 }
@@ -50,5 +43,5 @@ export function chooseIn(
 
 async function overview(cluster: Cluster): Promise<Situation> {
   const members = await cluster.members();
-  return { members, snapshot: await cluster.glance(members), budgets: [], nowMs: Date.now() };
+  return { members, snapshot: await cluster.quickSnapshot(members), budgets: [], nowMs: Date.now() };
 }

@@ -17,7 +17,7 @@ export function claim(step: Step, planned: Planned): Promise<Pod | undefined> {
 
 /** Fences every delete, ours included, and leaves no annotation. False if the pod is already on its way out. */
 export async function disclaim(step: Step, planned: Planned): Promise<boolean> {
-  const pod = await step.kube.resource(Pod, step.operation.namespace).get(planned.name);
+  const pod = await step.kube.resource(Pod, step.namespace).get(planned.name);
   if (!pod || isReplaced(pod, planned.uid)) return false;
   const holder = pod.metadata.annotations[CLAIM];
   // With no claim, or another operation's, the pod has changed since any claim of ours.
@@ -26,7 +26,7 @@ export async function disclaim(step: Step, planned: Planned): Promise<boolean> {
 }
 
 async function annotate(step: Step, { name, uid }: Planned, value: string | null): Promise<Pod | undefined> {
-  const pods = step.kube.resource(Pod, step.operation.namespace);
+  const pods = step.kube.resource(Pod, step.namespace);
   if (isReplaced(await pods.get(name), uid)) return undefined;
   try {
     // The UID cannot be changed, so naming it keeps the patch off a replacement.

@@ -2,10 +2,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expectKafkaError, KafkaError } from '../../clients/kafka/error.ts';
 import { misplacedLeaders } from '../../kafka/rejoin.ts';
 import { nodeOf, type Snapshot } from '../../kafka/snapshot.ts';
+import type { Cluster } from '../../services/kafka/cluster.ts';
 import type { Look, Step } from '../step.ts';
-import type { Cluster } from './cluster.ts';
+import type { Restart } from './batch.ts';
 import type { Rejoined } from './rejoin.ts';
-import type { Restart } from './restart.ts';
 
 const PATIENCE_MS = 15_000;
 /** An election that is over by then is not worth a report. */
@@ -28,7 +28,7 @@ export async function restoreLeaders(
   const look = async (): Promise<Look<string[]>> => {
     const members = performance.now() - startedMs < USUAL_MS ? rejoined.members : await cluster.members();
     const pod = members.find((member) => member.name === name)?.pod;
-    const snapshot = known ?? (await cluster.glance(members, [name]));
+    const snapshot = known ?? (await cluster.quickSnapshot(members, [name]));
     known = undefined;
     const { answer } = nodeOf(snapshot, name);
     const { all, electable } = misplacedLeaders(snapshot, name, laterIds);

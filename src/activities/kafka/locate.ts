@@ -7,20 +7,21 @@ import { hasStatus } from '../../clients/kube/rest.ts';
 import { isOwnedBy, refOf } from '../../clients/kube/status.ts';
 import { kafkaContainer, looksLikeKafka } from '../../kafka/container.ts';
 import { LABELS } from '../../kafka/declared/names.ts';
+import { formatList } from '../../kafka/format-list.ts';
 import { suggestedLogin } from '../../kafka/login.ts';
 import type { Member } from '../../kafka/members.ts';
 import { recordOf } from '../../kafka/record.ts';
 import { relativesOf, setsAddressed, setsNamed } from '../../kafka/siblings.ts';
-import { answersIn, type Snapshot, some, troubleOf } from '../../kafka/snapshot.ts';
+import { answersIn, type Snapshot, troubleOf } from '../../kafka/snapshot.ts';
 import { migrationOf } from '../../kafka/strimzi-pause.ts';
-import { PawlError } from '../../operation/failure.ts';
-import type { RollKafkaRequest } from '../../operation/roll-kafka.ts';
+import { PawlError } from '../../operations/failure.ts';
+import type { RollKafkaRequest } from '../../operations/roll-kafka.ts';
+import { readPodSets } from '../../services/kafka/podsets.ts';
+import { findKafka, kafkaNames } from '../../services/kafka/strimzi.ts';
+import type { Reach, Target } from '../../services/kafka/target.ts';
 import { readLedger } from '../declared/inventory.ts';
 import type { Step } from '../step.ts';
-import { Cluster } from './cluster.ts';
-import { readPodSets } from './podsets.ts';
-import { findKafka, kafkaNames } from './strimzi.ts';
-import type { Reach, Target } from './target.ts';
+import { withCluster } from './with-cluster.ts';
 
 /** `named` are the owners whose pods the request covers. The cluster's other pods are only watched. */
 export async function locate(
@@ -49,7 +50,7 @@ export async function locate(
     return { target: { ...target, clusterId }, named: podSets.map(({ metadata }) => metadata.name) };
   }
 
-  const { items: sets } = await step.kube.resource(StatefulSet, step.operation.namespace).list();
+  const { items: sets } = await step.kube.resource(StatefulSet, step.namespace).list();
   const chosen = await choose(step, request, sets);
   const sightOf = (each: readonly StatefulSet[]) =>
     Promise.all(each.map(async (set) => ({ set, ...(await sightOfSet(step, set, reach)) })));
@@ -92,9 +93,9 @@ interface Sight {
 }
 
 function sight(step: Step, target: Target): Promise<Sight> {
-  return Cluster.with(step, target, async (cluster) => {
+  return withCluster(step, target, async (cluster) => {
     const members = await cluster.members();
-    const snapshot = await cluster.glance(members);
+    const snapshot = await cluster.quickSnapshot(members);
     return { members, snapshot, ids: [...new Set(answersIn(snapshot).map(({ identity }) => identity.clusterId))] };
   });
 }
@@ -172,7 +173,7 @@ async function choose(
         ? `no StatefulSet or pod of one matches ${selector} in namespace ${namespace}`
         : `there is no StatefulSet ${missing} in namespace ${namespace}, nor a Kafka cluster or release of that name`;
     throw new PawlError('NOT_FOUND', message, {
-      nextStep: known.length > 0 ? `Name one of: ${some(known, 10)}` : 'Check the name, namespace and context',
+      nextStep: known.length > 0 ? `Name one of: ${formatList(known, 10)}` : 'Check the name, namespace and context',
     });
   }
 
@@ -187,7 +188,7 @@ async function choose(
     const containers = spec.template.spec.containers.map((each) => each.name);
     throw new PawlError('NOT_FOUND', `the StatefulSet ${metadata.name} has no container ${container}`, {
       object,
-      nextStep: `Choose from ${some(containers, 10)}`,
+      nextStep: `Choose from ${formatList(containers, 10)}`,
     });
   }
   return chosen;

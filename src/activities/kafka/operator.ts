@@ -1,25 +1,12 @@
 // Takes a cluster from Strimzi's operator and hands it back.
-import { Lease } from '../../clients/kube/apis/coordination-v1.ts';
 import { strimziKinds } from '../../clients/kube/apis/strimzi.ts';
 import { hasStatus, KubeError } from '../../clients/kube/rest.ts';
-import {
-  type Freeze,
-  freezeOf,
-  handBackPatch,
-  isPaused,
-  PAUSE,
-  PAUSED_BY,
-  type PauseState,
-  pauseState,
-} from '../../kafka/strimzi-pause.ts';
-import type { Blocker } from '../../operation/progress.ts';
-import type { Outcome } from '../../operation/protocol.ts';
-import type { Namespaced } from '../namespace.ts';
+import { handBackPatch, isPaused, PAUSE, PAUSED_BY, type PauseState, pauseState } from '../../kafka/strimzi-pause.ts';
+import type { Blocker } from '../../operations/blocker.ts';
+import type { Outcome } from '../../operations/protocol.ts';
+import { readKafka, readFreeze } from '../../services/kafka/strimzi.ts';
+import type { StrimziRef } from '../../services/kafka/target.ts';
 import type { Step } from '../step.ts';
-import { readKafka } from './strimzi.ts';
-import type { StrimziRef } from './target.ts';
-
-const OPERATOR_LEASE = 'strimzi-cluster-operator';
 
 export async function pauseOperator(step: Step, ref: StrimziRef): Promise<{ outcome: string }> {
   step.onOrphaned = () => releasePause(step, ref);
@@ -36,7 +23,7 @@ export async function resumeOperator(step: Step, ref: StrimziRef): Promise<Outco
   step.onOrphaned = () => releasePause(step, ref);
   const { wasOurs, stays } = await releasePause(step, ref).catch((error: unknown) => {
     if (!(error instanceof KubeError)) throw error;
-    const byHand = `kubectl annotate -n ${step.operation.namespace} kafka ${ref.name} ${PAUSE}- ${PAUSED_BY}-`;
+    const byHand = `kubectl annotate -n ${step.namespace} kafka ${ref.name} ${PAUSE}- ${PAUSED_BY}-`;
     throw new KubeError(error.status, `Strimzi stays paused (end that with "${byHand}"): ${error.message}`);
   });
   if (stays) return { outcome: `${ref.name} stays paused, by someone else` };
@@ -57,7 +44,7 @@ export async function holdPause(step: Step, ref: StrimziRef): Promise<Blocker | 
 /** Returns whether there was anything of ours to remove, and whether someone else's pause stays. */
 export async function releasePause(step: Step, ref: StrimziRef): Promise<{ wasOurs: boolean; stays: boolean }> {
   for (;;) {
-    const kafka = await step.kube.resource(strimziKinds(ref.apiVersion).Kafka, step.operation.namespace).get(ref.name);
+    const kafka = await step.kube.resource(strimziKinds(ref.apiVersion).Kafka, step.namespace).get(ref.name);
     const patch = kafka && handBackPatch(kafka, ownerOf(step));
     const stays = kafka !== undefined && isPaused(kafka) && !(patch && PAUSE in patch);
     if (!kafka || !patch) return { wasOurs: false, stays };
@@ -66,7 +53,7 @@ export async function releasePause(step: Step, ref: StrimziRef): Promise<{ wasOu
 }
 
 export async function readPause(step: Step, ref: StrimziRef): Promise<{ state: PauseState; resourceVersion: string }> {
-  const rebalances = step.kube.resource(strimziKinds(ref.apiVersion).KafkaRebalance, step.operation.namespace);
+  const rebalances = step.kube.resource(strimziKinds(ref.apiVersion).KafkaRebalance, step.namespace);
   const [kafka, freeze, { items }] = await Promise.all([
     readKafka(step, ref),
     readFreeze(step),
@@ -80,17 +67,6 @@ export async function readPause(step: Step, ref: StrimziRef): Promise<{ state: P
   };
 }
 
-/** Undefined also if pawl may read no Lease of the operator's, or it runs without one. */
-export async function readFreeze({ kube, operation }: Namespaced): Promise<Freeze | undefined> {
-  const ifAllowed = <T>(reading: Promise<T>) =>
-    reading.catch((error: unknown) => (hasStatus(error, 403) ? undefined : Promise.reject(error)));
-  const all = await ifAllowed(kube.resource(Lease).list({ fieldSelector: `metadata.name=${OPERATOR_LEASE}` }));
-  const own = all
-    ? all.items.find(({ metadata }) => metadata.namespace === operation.namespace)
-    : await ifAllowed(kube.resource(Lease, operation.namespace).get(OPERATOR_LEASE));
-  return freezeOf(own ? [own] : (all?.items ?? []), Date.now());
-}
-
 /** False if the resource has changed since it was judged. */
 async function annotate(
   step: Step,
@@ -100,7 +76,7 @@ async function annotate(
 ): Promise<boolean> {
   try {
     await step.kube
-      .resource(strimziKinds(ref.apiVersion).Kafka, step.operation.namespace)
+      .resource(strimziKinds(ref.apiVersion).Kafka, step.namespace)
       .patch(ref.name, { metadata: { resourceVersion, annotations } });
     return true;
   } catch (error) {

@@ -4,6 +4,7 @@ import { hasStatus } from '../../clients/kube/rest.ts';
 import { planBatches, safePart } from '../../kafka/batch.ts';
 import { missingConsent } from '../../kafka/consent.ts';
 import { hashOf } from '../../kafka/declared/hash.ts';
+import { formatList } from '../../kafka/format-list.ts';
 import { ailmentsOf } from '../../kafka/health.ts';
 import { downReason, type Member } from '../../kafka/members.ts';
 import { orderRestarts } from '../../kafka/order.ts';
@@ -11,17 +12,18 @@ import { claimNames } from '../../kafka/reasons.ts';
 import { recordOf } from '../../kafka/record.ts';
 import { lastingCasualty, needsReplacing, type Situation } from '../../kafka/restart.ts';
 import { choosePods } from '../../kafka/selection.ts';
-import { answersIn, identityOf, type Policy, some } from '../../kafka/snapshot.ts';
+import { answersIn, identityOf, type Policy } from '../../kafka/snapshot.ts';
 import { rollWarnings } from '../../kafka/warnings.ts';
-import { type Failure, PawlError } from '../../operation/failure.ts';
-import type { RollKafkaPlan, RollKafkaRequest } from '../../operation/roll-kafka.ts';
-import { expectNamespace } from '../namespace.ts';
+import { type Failure, PawlError } from '../../operations/failure.ts';
+import type { RollKafkaPlan, RollKafkaRequest } from '../../operations/roll-kafka.ts';
+import { Cluster } from '../../services/kafka/cluster.ts';
+import { readKafka, strimziChanges, readFreeze } from '../../services/kafka/strimzi.ts';
+import type { Target } from '../../services/kafka/target.ts';
+import { expectNamespace } from '../../services/namespace.ts';
 import type { Step } from '../step.ts';
-import { Cluster } from './cluster.ts';
 import { expectAccess, locate } from './locate.ts';
-import { readFreeze, readPause } from './operator.ts';
-import { readKafka, strimziChanges } from './strimzi.ts';
-import type { Target } from './target.ts';
+import { readPause } from './operator.ts';
+import { withCluster } from './with-cluster.ts';
 
 export interface RollPlanned {
   readonly plan: RollKafkaPlan;
@@ -43,7 +45,7 @@ export async function planRoll(
 ): Promise<RollPlanned> {
   await expectNamespace(step);
   const { target, named } = await locate(step, request);
-  const surveyed = await Cluster.with(step, target, (cluster) => survey(step, cluster, request));
+  const surveyed = await withCluster(step, target, (cluster) => survey(step, cluster, request));
   const freeze = target.strimzi && (await readFreeze(step));
   const ailments = [...ailmentsOf(surveyed.situation), ...(freeze ? [freeze] : [])].map(({ message }) => message);
   const warnings = [...ailments, ...surveyed.warnings];
@@ -55,7 +57,7 @@ export async function reviewRoll(
   step: Step,
   { target, pods }: { target: Target; pods: readonly string[] },
 ): Promise<{ basis: string }> {
-  return { basis: basisOf(await Cluster.with(step, target, (cluster) => cluster.members()), pods) };
+  return { basis: basisOf(await withCluster(step, target, (cluster) => cluster.members()), pods) };
 }
 
 function basisOf(members: readonly Member[], pods: readonly string[]): string {
@@ -129,7 +131,7 @@ export async function drawUp(
     basis: basisOf(members, names),
     clusterWindows: strimzi && (await readKafka(step, strimzi)).spec.maintenanceTimeWindows,
     refusal,
-    outcome: pods.length > 0 ? `restart ${some(names, 10)}` : 'no pod has a reason to restart',
+    outcome: pods.length > 0 ? `restart ${formatList(names, 10)}` : 'no pod has a reason to restart',
   };
 }
 
@@ -140,7 +142,7 @@ async function survey(
 ): Promise<{ situation: Situation; warnings: string[] }> {
   const names = (await cluster.members()).map(({ name }) => name);
   expectPods(request, names);
-  const situation = await cluster.examine(names);
+  const situation = await cluster.safetySnapshot(names);
   expectAccess(situation.members, situation.snapshot);
   const { strimzi } = cluster.target;
   if (!strimzi) return { situation, warnings: [] };
@@ -155,8 +157,8 @@ async function survey(
 export function expectPods({ pods, skip, replaceUnresponsive }: RollKafkaRequest, names: readonly string[]): void {
   const unknown = [...pods, ...skip, ...replaceUnresponsive].filter((pod) => !names.includes(pod));
   if (unknown.length === 0) return;
-  throw new PawlError('NOT_FOUND', `the Kafka cluster has no pod ${some(unknown, 10)}`, {
-    nextStep: `Choose from ${some(names, 10)}`,
+  throw new PawlError('NOT_FOUND', `the Kafka cluster has no pod ${formatList(unknown, 10)}`, {
+    nextStep: `Choose from ${formatList(names, 10)}`,
   });
 }
 

@@ -4,10 +4,9 @@ import { Event } from '../../clients/kube/apis/events-v1.ts';
 import { microTime } from '../../clients/kube/meta.ts';
 import { hasStatus } from '../../clients/kube/rest.ts';
 import { RECORD, type RestartRecord } from '../../kafka/record.ts';
-import { clip, oneLine } from '../../operation/text.ts';
+import { clip, oneLine } from '../../operations/text.ts';
 import type { Step } from '../step.ts';
-import type { Chosen } from './choose.ts';
-import type { Restart } from './restart.ts';
+import type { Chosen, Restart } from './batch.ts';
 
 /** Named after the pod's UID, so that a retry adds no second one. Returns a warning if it is not allowed. */
 export async function recordEvent(
@@ -43,7 +42,7 @@ export async function recordOnReplacement(
   const record: RestartRecord = { operation: step.operation.id, clusterId, nodeId, mounts };
   const patch = { metadata: { uid: metadata.uid, annotations: { [RECORD]: JSON.stringify(record) } } };
   try {
-    await step.kube.resource(Pod, step.operation.namespace).patch(metadata.name, patch);
+    await step.kube.resource(Pod, step.namespace).patch(metadata.name, patch);
   } catch (error) {
     if (!hasStatus(error, 404, 409, 422)) throw error;
   }

@@ -4,13 +4,12 @@ import { downReason, failureOf, isFailing, type Member } from '../../kafka/membe
 import { recordOf } from '../../kafka/record.ts';
 import { isRecovering, leaderlessSoleReplicas, rejoinWait } from '../../kafka/rejoin.ts';
 import { leaderTimeMs, type Snapshot } from '../../kafka/snapshot.ts';
-import { PawlError } from '../../operation/failure.ts';
-import type { Blocker } from '../../operation/progress.ts';
+import type { Blocker } from '../../operations/blocker.ts';
+import { PawlError } from '../../operations/failure.ts';
+import type { Cluster } from '../../services/kafka/cluster.ts';
 import type { Step } from '../step.ts';
-import type { Chosen } from './choose.ts';
-import type { Cluster } from './cluster.ts';
+import type { Chosen, RestartOptions } from './batch.ts';
 import { recordOnReplacement } from './record.ts';
-import type { Restart } from './restart.ts';
 
 /** Until then a restart is reported as one wait, since each of its usual phases would cost history. */
 const USUAL_RESTART_MS = 20_000;
@@ -32,9 +31,9 @@ export function awaitRejoin(
   step: Step,
   cluster: Cluster,
   pods: readonly Chosen[],
-  manner: Restart['manner'],
+  options: RestartOptions,
 ): Promise<Rejoined> {
-  const returns = pods.map((pod) => new Return(step, cluster, pod, manner));
+  const returns = pods.map((pod) => new Return(step, cluster, pod, options));
   const startedMs = performance.now();
 
   return step.waitFor<Rejoined>(async () => {
@@ -47,7 +46,7 @@ export function awaitRejoin(
       .map(({ member }) => member.name);
     const snapshot =
       up.length > 0 || awaited.some(({ each }) => each.usedMs > LOOK_INTO_AFTER_MS)
-        ? await cluster.glance(members, up)
+        ? await cluster.quickSnapshot(members, up)
         : [];
 
     const waits = (await Promise.all(awaited.map(({ each, member }) => each.look(member, snapshot)))).flatMap(
@@ -62,7 +61,7 @@ export function awaitRejoin(
       return {
         blocker: {
           ...wait,
-          message: `${names}: back in sync, and clients get ${manner.settleMs / 1000}s to reconnect`,
+          message: `${names}: back in sync, and clients get ${options.settleMs / 1000}s to reconnect`,
           object,
         },
         againInMs: Math.min(Math.max(...awaited.map(({ each }) => each.settlesInMs)), LOOK_WHILE_SETTLING_MS),
@@ -85,17 +84,17 @@ class Return {
   readonly pod: Chosen;
   readonly #step: Step;
   readonly #cluster: Cluster;
-  readonly #manner: Restart['manner'];
+  readonly #options: RestartOptions;
   #lookedAtMs: number;
   #leaderSinceMs?: number;
   #rejoinedAtMs?: number;
   #fewestBehind = Infinity;
 
-  constructor(step: Step, cluster: Cluster, pod: Chosen, manner: Restart['manner']) {
+  constructor(step: Step, cluster: Cluster, pod: Chosen, options: RestartOptions) {
     this.pod = pod;
     this.#step = step;
     this.#cluster = cluster;
-    this.#manner = manner;
+    this.#options = options;
     this.#lookedAtMs = step.spentMs;
   }
 
@@ -104,7 +103,7 @@ class Return {
   }
 
   get settlesInMs(): number {
-    return (this.#rejoinedAtMs ?? Infinity) + this.#manner.settleMs - performance.now();
+    return (this.#rejoinedAtMs ?? Infinity) + this.#options.settleMs - performance.now();
   }
 
   isNew({ pod }: Member): boolean {
@@ -159,7 +158,7 @@ class Return {
 
   #expectHope(member: Member, trouble: string): void {
     const { name } = member;
-    const { patienceMs } = this.#manner;
+    const { patienceMs } = this.#options;
     const fail = (message: string, nextStep: string) =>
       new PawlError('RESTART_FAILED', message, { object: `pod/${name}`, nextStep });
     if (member.oldRevision && isFailing(member, Date.now())) {
@@ -169,7 +168,7 @@ class Return {
       );
     }
     if (patienceMs > 0 && this.usedMs >= patienceMs) {
-      const logs = `kubectl logs -n ${this.#step.operation.namespace} ${name} --all-containers`;
+      const logs = `kubectl logs -n ${this.#step.namespace} ${name} --all-containers`;
       throw fail(
         `${trouble}, and the patience of ${patienceMs / 1000}s has run out`,
         `See why with "${logs}". Once the cause is corrected, a new roll replaces a pod that still fails first`,

@@ -6,12 +6,12 @@ import { safePart } from '../../kafka/batch.ts';
 import { isReplaced } from '../../kafka/members.ts';
 import { lossOf } from '../../kafka/only-copy.ts';
 import { needsReplacing } from '../../kafka/restart.ts';
-import type { Blocker } from '../../operation/progress.ts';
+import type { Blocker } from '../../operations/blocker.ts';
+import type { Cluster, Evidence } from '../../services/kafka/cluster.ts';
 import { type Look, type Step, Stop } from '../step.ts';
+import type { Restart } from './batch.ts';
 import { claim, disclaim } from './claim.ts';
-import type { Cluster, Evidence } from './cluster.ts';
 import { holdPause, releasePause } from './operator.ts';
-import type { Restart } from './restart.ts';
 
 const MAX_EVIDENCE_AGE_MS = 2000;
 /** While it is paused, Strimzi mends nothing and node drains stall. */
@@ -41,7 +41,7 @@ export async function removeOnce(
     for (const pod of batch) if (!claims.has(pod.name)) claims.set(pod.name, await claim(step, pod));
     if ([...claims.values()].includes(undefined)) return { done: undefined };
 
-    const evidence = await cluster.examine(batch.map(({ name }) => name));
+    const evidence = await cluster.safetySnapshot(batch.map(({ name }) => name));
     scaledAway = batch
       .map(({ name }) => name)
       .filter((name) => !evidence.members.some((member) => member.name === name));
@@ -70,7 +70,7 @@ export async function removeOnce(
     // All have ended before an error is passed on, so that no delete is still in flight from this attempt.
     const results = await Promise.allSettled(
       verdict.safe.map(async ({ name }) => {
-        const blocker = await deleteClaimed(step, claims.get(name), evidence, restart.manner.gracePeriodSeconds);
+        const blocker = await deleteClaimed(step, claims.get(name), evidence, restart.options.gracePeriodSeconds);
         if (!blocker) deleted.push(name);
         else if (blocker.reason === 'PodChanged') claims.delete(name);
         return blocker;
@@ -108,7 +108,7 @@ async function deleteClaimed(
   if (!claimed) throw new Error('a pod must be claimed before it is deleted');
   const { name, uid, resourceVersion } = claimed.metadata;
   const object = `pod/${name}`;
-  const changed = {
+  const changed: Blocker = {
     reason: 'PodChanged',
     message: `${name} changed during the safety check, so it is repeated`,
     object,
@@ -117,7 +117,7 @@ async function deleteClaimed(
     if (evidence.ageMs() >= MAX_EVIDENCE_AGE_MS) throw new StaleEvidence();
   };
   try {
-    const pods = step.kube.resource(Pod, step.operation.namespace);
+    const pods = step.kube.resource(Pod, step.namespace);
     if (!(await pods.delete(name, { preconditions: { uid, resourceVersion }, gracePeriodSeconds, beforeSend })))
       return changed;
     step.log.info({ pod: name, uid }, 'deleted the pod');

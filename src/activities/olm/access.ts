@@ -1,5 +1,5 @@
 import type { Access } from '../../clients/registry/repository.ts';
-import { readSecret } from '../secret.ts';
+import { readSecret } from '../../services/secret.ts';
 import type { Place } from '../cluster-identity.ts';
 
 /** How to reach a registry, as history holds it: Secrets by name. */

@@ -21,15 +21,14 @@ import {
 } from '../../olm/catalog.ts';
 import type { Symptom } from '../../olm/diagnosis.ts';
 import { isDedicated } from '../../olm/installed.ts';
-import { changeSince, expectedBy, expectUnchanged } from '../../olm/supersession.ts';
 import { workloadTrouble } from '../../olm/workload.ts';
-import { PawlError } from '../../operation/failure.ts';
+import { PawlError } from '../../operations/failure.ts';
 import type { Step } from '../step.ts';
 import type { AccessRefs } from './access.ts';
 import { waitOrFail } from './diagnose.ts';
-import { readInventory, readWorkload } from './inventory.ts';
+import { readWorkload } from './inventory.ts';
 import { reloadBundle } from './load.ts';
-import type { Survey } from './preflight.ts';
+import { expectUnsuperseded, type Since } from './survey.ts';
 
 /** The kinds that make up a catalog's server. */
 export const HELPERS: readonly Kind[] = [ConfigMap, Service, Deployment];
@@ -43,7 +42,7 @@ export async function createCatalog(
   { catalog, access, since }: { catalog: CatalogSpec; access: AccessRefs; since?: Since },
 ): Promise<{ outcome: string }> {
   await expectUnsuperseded(step, since, catalog);
-  const pointer = pointerTo(catalog, step.operation.namespace);
+  const pointer = pointerTo(catalog, step.namespace);
   await waitOrFail(step, async () => {
     const blocker = (await runServer(step, catalog, access)) ?? (await register(step, catalog, pointer));
     return blocker ? { blocker } : { done: undefined };
@@ -53,27 +52,13 @@ export async function createCatalog(
   };
 }
 
-/** What an operation found, and whether it has since pointed the catalog at its bundle. */
-export interface Since {
-  readonly survey: Pick<Survey, 'catalog' | 'approach' | 'before'>;
-  readonly isServed: boolean;
-}
-
-/** A rollback serves a catalog of its own, and may itself have deleted the Subscription. */
-export async function expectUnsuperseded(step: Step, since: Since | undefined, serving?: CatalogSpec): Promise<void> {
-  if (!since) return;
-  const expected = expectedBy(since.survey, since.isServed);
-  const restoring = serving?.saved && { hasSubscription: false, digests: [...expected.digests, serving.bundle.digest] };
-  expectUnchanged(changeSince({ ...expected, ...restoring }, await readInventory(step)));
-}
-
 /** Points the CatalogSource back at a server that is still there. */
 export async function restoreCatalog(
   step: Step,
   { catalog, pointer, since }: { catalog: string; pointer: Pointer; since?: Since },
 ): Promise<{ outcome: string }> {
   await expectUnsuperseded(step, since);
-  const sources = step.kube.resource(CatalogSource, step.operation.namespace);
+  const sources = step.kube.resource(CatalogSource, step.namespace);
   await step.waitFor(async () => {
     const source = await sources.get(catalog);
     const blocker = source && connectionWait(await point(step, source, pointer), pointer.address);
@@ -106,10 +91,7 @@ export async function adopt(resource: Resource<KubeObject, unknown>, name: strin
 }
 
 async function runServer(step: Step, catalog: CatalogSpec, access: AccessRefs): Promise<Symptom | undefined> {
-  const {
-    kube,
-    operation: { namespace },
-  } = step;
+  const { kube, namespace } = step;
   const name = serverName(catalog);
   const drafts = catalogServer(catalog);
   await ensure(step, kube.resource(ConfigMap, namespace), name, async () => {
@@ -127,7 +109,7 @@ async function runServer(step: Step, catalog: CatalogSpec, access: AccessRefs): 
   const deployment = await ensure(step, kube.resource(Deployment, namespace), name, () => drafts.deployment);
   if (!isTerminating(deployment) && (deployment.status.availableReplicas > 0 || (await answersAlready(step, name))))
     return undefined;
-  const starting = {
+  const starting: Symptom = {
     reason: 'CatalogStarting',
     message: "the catalog's pod is not ready yet",
     object: refOf(deployment),
@@ -181,7 +163,7 @@ async function point(
   // One that operator-sdk left half made has no type.
   const spec = { sourceType: 'grpc', address, image: null, secrets };
   return step.kube
-    .resource(CatalogSource, step.operation.namespace)
+    .resource(CatalogSource, step.namespace)
     .patch(source.metadata.name, { metadata: { annotations }, spec });
 }
 

@@ -14,14 +14,14 @@ import { distinct, type Orphans, orphansOn } from '../../olm/orphans.ts';
 import { csvsOf } from '../../olm/plan-review.ts';
 import { disposableGroup, isAbout, ownedCrds } from '../../olm/removal.ts';
 import { expectUnchanged, resubscription } from '../../olm/supersession.ts';
-import type { Outcome } from '../../operation/protocol.ts';
+import type { Outcome } from '../../operations/protocol.ts';
+import { deleteIfSame, deleteRemaining, lingering } from '../delete.ts';
 import type { Look, Step } from '../step.ts';
 import { readGroups, readInventory } from './inventory.ts';
 import { componentsInPlans } from './leftovers.ts';
 import { needFor, type Removal } from './plan-cleanup.ts';
 import { removeOrphans, removeServers } from './prune.ts';
 import { checkConversion, detachConversion, whenUpgradeable } from './replacement.ts';
-import { deleteIfSame, deleteRemaining, lingering } from '../delete.ts';
 
 /**
  * With `stashIn`, its config is kept on that CatalogSource for the next Subscription. It may hold secrets, so not in
@@ -31,10 +31,7 @@ export async function deleteSubscription(
   step: Step,
   args: { subscription: Ref; package: string; stashIn?: string; replacing?: readonly Ref[] },
 ): Promise<{ outcome: string }> {
-  const {
-    kube,
-    operation: { namespace },
-  } = step;
+  const { kube, namespace } = step;
   const csvs = await whenUpgradeable(step, args.replacing ?? []);
   const subscriptions = kube.resource(Subscription, namespace);
   const present = await subscriptions.get(args.subscription.name);
@@ -115,7 +112,7 @@ export async function deleteCSVs(
   step: Step,
   args: Pick<Going, 'package' | 'csvs' | 'orphansOf' | 'keepsObjects' | 'allowDataLoss'>,
 ): Promise<Outcome> {
-  const resource = step.kube.resource(ClusterServiceVersion, step.operation.namespace);
+  const resource = step.kube.resource(ClusterServiceVersion, step.namespace);
   await untilGone(step, async () => {
     const csvs = await ownCsvs(step, args);
     const standing = csvs.filter((csv) => !isTerminating(csv));
@@ -138,7 +135,7 @@ async function ownCsvs(step: Step, { package: name, csvs = [] }: Partial<Going>)
 
 /** Deleting a CSV in the usual way would take the running operator with it. The newest goes first, so that none is left to replace. */
 export async function orphanCSVs(step: Step, { csvs }: { csvs: readonly Ref[] }): Promise<{ outcome: string }> {
-  const resource = step.kube.resource(ClusterServiceVersion, step.operation.namespace);
+  const resource = step.kube.resource(ClusterServiceVersion, step.namespace);
   const present = await whenUpgradeable(step, csvs);
   // All are detached before the first goes, as OLM may delete a replaced one by itself.
   await detachConversion(step, present, present.flatMap(convertedBy));
@@ -150,7 +147,7 @@ export async function deleteCatalogs(
   step: Step,
   args: Pick<Removal, 'package' | 'catalogs' | 'keptIndex'>,
 ): Promise<Outcome> {
-  const sources = step.kube.resource(CatalogSource, step.operation.namespace);
+  const sources = step.kube.resource(CatalogSource, step.namespace);
   const kept = args.keptIndex === undefined ? undefined : await sources.get(args.keptIndex);
   if (kept?.metadata.ownerReferences.length)
     await sources.patch(kept.metadata.name, { metadata: { ownerReferences: null } });
@@ -176,7 +173,7 @@ export async function deleteOperatorGroup(
   if (!groups.some(({ metadata }) => metadata.uid === args.group.uid)) return { outcome: `deleted ${args.group.name}` };
   if (!disposableGroup(await readInventory(step), args.package, groups))
     return { outcome: `kept ${args.group.name}, which another operator now needs`, isKept: true };
-  await deleteIfSame(step, step.kube.resource(kind, step.operation.namespace), args.group);
+  await deleteIfSame(step, step.kube.resource(kind, step.namespace), args.group);
   return { outcome: `deleted ${args.group.name}` };
 }
 

@@ -31,7 +31,7 @@ export class ConfigWatch {
 
   /** Undefined if the Subscription has no config. */
   static async of(step: Step, name: string): Promise<ConfigWatch | undefined> {
-    const subscription = await step.kube.resource(Subscription, step.operation.namespace).get(name);
+    const subscription = await step.kube.resource(Subscription, step.namespace).get(name);
     const config = subscription && configIn(subscription);
     return config && new ConfigWatch(step, name, config);
   }

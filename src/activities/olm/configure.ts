@@ -7,19 +7,16 @@ import { type CatalogSpec, subscription as draftSubscription } from '../../olm/c
 import { findInstalled } from '../../olm/installed.ts';
 import { PREVIOUS_CONFIG_ANNOTATION } from '../../olm/names.ts';
 import { specimenOf, type SubscriptionConfig } from '../../olm/subscription-config.ts';
-import { messageOf, PawlError } from '../../operation/failure.ts';
-import type { Outcome } from '../../operation/protocol.ts';
+import { messageOf, PawlError } from '../../operations/failure.ts';
+import type { Outcome } from '../../operations/protocol.ts';
 import type { Step } from '../step.ts';
-import { expectUnsuperseded, type Since } from './catalog.ts';
 import { rethrowHidden } from './hide-configs.ts';
 import { readInventory } from './inventory.ts';
+import { expectUnsuperseded, type Since } from './survey.ts';
 
 /** A Subscription would drop a misspelt field without a word, and take values that no Deployment may have. */
 export async function expectValidConfig(step: Step, catalog: CatalogSpec, config: SubscriptionConfig): Promise<void> {
-  const {
-    kube,
-    operation: { namespace },
-  } = step;
+  const { kube, namespace } = step;
   const metadata = { generateName: 'pawl-' };
   try {
     await kube
@@ -44,7 +41,7 @@ export async function expectValidConfig(step: Step, catalog: CatalogSpec, config
 export async function saveConfig(step: Step, { catalog }: { catalog: CatalogSpec }): Promise<Outcome> {
   const { subscription } = findInstalled(await readInventory(step), catalog.bundle.package);
   const annotations = { [PREVIOUS_CONFIG_ANNOTATION]: JSON.stringify(subscription?.spec.config ?? {}) };
-  await step.kube.resource(CatalogSource, step.operation.namespace).patch(catalog.name, { metadata: { annotations } });
+  await step.kube.resource(CatalogSource, step.namespace).patch(catalog.name, { metadata: { annotations } });
   return {};
 }
 
@@ -67,7 +64,7 @@ export async function configureSubscription(
   step: Step,
   { subscription: name, config }: { subscription: string; config: string },
 ): Promise<Outcome> {
-  const subscriptions = step.kube.resource(Subscription, step.operation.namespace);
+  const subscriptions = step.kube.resource(Subscription, step.namespace);
   const value: unknown = JSON.parse(config);
   if (isDeepStrictEqual((await subscriptions.get(name))?.spec.config ?? {}, value)) return {};
   await step.confirm();

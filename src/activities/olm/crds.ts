@@ -16,10 +16,10 @@ import {
   needsConversion,
   servedVersions,
 } from '../../olm/crd-change.ts';
-import { ownedCrds } from '../../olm/removal.ts';
 import { expectHarmless, expectUnclaimed } from '../../olm/owners.ts';
 import { Refusal } from '../../olm/refusal.ts';
-import { PawlError } from '../../operation/failure.ts';
+import { ownedCrds } from '../../olm/removal.ts';
+import { PawlError } from '../../operations/failure.ts';
 import type { Step } from '../step.ts';
 import { ORIGINALS } from './inventory.ts';
 import type { Incoming } from './manifests.ts';
@@ -59,7 +59,7 @@ export async function reviewCrds(step: Step, incoming: Incoming, circumstances: 
   const apiServices = spec.apiservicedefinitions.owned.map(({ version, group }) => `${version}.${group}`);
   const others = changes.length + apiServices.length > 0 ? await otherCsvs(step, own) : [];
   const crds = ownedCrds({ csvs: [incoming.csv] });
-  expectUnclaimed({ csv: metadata.name, namespace: step.operation.namespace, targets }, { crds, apiServices }, others);
+  expectUnclaimed({ csv: metadata.name, namespace: step.namespace, targets }, { crds, apiServices }, others);
 
   const unchanged = changes.filter(isUnchanged);
   const warnings: string[] = [];

@@ -28,7 +28,7 @@ export class CsvRetry {
     await step.confirm();
     try {
       await step.kube
-        .resource(ClusterServiceVersion, step.operation.namespace)
+        .resource(ClusterServiceVersion, step.namespace)
         .patchStatus(name, { metadata: { resourceVersion }, status: { phase: 'InstallReady' } });
     } catch (error) {
       if (hasStatus(error, 409)) return;

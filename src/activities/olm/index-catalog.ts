@@ -2,10 +2,11 @@ import { Pod } from '../../clients/kube/apis/core-v1.ts';
 import { CatalogSource } from '../../clients/kube/apis/operators-v1alpha1.ts';
 import { refOf } from '../../clients/kube/status.ts';
 import type { CatalogSpec } from '../../olm/catalog.ts';
+import type { Symptom } from '../../olm/diagnosis.ts';
 import { type Index, indexSource } from '../../olm/index-image.ts';
 import { MANAGED_BY } from '../../olm/names.ts';
 import { podTrouble } from '../../olm/workload.ts';
-import { PawlError } from '../../operation/failure.ts';
+import { PawlError } from '../../operations/failure.ts';
 import type { Step } from '../step.ts';
 import { adopt, connectionWait, ensure } from './catalog.ts';
 import { waitOrFail } from './diagnose.ts';
@@ -16,10 +17,7 @@ export async function createIndexCatalog(
   step: Step,
   { catalog, index }: { catalog: CatalogSpec; index: Index },
 ): Promise<{ outcome: string }> {
-  const {
-    kube,
-    operation: { namespace },
-  } = step;
+  const { kube, namespace } = step;
   const sources = kube.resource(CatalogSource, namespace);
   const draft = indexSource(catalog.bundle.package, index, catalog.serving);
   const { name } = draft.metadata;
@@ -40,7 +38,7 @@ export async function createIndexCatalog(
     const pods = items.filter(({ spec }) =>
       [...spec.initContainers, ...spec.containers].some(({ image }) => image === index.image),
     );
-    const starting = {
+    const starting: Symptom = {
       reason: 'CatalogStarting',
       message: `OLM has not started the index image yet${reasonIn(source)}`,
       object: refOf(source),

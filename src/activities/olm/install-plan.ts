@@ -10,14 +10,14 @@ import { findInstalled, installs, isFrom, type Ref, refTo } from '../../olm/inst
 import { csvsOf, reviewPlan } from '../../olm/plan-review.ts';
 import { isAbout } from '../../olm/removal.ts';
 import { podTrouble } from '../../olm/workload.ts';
-import { PawlError } from '../../operation/failure.ts';
+import { PawlError } from '../../operations/failure.ts';
+import { deleteIfSame } from '../delete.ts';
 import type { Step } from '../step.ts';
 import { reviewCrds } from './crds.ts';
-import { type Examined, waitOrFail } from './diagnose.ts';
+import { type Diagnosis, waitOrFail } from './diagnose.ts';
 import { ORIGINALS, readCsv, readGroups, readInventory, readWarnings } from './inventory.ts';
 import { incomingIn } from './manifests.ts';
 import { findVeto } from './replacement.ts';
-import { deleteIfSame } from '../delete.ts';
 
 interface Subject {
   readonly bundle: BundleSummary;
@@ -41,7 +41,7 @@ export async function waitForInstallPlan(step: Step, subject: Subject): Promise<
   const plan = await waitOrFail(step, async () => {
     const seen = await lookForPlan(step, subject);
     if ('stale' in seen && seen.stale && discarded++ < MAX_DISCARDS)
-      await deleteIfSame(step, step.kube.resource(InstallPlan, step.operation.namespace), seen.stale);
+      await deleteIfSame(step, step.kube.resource(InstallPlan, step.namespace), seen.stale);
     return seen;
   });
   return { outcome: plan ? `${plan.metadata.name} installs ${csvsOf(plan).join(', ')}` : 'none is needed' };
@@ -52,7 +52,7 @@ export function approveInstallPlan(
   step: Step,
   subject: Subject & { allowDataLoss?: readonly string[] },
 ): Promise<Approval> {
-  return waitOrFail(step, async (): Promise<Examined<Approval>> => {
+  return waitOrFail(step, async (): Promise<Diagnosis<Approval>> => {
     const seen = await lookForPlan(step, subject);
     if ('blocker' in seen) return seen;
     const plan = seen.done;
@@ -67,7 +67,7 @@ export function approveInstallPlan(
     try {
       // With the resourceVersion, what is approved is exactly what was reviewed.
       await step.kube
-        .resource(InstallPlan, step.operation.namespace)
+        .resource(InstallPlan, step.namespace)
         .patch(name, { metadata: { resourceVersion }, spec: { approved: true } });
       return { done: { ...approval, outcome: `approved ${name}` } };
     } catch (error) {
@@ -117,11 +117,8 @@ async function reviewEffects(
 async function lookForPlan(
   step: Step,
   { bundle, subscription: name }: Subject,
-): Promise<Examined<InstallPlan | undefined> & { stale?: Ref }> {
-  const {
-    kube,
-    operation: { namespace },
-  } = step;
+): Promise<Diagnosis<InstallPlan | undefined> & { stale?: Ref }> {
+  const { kube, namespace } = step;
   const subscription = await kube.resource(Subscription, namespace).get(name);
   if (!subscription) {
     throw new PawlError('CONFLICT', `someone deleted the Subscription ${name} during the install`, {
@@ -169,7 +166,7 @@ async function lookForPlan(
 async function unpackTrouble(step: Step, bundle: BundleSummary): Promise<Symptom | undefined> {
   if (bundle.inline) return undefined;
   const whose = "the pod of OLM's unpack Job";
-  const { items } = await step.kube.resource(Pod, step.operation.namespace).list({ labelSelector: 'job-name' });
+  const { items } = await step.kube.resource(Pod, step.namespace).list({ labelSelector: 'job-name' });
   const unpacking = items.filter(({ spec }) => spec.initContainers.some(({ image }) => image === bundle.image));
   const warnings = await readWarnings(step, unpacking.length > 0 ? 'Pod' : 'Job');
   if (unpacking.length > 0) return unpacking.map((pod) => podTrouble(pod, whose, warnings)).find(Boolean);

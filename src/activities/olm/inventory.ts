@@ -3,13 +3,13 @@ import { Deployment, ReplicaSet } from '../../clients/kube/apis/apps-v1.ts';
 import { CoreEvent, Pod } from '../../clients/kube/apis/core-v1.ts';
 import { OperatorGroup } from '../../clients/kube/apis/operators-v1.ts';
 import { CatalogSource, ClusterServiceVersion, Subscription } from '../../clients/kube/apis/operators-v1alpha1.ts';
-import { formatSelector } from '../../clients/kube/selector.ts';
 import { hasStatus } from '../../clients/kube/rest.ts';
+import { formatSelector } from '../../clients/kube/selector.ts';
 import { isOwnedBy, isReady } from '../../clients/kube/status.ts';
 import type { Inventory } from '../../olm/installed.ts';
 import { homeOf } from '../../olm/owners.ts';
 import { currentWorkload, type Workload } from '../../olm/workload.ts';
-import { PawlError } from '../../operation/failure.ts';
+import { PawlError } from '../../operations/failure.ts';
 import type { Place } from '../cluster-identity.ts';
 import type { Step } from '../step.ts';
 
@@ -57,7 +57,7 @@ export async function readWarnings(step: Step, kind: string): Promise<CoreEvent[
   if (step.spentMs < USUAL_START_MS) return [];
   try {
     const fieldSelector = `type=Warning,involvedObject.kind=${kind}`;
-    return (await step.kube.resource(CoreEvent, step.operation.namespace).list({ fieldSelector })).items;
+    return (await step.kube.resource(CoreEvent, step.namespace).list({ fieldSelector })).items;
   } catch (error) {
     if (hasStatus(error, 403)) return [];
     throw error;
@@ -65,10 +65,7 @@ export async function readWarnings(step: Step, kind: string): Promise<CoreEvent[
 }
 
 export async function readWorkload(step: Step, deployment: Deployment): Promise<Workload> {
-  const {
-    kube,
-    operation: { namespace },
-  } = step;
+  const { kube, namespace } = step;
   const own = { labelSelector: formatSelector(deployment.spec.selector) };
   const [replicaSets, pods] = await Promise.all([
     kube.resource(ReplicaSet, namespace).list(own),
@@ -80,7 +77,7 @@ export async function readWorkload(step: Step, deployment: Deployment): Promise<
 
 /** A Deployment that an earlier CSV left counts only once this one has taken it over. */
 export async function readOperator(step: Step, csv: ClusterServiceVersion): Promise<Workload[]> {
-  const { items } = await step.kube.resource(Deployment, step.operation.namespace).list({ labelSelector: 'olm.owner' });
+  const { items } = await step.kube.resource(Deployment, step.namespace).list({ labelSelector: 'olm.owner' });
   return Promise.all(
     items.filter((deployment) => isOwnedBy(deployment, csv)).map((deployment) => readWorkload(step, deployment)),
   );

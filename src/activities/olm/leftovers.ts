@@ -5,7 +5,7 @@ import type { KubeObject } from '../../clients/kube/meta.ts';
 import { hasStatus } from '../../clients/kube/rest.ts';
 import { isTerminating, refOf } from '../../clients/kube/status.ts';
 import { type Component, distinct, keyOf } from '../../olm/orphans.ts';
-import type { Outcome } from '../../operation/protocol.ts';
+import type { Outcome } from '../../operations/protocol.ts';
 import type { Step } from '../step.ts';
 
 const RBAC = 'rbac.authorization.k8s.io/v1';

@@ -4,8 +4,8 @@ import type { Access } from '../../clients/registry/repository.ts';
 import { type Bundle, type BundleSummary, expectBundleLabels, readBundle } from '../../olm/bundle.ts';
 import { summarise } from '../../olm/catalog.ts';
 import { classifyIndex, EMPTY_INDEX, type Index, isUnder } from '../../olm/index-image.ts';
-import { PawlError } from '../../operation/failure.ts';
-import { isDirectory } from '../../operation/run-bundle.ts';
+import { PawlError } from '../../operations/failure.ts';
+import { isDirectory } from '../../operations/run-bundle.ts';
 import type { Step } from '../step.ts';
 import { type AccessRefs, resolveAccess } from './access.ts';
 

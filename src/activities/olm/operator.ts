@@ -8,7 +8,7 @@ import { crashSince, restartsOf, workloadTrouble } from '../../olm/workload.ts';
 import type { Step } from '../step.ts';
 import { ConfigWatch } from './config-watch.ts';
 import { CsvRetry } from './csv-retry.ts';
-import { type Examined, waitOrFail } from './diagnose.ts';
+import { type Diagnosis, waitOrFail } from './diagnose.ts';
 import { hideConfigs } from './hide-configs.ts';
 import { readCsv, readOperator } from './inventory.ts';
 import { clearChangedSelectors } from './selector.ts';
@@ -32,21 +32,18 @@ export async function getInstalledCSV(
     subscription,
   }: { csv: string; dependencies: string[]; installPlan?: string; replaces?: string; subscription?: string },
 ): Promise<{ outcome: string; restarts: Restarts }> {
-  const {
-    kube,
-    operation: { namespace },
-  } = step;
+  const { kube, namespace } = step;
   const config = subscription === undefined ? undefined : await ConfigWatch.of(step, subscription);
   const retries = new CsvRetry(step);
   let succeededAtMs: number | undefined;
-  const restarts = await waitForOperator(step, async (): Promise<Examined<Restarts>> => {
+  const restarts = await waitForOperator(step, async (): Promise<Diagnosis<Restarts>> => {
     // OLM keeps only a namespace's newest plans.
     const plan = installPlan === undefined ? undefined : await kube.resource(InstallPlan, namespace).get(installPlan);
     const applying = plan && planWait(plan);
     // First, because its removal can send the new CSV back to Pending.
     const predecessor = replaces !== undefined && (await readCsv(step, replaces));
     // An operator often waits for its dependency, so a fault there is the nearer to the root.
-    const waits = await Promise.all([...dependencies, csv].map((name) => examineCsv(step, name)));
+    const waits = await Promise.all([...dependencies, csv].map((name) => diagnoseCsv(step, name)));
     // What a CSV lacks while its plan runs may be just about to come.
     const symptoms = applying
       ? [...waits.filter((wait) => wait?.reason !== 'RequirementsNotMet' && wait?.final), applying]
@@ -91,7 +88,7 @@ export async function watchStability(
   step: Step,
   { csv: name, restarts, stableMs }: { csv: string; restarts: Restarts; stableMs: number },
 ): Promise<{ outcome: string }> {
-  await waitForOperator(step, async (): Promise<Examined<undefined>> => {
+  await waitForOperator(step, async (): Promise<Diagnosis<undefined>> => {
     const csv = await readCsv(step, name);
     const crash = csv && crashSince(restarts, await readOperator(step, csv));
     if (crash) return { blocker: crash };
@@ -115,15 +112,15 @@ export async function watchStability(
   return { outcome: `no crash in ${stableMs / 1000}s` };
 }
 
-function waitForOperator<T>(step: Step, look: () => Promise<Examined<T>>): Promise<T> {
+function waitForOperator<T>(step: Step, look: () => Promise<Diagnosis<T>>): Promise<T> {
   return waitOrFail(step, async () => {
-    const examined = await look();
-    if ('done' in examined) return examined;
-    return { blocker: { ...examined.blocker, message: await hideConfigs(step, examined.blocker.message) } };
+    const diagnosis = await look();
+    if ('done' in diagnosis) return diagnosis;
+    return { blocker: { ...diagnosis.blocker, message: await hideConfigs(step, diagnosis.blocker.message) } };
   });
 }
 
-export async function examineCsv(step: Step, name: string): Promise<Symptom | undefined> {
+export async function diagnoseCsv(step: Step, name: string): Promise<Symptom | undefined> {
   const csv = await readCsv(step, name);
   const waiting = csvWait(name, csv);
   if (!csv || !waiting || waiting.final) return waiting;
@@ -147,13 +144,13 @@ async function conversionWait(step: Step, csv: ClusterServiceVersion, retries: C
       object: refOf(crd),
     };
   }
-  return examineCsv(step, csv.metadata.name);
+  return diagnoseCsv(step, csv.metadata.name);
 }
 
 /** "operator-sdk cleanup" fails while a Subscription names a CSV that is gone. */
 async function laggingSubscription(step: Step, replaced: string | undefined): Promise<Symptom | undefined> {
   if (replaced === undefined) return undefined;
-  const { items } = await step.kube.resource(Subscription, step.operation.namespace).list();
+  const { items } = await step.kube.resource(Subscription, step.namespace).list();
   const lagging = items.find(({ status }) => status.installedCSV === replaced);
   return (
     lagging && {

@@ -3,9 +3,9 @@ import { readDirectory } from '../../clients/registry/directory.ts';
 import { withImage } from '../../clients/registry/image.ts';
 import { findInstalled, isFrom } from '../../olm/installed.ts';
 import { changeSince, expectedBy, resubscription } from '../../olm/supersession.ts';
-import { isDirectory } from '../../operation/run-bundle.ts';
-import type { StepArgs, StepName, StepResult } from '../index.ts';
+import { isDirectory } from '../../operations/run-bundle.ts';
 import type { Place } from '../cluster-identity.ts';
+import type { StepArgs, StepName, StepResult } from '../index.ts';
 import { resolveAccess } from './access.ts';
 import { readInventory } from './inventory.ts';
 

@@ -4,9 +4,9 @@ import type { KubeObject } from '../../clients/kube/meta.ts';
 import { hasStatus } from '../../clients/kube/rest.ts';
 import { refOf } from '../../clients/kube/status.ts';
 import { convertedBy } from '../../olm/conversion.ts';
-import { type Component, distinct, orphansOn } from '../../olm/orphans.ts';
 import { findInstalled, type Installed, type Ref, refTo } from '../../olm/installed.ts';
 import { indexSourceName, MANAGED_BY, OPERATOR_GROUP } from '../../olm/names.ts';
+import { type Component, distinct, orphansOn } from '../../olm/orphans.ts';
 import {
   disposableGroup,
   installedDependencies,
@@ -16,16 +16,16 @@ import {
   ownedCrds,
   subscribersOf,
 } from '../../olm/removal.ts';
-import type { CleanupPlan } from '../../operation/cleanup.ts';
-import { messageOf, PawlError } from '../../operation/failure.ts';
-import { expectNamespace } from '../namespace.ts';
+import type { CleanupPlan } from '../../operations/cleanup.ts';
+import { messageOf, PawlError } from '../../operations/failure.ts';
+import { expectNamespace } from '../../services/namespace.ts';
 import type { Step } from '../step.ts';
-import { expectUnsuperseded, type Since } from './catalog.ts';
 import { countObjects } from './crds.ts';
 import { ORIGINALS, readGroups, readInventory } from './inventory.ts';
 import { componentsOf, predictLeftovers } from './leftovers.ts';
 import { findServers } from './prune.ts';
 import { checkConversion } from './replacement.ts';
+import { expectUnsuperseded, type Since } from './survey.ts';
 
 /** What the steps of a cleanup delete. */
 export interface Removal {
@@ -168,7 +168,7 @@ export async function planCleanup(
 /** A plan that is still running would create the CSV or a CRD again behind our back. */
 function settledPlans(step: Step, name: string): Promise<InstallPlan[]> {
   return step.waitFor<InstallPlan[]>(async () => {
-    const plans = (await step.kube.resource(InstallPlan, step.operation.namespace).list()).items.filter((plan) =>
+    const plans = (await step.kube.resource(InstallPlan, step.namespace).list()).items.filter((plan) =>
       isAbout(plan, name),
     );
     const running = plans.find(({ spec, status }) => spec.approved && !['Complete', 'Failed'].includes(status.phase));

@@ -1,11 +1,11 @@
 // The part of an install's plan that concerns CRDs and their objects.
 import type { ClusterServiceVersion } from '../../clients/kube/apis/operators-v1alpha1.ts';
 import { refOf } from '../../clients/kube/status.ts';
-import type { Approach } from '../../olm/approach.ts';
 import type { Bundle } from '../../olm/bundle.ts';
 import { type CatalogSpec, servedObjects, summarise, withoutCrds } from '../../olm/catalog.ts';
 import { convertedBy } from '../../olm/conversion.ts';
 import type { CrdChange } from '../../olm/crd-change.ts';
+import type { InstallStrategy } from '../../olm/install-strategy.ts';
 import { Refusal } from '../../olm/refusal.ts';
 import { expectConvertible } from '../../olm/rollback.ts';
 import type { Step } from '../step.ts';
@@ -14,7 +14,7 @@ import { incomingOf } from './manifests.ts';
 import { expectReinstallable } from './replacement.ts';
 
 interface Intent extends Circumstances {
-  readonly approach: Approach['kind'];
+  readonly approach: InstallStrategy['kind'];
   /** Set if a failure is to be rolled back: to `previous`, or else to nothing. */
   readonly rollback?: { readonly previous?: ClusterServiceVersion };
 }

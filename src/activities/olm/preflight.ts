@@ -1,49 +1,24 @@
 import { InstallPlan, type Subscription } from '../../clients/kube/apis/operators-v1alpha1.ts';
-import { type Approach, chooseApproach, neighbourWarnings } from '../../olm/approach.ts';
 import type { BundleSummary } from '../../olm/bundle.ts';
-import { type CatalogSpec, DEFAULT_OPM_IMAGE, type Pointer, pointerOf } from '../../olm/catalog.ts';
+import { DEFAULT_OPM_IMAGE, pointerOf } from '../../olm/catalog.ts';
 import { EMPTY_INDEX, type Index, indexWarnings } from '../../olm/index-image.ts';
 import { chooseGroup, parseInstallMode } from '../../olm/install-mode.ts';
-import { findInstalled, type Installed, isFrom, isPending, type Ref, refTo } from '../../olm/installed.ts';
+import { chooseStrategy, neighbourWarnings } from '../../olm/install-strategy.ts';
+import { findInstalled, type Installed, isFrom, isPending, refTo } from '../../olm/installed.ts';
 import { INDEX_IMAGE } from '../../olm/names.ts';
 import { previewObjects } from '../../olm/preview.ts';
 import { checkDowngrade } from '../../olm/replacement.ts';
 import { expectReversible, imagesOf, previousOf } from '../../olm/rollback.ts';
-import { configOf, type RunBundlePlan, type RunBundleRequest } from '../../operation/run-bundle.ts';
+import { configOf, type RunBundlePlan, type RunBundleRequest } from '../../operations/run-bundle.ts';
+import { expectNamespace } from '../../services/namespace.ts';
 import { allowsImages } from '../authorize.ts';
-import { expectNamespace } from '../namespace.ts';
 import type { Step } from '../step.ts';
 import { expectValidConfig } from './configure.ts';
 import { readGroups } from './inventory.ts';
 import { reloadBundle } from './load.ts';
 import { planCrds } from './plan-crds.ts';
 import { findVeto, settledInventory } from './replacement.ts';
-
-/** What the steps will do, and what a rollback needs to know of the time before. */
-export interface Survey {
-  readonly catalog: CatalogSpec;
-  readonly approach: Approach;
-  readonly index?: Index;
-  /** The installed operator says Upgradeable=False. */
-  readonly isVetoed?: boolean;
-  /** Those of the bundle's CRDs that are new, or differ from the cluster's. */
-  readonly changedCrds?: readonly string[];
-  /** The version to return to. */
-  readonly previous?: { readonly csv: Ref; readonly images: readonly string[] };
-  readonly before: {
-    readonly csvs: readonly Ref[];
-    /** Those of the bundle's CRDs that exist. */
-    readonly crds: readonly string[];
-    readonly group: boolean;
-    readonly catalogs: readonly string[];
-    readonly pointer?: Pointer;
-    readonly subscription?: Ref & { readonly spec: SubscriptionChange };
-  };
-}
-
-export type SubscriptionChange = Partial<
-  Pick<Subscription['spec'], 'source' | 'sourceNamespace' | 'installPlanApproval'>
->;
+import type { SubscriptionChange, Survey } from './survey.ts';
 
 interface Args {
   readonly bundle: BundleSummary;
@@ -58,10 +33,7 @@ export async function preflight(
   step: Step,
   { bundle, index, request, isUpgrade, isScheduled = false }: Args,
 ): Promise<{ plan: RunBundlePlan; survey: Survey }> {
-  const {
-    kube,
-    operation: { namespace },
-  } = step;
+  const { kube, namespace } = step;
   await expectNamespace(step);
   const { groups } = await readGroups(step);
   const inventory = await settledInventory(step, bundle);
@@ -74,7 +46,7 @@ export async function preflight(
   const lastPlan =
     subscription?.status.installPlanRef &&
     (pendingPlan ?? (await kube.resource(InstallPlan, namespace).get(subscription.status.installPlanRef.name)));
-  const approach = chooseApproach(bundle, inventory, {
+  const approach = chooseStrategy(bundle, inventory, {
     isUpgrade,
     pendingPlan,
     hasFailed: lastPlan?.status.phase === 'Failed',

@@ -15,11 +15,11 @@ import {
   PACKAGE_LABEL,
   PREVIOUS_CONFIG_ANNOTATION,
 } from '../../olm/names.ts';
-import type { Outcome } from '../../operation/protocol.ts';
+import type { Outcome } from '../../operations/protocol.ts';
+import { deleteIfSame } from '../delete.ts';
 import type { Step } from '../step.ts';
 import { HELPERS } from './catalog.ts';
 import { readCsv } from './inventory.ts';
-import { deleteIfSame } from '../delete.ts';
 
 const MADE_FOR_A_CSV: readonly Kind[] = [Deployment, RoleBinding, Role];
 
@@ -31,10 +31,7 @@ export async function prune(
   step: Step,
   args: { package: string; catalog: string; orphansOf: readonly Ref[] },
 ): Promise<Outcome> {
-  const {
-    kube,
-    operation: { namespace },
-  } = step;
+  const { kube, namespace } = step;
   const sources = kube.resource(CatalogSource, namespace);
   const source = await sources.get(args.catalog);
   const removed = await removeServers(
@@ -73,7 +70,7 @@ export async function removeOrphans(step: Step, csvs: readonly string[]): Promis
   const isOrphan = ({ metadata: { labels, ownerReferences } }: KubeObject) =>
     ownerReferences.length === 0 && csvs.includes(labels['olm.owner'] ?? '');
   // The roles that OLM copies here for another namespace's operator have no owner either.
-  const ownerIsHere = `olm.owner.namespace=${step.operation.namespace}`;
+  const ownerIsHere = `olm.owner.namespace=${step.namespace}`;
   const removed: string[] = [];
   for (const kind of MADE_FOR_A_CSV) removed.push(...(await removeWhere(step, kind, ownerIsHere, isOrphan)));
   return [...removed, ...(await removeConditions(step, csvs))];
@@ -115,11 +112,7 @@ export async function removeServers(
   const unused = (await findServers(step, packageName)).filter(isUnused);
   await Promise.all(
     unused.map((object) =>
-      deleteIfSame(
-        step,
-        step.kube.resource(step.kube.scheme.kindOf(object), step.operation.namespace),
-        object.metadata,
-      ),
+      deleteIfSame(step, step.kube.resource(step.kube.scheme.kindOf(object), step.namespace), object.metadata),
     ),
   );
   return unused.map(refOf);
@@ -131,7 +124,7 @@ async function removeWhere<T extends KubeObject>(
   labelSelector: string,
   isUnused: (object: T) => boolean,
 ): Promise<string[]> {
-  const resource = step.kube.resource(kind, step.operation.namespace);
+  const resource = step.kube.resource(kind, step.namespace);
   const unused = (await resource.list({ labelSelector })).items.filter(
     (object) => !isTerminating(object) && isUnused(object),
   );

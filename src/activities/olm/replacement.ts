@@ -10,13 +10,13 @@ import type { Symptom } from '../../olm/diagnosis.ts';
 import { findInstalled, type Inventory, type Ref } from '../../olm/installed.ts';
 import { active, homeOf } from '../../olm/owners.ts';
 import { maySettle, unsettledCsv, vetoOf } from '../../olm/replacement.ts';
-import { PawlError } from '../../operation/failure.ts';
-import type { Outcome } from '../../operation/protocol.ts';
+import { PawlError } from '../../operations/failure.ts';
+import type { Outcome } from '../../operations/protocol.ts';
 import type { Step } from '../step.ts';
 import { countObjects, expectNoObjects, otherCsvs } from './crds.ts';
 import { hideConfigs } from './hide-configs.ts';
 import { readInventory } from './inventory.ts';
-import { examineCsv } from './operator.ts';
+import { diagnoseCsv } from './operator.ts';
 
 /** Waits out a CSV that may yet succeed, as OLM can then upgrade it. Only a stuck one has to be reinstalled. */
 export function settledInventory(step: Step, bundle: { package: string; csv: string }): Promise<Inventory> {
@@ -25,7 +25,7 @@ export function settledInventory(step: Step, bundle: { package: string; csv: str
     if (copy) return { blocker: copy };
     const csv = unsettledCsv(findInstalled(inventory, bundle.package), bundle);
     if (!csv) return { done: inventory };
-    const symptom = await examineCsv(step, csv.metadata.name);
+    const symptom = await diagnoseCsv(step, csv.metadata.name);
     if (!maySettle(csv, symptom, { nowMs: Date.now(), waitedMs: step.spentMs })) return { done: inventory };
     const message = `the installed operator may yet recover: ${symptom?.message ?? 'OLM has not removed its predecessor yet'}`;
     return { blocker: { reason: 'OperatorSettling', message: await hideConfigs(step, message), object: refOf(csv) } };
@@ -55,7 +55,7 @@ export async function findVeto(
   csvs: readonly string[],
   { olmObeys = false } = {},
 ): Promise<Symptom | undefined> {
-  const conditions = step.kube.resource(OperatorCondition, step.operation.namespace);
+  const conditions = step.kube.resource(OperatorCondition, step.namespace);
   const read = (name: string) =>
     conditions
       .get(name)
@@ -66,7 +66,7 @@ export async function findVeto(
 
 /** Returns those of the CSVs that are still there, once none of their operators objects to being replaced. */
 export function whenUpgradeable(step: Step, refs: readonly Ref[]): Promise<ClusterServiceVersion[]> {
-  const resource = step.kube.resource(ClusterServiceVersion, step.operation.namespace);
+  const resource = step.kube.resource(ClusterServiceVersion, step.namespace);
   return step.waitFor<ClusterServiceVersion[]>(async () => {
     const found = await Promise.all(refs.map(({ name }) => resource.get(name)));
     const present = found.flatMap((csv, index) => (csv && csv.metadata.uid === refs[index]?.uid ? [csv] : []));
@@ -113,7 +113,7 @@ export async function detachConversion(
     const patch = detachment(csv, crds);
     if (!patch) continue;
     await step.confirm();
-    await step.kube.resource(ClusterServiceVersion, step.operation.namespace).patch(csv.metadata.name, patch);
+    await step.kube.resource(ClusterServiceVersion, step.namespace).patch(csv.metadata.name, patch);
   }
 }
 

@@ -1,24 +1,24 @@
 import { ConfigMap } from '../../clients/kube/apis/core-v1.ts';
 import { InstallPlan } from '../../clients/kube/apis/operators-v1alpha1.ts';
 import { RegistryError } from '../../clients/registry/error.ts';
-import { reinstallOver } from '../../olm/approach.ts';
 import type { Bundle, BundleSummary } from '../../olm/bundle.ts';
 import { type CatalogSpec, catalogConfigMap, renderCatalog, serverName, summarise } from '../../olm/catalog.ts';
+import { reinstallOver } from '../../olm/install-strategy.ts';
 import { findInstalled, installs } from '../../olm/installed.ts';
 import type { Component } from '../../olm/orphans.ts';
 import { Refusal } from '../../olm/refusal.ts';
 import { rollbackBundle } from '../../olm/rollback.ts';
-import { PawlError } from '../../operation/failure.ts';
-import type { Outcome } from '../../operation/protocol.ts';
-import { isUnverified } from '../../operation/run-bundle.ts';
+import { PawlError } from '../../operations/failure.ts';
+import type { Outcome } from '../../operations/protocol.ts';
+import { isUnverified } from '../../operations/run-bundle.ts';
 import { allowsImages } from '../authorize.ts';
 import type { Step } from '../step.ts';
 import { type AccessRefs, resolveAccess } from './access.ts';
-import { ensure, expectUnsuperseded, type Since } from './catalog.ts';
+import { ensure } from './catalog.ts';
 import { readCsv, readInventory } from './inventory.ts';
 import { componentsIn } from './leftovers.ts';
 import { fetchBundle } from './load.ts';
-import type { Survey } from './preflight.ts';
+import { expectUnsuperseded, type Since, type Survey } from './survey.ts';
 
 type Previous = NonNullable<Survey['previous']>;
 
@@ -27,10 +27,7 @@ export async function saveRollback(
   step: Step,
   { catalog, previous, access }: { catalog: CatalogSpec; previous: Previous; access: AccessRefs },
 ): Promise<{ saved: CatalogSpec; outcome: string }> {
-  const {
-    kube,
-    operation: { namespace },
-  } = step;
+  const { kube, namespace } = step;
   const { name } = previous.csv;
   const object = `clusterserviceversion/${name}`;
   const csv = await readCsv(step, name);
@@ -71,7 +68,7 @@ export async function surveyRollback(
   }: Pick<Survey, 'before' | 'changedCrds'> & { bundle: BundleSummary; csv: string; since?: Since },
 ): Promise<Outcome & { reinstall?: ReturnType<typeof reinstallOver>; brought?: Component[] }> {
   await expectUnsuperseded(step, since);
-  const { items: plans } = await step.kube.resource(InstallPlan, step.operation.namespace).list();
+  const { items: plans } = await step.kube.resource(InstallPlan, step.namespace).list();
   const inventory = await readInventory(step);
   const installed = findInstalled(inventory, bundle.package);
   const [only, other] = installed.csvs;

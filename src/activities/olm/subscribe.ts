@@ -5,13 +5,13 @@ import { type CatalogSpec, subscription as draftSubscription } from '../../olm/c
 import { chooseGroup, operatorGroup, parseInstallMode } from '../../olm/install-mode.ts';
 import { installs } from '../../olm/installed.ts';
 import { CONFIG_ANNOTATION, OPERATOR_GROUP } from '../../olm/names.ts';
-import { PawlError } from '../../operation/failure.ts';
-import type { Outcome } from '../../operation/protocol.ts';
+import { PawlError } from '../../operations/failure.ts';
+import type { Outcome } from '../../operations/protocol.ts';
+import { deleteIfSame } from '../delete.ts';
 import type { Step } from '../step.ts';
 import { rethrowHidden } from './hide-configs.ts';
 import { readGroups } from './inventory.ts';
-import type { SubscriptionChange } from './preflight.ts';
-import { deleteIfSame } from '../delete.ts';
+import type { SubscriptionChange } from './survey.ts';
 
 export async function ensureOperatorGroup(
   step: Step,
@@ -70,7 +70,7 @@ export async function updateSubscription(
   step: Step,
   { subscription: name, spec }: { subscription: string; spec: SubscriptionChange },
 ): Promise<Outcome> {
-  const subscriptions = step.kube.resource(Subscription, step.operation.namespace);
+  const subscriptions = step.kube.resource(Subscription, step.namespace);
   const present = (await subscriptions.get(name))?.spec;
   const changes = Object.entries(spec).filter(([field, value]) => present && present[field] !== value);
   if (changes.length === 0) return {};
@@ -81,7 +81,7 @@ export async function updateSubscription(
 
 /** Deletes the unapproved plans that install a bundle. OLM then resolves afresh. */
 export async function discardPlans(step: Step, { bundle }: { bundle: BundleSummary }): Promise<Outcome> {
-  const plans = step.kube.resource(InstallPlan, step.operation.namespace);
+  const plans = step.kube.resource(InstallPlan, step.namespace);
   const unwanted = (await plans.list()).items.filter((each) => !each.spec.approved && installs(each, bundle));
   for (const { metadata } of unwanted) await deleteIfSame(step, plans, metadata);
   return unwanted.length > 0 ? { outcome: `deleted ${unwanted.map(refOf).join(', ')}` } : {};

@@ -41,7 +41,7 @@ const OWN_SETTINGS = [
 ];
 
 /** Shows that a process is alive without logging in: it answers this one request, or else asks for TLS. */
-export async function knock(wire: Wire): Promise<void> {
+export async function probe(wire: Wire): Promise<void> {
   try {
     await wire.ask((connection) => apiVersionsV3.api.async(connection, 'pawl', '1'));
   } catch (error) {

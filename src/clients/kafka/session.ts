@@ -2,15 +2,15 @@ import type { Pod } from '../kube/apis/core-v1.ts';
 import type { Clientset } from '../kube/clientset.ts';
 import type { Identity } from './answers.ts';
 import { expectKafkaError, ifAnswered, isTurnedAway, KafkaError, LoginRefused, mostTelling } from './error.ts';
-import { knock, NodeClient, offeredMechanisms } from './node-client.ts';
+import { probe, NodeClient, offeredMechanisms } from './node-client.ts';
 import { type Security, Wire } from './wire.ts';
 
 /** A port on which a pod may speak Kafka, and how to be let in. */
-export interface Door {
+export interface ListenerEndpoint {
   readonly port: number;
   readonly security: Security;
   /** For a controller's port without credentials: being turned away there at least shows that the process lives. */
-  readonly mayKnock?: boolean;
+  readonly mayProbe?: boolean;
 }
 
 export interface Link {
@@ -18,10 +18,10 @@ export interface Link {
   readonly identity: Identity;
 }
 
-/** Why there is no link, and the port at which one may still knock. */
+/** Why there is no link, and the port at which the process can still be probed. */
 export interface NoLink {
   readonly error: KafkaError;
-  readonly knockAt?: number;
+  readonly probePort?: number;
 }
 
 interface Opened<T> {
@@ -45,22 +45,22 @@ export class Session {
     this.#namespace = namespace;
   }
 
-  /** Reuses or opens a connection to this very pod, by the first door that serves. A failure stands for `retryAfterMs`. */
-  async link(pod: Pod, doors: readonly Door[], retryAfterMs = 0): Promise<Link | NoLink> {
+  /** Reuses or opens a connection to this very pod, by the first endpoint that serves. A failure stands for `retryAfterMs`. */
+  async link(pod: Pod, endpoints: readonly ListenerEndpoint[], retryAfterMs = 0): Promise<Link | NoLink> {
     const { uid } = pod.metadata;
     const known = this.#links.get(uid);
     if (known?.wire.isOpen) return known.value;
     const failed = this.#failures.get(uid);
     if (failed && performance.now() - failed.atMs < retryAfterMs) return failed;
 
-    const result = await this.#tryDoors(pod, doors);
+    const result = await this.#tryEndpoints(pod, endpoints);
     if ('error' in result) this.#failures.set(uid, { ...result, atMs: performance.now() });
     return result;
   }
 
   /** Throws a KafkaError unless the process shows just now that it is alive. */
-  async knock(pod: Pod, port: number): Promise<void> {
-    (await this.#open(pod, { port, security: {} }, knock)).wire.close();
+  async probe(pod: Pod, port: number): Promise<void> {
+    (await this.#open(pod, { port, security: {} }, probe)).wire.close();
   }
 
   /** Takes over the connections of a session that is no longer used, and closes those that it has already. */
@@ -81,13 +81,13 @@ export class Session {
     this.#links.clear();
   }
 
-  async #tryDoors(pod: Pod, doors: readonly Door[]): Promise<Link | NoLink> {
-    const failures: (Door & Pick<KafkaError, 'problem' | 'message'>)[] = [];
-    for (const door of doors) {
+  async #tryEndpoints(pod: Pod, endpoints: readonly ListenerEndpoint[]): Promise<Link | NoLink> {
+    const failures: (ListenerEndpoint & Pick<KafkaError, 'problem' | 'message'>)[] = [];
+    for (const endpoint of endpoints) {
       try {
-        const opened = await this.#open(pod, door, async (wire) => {
+        const opened = await this.#open(pod, endpoint, async (wire) => {
           const client = new NodeClient(wire);
-          return { client, identity: await client.identify(pod.metadata.name, door.port) };
+          return { client, identity: await client.identify(pod.metadata.name, endpoint.port) };
         });
         this.#links.set(pod.metadata.uid, opened);
         return opened.value;
@@ -96,16 +96,16 @@ export class Session {
         // Its other ports would only cost the same wait again.
         if (problem === 'no-route' || problem === 'zookeeper') return { error: new KafkaError(problem, message) };
         failures.push({
-          ...door,
+          ...endpoint,
           problem,
-          message: error instanceof LoginRefused ? await this.#explainLogin(pod, door, error) : message,
+          message: error instanceof LoginRefused ? await this.#explainLogin(pod, endpoint, error) : message,
         });
         if (problem === 'silent') break;
       }
     }
 
     const guarded = failures.filter(
-      ({ mayKnock, problem }) => problem === 'anonymous' || (mayKnock && isTurnedAway(problem)),
+      ({ mayProbe, problem }) => problem === 'anonymous' || (mayProbe && isTurnedAway(problem)),
     );
     const others = failures.filter((failure) => !guarded.includes(failure));
     const { problem } = mostTelling(others) ?? mostTelling(guarded) ?? { problem: 'refused' as const };
@@ -116,12 +116,16 @@ export class Session {
     const isBroker = others.some((failure) => isTurnedAway(failure.problem));
     return {
       error: new KafkaError(problem, [...new Set(texts)].join('; ')),
-      knockAt: isBroker ? undefined : guarded[0]?.port,
+      probePort: isBroker ? undefined : guarded[0]?.port,
     };
   }
 
   /** No other mechanism is tried, as PLAIN would show the password to the listener. */
-  async #explainLogin(pod: Pod, { port, security: { tls, sasl } }: Door, { message }: LoginRefused): Promise<string> {
+  async #explainLogin(
+    pod: Pod,
+    { port, security: { tls, sasl } }: ListenerEndpoint,
+    { message }: LoginRefused,
+  ): Promise<string> {
     const mechanism = sasl?.mechanism ?? '';
     const opened = await ifAnswered(
       this.#open(pod, { port, security: { tls } }, (wire) => offeredMechanisms(wire, mechanism)),
@@ -133,7 +137,11 @@ export class Session {
       : message;
   }
 
-  async #open<T>(pod: Pod, { port, security }: Door, greet: (wire: Wire) => Promise<T>): Promise<Opened<T>> {
+  async #open<T>(
+    pod: Pod,
+    { port, security }: ListenerEndpoint,
+    greet: (wire: Wire) => Promise<T>,
+  ): Promise<Opened<T>> {
     const through = async (route: 'direct' | 'forward', host: string, at: number): Promise<Opened<T>> => {
       let wire: Wire | undefined;
       try {

@@ -39,7 +39,8 @@ export function readCredentialFile(field: string, path: string): string {
   } catch (error) {
     // A key that was pasted into the field for its file must not be shown as a path.
     const shown = path.length > 200 || path.includes('\n') ? 'file' : path;
-    throw new CredentialError(`the ${field} ${shown} cannot be read (${(error as NodeJS.ErrnoException).code})`);
+    const why = error instanceof TypeError ? 'it is not text' : (error as NodeJS.ErrnoException).code;
+    throw new CredentialError(`the ${field} ${shown} cannot be read (${why})`);
   }
 }
 
@@ -50,8 +51,17 @@ export function readPem<Field extends string>(
 ): string | undefined {
   const [data, path] = [fields[`${field}-data`], fields[field]];
   if (!data && !path) return undefined;
-  const pem = data ? decodeText(Buffer.from(data, 'base64')) : readCredentialFile(field, path ?? '');
+  const pem = data ? textIn(data) : readCredentialFile(field, path ?? '');
   // OpenSSL skips what it cannot read, and the server would get the blame.
   if (pem.includes('-----BEGIN ')) return pem;
   throw new CredentialError(data ? `${field}-data is not PEM in base64` : `the ${field} ${path} is not in PEM`);
+}
+
+/** Empty for what is not text, such as a certificate in DER. */
+function textIn(base64: string): string {
+  try {
+    return decodeText(Buffer.from(base64, 'base64'));
+  } catch {
+    return '';
+  }
 }

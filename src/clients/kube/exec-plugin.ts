@@ -56,7 +56,7 @@ export async function runExecPlugin(exec: Exec, cluster: object | undefined, tim
 }
 
 /** Returns only once the plugin is gone, so that the next run never overlaps it. */
-async function outputOf(exec: Exec, child: ChildProcess, timeoutMs: number): Promise<string> {
+async function outputOf(exec: Exec, child: ChildProcess, timeoutMs: number): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let size = 0;
   let stopped: CredentialError | undefined;
@@ -83,14 +83,14 @@ async function outputOf(exec: Exec, child: ChildProcess, timeoutMs: number): Pro
   if (child.signalCode) throw failure(exec, `was ended by ${child.signalCode}`);
   if (child.exitCode !== 0)
     throw failure(exec, `failed with exit code ${child.exitCode}; what it said is on the worker's stderr`);
-  return decodeText(Buffer.concat(chunks));
+  return Buffer.concat(chunks);
 }
 
-function credentialIn(exec: Exec, output: string): Credential {
+function credentialIn(exec: Exec, output: Buffer): Credential {
   let status: z.output<typeof ExecCredential>['status'];
   try {
     // client-go takes YAML here as well as JSON.
-    ({ status } = ExecCredential.parse(load(output, { json: true })));
+    ({ status } = ExecCredential.parse(load(decodeText(output), { json: true })));
   } catch {
     throw failure(exec, 'printed no ExecCredential');
   }

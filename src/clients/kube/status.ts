@@ -44,10 +44,3 @@ export function startFailure({ status }: Pod): StartFailure | undefined {
 export function isOwnedBy({ metadata }: KubeObject, owner: KubeObject): boolean {
   return metadata.ownerReferences.some(({ uid }) => uid === owner.metadata.uid);
 }
-
-/** Something true of the cluster just now, and the object that shows it. */
-export interface Finding {
-  readonly reason: string;
-  readonly message: string;
-  readonly object?: string;
-}

@@ -82,18 +82,24 @@ async function searchAuthFiles(reference: Reference): Promise<Search> {
 async function searchAuthFile(source: string, reference: Reference): Promise<Search> {
   const nextStep = 'Correct that file where the worker runs';
   const isNamed = source === process.env.REGISTRY_AUTH_FILE;
-  let content: Buffer;
+  let content: string;
   try {
-    content = await readFile(source);
+    content = decodeText(await readFile(source));
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
     // Root's podman closes its directory to other users, who have no login there.
     const isAbsent = code === 'ENOENT' || code === 'ENOTDIR' || source.startsWith(RUN_CONTAINERS);
     if (isAbsent && !isNamed) return { source };
-    return { source, trouble: { cause: `${source} cannot be read (${code})`, nextStep } };
+    return {
+      source,
+      trouble: {
+        cause: `${source} cannot be read (${error instanceof TypeError ? 'it is not text' : code})`,
+        nextStep,
+      },
+    };
   }
   const isLegacy = source.endsWith('/.dockercfg') && !isNamed;
-  const config = parse(isLegacy ? LegacyConfig : DockerConfig, decodeText(content).trim() || '{}');
+  const config = parse(isLegacy ? LegacyConfig : DockerConfig, content.trim() || '{}');
   if (!config) return { source, trouble: { cause: `${source} is not a valid Docker config`, nextStep } };
 
   const [, helper = config.credsstore] =

@@ -3,7 +3,7 @@ import { X509Certificate } from 'node:crypto';
 import type { Validity } from '../../clients/kafka/answers.ts';
 import { openings } from '../../windows/calendar.ts';
 import { matches, parseQuartz, utcTime } from '../../windows/quartz.ts';
-import { some } from '../snapshot.ts';
+import { formatList } from '../format-list.ts';
 import { hashOf } from './hash.ts';
 import type { Node } from './ledger.ts';
 import { namesOf } from './names.ts';
@@ -108,7 +108,7 @@ export async function wantedSecrets(
   const warnings = [
     ...(postponed.length > 0
       ? [
-          `certificates expire soon, and need an apply inside maintenanceTimeWindows or after the last of them: ${some(postponed)}`,
+          `certificates expire soon, and need an apply inside maintenanceTimeWindows or after the last of them: ${formatList(postponed)}`,
         ]
       : []),
     ...ending.map(([what, pem]) => `your certificate of ${what} expires on ${dayOf(pem)}`),

@@ -1,18 +1,9 @@
 // From the documents that a user wrote to one checked description of a cluster.
 import type * as z from 'zod';
-import { some } from '../snapshot.ts';
+import { formatList } from '../format-list.ts';
 import { BadDeclaration, documentsIn, type Written } from './documents.ts';
 import { excessInCluster, excessInDocuments } from './limits.ts';
-import { KafkaDocument, PoolDocument } from './schema.ts';
-
-export interface Declaration {
-  readonly name: string;
-  /** If the documents name one. */
-  readonly namespace?: string;
-  readonly kafka: KafkaDocument;
-  /** By name. */
-  readonly pools: readonly PoolDocument[];
-}
+import { type Declaration, KafkaDocument, PoolDocument } from './schema.ts';
 
 const MAX_PROBLEMS = 20;
 const CLUSTER_LABEL = 'strimzi.io/cluster';
@@ -108,7 +99,7 @@ function mismatches(kafka: KafkaDocument, pools: readonly PoolDocument[]): strin
       pools.find((other) => other.metadata.name === metadata.name) !== pool && 'it is given twice',
       `${name}-${metadata.name}`.length > MAX_STEM_LENGTH &&
         `metadata.name is too long, with the cluster's, for a pod's name`,
-      unset.length > 0 && `template.kafkaContainer.env lacks ${some(unset)}, which spec.kafka.config uses`,
+      unset.length > 0 && `template.kafkaContainer.env lacks ${formatList(unset)}, which spec.kafka.config uses`,
     ].flatMap((problem) => (problem ? [`KafkaNodePool ${metadata.name}: ${problem}`] : []));
   };
   const lacking = (['controller', 'broker'] as const).filter(

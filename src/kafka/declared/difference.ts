@@ -2,13 +2,13 @@
 import type { PersistentVolumeClaim } from '../../clients/kube/apis/core-v1.ts';
 import type { KubeObject } from '../../clients/kube/meta.ts';
 import { refOf } from '../../clients/kube/status.ts';
+import { quantity } from '../../yaml/quantity.ts';
 import { HIDDEN } from '../../yaml/secrets.ts';
-import { some } from '../snapshot.ts';
+import { formatList } from '../format-list.ts';
 import { APPLIED, DELETE_CLAIM, LABELS } from './names.ts';
 import type { ClaimDraft, Draft } from './objects.ts';
 import { changedOptions, type Options } from './options.ts';
 import { PUBLIC_OPTIONS } from './public-options.ts';
-import { quantity } from '../../yaml/quantity.ts';
 
 /** The text fields that hold a name, an image or a quantity. Any other could hold a secret. */
 const PUBLIC_FIELDS =
@@ -39,7 +39,7 @@ export function writesFor(drafts: readonly Draft[], present: readonly KubeObject
       draft.kind === 'PersistentVolumeClaim' &&
       !isBound(live) &&
       (isOfOtherClass(draft, live) || growth(draft, live) !== 0);
-    const detail = `${some(details, 6).slice(0, 600)}${replaces ? ', by a new claim, as it has no volume yet' : ''}`;
+    const detail = `${formatList(details, 6).slice(0, 600)}${replaces ? ', by a new claim, as it has no volume yet' : ''}`;
     return details.length > 0 ? [{ action: 'update', object, detail, draft, live, replaces }] : [];
   });
 }

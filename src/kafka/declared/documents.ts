@@ -1,5 +1,6 @@
 // The documents in a file, as their writer meant them and with their places.
-import { Allowance, decode, parseDocuments, UnreadableYaml } from '../../yaml/documents.ts';
+import { decodeText } from '../../clients/text.ts';
+import { Allowance, parseDocuments, UnreadableYaml } from '../../yaml/documents.ts';
 import { lineFinder } from '../../yaml/lines.ts';
 
 /** Its message names paths and never quotes a value, which might be a password. */
@@ -32,7 +33,7 @@ export function documentsIn(file: string, content: Buffer): Written[] {
   let lineOf: ReturnType<typeof lineFinder> | undefined;
   const written = (document: unknown, ...start: PropertyKey[]): Written => ({
     document: withoutBookkeeping(withoutNulls(document)),
-    placeOf: (path) => `${file} line ${(lineOf ??= lineFinder(decode(content)))([...start, ...path])}`,
+    placeOf: (path) => `${file} line ${(lineOf ??= lineFinder(decodeText(content)))([...start, ...path])}`,
   });
   try {
     const allowance = new Allowance(4 * MAX_FILE_BYTES);

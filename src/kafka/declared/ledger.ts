@@ -1,7 +1,6 @@
 // What must be remembered of a cluster for as long as its data exists: ids, roles and volumes.
 import * as z from 'zod';
-import type { Declaration } from './declaration.ts';
-import type { PoolDocument, VolumeSpec } from './schema.ts';
+import type { Declaration, PoolDocument, VolumeSpec } from './schema.ts';
 
 const PoolEntry = z.object({
   name: z.string(),

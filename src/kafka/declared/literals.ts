@@ -1,10 +1,10 @@
 // The free text in a cluster's documents, which could be a secret whatever its name.
 import type { PodManifest } from '../../clients/kube/apis/pawl-v1alpha1.ts';
 import { textsIn, valuesIn } from '../../yaml/secrets.ts';
-import type { Declaration } from './declaration.ts';
 import { volumesOf } from './ledger.ts';
 import { type Options, optionsOf } from './options.ts';
 import { PUBLIC_OPTIONS } from './public-options.ts';
+import type { Declaration } from './schema.ts';
 
 /** Names of objects, images, versions and quantities are not among them, as messages need those. */
 export function literalsIn({ name, namespace, kafka, pools }: Declaration): string[] {

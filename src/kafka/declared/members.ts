@@ -2,7 +2,8 @@
 import type { Pod } from '../../clients/kube/apis/core-v1.ts';
 import type { PodSet } from '../../clients/kube/apis/pawl-v1alpha1.ts';
 import { REVISION } from '../../clients/kube/meta.ts';
-import { type Finding, isReady, refOf } from '../../clients/kube/status.ts';
+import { isReady, refOf } from '../../clients/kube/status.ts';
+import type { Blocker } from '../../operations/blocker.ts';
 import { hide } from '../../yaml/secrets.ts';
 import { failureOf, isOutdated, type Member } from '../members.ts';
 import { hasExpired, type Snapshot } from '../snapshot.ts';
@@ -72,7 +73,7 @@ function problemOf({ spec, status }: PodSet): string | undefined {
   return condition && hide(condition.message, literalsInPods(spec.pods));
 }
 
-function obstacleIn(set: PodSet, problem: string | undefined, missing: string | undefined): Finding | undefined {
+function obstacleIn(set: PodSet, problem: string | undefined, missing: string | undefined): Blocker | undefined {
   const object = refOf(set);
   if (set.status.observedGeneration < set.metadata.generation)
     return {

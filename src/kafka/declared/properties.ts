@@ -1,9 +1,8 @@
 // The options that pawl itself gives each node.
-import type { Declaration } from './declaration.ts';
 import { type Node, volumesOf } from './ledger.ts';
 import { namesOf, PORTS } from './names.ts';
 import type { Options } from './options.ts';
-import type { Listener } from './schema.ts';
+import type { Declaration, Listener } from './schema.ts';
 
 export const PATHS = { config: '/etc/pawl/config', tls: '/etc/pawl/tls', data: '/var/lib/kafka' } as const;
 

@@ -2,11 +2,12 @@
 import type { KubeObject } from '../../clients/kube/meta.ts';
 import { refOf } from '../../clients/kube/status.ts';
 import { hostedBy, topicsOf } from '../assignments.ts';
-import { answersIn, registeredIn, type Snapshot, some } from '../snapshot.ts';
-import type { Declaration } from './declaration.ts';
+import { formatList } from '../format-list.ts';
+import { answersIn, registeredIn, type Snapshot } from '../snapshot.ts';
 import { growth, isBound, isOfOtherClass, sizeOf } from './difference.ts';
 import { idsWith, type Ledger } from './ledger.ts';
 import type { Draft } from './objects.ts';
+import type { Declaration } from './schema.ts';
 import { highestLevel, levelOf, metadataVersionAt } from './versions.ts';
 
 export interface Objection {
@@ -107,7 +108,7 @@ export function removalObjection(ledger: Ledger, snapshot: Snapshot): Objection 
   const views = answersIn(snapshot).flatMap(({ metadata }) => metadata ?? []);
   if (views.length === 0 || views.some(({ unreadableTopics }) => unreadableTopics.length > 0)) {
     return {
-      message: `no broker can tell whether node ${some(ids, 10)} still holds replicas, so it cannot be removed`,
+      message: `no broker can tell whether node ${formatList(ids, 10)} still holds replicas, so it cannot be removed`,
       nextStep: 'Apply with the earlier replicas first, and remove nodes once the cluster answers',
     };
   }
@@ -115,7 +116,7 @@ export function removalObjection(ledger: Ledger, snapshot: Snapshot): Objection 
   if (holding.length === 0) return undefined;
   const running = idsWith(ledger, 'broker').filter((id) => registeredIn(snapshot).has(id));
   return {
-    message: `node ${some(holding, 10)} would no longer be a broker, but still holds replicas of ${some(topicsOf(holding.flatMap((id) => hostedBy(snapshot, id))), 10)}`,
-    nextStep: `${running.length > 0 ? `Move them to node ${some(running, 10)}` : 'Apply with the old brokers beside the new, and move the replicas'} with kafka-reassign-partitions.sh. Then apply this again`,
+    message: `node ${formatList(holding, 10)} would no longer be a broker, but still holds replicas of ${formatList(topicsOf(holding.flatMap((id) => hostedBy(snapshot, id))), 10)}`,
+    nextStep: `${running.length > 0 ? `Move them to node ${formatList(running, 10)}` : 'Apply with the old brokers beside the new, and move the replicas'} with kafka-reassign-partitions.sh. Then apply this again`,
   };
 }

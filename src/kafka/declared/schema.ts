@@ -1,8 +1,8 @@
 // The fields of Strimzi's Kafka and KafkaNodePool that pawl carries out. Every object is strict, so any other is refused.
 import * as z from 'zod';
 import { parseQuartz } from '../../windows/quartz.ts';
-import { isLiteralSecret, isReserved } from './options.ts';
 import { quantity } from '../../yaml/quantity.ts';
+import { isLiteralSecret, isReserved } from './options.ts';
 import { DEFAULT_VERSION, highestLevel, levelOf, NEWEST_METADATA_VERSION } from './versions.ts';
 
 const NO_SECRETS =
@@ -255,3 +255,12 @@ export type KafkaDocument = z.output<typeof KafkaDocument>;
 export type PoolDocument = z.output<typeof PoolDocument>;
 export type VolumeSpec = z.output<typeof volume>;
 export type Listener = z.output<typeof listener>;
+
+export interface Declaration {
+  readonly name: string;
+  /** If the documents name one. */
+  readonly namespace?: string;
+  readonly kafka: KafkaDocument;
+  /** By name. */
+  readonly pools: readonly PoolDocument[];
+}

@@ -1,7 +1,7 @@
 // Looks after Temporal's SQLite file while no server has it open.
 import { existsSync, renameSync, rmSync } from 'node:fs';
 import { DatabaseSync } from 'node:sqlite';
-import { messageOf, PawlError } from '../../operation/failure.ts';
+import { messageOf, PawlError } from '../../operations/failure.ts';
 
 const [SQLITE_CORRUPT, SQLITE_NOTADB] = [11, 26];
 /** A server takes its shard before it runs any workflow, and never gives up the row. */

@@ -6,7 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import * as z from 'zod';
 import { SOCKET_TABLES } from '../../clients/local-peer.ts';
-import { SEARCH_ATTRIBUTES } from '../../operation/protocol.ts';
+import { SEARCH_ATTRIBUTES } from '../../operations/protocol.ts';
 import { findIsolation } from './isolation.ts';
 import { freePorts, HOST, type Listeners } from './ports.ts';
 import type { StateDir } from './state-dir.ts';

@@ -12,8 +12,8 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
-import { messageOf, PawlError } from '../../operation/failure.ts';
-import { fullDisk, tellsOfFullDisk } from '../../operation/full-disk.ts';
+import { messageOf, PawlError } from '../../operations/failure.ts';
+import { fullDisk, tellsOfFullDisk } from '../../operations/full-disk.ts';
 import { isLocked } from '../file-lock.ts';
 
 /** The user may have named a directory that holds other things too. */

@@ -1,6 +1,6 @@
 import { patched, workflowInfo } from '@temporalio/workflow';
 import type { Turn } from '../../activities/declared/precedence.ts';
-import type { CommonRequest } from '../../operation/request.ts';
+import type { CommonRequest } from '../../operations/request.ts';
 import type { Op } from '../shell.ts';
 
 /** Keeps an apply or a delete from writing over a later one. */

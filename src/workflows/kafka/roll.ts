@@ -1,8 +1,8 @@
 import type { StepResult } from '../../activities/index.ts';
 import type { Policy } from '../../kafka/snapshot.ts';
-import { durationMs } from '../../operation/duration.ts';
-import type { Blocker } from '../../operation/progress.ts';
-import type { PlannedPod, RollKafkaPlan, RollKafkaRequest, RollKafkaResult } from '../../operation/roll-kafka.ts';
+import type { Blocker } from '../../operations/blocker.ts';
+import { durationMs } from '../../operations/duration.ts';
+import type { PlannedPod, RollKafkaPlan, RollKafkaRequest, RollKafkaResult } from '../../operations/roll-kafka.ts';
 import type { Op, Procedure } from '../shell.ts';
 
 const AFTER_DELETE = ['PodRestarting', 'LogRecovery', 'Rejoining', 'Settling', 'Electing'];
@@ -33,7 +33,7 @@ export function rollProcedure(
 } {
   const { maxParallel } = request;
   const policy = policyOf(request);
-  const manner = {
+  const options = {
     settleMs: durationMs(request.settle),
     patienceMs: durationMs(request.patience),
     gracePeriodSeconds:
@@ -80,7 +80,7 @@ export function rollProcedure(
       batch,
       later,
       policy,
-      manner,
+      options,
     });
     [underWay, chosenAhead] = [[], done.next];
     restarted.push(...done.restarted);

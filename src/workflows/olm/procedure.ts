@@ -2,8 +2,8 @@
 import { workflowInfo } from '@temporalio/workflow';
 import type { StepResult } from '../../activities/index.ts';
 import type { CatalogSpec } from '../../olm/catalog.ts';
-import { durationMs } from '../../operation/duration.ts';
-import type { RunBundlePlan, RunBundleRequest, RunBundleResult } from '../../operation/run-bundle.ts';
+import { durationMs } from '../../operations/duration.ts';
+import type { RunBundlePlan, RunBundleRequest, RunBundleResult } from '../../operations/run-bundle.ts';
 import type { Op, Procedure } from '../shell.ts';
 import { rollback } from './rollback.ts';
 import { awaitInstall, clearForReinstall, OLM_LOCK } from './sequences.ts';

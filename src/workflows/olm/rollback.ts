@@ -1,6 +1,6 @@
 import type { StepResult } from '../../activities/index.ts';
 import type { AccessRefs } from '../../activities/olm/access.ts';
-import type { Survey } from '../../activities/olm/preflight.ts';
+import type { Survey } from '../../activities/olm/survey.ts';
 import type { CatalogSpec } from '../../olm/catalog.ts';
 import type { Op } from '../shell.ts';
 import { awaitInstall, clearForReinstall, remove } from './sequences.ts';

@@ -1,9 +1,9 @@
 // Runs of steps that several operations share. Each step finds what an earlier pass did, so after a hold they all run again.
 import type { StepArgs } from '../../activities/index.ts';
 import type { Removal } from '../../activities/olm/plan-cleanup.ts';
-import type { Approach } from '../../olm/approach.ts';
 import type { CatalogSpec } from '../../olm/catalog.ts';
-import type { RunBundleRequest } from '../../operation/run-bundle.ts';
+import type { InstallStrategy } from '../../olm/install-strategy.ts';
+import type { RunBundleRequest } from '../../operations/run-bundle.ts';
 import type { Op } from '../shell.ts';
 
 /** One lock for each namespace, because OLM resolves all of a namespace's Subscriptions together. */
@@ -13,7 +13,7 @@ export const OLM_LOCK = 'pawl-olm';
 export async function clearForReinstall(
   op: Op,
   catalog: CatalogSpec,
-  { subscription, csvs }: Approach['obsolete'],
+  { subscription, csvs }: InstallStrategy['obsolete'],
 ): Promise<void> {
   const owner = { package: catalog.bundle.package, stashIn: catalog.name, replacing: csvs };
   if (subscription) await op.run('deleteSubscription', 'delete the old Subscription', { subscription, ...owner });

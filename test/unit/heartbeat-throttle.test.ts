@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { gateSlowdown, heartbeatTicks } from '../../src/activities/crowd.ts';
+import { gateSlowdown, heartbeatTicks } from '../../src/activities/heartbeat-throttle.ts';
 
 const sizes = Array.from({ length: 1000 }, (_, index) => index + 1);
 

@@ -1,7 +1,7 @@
-import type { Door } from '../../clients/kafka/session.ts';
+import type { ListenerEndpoint } from '../../clients/kafka/session.ts';
 import type { Pod } from '../../clients/kube/apis/core-v1.ts';
 import type { Member } from '../../kafka/members.ts';
-import type { RollKafkaRequest } from '../../operation/roll-kafka.ts';
+import type { RollKafkaRequest } from '../../operations/roll-kafka.ts';
 
 export interface StrimziRef {
   readonly name: string;
@@ -37,7 +37,7 @@ export function podSetsTarget(cluster: string): Target {
 /** The roll sees this, and not what kind of object has the pods. */
 export interface Source {
   members(): Promise<Member[]>;
-  doors(pod: Pod): Promise<Door[]>;
+  endpoints(pod: Pod): Promise<ListenerEndpoint[]>;
 }
 
 /** Keeps a result for a while, so that a step that looks five times a second does not read it each time. */

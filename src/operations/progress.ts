@@ -1,3 +1,4 @@
+import type { Blocker } from './blocker.ts';
 import type { Failure } from './failure.ts';
 
 export const STATES = [
@@ -26,13 +27,6 @@ export interface OperationContext {
   readonly scheduleTime?: string;
 }
 
-export interface Blocker {
-  readonly reason: string;
-  /** Must hold no counter or time: each new text is a signal, and so costs history. */
-  readonly message: string;
-  readonly object?: string;
-}
-
 export interface FinishedStep {
   readonly number: number;
   readonly summary: string;
@@ -40,7 +34,7 @@ export interface FinishedStep {
 }
 
 /** What someone has asked for. It takes effect only once a deleted pod is back. */
-export type Wish = 'pause' | 'cancel';
+export type PendingControl = 'pause' | 'cancel';
 
 /** What a person did to an operation. */
 export interface Action {
@@ -82,7 +76,7 @@ export interface Memo {
   readonly schedule?: string;
   readonly progress: Progress;
   readonly actions?: readonly Action[];
-  readonly wish?: Wish;
+  readonly wish?: PendingControl;
   readonly steps?: readonly FinishedStep[];
   readonly plan?: object;
   readonly result?: object;

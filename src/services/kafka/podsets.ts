@@ -2,63 +2,49 @@
 import { Pod } from '../../clients/kube/apis/core-v1.ts';
 import { PodSet } from '../../clients/kube/apis/pawl-v1alpha1.ts';
 import { hasStatus } from '../../clients/kube/rest.ts';
-import { PodSetController } from '../../controller/controller.ts';
 import type { Content } from '../../kafka/declared/certificates.ts';
 import { podSetMembers } from '../../kafka/declared/members.ts';
 import { clusterSelector, LABELS, namesOf, PORTS } from '../../kafka/declared/names.ts';
-import { PawlError } from '../../operation/failure.ts';
+import { PawlError } from '../../operations/failure.ts';
 import type { Namespaced } from '../namespace.ts';
 import { readSecret } from '../secret.ts';
-import type { Step } from '../step.ts';
 import { CREDENTIALS_MAX_AGE_MS, secureContext, securityOf } from './credentials.ts';
 import { cached, type Source } from './target.ts';
 
 /** Empty also where the CRD is missing. Without `cluster`, those of all clusters in the namespace. */
-export async function readPodSets({ kube, operation }: Namespaced, cluster?: string): Promise<PodSet[]> {
+export async function readPodSets({ kube, namespace }: Namespaced, cluster?: string): Promise<PodSet[]> {
   try {
     const labelSelector = cluster === undefined ? LABELS.cluster : clusterSelector(cluster);
-    return (await kube.resource(PodSet, operation.namespace).list({ labelSelector })).items;
+    return (await kube.resource(PodSet, namespace).list({ labelSelector })).items;
   } catch (error) {
     if (hasStatus(error, 404)) return [];
     throw error;
   }
 }
 
-export async function readPods({ kube, operation }: Namespaced, cluster: string): Promise<Pod[]> {
-  return (await kube.resource(Pod, operation.namespace).list({ labelSelector: clusterSelector(cluster) })).items;
+export async function readPods({ kube, namespace }: Namespaced, cluster: string): Promise<Pod[]> {
+  return (await kube.resource(Pod, namespace).list({ labelSelector: clusterSelector(cluster) })).items;
 }
 
 /** `renewed` is what pawl's own Secret is about to hold, so that a plan can look inside although the present one has expired. */
-export function podSetSource(step: Namespaced, cluster: string, renewed?: Content): Source {
+export function podSetSource(place: Namespaced, cluster: string, renewed?: Content): Source {
   const { admin } = namesOf(cluster);
   const identity = cached(CREDENTIALS_MAX_AGE_MS, async () => {
-    const secret = renewed ? undefined : await readSecret(step, admin);
+    const secret = renewed ? undefined : await readSecret(place, admin);
     const [ca, cert, key] = ['ca.crt', 'tls.crt', 'tls.key'].map((each) => renewed?.[each] ?? secret?.need(each).text);
     return { context: secureContext({ ca, cert, key }, [admin]) };
   });
   return {
     async members() {
-      const [sets, pods] = await Promise.all([readPodSets(step, cluster), readPods(step, cluster)]);
+      const [sets, pods] = await Promise.all([readPodSets(place, cluster), readPods(place, cluster)]);
       if (sets.length > 0) return podSetMembers(sets, pods);
       throw new PawlError('NOT_FOUND', `someone deleted the PodSets of ${cluster}`, {
         nextStep: 'Apply the cluster again',
       });
     },
-    async doors(pod) {
+    async endpoints(pod) {
       const port = pod.metadata.labels[LABELS.broker] === 'true' ? PORTS.replication : PORTS.controlPlane;
       return [{ port, security: securityOf(await identity(), pod) }];
     },
   };
-}
-
-/** Whether the leader among lasting workers looks after the PodSets of this operation's namespace. */
-export function isLed({ deps: { led }, operation: { context, namespace } }: Step): boolean {
-  return led?.context === context && (led.namespace ?? namespace) === namespace;
-}
-
-/** Where no leader does, the step itself keeps the cluster's pods in being. The caller must stop it. */
-export function tendPods(step: Step, cluster: string): PodSetController | undefined {
-  if (!step.holdsLock || isLed(step)) return undefined;
-  const scope = { namespace: step.operation.namespace, labelSelector: clusterSelector(cluster) };
-  return new PodSetController(() => step.kube, scope, step.log);
 }

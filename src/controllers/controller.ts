@@ -8,7 +8,7 @@ import { Informer, keyOf } from '../clients/kube/informer.ts';
 import { POD_SET_LABEL } from '../clients/kube/meta.ts';
 import { hasStatus } from '../clients/kube/rest.ts';
 import { literalsInPods } from '../kafka/declared/literals.ts';
-import { messageOf } from '../operation/failure.ts';
+import { messageOf } from '../operations/failure.ts';
 import { hide } from '../yaml/secrets.ts';
 import { WorkQueue } from './queue.ts';
 import { type Chore, choresOf, ownerReferences, podFrom, statusOf } from './rules.ts';

@@ -1,11 +1,11 @@
 // From references to Secrets to the ways into a pod.
 import { createSecureContext, type SecureContext, type SecureContextOptions } from 'node:tls';
-import type { Door } from '../../clients/kafka/session.ts';
+import type { ListenerEndpoint } from '../../clients/kafka/session.ts';
 import type { Security } from '../../clients/kafka/wire.ts';
 import type { Pod } from '../../clients/kube/apis/core-v1.ts';
 import { candidatePorts, dnsNames, kafkaContainer } from '../../kafka/container.ts';
-import { PawlError } from '../../operation/failure.ts';
-import type { CredentialRefs } from '../../operation/roll-kafka.ts';
+import { PawlError } from '../../operations/failure.ts';
+import type { CredentialRefs } from '../../operations/roll-kafka.ts';
 import type { Namespaced } from '../namespace.ts';
 import { readSecret } from '../secret.ts';
 import { cached, type Reach } from './target.ts';
@@ -18,11 +18,11 @@ export interface Credentials extends Pick<Security, 'sasl'> {
 /** They are read again now and then, as they may be renewed during a long wait. */
 export const CREDENTIALS_MAX_AGE_MS = 10_000;
 
-/** Returns the doors of a pod as the request describes them. */
-export function requestedDoors(step: Namespaced, reach: Reach): (pod: Pod) => Promise<Door[]> {
+/** Returns the endpoints of a pod as the request describes them. */
+export function requestedEndpoints(place: Namespaced, reach: Reach): (pod: Pod) => Promise<ListenerEndpoint[]> {
   const read = cached(CREDENTIALS_MAX_AGE_MS, () =>
     Promise.all(
-      [reach.brokerCredentials, reach.controllerCredentials].map(async (refs) => refs && readCredentials(step, refs)),
+      [reach.brokerCredentials, reach.controllerCredentials].map(async (refs) => refs && readCredentials(place, refs)),
     ),
   );
   return async (pod) => {
@@ -36,7 +36,7 @@ export function requestedDoors(step: Namespaced, reach: Reach): (pod: Pod) => Pr
         (controller ? [controller] : guesses).map((each) => ({
           port,
           security: securityOf(each, pod),
-          mayKnock: !controller,
+          mayProbe: !controller,
         })),
       ),
     ];
@@ -70,11 +70,11 @@ export function secureContext(
   }
 }
 
-async function readCredentials(step: Namespaced, refs: CredentialRefs): Promise<Credentials> {
+async function readCredentials(place: Namespaced, refs: CredentialRefs): Promise<Credentials> {
   const { tls, tlsCaSecret, tlsCertSecret, tlsServerName, saslSecret, saslMechanism = 'SCRAM-SHA-512' } = refs;
   const open = async (ref: string | undefined) => {
     const [name, key] = ref?.split(':') ?? [];
-    return name === undefined ? undefined : { name, key, ...(await readSecret(step, name)) };
+    return name === undefined ? undefined : { name, key, ...(await readSecret(place, name)) };
   };
   const [ca, own, login] = await Promise.all([open(tlsCaSecret), open(tlsCertSecret), open(saslSecret)]);
 

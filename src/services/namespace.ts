@@ -2,16 +2,18 @@ import { Namespace } from '../clients/kube/apis/core-v1.ts';
 import type { Clientset } from '../clients/kube/clientset.ts';
 import { hasStatus } from '../clients/kube/rest.ts';
 import { isTerminating } from '../clients/kube/status.ts';
-import { PawlError } from '../operation/failure.ts';
+import { PawlError } from '../operations/failure.ts';
 
 /** All that reading within a namespace takes. A step is one, and the doctor and the metrics make their own. */
 export interface Namespaced {
   readonly kube: Clientset;
-  readonly operation: { readonly namespace: string };
+  readonly namespace: string;
+  /** Ends the connections that were opened to read it. */
+  readonly signal?: AbortSignal;
 }
 
 /** Passes if the worker may not read namespaces: a Role within one is enough for everything else. */
-export async function expectNamespace({ kube, operation }: Namespaced, name = operation.namespace): Promise<void> {
+export async function expectNamespace({ kube, namespace: own }: Namespaced, name = own): Promise<void> {
   try {
     const namespace = await kube.resource(Namespace).get(name);
     if (namespace && !isTerminating(namespace)) return;

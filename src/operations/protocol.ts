@@ -2,8 +2,9 @@
 // A field named `signed` arrives only if pawl wrote it: see signing-codec.ts.
 import type { Right, User } from '../clients/kube/reviews.ts';
 import type { Calendar } from '../windows/calendar.ts';
+import type { Blocker } from './blocker.ts';
 import type { AllowLists } from './host.ts';
-import type { Blocker, OperationContext } from './progress.ts';
+import type { OperationContext } from './progress.ts';
 
 export interface OperationInput<Request> {
   readonly operation: OperationContext;
@@ -124,7 +125,7 @@ export interface StepCall {
   /** What is left of the timeout, if this step counts against one. */
   readonly budgetMs?: number;
   /** True until the first plan stands. A fault is then likely a mistake in the request, so it is reported soon. */
-  readonly impatient: boolean;
+  readonly failFast: boolean;
   /** The names of the request's fields that are set, nested ones included. */
   readonly given?: readonly string[];
   /** For a disruptive step: it writes only while this is open. */

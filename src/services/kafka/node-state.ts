@@ -16,7 +16,7 @@ const FORWARDERS = 3;
 type Draft = { -readonly [Key in keyof Answer]: Answer[Key] };
 
 /** Answers by UID. A node that fails any question of its own has given none. */
-export async function interview(
+export async function collectNodeState(
   links: ReadonlyMap<string, Link>,
   { subjects, witnesses }: Questions,
 ): Promise<Map<string, Answer | KafkaError>> {

@@ -18,7 +18,7 @@ import { CHANNEL, DIGEST_ANNOTATION, REPLACES_ANNOTATION, subscriptionName } fro
 import { propertiesOfCsv, provenanceOf } from './properties.ts';
 import { Refusal } from './refusal.ts';
 
-export interface Approach {
+export interface InstallStrategy {
   /**
    * `install`: nothing is there. `continue`: this very bundle is there, or on its way. `upgrade`: OLM replaces the
    * CSV. `reinstall`: OLM cannot, as the CSV has the same name or is stuck, so Subscription and CSVs are made anew.
@@ -42,11 +42,11 @@ interface Circumstances {
   readonly hasFailed: boolean;
 }
 
-export function chooseApproach(
+export function chooseStrategy(
   bundle: BundleSummary,
   inventory: Inventory,
   { isUpgrade, pendingPlan, hasFailed }: Circumstances,
-): Approach {
+): InstallStrategy {
   const installed = findInstalled(inventory, bundle.package);
   const { subscription, csvs, catalog, fromElsewhere } = installed;
   const base = {
@@ -105,7 +105,7 @@ export function reinstallOver(
   { subscription, csvs }: Installed,
   bundle: Pick<BundleSummary, 'csv'>,
   inventory: Inventory,
-): Pick<Approach, 'kind' | 'subscription' | 'obsolete'> {
+): Pick<InstallStrategy, 'kind' | 'subscription' | 'obsolete'> {
   const waiting = inventory.subscriptions.find((other) => other !== subscription && isPending(other, inventory));
   if (waiting && csvs.length > 0) {
     throw new Refusal(

@@ -9,11 +9,8 @@ import type { Answer, NodeEvidence, Snapshot } from '../../kafka/snapshot.ts';
 import { vouchFor } from '../../kafka/voters.ts';
 import { witnessCount } from '../../kafka/witnesses.ts';
 import type { Namespaced } from '../namespace.ts';
-import type { Step } from '../step.ts';
-import { interview, type Questions } from './interview.ts';
-import { releasePause } from './operator.ts';
-import { podSetSource, tendPods } from './podsets.ts';
-import { giveBack, takeSession } from './sessions.ts';
+import { collectNodeState, type Questions } from './node-state.ts';
+import { podSetSource } from './podsets.ts';
 import { statefulSetSource } from './statefulsets.ts';
 import { strimziSource } from './strimzi.ts';
 import type { Source, Target } from './target.ts';
@@ -25,7 +22,7 @@ export interface Evidence extends Situation {
 
 type Contacts = readonly { readonly pod: Pod; readonly contact: Link | NoLink }[];
 
-/** So that a frozen bystander does not slow every glance. */
+/** So that a frozen bystander does not slow every quick snapshot. */
 const RETRY_BYSTANDERS_AFTER_MS = 3000;
 
 /** One reader's view of a Kafka cluster. */
@@ -36,25 +33,13 @@ export class Cluster {
   readonly #session: Session;
   #partitions?: number;
 
-  private constructor(place: Namespaced, target: Target, session: Session, source = sourceOf(place, target)) {
+  /** The caller closes the session. */
+  constructor(place: Namespaced, target: Target, session: Session, source = sourceOf(place, target)) {
     this.target = target;
     this.#place = place;
     this.#source = source;
     this.#session = session;
     this.#partitions = target.partitions;
-  }
-
-  static async with<T>(step: Step, target: Target, use: (cluster: Cluster) => Promise<T>): Promise<T> {
-    const { strimzi, podSets } = target;
-    const session = takeSession(step);
-    if (strimzi) step.onOrphaned = () => releasePause(step, strimzi);
-    const controller = podSets === undefined ? undefined : tendPods(step, podSets);
-    try {
-      return await use(new Cluster(step, target, session));
-    } finally {
-      giveBack(step, session);
-      await controller?.stop();
-    }
   }
 
   /** For reading only. It shares no connection with an operation's steps, and creates no pod. */
@@ -64,11 +49,14 @@ export class Cluster {
     use: (cluster: Cluster) => Promise<T>,
     source?: Source,
   ): Promise<T> {
-    const session = new Session(place.kube, place.operation.namespace);
+    const session = new Session(place.kube, place.namespace);
+    const close = () => session.close();
+    place.signal?.addEventListener('abort', close);
     try {
       return await use(new Cluster(place, target, session, source));
     } finally {
-      session.close();
+      place.signal?.removeEventListener('abort', close);
+      close();
     }
   }
 
@@ -77,7 +65,7 @@ export class Cluster {
   }
 
   /** Everything that a restart of the `subjects` is judged on, gathered at one moment. With none named, any restart. */
-  async examine(subjects: readonly string[]): Promise<Evidence> {
+  async safetySnapshot(subjects: readonly string[]): Promise<Evidence> {
     // Connecting can take seconds, so it is over before the clock starts.
     const before = await this.members();
     const contacts = await this.#connect(before, () => 0);
@@ -87,7 +75,7 @@ export class Cluster {
     const [wallMs, monotonicMs] = [Date.now(), performance.now()];
     const [members, budgets, evidenceFor] = await Promise.all([
       this.members(),
-      this.#place.kube.resource(PodDisruptionBudget, this.#place.operation.namespace).list(),
+      this.#place.kube.resource(PodDisruptionBudget, this.#place.namespace).list(),
       this.#ask(contacts, questions, () => true),
     ]);
     return {
@@ -102,7 +90,7 @@ export class Cluster {
   }
 
   /** A cheaper look: who answers, and the quorum. With `subjects`, also their partitions, and less care for the others. */
-  async glance(members: readonly Member[], subjects?: readonly string[]): Promise<Snapshot> {
+  async quickSnapshot(members: readonly Member[], subjects?: readonly string[]): Promise<Snapshot> {
     const matters = ({ metadata }: Pod) => subjects?.includes(metadata.name) ?? true;
     const contacts = await this.#connect(members, (pod) => (matters(pod) ? 0 : RETRY_BYSTANDERS_AFTER_MS));
     return (await this.#ask(contacts, { subjects: uidsOf(members, subjects ?? []) }, matters))(members);
@@ -121,7 +109,7 @@ export class Cluster {
 
   async #contact(pod: Pod, retryAfterMs: number): Promise<Link | NoLink> {
     const { clusterId } = this.target;
-    const contact = await this.#session.link(pod, await this.#source.doors(pod), retryAfterMs);
+    const contact = await this.#session.link(pod, await this.#source.endpoints(pod), retryAfterMs);
     if ('error' in contact || clusterId === undefined || contact.identity.clusterId === clusterId) return contact;
     return { error: new KafkaError('mismatch', `it belongs to the Kafka cluster ${contact.identity.clusterId}`) };
   }
@@ -130,24 +118,24 @@ export class Cluster {
   async #ask(
     contacts: Contacts,
     questions: Questions,
-    mayKnock: (pod: Pod) => boolean,
+    mayProbe: (pod: Pod) => boolean,
   ): Promise<(members: readonly Member[]) => Snapshot> {
     const links = new Map(
       contacts.flatMap(({ pod, contact }) => ('error' in contact ? [] : [[pod.metadata.uid, contact] as const])),
     );
     const unlinked = new Map<string, KafkaError>();
     const alive = new Set<string>();
-    const knocks = contacts.map(async ({ pod, contact }) => {
+    const probes = contacts.map(async ({ pod, contact }) => {
       if (!('error' in contact)) return;
       const { uid } = pod.metadata;
       unlinked.set(uid, contact.error);
-      if (contact.knockAt === undefined || !mayKnock(pod)) return;
-      await this.#session.knock(pod, contact.knockAt).then(
+      if (contact.probePort === undefined || !mayProbe(pod)) return;
+      await this.#session.probe(pod, contact.probePort).then(
         () => alive.add(uid),
         (error: unknown) => unlinked.set(uid, expectKafkaError(error)),
       );
     });
-    const [answers] = await Promise.all([interview(links, questions), Promise.all(knocks)]);
+    const [answers] = await Promise.all([collectNodeState(links, questions), Promise.all(probes)]);
 
     return (members) => {
       const said = (uid = '') =>

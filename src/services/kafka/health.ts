@@ -12,12 +12,11 @@ import { validityOf } from '../../kafka/declared/certificates.ts';
 import { LABELS, namesOf } from '../../kafka/declared/names.ts';
 import { type Ailment, ailmentsOf, endOf } from '../../kafka/health.ts';
 import { pauseAilments } from '../../kafka/strimzi-pause.ts';
-import { messageOf } from '../../operation/failure.ts';
+import { messageOf } from '../../operations/failure.ts';
 import type { Namespaced } from '../namespace.ts';
 import { textsOf } from '../secret.ts';
 import { Cluster } from './cluster.ts';
-import { readFreeze } from './operator.ts';
-import { readKafka } from './strimzi.ts';
+import { readKafka, readFreeze } from './strimzi.ts';
 import { podSetsTarget, type Target } from './target.ts';
 
 export interface Located {
@@ -64,7 +63,7 @@ export async function findStatefulSets(kube: Clientset, namespace: string): Prom
 
 /** Never throws: what keeps it from looking is an ailment too. */
 export async function checkHealth(kube: Clientset, { namespace, target }: Located): Promise<Health> {
-  const place = { kube, operation: { namespace } };
+  const place = { kube, namespace };
   const parts = await Promise.all(
     [nodesHealth, storedCertificates, operatorHealth].map((look) =>
       look(place, target).catch((error: unknown): Health => ({ ailments: [unchecked(messageOf(error))] })),
@@ -80,7 +79,7 @@ export async function checkHealth(kube: Clientset, { namespace, target }: Locate
 function nodesHealth(place: Namespaced, target: Target): Promise<Health> {
   return Cluster.observe(place, target, async (cluster) => {
     const members = await cluster.members();
-    const snapshot = await cluster.glance(members);
+    const snapshot = await cluster.quickSnapshot(members);
     // A node that is ready and turns pawl away may be serving as usual.
     const closed = snapshot.filter(
       ({ down, silence }) =>
@@ -102,11 +101,9 @@ function nodesHealth(place: Namespaced, target: Target): Promise<Health> {
 }
 
 /** These are what a node shows after its next start, and those of listeners to which pawl does not connect. */
-async function storedCertificates({ kube, operation }: Namespaced, { podSets }: Target): Promise<Health> {
+async function storedCertificates({ kube, namespace }: Namespaced, { podSets }: Target): Promise<Health> {
   if (podSets === undefined) return { ailments: [] };
-  const { items } = await kube
-    .resource(Secret, operation.namespace)
-    .list({ labelSelector: `${LABELS.cluster}=${podSets}` });
+  const { items } = await kube.resource(Secret, namespace).list({ labelSelector: `${LABELS.cluster}=${podSets}` });
   const stored = items.flatMap((secret) =>
     Object.entries(textsOf(secret))
       // Every Secret has a copy of the CA, so pawl's own speaks for all.

@@ -5,25 +5,22 @@ import { formatSelector } from '../../clients/kube/selector.ts';
 import type { Member } from '../../kafka/members.ts';
 import { hashMount, type MountRef, type Mounts, mountRefs } from '../../kafka/mounts.ts';
 import { membersOf } from '../../kafka/statefulset.ts';
-import { PawlError } from '../../operation/failure.ts';
+import { PawlError } from '../../operations/failure.ts';
 import type { Namespaced } from '../namespace.ts';
-import { requestedDoors } from './credentials.ts';
+import { requestedEndpoints } from './credentials.ts';
 import { cached, type Source, type Target } from './target.ts';
 
 const MOUNTS_MAX_AGE_MS = 1000;
 
-export function statefulSetSource(step: Namespaced, { sets, reach }: Target): Source {
-  const {
-    kube,
-    operation: { namespace },
-  } = step;
+export function statefulSetSource(place: Namespaced, { sets, reach }: Target): Source {
+  const { kube, namespace } = place;
   const readers = new Map<string, () => Promise<Mounts | string>>();
 
   const mountsOf = async (set: StatefulSet): Promise<Mounts | string> => {
     const parts = await Promise.all(
       mountRefs(set.spec.template.spec).map((ref) => {
         const key = JSON.stringify(ref);
-        const read = readers.get(key) ?? cached(MOUNTS_MAX_AGE_MS, () => readMount(step, ref));
+        const read = readers.get(key) ?? cached(MOUNTS_MAX_AGE_MS, () => readMount(place, ref));
         readers.set(key, read);
         return read();
       }),
@@ -48,10 +45,13 @@ export function statefulSetSource(step: Namespaced, { sets, reach }: Target): So
     return membersOf(set, items, mounts);
   };
 
-  return { members: async () => (await Promise.all(sets.map(read))).flat(), doors: requestedDoors(step, reach) };
+  return {
+    members: async () => (await Promise.all(sets.map(read))).flat(),
+    endpoints: requestedEndpoints(place, reach),
+  };
 }
 
-async function readMount({ kube, operation: { namespace } }: Namespaced, ref: MountRef): Promise<Mounts | string> {
+async function readMount({ kube, namespace }: Namespaced, ref: MountRef): Promise<Mounts | string> {
   try {
     const map = ref.kind === 'configmap' ? await kube.resource(ConfigMap, namespace).get(ref.name) : undefined;
     const object = ref.kind === 'secret' ? await kube.resource(Secret, namespace).get(ref.name) : map;

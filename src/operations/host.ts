@@ -8,7 +8,7 @@ export interface Host {
   openEmbedded(options: { kubeconfig?: string; verbose: boolean; startsOperations: boolean }): Promise<Embedded>;
   runReplica(options: ReplicaOptions): Promise<void>;
   release(target: string, options: ClusterOptions & { force?: boolean }): Promise<Released[]>;
-  examine(options: ClusterOptions & { server?: string }): Promise<Check[]>;
+  diagnose(options: ClusterOptions & { server?: string }): Promise<Check[]>;
 }
 
 export interface ClusterOptions {

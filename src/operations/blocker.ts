@@ -1,0 +1,92 @@
+// What an operation waits for. Programs match on the reasons, so none may change.
+
+type CommonReason =
+  | 'Approval'
+  | 'Canary'
+  | 'Deleting'
+  | 'Finalizer'
+  | 'Interrupted'
+  | 'Locked'
+  | 'Paused'
+  | 'Retrying'
+  | 'Unconfirmed'
+  | 'WindowClosed'
+  | 'WorkflowTaskFailing';
+
+/** A CSV that has not succeeded gives its phase, as in "CsvInstalling". */
+type OlmReason =
+  | 'BundleRejected'
+  | 'BundleUnpackFailed'
+  | 'BundleUnpacking'
+  | 'CatalogConnecting'
+  | 'CatalogStarting'
+  | 'CatalogUnreachable'
+  | 'Configuring'
+  | 'Converting'
+  | 'InstallPlanChanged'
+  | 'InstallPlanFailed'
+  | 'InstallPlanRunning'
+  | 'MissingDependency'
+  | 'NotUpgradeable'
+  | 'OperatorSettling'
+  | 'Replacing'
+  | 'RequirementsNotMet'
+  | 'ResolutionFailed'
+  | 'Resolving'
+  | 'RollingOut'
+  | 'Stabilising'
+  | 'StalePlan'
+  | 'Unstable'
+  | 'UpgradeNotPlanned'
+  | `Csv${string}`;
+
+type PodReason = 'CrashLoop' | 'ImagePull' | 'PodFailing' | 'PodMissing' | 'PodRefused' | 'PodUnready';
+
+type KafkaReason =
+  | 'Casualty'
+  | 'CertificateExpired'
+  | 'CertificateExpiring'
+  | 'ControllerQuorum'
+  | 'Deviation'
+  | 'DisruptionBudget'
+  | 'Electing'
+  | 'Establishing'
+  | 'EvidenceStale'
+  | 'HiddenTopics'
+  | 'InSyncReplicas'
+  | 'LogRecovery'
+  | 'LowerOrdinalUnready'
+  | 'MetadataUnreadable'
+  | 'NoQuorumLeader'
+  | 'NodeDown'
+  | 'NodeSilent'
+  | 'NodesStarting'
+  | 'NotAuthorized'
+  | 'OfflineLogDirectory'
+  | 'OnlyCopy'
+  | 'PodChanged'
+  | 'PodRestarting'
+  | 'PodSetBusy'
+  | 'Reassignment'
+  | 'Reconfiguring'
+  | 'Rejoining'
+  | 'Resizing'
+  | 'Settling'
+  | 'StatefulSetBusy'
+  | 'Unchecked'
+  | 'UnknownNode'
+  | 'Upgrading'
+  | 'Verifying'
+  | 'WriteRefused';
+
+type StrimziReason =
+  'Migration' | 'OperatorBusy' | 'OperatorFrozen' | 'OperatorPaused' | 'OperatorPausing' | 'Rebalance';
+
+export type BlockerReason = CommonReason | OlmReason | PodReason | KafkaReason | StrimziReason;
+
+export interface Blocker {
+  readonly reason: BlockerReason;
+  /** It must hold no counter or time: each new text is a signal, and so costs history. */
+  readonly message: string;
+  readonly object?: string;
+}
