@@ -30,6 +30,7 @@ const host: Host = {
       const placement = {
         taskQueue: () => taskQueue,
         key: temporal.key,
+        hasWorker: true,
         terms: { allowed: allowListsIn(options), isExposed: temporal.isIsolated === false },
         locate(name: string | undefined) {
           const { context, server, defaultNamespace } = cluster(name);

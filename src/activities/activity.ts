@@ -5,6 +5,7 @@ import { NOT_ADMITTED, type StepCall, type StepReturn } from '../operations/prot
 import { type AdmittedRuns, NotAdmitted } from './admitted-runs.ts';
 import { expectAdmitted, expectCreatorsRights } from './authorize.ts';
 import { identityOf } from './cluster-identity.ts';
+import type { StepDefinition } from './define-step.ts';
 import type { Deps } from './deps.ts';
 import { classify } from './faults.ts';
 import { Step, Stop } from './step.ts';
@@ -16,18 +17,18 @@ export function asActivity<Args, Result>(
   deps: Deps,
   runs: AdmittedRuns,
   name: string,
-  body: (step: Step, args: Args) => Promise<Result>,
+  { body, disruptive, keepsEncrypted }: StepDefinition<Args, Result>,
 ) {
   return async (call: StepCall, args: Args): Promise<StepReturn<Result>> => {
     const startedMs = performance.now();
-    const step = new Step(deps, call);
+    const step = new Step(deps, disruptive ? call : { ...call, calendar: undefined });
     let ending: 'done' | 'stopped' | 'retried' | 'failed' = 'retried';
     try {
       const run = async () => {
         await expectAdmitted(step, call, runs);
         await step.checkCluster();
         if (call.failFast) await expectCreatorsRights(step);
-        return body(step, deps.key.decrypt(args, call.operation));
+        return body(step, keepsEncrypted ? args : deps.key.decrypt(args, call.operation));
       };
       const done = await run().catch((error: unknown) => handle(error, step, call));
       // Without it, the operation only cannot move to a worker that has another address for the cluster.

@@ -4,7 +4,8 @@ import type { Client } from '@temporalio/client';
 import { defaultPayloadConverter, type Payload } from '@temporalio/common';
 import { type Failure, messageOf } from '../operations/failure.ts';
 import type { Key } from '../operations/key.ts';
-import { KINDS, type Reach } from '../operations/kinds.ts';
+import type { Reach } from '../operations/kind.ts';
+import { kindNamed } from '../operations/kinds.ts';
 import { type Confirmation, type OperationInput, SIGNALS, type Terms } from '../operations/protocol.ts';
 import type { CommonRequest } from '../operations/request.ts';
 import { SigningCodec } from '../operations/signing-codec.ts';
@@ -77,8 +78,8 @@ export class AdmittedRuns {
         'See the earlier run for what was done, then start a new operation for the rest',
       );
     const input = await this.#decode<OperationInput<CommonRequest>>(workflowId, started?.input?.payloads);
-    const kind = KINDS.find(({ name }) => name === started?.workflowType?.name && name === input?.operation?.kind);
-    if (!input || !kind) throw unsigned('the request');
+    const kind = kindNamed(started?.workflowType?.name);
+    if (!kind || input?.operation?.kind !== kind.name) throw unsigned('the request');
     const admit = (terms?: Terms): AdmittedRun => {
       const request = this.#key.decrypt(input.request, input.operation);
       // Hiding a name that the operation shows anyway would only garble its messages.
@@ -88,6 +89,11 @@ export class AdmittedRuns {
     };
     if (this.#key.inherits(runId)) return admit();
     if (!input.signed) throw unsigned('the request');
+    // Only a command of that very run makes Temporal name it here.
+    if (input.signed.continues !== undefined) {
+      if (input.signed.continues === started?.continuedExecutionRunId) return admit(input.signed);
+      throw unsigned('the record that this run was handed');
+    }
 
     for await (const { workflowExecutionSignaledEventAttributes: signal } of events) {
       if (signal?.signalName !== SIGNALS.confirm) continue;

@@ -4,14 +4,14 @@ import { describeRight } from '../clients/kube/reviews.ts';
 import { expectContext, expectRegistries } from '../operations/allow-lists.ts';
 import type { Blocker } from '../operations/blocker.ts';
 import { PawlError } from '../operations/failure.ts';
-import type { Reach } from '../operations/kinds.ts';
-import { type StepCall, UNCONFIRMED } from '../operations/protocol.ts';
+import type { Reach } from '../operations/kind.ts';
+import { type StepCall } from '../operations/protocol.ts';
 import { type AdmittedRuns, unsigned } from './admitted-runs.ts';
 import { NotAllowedHere, RightWithdrawn } from './faults.ts';
 import type { Step } from './step.ts';
 
 const BLOCKER: Blocker = {
-  reason: UNCONFIRMED,
+  reason: 'Unconfirmed',
   message: 'no pawl server has confirmed that it started this run. If one stopped while it did, repeat the request',
 };
 

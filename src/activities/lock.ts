@@ -1,6 +1,10 @@
 import { WorkflowNotFoundError } from '@temporalio/client';
+import type { BlockerReason } from '../operations/blocker.ts';
+import type { Memo } from '../operations/progress.ts';
 import { EMBEDDED_QUEUE_PREFIX, type Outcome } from '../operations/protocol.ts';
 import type { Step } from './step.ts';
+
+const HOLDS: readonly (BlockerReason | undefined)[] = ['Paused', 'Interrupted', 'Approval', 'Canary', 'WindowClosed'];
 
 export async function acquireLock(step: Step, { lock }: { lock: string }): Promise<Outcome & { waited: boolean }> {
   const hold = step.lock(lock);
@@ -31,8 +35,11 @@ async function stillRuns({ deps }: Step, holder: string): Promise<boolean> {
   const { installation, id } = parseHolder(holder);
   if (!deps.lasting || installation !== deps.installation) return false;
   try {
-    const { status, taskQueue } = await deps.temporal.workflow.getHandle(id).describe();
-    return status.name === 'RUNNING' && !taskQueue.startsWith(EMBEDDED_QUEUE_PREFIX);
+    const { status, taskQueue, memo } = await deps.temporal.workflow.getHandle(id).describe();
+    const { progress }: Partial<Memo> = memo ?? {};
+    // A holder that waits for a person or a window has only failed to delete its Lease.
+    const isHeld = HOLDS.includes(progress?.blocker?.reason);
+    return status.name === 'RUNNING' && !isHeld && !taskQueue.startsWith(EMBEDDED_QUEUE_PREFIX);
   } catch (error) {
     return !(error instanceof WorkflowNotFoundError);
   }

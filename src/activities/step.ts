@@ -63,6 +63,8 @@ export class Step {
   blocker: Blocker | undefined;
   /** Whether a pause or cancel may end the step although it cannot see the cluster. */
   mayStopBlind = true;
+  /** A disruptive step that mostly waits sets this, so that a closed window stops only its writes. */
+  waitsPastWindow = false;
   /** Gives back what a workflow that was terminated no longer can. */
   onOrphaned?: () => Promise<unknown>;
 
@@ -87,7 +89,7 @@ export class Step {
     this.deps = deps;
     this.operation = call.operation;
     this.log = deps.log.child({ operation: { ...call.operation, server: undefined }, step: activityType, attempt });
-    this.isRetry = attempt > 1;
+    this.isRetry = attempt > 1 || call.isResumed === true;
     this.#call = call;
     this.#workflow = new WorkflowLink(deps.temporal, workflowExecution, call.step);
     // Anyone who reaches Temporal can send a heartbeat, and its time decides when a watch or a timeout ends.
@@ -187,6 +189,7 @@ export class Step {
   async confirm(): Promise<void> {
     await this.#renew();
     await this.checkStop(0);
+    this.#checkWindow();
   }
 
   /** From here on the step must be seen through: the timeout or an abandoning cancel ends it, but no pause, cancel or Terminate. */
@@ -212,9 +215,7 @@ export class Step {
     this.#orphaned = gate === 'closed';
     if (this.#committed ? gate === 'abandoned' : gate !== 'open')
       throw new Stop(gate === 'closed' || gate === 'open' ? 'superseded' : gate);
-    // Last, as the query above can take seconds.
-    const { calendar } = this.#call;
-    if (calendar && !this.#committed && !isOpen(calendar, Date.now())) throw new Stop('window-closed');
+    if (!this.#committed && !this.waitsPastWindow) this.#checkWindow();
   }
 
   checkTimeout(): void {
@@ -263,6 +264,12 @@ export class Step {
     const complain = (error: unknown) => this.log.error({ err: error }, 'cannot clean up after a terminated workflow');
     await this.onOrphaned?.().catch(complain);
     await this.lock(lock).remove().catch(complain);
+  }
+
+  /** It comes last among the checks, as asking the workflow can take seconds. */
+  #checkWindow(): void {
+    const { calendar } = this.#call;
+    if (calendar && !isOpen(calendar, Date.now())) throw new Stop('window-closed');
   }
 
   #tick(): void {

@@ -4,7 +4,7 @@ import { equals } from '@bufbuild/protobuf';
 import { type Action, ActionSchema, type Operation } from '../gen/pawl/v1/operations_pb.ts';
 import { isFinished, stateOf } from '../operations/api.ts';
 import { PawlError } from '../operations/failure.ts';
-import { SIGNALS, type Steering } from '../operations/protocol.ts';
+import type { Steering } from '../operations/steering.ts';
 import type { Placement } from './request.ts';
 import type { Store } from './store.ts';
 
@@ -19,7 +19,7 @@ export async function approve(store: Store, placement: Placement, id: string, st
   if ((!operation.planDigest || isFinished(operation)) && hasApproved(operation.actions, plan)) return operation;
   expectWaiting(operation, plan);
 
-  await store.signal(id, SIGNALS.approve, { ...steering, plan });
+  await store.signal(id, 'approve', { ...steering, plan });
   const deadlineMs = performance.now() + (placement.isUnattended?.(memo) ? 0 : ANSWER_WITHIN_MS);
   for (; ; await sleep(50)) {
     const present = (await store.get(id)).operation;

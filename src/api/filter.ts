@@ -6,7 +6,7 @@ import type { listRequest } from '../operations/request.ts';
 
 /** As a Temporal list filter. Undefined for all operations. */
 export function filterOf({ states, ...request }: z.output<typeof listRequest>): string | undefined {
-  const fields = { ...request, kind: request.kind && kindNamed(request.kind), target: request.target?.slice(0, 255) };
+  const fields = { ...request, kind: request.kind && kindSpelt(request.kind), target: request.target?.slice(0, 255) };
   const clauses = (['kind', 'context', 'namespace', 'target', 'requester', 'schedule'] as const).flatMap((field) => {
     const value = fields[field];
     return value === undefined ? [] : [equalTo(field, value)];
@@ -17,7 +17,7 @@ export function filterOf({ states, ...request }: z.output<typeof listRequest>): 
   );
 }
 
-function kindNamed(text: string): string {
+function kindSpelt(text: string): string {
   const names = KINDS.map(({ name }) => name);
   const known = names.find((name) => name.toLowerCase() === text.replaceAll('-', '').toLowerCase());
   if (known) return known;

@@ -12,7 +12,7 @@ export async function unfinishedOn(
 ): Promise<Operation[]> {
   const filter = `ExecutionStatus = 'Running' AND ${SEARCH_ATTRIBUTES.namespace} = '${namespace}'`;
   const { items } = await store.list({ pageSize: 200 }, filter);
-  return items
+  return (await store.refresh(items))
     .filter(({ memo }) => memo.origin?.server === server && !memo.dryRun)
     .map(({ operation }) => operation)
     .filter((operation) => operation.kind === kind && operation.target === target && !isFinished(operation));

@@ -4,7 +4,7 @@ import type * as z from 'zod';
 import { Operations } from '../gen/pawl/v1/operations_pb.ts';
 import { messageOf, PawlError } from '../operations/failure.ts';
 import type { Key } from '../operations/key.ts';
-import { type Kind, newOperationId } from '../operations/kinds.ts';
+import { type Kind, newOperationId } from '../operations/kind.ts';
 import type { NewOperation } from '../operations/launch.ts';
 import type { Memo, Origin } from '../operations/progress.ts';
 import { type CommonRequest, type Naming, parseInput } from '../operations/request.ts';
@@ -19,6 +19,8 @@ export interface Placement {
   /** How long a call to Temporal may take, if not as long as a caller of a server would wait. */
   readonly deadlineMs?: number;
   readonly terms?: NewOperation['terms'];
+  /** True for a server, which runs a worker itself. */
+  readonly hasWorker?: boolean;
   /** Whether it is certain that no worker reads the operation's signals just now. */
   isUnattended?(memo: Memo): boolean;
   /** Asks the operation's cluster and registry why it no longer stands for its request. */

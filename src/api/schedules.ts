@@ -14,22 +14,20 @@ import {
 } from '../gen/pawl/v1/operations_pb.ts';
 import { isFinished, type OperationsApi } from '../operations/api.ts';
 import { PawlError, ifFound } from '../operations/failure.ts';
-import { KINDS } from '../operations/kinds.ts';
+import { KINDS, kindNamed } from '../operations/kinds.ts';
 import { fingerprintOf } from '../operations/launch.ts';
-import { asText } from '../operations/markdown.ts';
-import { type Creator, UNCONFIRMED } from '../operations/protocol.ts';
+import { type Creator } from '../operations/protocol.ts';
+import { reconcileSchedule, triggerRun } from '../operations/schedule-runs.ts';
+import { createTemporalSchedule, nextOpeningsOf } from '../operations/schedule-spec.ts';
 import {
   filterForRuns,
-  isRunOf,
-  latestTriggered,
-  openingIds,
   type Recurrence,
   recurrenceOf,
-  SCHEDULE_WORKFLOW,
   scheduleRequest,
+  isScheduleAction,
 } from '../operations/schedule.ts';
 import { calendarOf, expectOpening } from '../operations/timing.ts';
-import { CLUSTER_WINDOWS, isOpen, MIN_OPENING_MS, openings } from '../windows/calendar.ts';
+import { CLUSTER_WINDOWS, isOpen } from '../windows/calendar.ts';
 import { newOperation, type Placement, read } from './request.ts';
 import type { Store } from './store.ts';
 import { callTemporal, noSchedule } from './temporal-call.ts';
@@ -58,26 +56,27 @@ export function createScheduleService(client: Client, store: Store, placement: P
     return { described, recurrence };
   };
   const runsOf = async (recurrence: Recurrence, pageSize: number) =>
-    (await store.list({ pageSize }, filterForRuns(recurrence))).items.map(({ operation }) => operation);
+    (await store.refresh((await store.list({ pageSize }, filterForRuns(recurrence))).items)).map(
+      ({ operation }) => operation,
+    );
   const get = async (id: string, runs = RUNS_SHOWN) => {
     const { described, recurrence } = await describe(id);
     const view = viewOf(described, store.key.decryptIfAble(recurrence, recurrence.operation));
     return create(ScheduleSchema, { ...view, runs: await runsOf(recurrence, runs) });
   };
-  /** The follower sleeps on what it last saw. A new one looks at once. */
-  const endFollower = ({ info }: ScheduleDescription) =>
-    Promise.all(
-      info.runningActions.map(({ workflow }) =>
-        client.workflow
-          .getHandle(workflow.workflowId)
-          .terminate('the schedule has changed')
-          .catch(() => undefined),
-      ),
-    );
+  const scheduled = async (id: string) => ({
+    client,
+    key: store.key,
+    taskQueue: placement.taskQueue(id),
+    ...(await describe(id)),
+  });
+  /** An opening that is under way gets its run at once. Workers do the same every minute, so a failure here loses nothing. */
+  const reconcile = async (id: string) =>
+    call(id, async () => reconcileSchedule(await scheduled(id), { ...placement.terms })).catch(() => undefined);
 
   const steer = (verb: 'pause' | 'resume') => async (message: object) => {
     const { id, by, reason } = read(scheduleRequest, method[`${verb}Schedule`].input, message);
-    const { described } = await describe(id);
+    await describe(id);
     const note = `${verb}d${by ? ` by ${by}` : ''}${reason ? `: ${reason}` : ''}`;
     const handle = client.schedule.getHandle(id);
     const pauses = verb === 'pause';
@@ -88,7 +87,7 @@ export function createScheduleService(client: Client, store: Store, placement: P
       if (tries === CHANGE_TRIES)
         throw new PawlError('CONFLICT', `someone else keeps changing the schedule ${id}`, { nextStep: 'Try again' });
     }
-    if (described.state.paused && !pauses) await call(id, () => handle.trigger('TERMINATE_OTHER'));
+    if (!pauses) await reconcile(id);
     return get(id);
   };
 
@@ -115,28 +114,11 @@ export function createScheduleService(client: Client, store: Store, placement: P
       const terms = { allowed: launch.terms?.allowed, creator };
       const signed = { timeMs: Date.now() };
       const recurrence: Recurrence = store.key.encrypt({ id, operation, request, payload, terms, signed }, operation);
-      const action = {
-        type: 'startWorkflow',
-        workflowType: SCHEDULE_WORKFLOW,
-        workflowId: `follow-schedule-${id}`,
-        taskQueue,
-        args: [recurrence] as [Recurrence],
-        staticSummary: asText(`Starts the runs of the schedule ${id}`),
-      } as const;
       const isNew = await call(id, () =>
-        client.schedule
-          .create({
-            scheduleId: id,
-            spec: { intervals: [{ every: '1m' }] },
-            policies: { overlap: 'SKIP', catchupWindow: '1m' },
-            action,
-          })
-          // Not `triggerImmediately`, whose workflow the overlap policy does not count.
-          .then((handle) => handle.trigger('SKIP'))
-          .then(
-            () => true,
-            (error: unknown) => (error instanceof ScheduleAlreadyRunning ? false : Promise.reject(error)),
-          ),
+        createTemporalSchedule(client, recurrence, taskQueue).then(
+          () => true,
+          (error: unknown) => (error instanceof ScheduleAlreadyRunning ? false : Promise.reject(error)),
+        ),
       );
       const found = (await ifFound(describe(id)))?.recurrence;
       const stored = found && store.key.decryptIfAble(found, found.operation);
@@ -144,7 +126,7 @@ export function createScheduleService(client: Client, store: Store, placement: P
         stored &&
         fingerprintOf({ ...launch, ...stored, operation: { ...stored.operation, id } }) === fingerprintOf(launch)
       )
-        return get(id);
+        return reconcile(id).then(() => get(id));
       if (isNew && !found) {
         await call(id, () => client.schedule.getHandle(id).delete());
         throw new PawlError('CONFLICT', 'the clocks of this server and of Temporal differ by over 10 minutes', {
@@ -163,9 +145,7 @@ export function createScheduleService(client: Client, store: Store, placement: P
     async listSchedules({ context }) {
       const ids = await call('', async () => {
         const all = await Array.fromAsync(client.schedule.list());
-        return all
-          .filter(({ action }) => action?.workflowType === SCHEDULE_WORKFLOW)
-          .map(({ scheduleId }) => scheduleId);
+        return all.filter(({ action }) => isScheduleAction(action)).map(({ scheduleId }) => scheduleId);
       });
       const schedules: Schedule[] = [];
       // The list lags behind a delete.
@@ -183,49 +163,16 @@ export function createScheduleService(client: Client, store: Store, placement: P
 
     async triggerSchedule(message) {
       const { id, by, outsideWindow } = read(scheduleRequest, method.triggerSchedule.input, message);
-      const { described, recurrence } = await describe(id);
-      const find = (run: string) => store.find(run);
-      const [opening] = openings(calendarOf(recurrence.request), Date.now(), { lookBackDays: 1, days: 0 });
-      const { runs, nextId } = await latestTriggered(recurrence, Date.now(), find);
-      const ofOpening = await Promise.all(
-        (opening ? openingIds(recurrence, opening.startMs, store.key) : []).map(find),
-      );
-      const running = [
-        ...[...ofOpening.filter((run) => isRunOf(recurrence, run?.memo)), ...runs].map((run) => run?.operation),
-        ...(await runsOf(recurrence, RUNS_SHOWN)),
-      ].find((run) => run && !isFinished(run));
-      // Starting it again confirms a run whose server stopped before it could.
-      const unconfirmed = running?.blocker?.reason === UNCONFIRMED ? running.id : undefined;
-      if (running && !unconfirmed)
-        throw new PawlError('CONFLICT', `the run ${running.id} has not finished, and runs never overlap`, {
-          nextStep: 'Wait for it, or cancel it',
-        });
-      const { request: stored, payload, terms } = store.key.decrypt(recurrence, recurrence.operation);
-      const request = { ...stored, requester: by, ...(outsideWindow && { window: [] }) };
-      const operation = {
-        ...recurrence.operation,
-        id: unconfirmed ?? nextId,
-        scheduleTime: described.info.createdAt.toISOString(),
-      };
-      return (
-        await store.start({
-          operation,
-          request,
-          payload,
-          taskQueue: described.action.taskQueue,
-          schedule: id,
-          terms: { ...placement.terms, creator: terms?.creator },
-        })
-      ).operation;
+      const schedule = await scheduled(id);
+      const changes = { requester: by, ...(outsideWindow && { window: [] }) };
+      const run = await call(id, () => triggerRun(schedule, { changes, terms: { ...placement.terms } }));
+      return (await store.get(run)).operation;
     },
 
     async deleteSchedule(message) {
       const { id } = read(scheduleRequest, method.deleteSchedule.input, message);
-      const { described, recurrence } = await describe(id);
-      await call(id, async () => {
-        await client.schedule.getHandle(id).delete();
-        await endFollower(described);
-      });
+      const { recurrence } = await describe(id);
+      await call(id, () => client.schedule.getHandle(id).delete());
       return create(DeleteScheduleResponseSchema, {
         unfinished: (await runsOf(recurrence, RUNS_SHOWN)).filter((run) => !isFinished(run)).map((run) => run.id),
       });
@@ -239,12 +186,9 @@ export function unwrapScheduled(request: ScheduledRequest | undefined) {
   return { kind, value: request.kind.value };
 }
 
-function viewOf({ state }: ScheduleDescription, { id, operation, request, payload }: Recurrence) {
-  const field = KINDS.find(({ name }) => name === operation.kind)?.field ?? 'unknown';
-  const next = openings(calendarOf(request), Date.now())
-    .take(1000)
-    .filter(({ startMs, endMs }) => startMs > Date.now() && endMs - startMs >= MIN_OPENING_MS)
-    .take(3);
+function viewOf({ state }: ScheduleDescription, recurrence: Recurrence) {
+  const { id, operation, request, payload } = recurrence;
+  const field = kindNamed(operation.kind)?.field ?? 'unknown';
   return {
     ...operation,
     id,
@@ -255,7 +199,7 @@ function viewOf({ state }: ScheduleDescription, { id, operation, request, payloa
     paused: state.paused,
     note: state.note,
     open: isOpen(calendarOf(request), Date.now()),
-    nextOpenings: [...next].map(({ startMs }) => timestampFromMs(startMs)),
+    nextOpenings: nextOpeningsOf(recurrence, 3).map((startMs) => timestampFromMs(startMs)),
   };
 }
 

@@ -9,8 +9,8 @@ import {
   Operations,
 } from '../gen/pawl/v1/operations_pb.ts';
 import { isFinished, type OperationsApi } from '../operations/api.ts';
-import { KINDS, type Kind, type KindField } from '../operations/kinds.ts';
-import { SIGNALS } from '../operations/protocol.ts';
+import type { Kind, KindField } from '../operations/kind.ts';
+import { KINDS } from '../operations/kinds.ts';
 import { listRequest, steerRequest } from '../operations/request.ts';
 import { calendarOf, expectOpening } from '../operations/timing.ts';
 import { approve } from './approval.ts';
@@ -48,7 +48,7 @@ export function createService(client: Client, placement: Placement): Service {
     const { operation } = await store.get(id);
     // An operation that has finished is returned as it is, so that the call is safe to repeat.
     if (isFinished(operation)) return operation;
-    await store.signal(id, SIGNALS[name], steering);
+    await store.signal(id, name, steering);
     return (await store.get(id)).operation;
   };
 
@@ -78,8 +78,9 @@ export function createService(client: Client, placement: Placement): Service {
     async listOperations(message, mayGet) {
       const request = read(listRequest, method.listOperations.input, message);
       const { items, nextPageToken } = await store.list(request, filterOf(request), mayGet);
+      // With no server, the question is often whether anything still moves, and the index cannot tell.
       return create(ListOperationsResponseSchema, {
-        operations: items.map(({ operation }) => operation),
+        operations: (placement.hasWorker ? items : await store.refresh(items)).map(({ operation }) => operation),
         nextPageToken,
       });
     },

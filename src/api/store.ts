@@ -1,21 +1,25 @@
 import { type Client, WorkflowNotFoundError } from '@temporalio/client';
-import { defaultPayloadConverter } from '@temporalio/common';
+import { defaultPayloadConverter, mapFromPayloads, optionalTsToDate } from '@temporalio/common';
 import type { Operation } from '../gen/pawl/v1/operations_pb.ts';
+import { isFinished } from '../operations/api.ts';
 import { PawlError, ifFound } from '../operations/failure.ts';
 import type { Key } from '../operations/key.ts';
 import { KINDS } from '../operations/kinds.ts';
 import { launchOperation, type NewOperation } from '../operations/launch.ts';
 import type { Memo } from '../operations/progress.ts';
-import { equalTo, quoted, SEARCH_ATTRIBUTES, type Steering } from '../operations/protocol.ts';
-import { OutageFinder } from './outage.ts';
+import { equalTo, quoted, SEARCH_ATTRIBUTES, LATEST_RUNS } from '../operations/protocol.ts';
+import type { Steering } from '../operations/steering.ts';
+import { OutageFinder, type Outage } from './outage.ts';
 import { decodePageToken, encodePageToken } from './page-token.ts';
 import { callTemporal, noOperation } from './temporal-call.ts';
-import { memoOf, toOperation } from './view.ts';
+import { memoOf, toOperation, type Run } from './view.ts';
+
+const TERMINATED = 5;
 
 export interface Stored {
   readonly operation: Operation;
   readonly memo: Memo;
-  /** No worker runs a step of such a run. */
+  /** It asks for approval only because Temporal has reset it, and no worker would run its steps. */
   readonly wasReset: boolean;
 }
 
@@ -52,13 +56,9 @@ export class Store {
 
   async find(id: string): Promise<Stored | undefined> {
     const execution = await ifFound(this.#call(id, () => this.#client.workflow.getHandle(id).describe()));
-    const memo = execution && memoOf(execution);
-    if (!memo) return undefined;
-    const outage =
-      execution.status.name === 'RUNNING' ? await this.#call(id, () => this.#outages.of(execution)) : undefined;
-    const plan = this.#key?.decryptIfAble(memo.plan, memo.operation) ?? memo.plan;
-    const wasReset = (execution.raw.workflowExecutionInfo?.firstRunId || execution.runId) !== execution.runId;
-    return { memo, wasReset, operation: toOperation(execution, { ...memo, plan }, outage) };
+    if (!execution) return undefined;
+    const isOpen = execution.status.name === 'RUNNING';
+    return this.#stored(execution, isOpen ? await this.#call(id, () => this.#outages.of(execution)) : undefined);
   }
 
   async get(id: string): Promise<Stored> {
@@ -67,22 +67,41 @@ export class Store {
     return stored;
   }
 
-  /** `filter` is a Temporal list filter. */
+  /** As Temporal's index has them, which lags by a moment and cannot show overdue work. `filter` is a Temporal list filter. */
   async list(
     page: { pageSize: number; pageToken?: string },
     filter?: string,
     mayGet?: MayGet,
   ): Promise<{ items: Stored[]; nextPageToken: string }> {
     const { executions, nextPageToken } = await this.#listVisible(page, filter, mayGet);
-    // The list lags behind, and cannot show overdue work.
-    const ids = [...new Set(executions.map(({ execution }) => execution?.workflowId ?? ''))];
+    const runs = executions.map((raw) => ({
+      runId: raw.execution?.runId ?? '',
+      status: { name: raw.closeTime ? (Number(raw.status) === TERMINATED ? 'TERMINATED' : 'CLOSED') : 'RUNNING' },
+      startTime: optionalTsToDate(raw.startTime) ?? new Date(0),
+      closeTime: optionalTsToDate(raw.closeTime),
+      memo: mapFromPayloads(defaultPayloadConverter, raw.memo?.fields),
+    }));
+    // A run that was reset stays in the index behind the one that has taken its place.
+    const byId = Map.groupBy(
+      runs.flatMap((run) => this.#stored(run) ?? []),
+      ({ operation }) => operation.id,
+    );
+    return {
+      items: [...byId.values()].flatMap(([latest]) => latest ?? []),
+      nextPageToken: encodePageToken(nextPageToken),
+    };
+  }
+
+  /** Asks Temporal again for each listed operation that seems unfinished. */
+  async refresh(listed: readonly Stored[]): Promise<Stored[]> {
     const items: Stored[] = [];
-    for (let at = 0; at < ids.length; at += 10) {
-      items.push(
-        ...(await Promise.all(ids.slice(at, at + 10).map((id) => this.find(id)))).flatMap((found) => found ?? []),
-      );
+    for (let at = 0; at < listed.length; at += 10) {
+      const finding = listed
+        .slice(at, at + 10)
+        .map(async (item) => (isFinished(item.operation) ? item : this.find(item.operation.id)));
+      items.push(...(await Promise.all(finding)).flatMap((found) => found ?? []));
     }
-    return { items, nextPageToken: encodePageToken(nextPageToken) };
+    return items;
   }
 
   /** Does nothing to an operation that has finished. */
@@ -112,7 +131,7 @@ export class Store {
   async #listVisible(page: { pageSize: number; pageToken?: string }, filter?: string, mayGet?: MayGet) {
     const { workflowService, options } = this.#client;
     const nextPageToken = page.pageToken === undefined ? undefined : decodePageToken(page.pageToken);
-    const hidden = new Map(KINDS.map(({ name }) => [name, new Set<string>()]));
+    const hidden = new Map<string, Set<string>>(KINDS.map(({ name }) => [name, new Set<string>()]));
     for (;;) {
       const kinds = [...hidden].map(([kind, namespaces]) =>
         [
@@ -122,7 +141,7 @@ export class Store {
             : []),
         ].join(' AND '),
       );
-      const query = `((${kinds.join(') OR (')}))${filter ? ` AND ${filter}` : ''}`;
+      const query = `((${kinds.join(') OR (')})) AND ${LATEST_RUNS}${filter ? ` AND ${filter}` : ''}`;
       const found = await this.#call('', () =>
         workflowService.listWorkflowExecutions({
           namespace: options.namespace,
@@ -143,6 +162,14 @@ export class Store {
       }
       if (isClean) return found;
     }
+  }
+
+  #stored(run: Run, outage?: Outage): Stored | undefined {
+    const memo = memoOf(run);
+    if (!memo) return undefined;
+    const plan = this.#key?.decryptIfAble(memo.plan, memo.operation) ?? memo.plan;
+    const wasReset = (memo.progress.runId ?? run.runId) !== run.runId;
+    return { memo, wasReset, operation: toOperation(run, { ...memo, plan }, outage) };
   }
 
   #call<T>(id: string, call: () => Promise<T>): Promise<T> {

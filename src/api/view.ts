@@ -1,6 +1,6 @@
 import { create, fromJson, type JsonValue } from '@bufbuild/protobuf';
 import { timestampFromDate } from '@bufbuild/protobuf/wkt';
-import type { WorkflowExecutionDescription, WorkflowExecutionInfo } from '@temporalio/client';
+import type { WorkflowExecutionInfo } from '@temporalio/client';
 import {
   type Operation,
   Operation_State,
@@ -9,13 +9,16 @@ import {
   ResultSchema,
 } from '../gen/pawl/v1/operations_pb.ts';
 import { failureToWire } from '../operations/api.ts';
-import { KINDS } from '../operations/kinds.ts';
+import { kindNamed } from '../operations/kinds.ts';
 import type { Memo, Progress } from '../operations/progress.ts';
 import type { Outage } from './outage.ts';
 
 const FINAL_STATES: readonly Progress['state'][] = ['SUCCEEDED', 'FAILED', 'CANCELLED'];
 
-type Execution = WorkflowExecutionInfo | WorkflowExecutionDescription;
+/** What both a list and a description say of a run of a workflow. */
+export interface Run extends Pick<WorkflowExecutionInfo, 'runId' | 'startTime' | 'closeTime' | 'memo'> {
+  readonly status: { readonly name: string };
+}
 
 /** Undefined for a workflow that pawl did not start. */
 export function memoOf({ memo }: Pick<WorkflowExecutionInfo, 'memo'>): Memo | undefined {
@@ -23,12 +26,12 @@ export function memoOf({ memo }: Pick<WorkflowExecutionInfo, 'memo'>): Memo | un
 }
 
 /** Builds an operation from what Temporal itself stores, with no worker involved. */
-export function toOperation(execution: Execution, memo: Memo, outage?: Outage): Operation {
+export function toOperation(execution: Run, memo: Memo, outage?: Outage): Operation {
   const { state, step, blocker, failure, planDigest, updateTime } = progressOf(execution, memo.progress);
-  const field = KINDS.find(({ name }) => name === memo.operation.kind)?.field ?? 'unknown';
+  const field = kindNamed(memo.operation.kind)?.field ?? 'unknown';
   const isOpen = !FINAL_STATES.includes(state);
-  const wish = memo.wish === 'cancel' ? memo.wish : (outage?.unreadControl ?? memo.wish);
-  const requested = state === 'PAUSED' && wish === 'pause' ? undefined : wish;
+  const pending = memo.wish === 'cancel' ? memo.wish : (outage?.unreadControl ?? memo.wish);
+  const requested = state === 'PAUSED' && pending === 'pause' ? undefined : pending;
   // A newer worker may have stored fields that this server does not know.
   const options = { ignoreUnknownFields: true };
   return create(OperationSchema, {
@@ -36,7 +39,7 @@ export function toOperation(execution: Execution, memo: Memo, outage?: Outage): 
     dryRun: memo.dryRun,
     state: Operation_State[state],
     step,
-    blocker,
+    blocker: outage?.bug ?? blocker,
     steps: [...(memo.steps ?? [])],
     requester: memo.requester,
     schedule: memo.schedule,
@@ -50,20 +53,20 @@ export function toOperation(execution: Execution, memo: Memo, outage?: Outage): 
     failure: failure && failureToWire(failure),
     stalled: isOpen && outage?.stalled,
     requested: isOpen ? requested : undefined,
-    createTime: timestampFromDate(execution.startTime),
+    createTime: timestampFromDate(memo.createTime ? new Date(memo.createTime) : execution.startTime),
     updateTime: timestampFromDate(new Date(updateTime)),
     endTime: execution.closeTime && timestampFromDate(execution.closeTime),
   });
 }
 
 /** A workflow that was ended from outside had no chance to say so. */
-function progressOf({ status }: Execution, progress: Progress): Progress {
+function progressOf({ status }: Run, progress: Progress): Progress {
   if (status.name === 'RUNNING' || FINAL_STATES.includes(progress.state)) return progress;
   const { step, updateTime } = progress;
-  const message = `the workflow ended in Temporal as ${status.name}${step ? ` at "${step}"` : ''}`;
+  const terminated = status.name === 'TERMINATED';
+  const message = `the workflow ended in Temporal${terminated ? ' as TERMINATED' : ''}${step ? ` at "${step}"` : ''}`;
   const nextStep =
     'That step may have been carried out too. Check it, and the finished ones, before starting another operation';
-  const terminated = status.name === 'TERMINATED';
   return {
     state: terminated ? 'CANCELLED' : 'FAILED',
     updateTime,

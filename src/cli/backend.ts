@@ -4,8 +4,9 @@ import { PawlError } from '../operations/failure.ts';
 import type { Embedded, Host } from '../operations/host.ts';
 import type { Naming } from '../operations/request.ts';
 import { type ClientFlags, parseHostPort } from './flags.ts';
-import { INTERRUPTED } from './follow.ts';
 import type { ConnectOptions } from './remote.ts';
+
+export const INTERRUPTED = 130;
 
 /** A server's API, or the embedded one. */
 export interface Backend {

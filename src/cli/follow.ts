@@ -7,7 +7,6 @@ import type { Backend } from './backend.ts';
 import { note } from './output.ts';
 import { ProgressPrinter } from './progress.ts';
 
-export const INTERRUPTED = 130;
 const RECONNECT_PATIENCE_MS = 120_000;
 
 /** Prints progress until the operation ends, `stop` aborts or `until` holds. Returns the last state seen. */

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { Steering } from '../operations/protocol.ts';
+import type { Steering } from '../operations/steering.ts';
 import { type Cli, type ClientFlags, commaList, examples, wholeNumber, withClientFlags } from './flags.ts';
 
 export interface ListFlags extends ClientFlags {

@@ -3,20 +3,17 @@ import { Command, CommanderError } from 'commander';
 import { describeFailure, FAILURES, type Failure, failureOf } from '../operations/failure.ts';
 import type { Host } from '../operations/host.ts';
 import { oneLine } from '../operations/text.ts';
-import { addApplyKafkaCommand } from './apply-kafka.ts';
-import { addCleanupCommand } from './cleanup.ts';
-import { addDeleteKafkaCommand } from './delete-kafka.ts';
 import { type Cli, examples } from './flags.ts';
+import { fromGoSyntax } from './go-syntax.ts';
+import { addOperationCommand, COMMANDS } from './kinds.ts';
 import { addOpsCommands } from './ops.ts';
 import { note, plain, printJson } from './output.ts';
 import { addReplicaCommands } from './replica.ts';
 import { addRescueCommands } from './rescue.ts';
-import { addRollKafkaCommand } from './roll-kafka.ts';
-import { addRunBundleCommand } from './run-bundle.ts';
 import { addScheduleCommands } from './schedule.ts';
-import { fromGoSyntax } from './sdk-flags.ts';
-import { addUpgradeBundleCommand } from './upgrade-bundle.ts';
 import { addWindowCommands } from './window.ts';
+
+const SDK_COMMANDS = Object.values(COMMANDS).flatMap(({ isSdk, words }) => (isSdk ? [words] : []));
 
 /** Returns the exit code. Modules that this imports load their libraries only once a command runs. */
 export async function runCli(argv: readonly string[], host: Host): Promise<number> {
@@ -25,7 +22,7 @@ export async function runCli(argv: readonly string[], host: Host): Promise<numbe
 
   const cli: Cli = { host, exitCode: 0 };
   try {
-    await createProgram(cli).parseAsync(fromGoSyntax(argv), { from: 'user' });
+    await createProgram(cli).parseAsync(fromGoSyntax(argv, SDK_COMMANDS), { from: 'user' });
     return cli.exitCode;
   } catch (error) {
     const isUsage = error instanceof CommanderError;
@@ -80,9 +77,12 @@ export function createProgram(cli: Cli): Command {
     cli,
     async (scheduleAs, argv) => {
       const inner = { ...cli, scheduleAs };
-      await withOperations(new Command(`pawl schedule create ${scheduleAs}`), inner).parseAsync(fromGoSyntax(argv), {
-        from: 'user',
-      });
+      await withOperations(new Command(`pawl schedule create ${scheduleAs}`), inner).parseAsync(
+        fromGoSyntax(argv, SDK_COMMANDS),
+        {
+          from: 'user',
+        },
+      );
       cli.exitCode = inner.exitCode;
     },
   );
@@ -94,19 +94,12 @@ export function createProgram(cli: Cli): Command {
 
 function withOperations(program: Command, cli: Cli): Command {
   program.configureOutput({ outputError: (text, write) => write(plain(usageErrorOf(text))) }).exitOverride();
-  const run = group(
-    program,
-    'run',
-    'install or upgrade an operator',
-    'bundle example.com/etcd-bundle:v0.9.4 -n operators',
-  );
-  addRunBundleCommand(run, cli);
-  addUpgradeBundleCommand(run, cli);
-  addCleanupCommand(program, cli);
-  const kafka = group(program, 'kafka', 'operate on a Kafka cluster', 'roll my-cluster -n streaming --dry-run');
-  addRollKafkaCommand(kafka, cli);
-  addApplyKafkaCommand(kafka, cli);
-  addDeleteKafkaCommand(kafka, cli);
+  const groups: Readonly<Record<string, Command>> = {
+    run: group(program, 'run', 'install or upgrade an operator', 'bundle example.com/etcd-bundle:v0.9.4 -n operators'),
+    kafka: group(program, 'kafka', 'operate on a Kafka cluster', 'roll my-cluster -n streaming --dry-run'),
+  };
+  for (const [kind, line] of Object.entries(COMMANDS))
+    addOperationCommand(groups[line.words[0] ?? ''] ?? program, cli, kind, line);
   return program;
 }
 

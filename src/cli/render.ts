@@ -3,25 +3,12 @@ import { type Timestamp, timestampDate } from '@bufbuild/protobuf/wkt';
 import { type Operation, OperationSchema } from '../gen/pawl/v1/operations_pb.ts';
 import { failureFromWire, stateOf } from '../operations/api.ts';
 import { describeFailure, FAILURES } from '../operations/failure.ts';
-import { describeApplyPlan, describeApplyResult } from './apply-kafka.ts';
-import { describeCleanupPlan, describeCleanupResult } from './cleanup.ts';
-import { describeDeletePlan, describeDeleteResult } from './delete-kafka.ts';
+import { kindNamed } from '../operations/kinds.ts';
+import { table, section } from '../operations/lines.ts';
 import type { ClientFlags } from './flags.ts';
-import { note, print, printJson, section, table } from './output.ts';
-import { describeRollPlan, describeRollResult } from './roll-kafka.ts';
-import { describeBundlePlan, describeBundleResult } from './run-bundle.ts';
+import { note, print, printJson } from './output.ts';
 
 export const STALLED = 'no worker is making progress';
-
-/** The first three are operator-sdk's, which scripts match on. */
-const FAILURE_PREFIXES: Readonly<Record<string, string>> = {
-  RunBundle: 'Failed to run bundle',
-  UpgradeBundle: 'Failed to run bundle upgrade',
-  Cleanup: 'Cleanup operator',
-  RollKafka: 'Failed to roll Kafka',
-  ApplyKafka: 'Failed to apply Kafka',
-  DeleteKafka: 'Failed to delete Kafka',
-};
 
 const REQUESTED: Readonly<Record<string, string>> = {
   pause: 'a pause, once the step is through',
@@ -39,7 +26,7 @@ export function printEnding(operation: Operation, { output }: ClientFlags): numb
   if (output === 'text' && operation.dryRun && operation.plan) print(outcomeOf(operation));
   const failure = failureFromWire(operation.failure);
   note(
-    `${FAILURE_PREFIXES[operation.kind] ?? 'Failed'}: ${describeFailure({ ...failure, message: withObject(failure) })}`,
+    `${kindNamed(operation.kind)?.failurePrefix ?? 'Failed'}: ${describeFailure({ ...failure, message: withObject(failure) })}`,
   );
   return FAILURES[failure.type].exitCode;
 }
@@ -102,20 +89,11 @@ export function approvalCommand({ id, planDigest }: Operation): string {
 }
 
 /** The result, or the plan where that is what matters. */
-export function outcomeOf({ dryRun, plan, result, blocker }: Operation): string[] {
-  if (result?.kind.case === 'runBundle') return describeBundleResult(result.kind.value);
-  if (result?.kind.case === 'upgradeBundle') return describeBundleResult(result.kind.value, 'Successfully upgraded to');
-  if (result?.kind.case === 'cleanup') return describeCleanupResult(result.kind.value);
-  if (result?.kind.case === 'rollKafka') return describeRollResult(result.kind.value);
-  if (result?.kind.case === 'applyKafka') return describeApplyResult(result.kind.value);
-  if (result?.kind.case === 'deleteKafka') return describeDeleteResult(result.kind.value);
-  const planned = dryRun || ['Approval', 'WindowClosed'].includes(blocker?.reason ?? '') ? plan?.kind : undefined;
-  if (planned?.case === 'runBundle' || planned?.case === 'upgradeBundle') return describeBundlePlan(planned.value);
-  if (planned?.case === 'cleanup') return describeCleanupPlan(planned.value);
-  if (planned?.case === 'rollKafka') return describeRollPlan(planned.value);
-  if (planned?.case === 'applyKafka') return describeApplyPlan(planned.value);
-  if (planned?.case === 'deleteKafka') return describeDeletePlan(planned.value);
-  return [];
+export function outcomeOf({ kind: name, dryRun, plan, result, blocker }: Operation): string[] {
+  const kind = kindNamed(name);
+  if (kind && result?.kind.value) return kind.describeResult(result.kind.value);
+  const matters = dryRun || blocker?.reason === 'Approval' || blocker?.reason === 'WindowClosed';
+  return kind && matters && plan?.kind.value ? kind.describePlan(plan.kind.value) : [];
 }
 
 function kindOf({ kind, dryRun }: Operation): string {

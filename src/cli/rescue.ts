@@ -1,8 +1,9 @@
 // The commands that must work when Temporal does not.
 import type { Command } from 'commander';
 import type { Check, ClusterOptions } from '../operations/host.ts';
+import { table } from '../operations/lines.ts';
 import { type Cli, type ClientFlags, examples, outputOption, withClientFlags, withClusterFlags } from './flags.ts';
-import { print, printJson, table } from './output.ts';
+import { print, printJson } from './output.ts';
 
 export function addRescueCommands(program: Command, cli: Cli): void {
   const release = program

@@ -11,13 +11,14 @@ import {
 import { isFinished, stateOf } from '../operations/api.ts';
 import { PawlError } from '../operations/failure.ts';
 import type { Host } from '../operations/host.ts';
-import type { Kind } from '../operations/kinds.ts';
+import type { Kind } from '../operations/kind.ts';
+import { table } from '../operations/lines.ts';
 import { parseInput } from '../operations/request.ts';
 import { scheduleRequest } from '../operations/schedule.ts';
 import { formatTime } from '../windows/zone.ts';
 import { flagNames, withBackend } from './backend.ts';
 import { type ClientFlags, whoAmI } from './flags.ts';
-import { type Lines, note, print, printJson, table } from './output.ts';
+import { type Lines, note, print, printJson } from './output.ts';
 import { renderList } from './render.ts';
 import type { ScheduleFlags } from './schedule.ts';
 

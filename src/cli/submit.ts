@@ -2,11 +2,12 @@ import { fromJson, type JsonValue, toJson } from '@bufbuild/protobuf';
 import { type Operation, Operations } from '../gen/pawl/v1/operations_pb.ts';
 import { isFinished, stateOf } from '../operations/api.ts';
 import { FAILURES, messageOf, PawlError, ifFound } from '../operations/failure.ts';
-import { type Kind, newOperationId } from '../operations/kinds.ts';
+import { type Kind, newOperationId } from '../operations/kind.ts';
+import { kindNamed } from '../operations/kinds.ts';
 import { type CommonRequest, parseInput } from '../operations/request.ts';
-import { type Backend, flagNames, withBackend } from './backend.ts';
+import { type Backend, flagNames, withBackend, INTERRUPTED } from './backend.ts';
 import { type Cli, type OperationFlags, whoAmI } from './flags.ts';
-import { follow, INTERRUPTED, runHere } from './follow.ts';
+import { follow, runHere } from './follow.ts';
 import { JournalEntry } from './journal.ts';
 import { note, print } from './output.ts';
 import { printEnding, printOperation } from './render.ts';
@@ -16,11 +17,13 @@ const RESUME_WITHIN_MS = 3_600_000;
 /** Starts an operation, or finds the one that the same command started, and sees it through. Returns the exit code. */
 export async function submit(
   { host, scheduleAs }: Cli,
-  kind: Kind,
-  flags: OperationFlags,
-  fields: Readonly<Record<string, unknown>>,
-  names: Readonly<Record<string, string>>,
+  kindName: string,
+  args: readonly string[],
+  flags: OperationFlags & Record<string, unknown>,
 ): Promise<number> {
+  const kind = kindNamed(kindName);
+  if (!kind) throw new Error(`the build has a command for ${kindName}, which is no kind of operation`);
+  const { fields, names } = await kind.fieldsOf({ args, flags, note });
   refuseWrongMode(flags);
   const {
     requestId,

@@ -2,7 +2,7 @@
 import { parseReference } from '../clients/registry/reference.ts';
 import { PawlError } from './failure.ts';
 import type { AllowLists } from './host.ts';
-import type { Reach } from './kinds.ts';
+import type { Reach } from './kind.ts';
 
 export function allowListsIn({ auth, allowContext, allowRegistry, allowInsecureRegistry }: AllowLists): AllowLists {
   return { auth, allowContext, allowRegistry, allowInsecureRegistry };

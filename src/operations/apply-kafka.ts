@@ -1,8 +1,15 @@
 import * as z from 'zod';
-import { formatDeclaration, parseDeclaration } from '../kafka/declared/declaration.ts';
-import { BadDeclaration } from '../kafka/declared/documents.ts';
+import { formatDeclaration, parseDeclaration, declarationOf, secretsNamedIn } from '../kafka/declared/declaration.ts';
+import { BadDeclaration, documentsIn, MAX_FILE_BYTES } from '../kafka/declared/documents.ts';
+import { literalsIn } from '../kafka/declared/literals.ts';
+import { flag } from './command.ts';
+import { PawlError } from './failure.ts';
+import { defineKind, given } from './kind.ts';
+import { section } from './lines.ts';
+import { paceFields, PACE_FLAGS, paceFieldsIn } from './pace.ts';
+import { nameOfFile, readStart } from './read-file.ts';
 import { commonFields } from './request.ts';
-import { paceFields, rollKafkaPlan } from './roll-kafka.ts';
+import { rollKafkaPlan, describeRestarts, outlineRoll } from './roll-kafka.ts';
 
 /** Checked before an operation exists, so that a password in them never reaches history. */
 const documents = z.string({ error: 'is required' }).transform((text, context) => {
@@ -68,3 +75,115 @@ export const applyKafkaResult = z.object({
 export type ApplyKafkaRequest = z.output<typeof applyKafkaRequest>;
 export type ApplyKafkaPlan = z.output<typeof applyKafkaPlan>;
 export type ApplyKafkaResult = z.output<typeof applyKafkaResult>;
+
+export const applyKafka = defineKind({
+  name: 'ApplyKafka',
+  request: applyKafkaRequest,
+  plan: applyKafkaPlan,
+  result: applyKafkaResult,
+  role: 'pawl-kafka-apply',
+  target: ({ documents }) => parseDeclaration(documents).name,
+  reach({ documents, image }) {
+    const declaration = parseDeclaration(documents);
+    return { secrets: secretsNamedIn(declaration), podImages: given(image ?? declaration.kafka.spec.kafka.image) };
+  },
+  literals: ({ documents }) => literalsIn(parseDeclaration(documents)),
+
+  command: {
+    words: ['kafka', 'apply'],
+    description: 'create or change a Kafka cluster from Kafka and KafkaNodePool documents',
+    flags: [
+      {
+        ...flag('-f, --filename <file>', 'the documents, or - for standard input; may be repeated', 'repeated'),
+        isRequired: true,
+      },
+      flag('--image <image>', 'in place of spec.kafka.image (default: apache/kafka at the declared version)'),
+      ...PACE_FLAGS,
+    ],
+    defaultTimeout: 'none',
+    examples: ['-f kafka.yaml -n streaming --dry-run', '-f kafka.yaml -f pools.yaml -n streaming'],
+  },
+  async fieldsOf(command) {
+    const files = command.flags.filename as string[];
+    return {
+      fields: { documents: await readDocuments(files), image: command.flags.image, ...paceFieldsIn(command) },
+      names: { documents: files.map(nameOfFile).join(' and ') },
+    };
+  },
+
+  failurePrefix: 'Failed to apply Kafka',
+  describePlan: describeApplyPlan,
+  describeResult: describeApplyResult,
+});
+
+/** What disturbs the cluster comes first, as the UI shows only the start of a long plan. */
+export function outlineApply(plan: ApplyKafkaPlan): string[] {
+  return [
+    ...plan.liveOptions.map((name) => `change ${name} without a restart`),
+    ...(plan.overrides ?? []).map((override) => `undo the override ${override}`),
+    ...(plan.raisesMetadataTo ? [`raise the metadata version to ${plan.raisesMetadataTo}`] : []),
+    ...outlineRoll(plan.roll),
+    ...plan.newPods.map((name) => `start ${name}`),
+    ...plan.changes.map(describeChange),
+  ];
+}
+
+/** Checked here as well as by the API, so that an error names its file and line. */
+async function readDocuments(files: readonly string[]): Promise<string> {
+  try {
+    const documents = [];
+    for (const file of files) documents.push(documentsIn(nameOfFile(file), await readStart(file, MAX_FILE_BYTES)));
+    return formatDeclaration(declarationOf(documents.flat()));
+  } catch (error) {
+    if (!(error instanceof BadDeclaration)) throw error;
+    throw new PawlError('INVALID_REQUEST', `the documents cannot be applied: ${error.message}`, {
+      nextStep: "Correct them; pawl's docs/kafka-documents.md lists the fields",
+    });
+  }
+}
+
+function describeApplyPlan({
+  name,
+  changes,
+  newPods,
+  liveOptions,
+  overrides = [],
+  roll,
+  raisesMetadataTo,
+}: ApplyKafkaPlan): string[] {
+  return [
+    ...(changes.length > 0
+      ? section(`Would change these objects of ${name}:`, changes.map(describeChange))
+      : [`Would change no object of ${name}`]),
+    ...(newPods.length > 0 ? [`Would start: ${newPods.join(', ')}`] : []),
+    ...(liveOptions.length > 0 ? [`Would change without a restart: ${liveOptions.join(', ')}`] : []),
+    ...overrides.map((override) => `Would undo the override ${override}`),
+    ...(roll.pods.length > 0 ? ['Would restart:', ...describeRestarts(roll)] : ['Would restart no pod']),
+    ...roll.blockers.map((blocker) => `Would wait just now: ${blocker}`),
+    ...(raisesMetadataTo
+      ? [`Would then raise the metadata version to ${raisesMetadataTo}, which cannot be undone`]
+      : []),
+  ];
+}
+
+function describeApplyResult({
+  name,
+  changes,
+  liveOptions,
+  restarted,
+  metadataVersion,
+  bootstrap,
+  warnings,
+}: ApplyKafkaResult): string[] {
+  return [
+    ...warnings.map((warning) => `Warning: ${warning}`),
+    ...(changes.length > 0 ? section('Changed:', changes.map(describeChange)) : ['Changed no object']),
+    ...(liveOptions.length > 0 ? [`Changed without a restart: ${liveOptions.join(', ')}`] : []),
+    `Restarted ${restarted.join(', ') || 'no pod'}`,
+    `Kafka cluster ${name} is ready at ${bootstrap.join(' and ')}${metadataVersion ? `, with metadata version ${metadataVersion}` : ''}`,
+  ];
+}
+
+function describeChange({ action, object, detail }: ApplyKafkaPlan['changes'][number]): string {
+  return `${action} ${object}${detail && `: ${detail}`}`;
+}

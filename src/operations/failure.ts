@@ -1,3 +1,5 @@
+import type { BlockerReason } from './blocker.ts';
+
 /** Every way to fail, with its gRPC status and exit code. Exit code 2 means that no operation was started. */
 export const FAILURES = {
   INVALID_REQUEST: { status: 'INVALID_ARGUMENT', exitCode: 2 },
@@ -27,16 +29,18 @@ export interface Failure {
   readonly message: string;
   readonly object?: string;
   readonly nextStep: string;
+  /** The blocker that lasted too long, if one did. */
+  readonly reason?: BlockerReason;
 }
 
 /** A failure that trying again will not mend. */
 export class PawlError extends Error {
-  override readonly name = 'PawlError';
+  override readonly name: string = 'PawlError';
   readonly failure: Failure;
 
-  constructor(type: FailureType, message: string, advice: Pick<Failure, 'nextStep' | 'object'>) {
+  constructor(type: FailureType, message: string, advice: Pick<Failure, 'nextStep' | 'object' | 'reason'>) {
     super(message);
-    this.failure = { type, message, object: advice.object, nextStep: advice.nextStep };
+    this.failure = { type, message, object: advice.object, nextStep: advice.nextStep, reason: advice.reason };
   }
 }
 

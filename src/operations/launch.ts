@@ -8,8 +8,8 @@ import {
 } from '@temporalio/client';
 import { defineSearchAttributeKey } from '@temporalio/common';
 import type { Key } from './key.ts';
-import { asText } from './markdown.ts';
-import type { Memo, OperationContext, Origin } from './progress.ts';
+import { asSummary } from './markdown.ts';
+import { type Memo, type OperationContext, type Origin, titleOf } from './progress.ts';
 import { type Confirmation, type OperationInput, SEARCH_ATTRIBUTES, SIGNALS, type Terms } from './protocol.ts';
 import type { CommonRequest } from './request.ts';
 
@@ -95,7 +95,6 @@ function startOptions(launch: NewOperation, fingerprint: string): WorkflowStartO
     requester,
     schedule,
   };
-  const by = schedule ? ` for the schedule ${schedule}` : requester ? ` for ${requester}` : '';
   return {
     workflowId: id,
     workflowIdReusePolicy: 'REJECT_DUPLICATE',
@@ -105,16 +104,11 @@ function startOptions(launch: NewOperation, fingerprint: string): WorkflowStartO
     taskQueue,
     args: [input],
     memo: { ...memo },
-    staticSummary: summaryOf(`${dryRun ? 'Dry run: ' : ''}${kind} ${target} in ${context}/${namespace}${by}`),
+    staticSummary: asSummary(titleOf(memo)),
     typedSearchAttributes: Object.entries(indexed).flatMap(([field, value]) =>
       value === undefined
         ? []
         : [{ key: defineSearchAttributeKey(SEARCH_ATTRIBUTES[field as keyof typeof indexed], 'KEYWORD'), value }],
     ),
   };
-}
-
-/** Temporal refuses one of over 400 bytes. */
-function summaryOf(text: string): string {
-  return Buffer.from(asText(text)).subarray(0, 190).toString();
 }

@@ -53,6 +53,8 @@ export interface Progress {
   readonly failure?: Failure;
   /** Of the plan that waits for approval. */
   readonly planDigest?: string;
+  /** Of the run that asks for that approval. A run that Temporal has reset shows its original's. */
+  readonly runId?: string;
   readonly updateTime: string;
 }
 
@@ -79,5 +81,20 @@ export interface Memo {
   readonly wish?: PendingControl;
   readonly steps?: readonly FinishedStep[];
   readonly plan?: object;
+  readonly outline?: readonly string[];
+  /** Set once another run has continued the first, whose start this is. */
+  readonly createTime?: string;
   readonly result?: object;
+}
+
+/** Such as "RollKafka orders in production/streaming for alice". */
+export function titleOf({
+  operation,
+  dryRun,
+  schedule,
+  requester,
+}: Partial<Omit<Memo, 'operation'>> & { operation: Omit<OperationContext, 'id'> }): string {
+  const { kind, target, context, namespace } = operation;
+  const by = schedule ? ` for the schedule ${schedule}` : requester ? ` for ${requester}` : '';
+  return `${dryRun ? 'Dry run: ' : ''}${kind} ${target} in ${context}/${namespace}${by}`;
 }

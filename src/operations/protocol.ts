@@ -5,12 +5,15 @@ import type { Calendar } from '../windows/calendar.ts';
 import type { Blocker } from './blocker.ts';
 import type { AllowLists } from './host.ts';
 import type { OperationContext } from './progress.ts';
+import type { OperationRecord } from './record.ts';
 
 export interface OperationInput<Request> {
   readonly operation: OperationContext;
   readonly request: Request;
   /** Part of each plan's digest, so that an approval fits no other operation. A run of format 1 has none. */
   readonly digestScope?: string;
+  /** What the run before this one handed over. */
+  readonly carried?: OperationRecord;
   readonly signed?: Terms;
 }
 
@@ -24,6 +27,8 @@ export interface Terms {
   readonly openingEndMs?: number;
   /** Other users of the machine can reach this Temporal, so only pawl's own signals count. */
   readonly isExposed?: boolean;
+  /** For a run that continues another: the id of that one. It needs no confirmation. */
+  readonly continues?: string;
 }
 
 /** Who created a schedule under `--auth`, and the rights that this took. */
@@ -37,8 +42,8 @@ export interface Confirmation {
   readonly signed?: { readonly runId: string; readonly fingerprint: string };
 }
 
-/** The blocker's reason while a run lacks its confirmation. */
-export const UNCONFIRMED = 'Unconfirmed';
+/** The key, in a payload's metadata, of its signature. */
+export const SIGNATURE = 'pawl-signature';
 
 /** The one field of what stands in for a payload that cannot be decoded. */
 export const UNREADABLE = 'pawl.dev/unreadable';
@@ -46,29 +51,20 @@ export const UNREADABLE = 'pawl.dev/unreadable';
 /** The type of a step's failure that ends the operation at once, with nothing undone. */
 export const NOT_ADMITTED = 'NotAdmitted';
 
+/** The signals that people send, and the only ones that the Temporal UI offers. */
+export const CONTROLS = ['approve', 'pause', 'resume', 'cancel'] as const;
+export type Control = (typeof CONTROLS)[number];
+
+/** pawl's own signals. The Timeline shows their names. */
 export const SIGNALS = {
-  pause: 'pause',
-  resume: 'resume',
-  cancel: 'cancel',
-  approve: 'approve',
   /** An embedded command is leaving. Unlike a pause, running the command again ends it. */
   suspend: 'suspend',
   wake: 'wake',
-  blocker: 'blocker',
-  /** Steps read it from the history, so the workflow has no handler for it. */
-  confirm: 'confirm',
+  /** A step's report. The blocker's message follows this in the name. */
+  blocker: 'waits: ',
+  /** Steps read it from the history. */
+  confirm: 'confirmed by pawl',
 } as const;
-
-export interface Steering {
-  readonly reason?: string;
-  /** With a cancel: do not wait for a deleted pod to come back. */
-  readonly abandon?: boolean;
-  readonly by?: string;
-  /** With an approval: the digest of the plan that was seen. */
-  readonly plan?: string;
-  /** `time` is when the API took it, which may be long before a worker reads it. */
-  readonly signed?: { readonly verb: string; readonly time: string; readonly nonce: string };
-}
 
 export interface BlockerReport {
   readonly step: number;
@@ -81,7 +77,7 @@ export const ignored = (verb: string) => `${verb} (ignored, as `;
 
 /** The query by which a step, giving its number, asks whether it may go on. */
 export const GATE_QUERY = 'gate';
-export type Gate = 'open' | 'paused' | 'cancelled' | 'abandoned' | 'superseded';
+export type Gate = 'open' | 'paused' | 'cancelled' | 'abandoned' | 'superseded' | 'history-full';
 
 /** Keyword search attributes. */
 export const SEARCH_ATTRIBUTES = {
@@ -104,11 +100,22 @@ export function quoted(value: string): string {
   return `'${value.replace(/['\\]/g, '\\$&')}'`;
 }
 
+/** As a Temporal list filter. It leaves out the runs that another has continued. */
+export const LATEST_RUNS = "ExecutionStatus != 'ContinuedAsNew'";
+
 /** As a Temporal list filter. A terminated workflow keeps its last state in the index, and counts as cancelled. */
 export function filterForState(state: string): string {
   const { state: attribute } = SEARCH_ATTRIBUTES;
-  const own = `(${attribute} = '${state}' AND ExecutionStatus != 'Terminated')`;
+  const own = `(${attribute} = '${state}' AND ExecutionStatus != 'Terminated' AND ${LATEST_RUNS})`;
   return state === 'CANCELLED' ? `(${own} OR (${attribute} IS NOT NULL AND ExecutionStatus = 'Terminated'))` : own;
+}
+
+/**
+ * Each format of histories has task queues of its own, so that no worker runs a workflow that another release began.
+ * Those of format 1 have the bare name.
+ */
+export function taskQueueOf(name: string): string {
+  return `${name}#2`;
 }
 
 /** Each embedded operation has a task queue of its own, so that no other command revives it. */
@@ -128,12 +135,14 @@ export interface StepCall {
   readonly failFast: boolean;
   /** The names of the request's fields that are set, nested ones included. */
   readonly given?: readonly string[];
-  /** For a disruptive step: it writes only while this is open. */
+  /** A disruptive step writes only while this is open. */
   readonly calendar?: Calendar;
+  /** An earlier run of the workflow has begun this step. */
+  readonly isResumed?: boolean;
   readonly signed?: { readonly name: string; readonly runId: string };
 }
 
-export type StopReason = Exclude<Gate, 'open'> | 'overtaken' | 'timed-out' | 'window-closed' | 'unapproved';
+export type StopReason = Exclude<Gate, 'open'> | 'overtaken' | 'timed-out' | 'window-closed';
 
 /** What every activity returns. Stopping is a result, since Temporal does not retry a cancelled activity. */
 export type StepReturn<T> = { readonly spentMs: number; readonly signed?: true } & (
@@ -144,4 +153,6 @@ export type StepReturn<T> = { readonly spentMs: number; readonly signed?: true }
 /** A step's result. `outcome` is its line in the operation's list of steps; a step without one is not listed. */
 export interface Outcome {
   readonly outcome?: string;
+  /** What holds only just now. The workflow gets it, and its record does not. */
+  readonly hint?: unknown;
 }

@@ -1,55 +1,20 @@
 import * as z from 'zod';
-import { parseDurationMs } from './duration.ts';
+import { flag, inGroup, pick } from './command.ts';
+import {
+  BROKER_FLAGS,
+  CONTROLLER_FLAGS,
+  CREDENTIAL_NAMES,
+  credentialFieldsIn,
+  credentials,
+  secretsNamedBy,
+} from './kafka-credentials.ts';
+import { defineKind } from './kind.ts';
+import { table } from './lines.ts';
 import { listOf } from './list.ts';
-import { commonFields, duration, objectName } from './request.ts';
+import { between, PACE_FLAGS, paceFields, paceFieldsIn } from './pace.ts';
+import { commonFields, objectName } from './request.ts';
 
-const between = (min: number, max: number, what: string) => z.int(what).min(min, what).max(max, what);
 const port = between(1, 65_535, 'must be a port number').optional();
-const pods = listOf(objectName, 1000);
-const topics = (form: RegExp, what: string) => listOf(z.string().regex(form, what), 1000);
-const secretKey = z
-  .string()
-  .regex(/^[a-z0-9][-.a-z0-9]{0,252}(:[\w.-]{1,253})?$/, 'must name a Secret, as NAME or NAME:KEY');
-
-const credentials = z
-  .object({
-    tls: z.boolean().optional(),
-    tlsCaSecret: secretKey.optional(),
-    tlsCertSecret: objectName.optional(),
-    tlsServerName: z
-      .string()
-      .regex(/^[\w.-]{1,253}$/, 'must be a host name')
-      .optional(),
-    saslMechanism: z
-      .enum(['PLAIN', 'SCRAM-SHA-256', 'SCRAM-SHA-512'], 'must be PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512')
-      .optional(),
-    saslSecret: secretKey.optional(),
-    saslUsername: z.string().min(1, 'must not be empty').max(256).optional(),
-  })
-  .refine(({ saslSecret, saslMechanism, saslUsername }) => saslSecret ?? !(saslMechanism ?? saslUsername), {
-    message: 'is required for a SASL login',
-    path: ['saslSecret'],
-  });
-
-/** How pods are restarted, for every kind of operation that does. */
-export const paceFields = {
-  skip: pods,
-  replaceUnresponsive: pods,
-  maxParallel: between(1, 100, 'must be from 1 to 100').default(1),
-  isrMargin: between(0, 100, 'must be from 0 to 100').default(0),
-  settle: duration.prefault('10s'),
-  patience: duration.prefault('5m'),
-  gracePeriod: duration
-    .refine((text) => (parseDurationMs(text) ?? 1000) >= 1000, 'must be at least 1s, as pawl never forces a delete')
-    .optional(),
-  noElection: z.boolean().default(false),
-  ignorePdb: z.boolean().default(false),
-  allowUnavailable: topics(/^[\w.-]{1,249}$/, 'must name topics'),
-  allowDataLoss: topics(/^([\w.-]{1,249}|\*)$/, 'must name topics, or be *'),
-  allowQuorumLoss: z.boolean().default(false),
-  canary: z.boolean().default(false),
-};
-
 export const rollKafkaRequest = z
   .object({
     ...commonFields({ timeout: '0' }),
@@ -60,7 +25,7 @@ export const rollKafkaRequest = z
       .regex(/^[\w\s./=!,()-]{1,1000}$/, 'must be a label selector such as app=kafka')
       .optional(),
     all: z.boolean().default(false),
-    pods,
+    pods: paceFields.skip,
     ...paceFields,
     ignoreOwner: z.boolean().default(false),
     port,
@@ -103,8 +68,114 @@ export const rollKafkaPlan = z.object({
 
 export const rollKafkaResult = z.object({ restarted: texts, replacedByOthers: texts, warnings: texts });
 
-export type CredentialRefs = z.output<typeof credentials>;
 export type RollKafkaRequest = z.output<typeof rollKafkaRequest>;
 export type RollKafkaPlan = z.output<typeof rollKafkaPlan>;
 export type RollKafkaResult = z.output<typeof rollKafkaResult>;
 export type PlannedPod = RollKafkaPlan['pods'][number];
+
+export const rollKafka = defineKind({
+  name: 'RollKafka',
+  request: rollKafkaRequest,
+  plan: rollKafkaPlan,
+  result: rollKafkaResult,
+  role: 'pawl-kafka-roll',
+  target: ({ name, selector }) => name ?? selector ?? '',
+  reach: ({ brokerCredentials, controllerCredentials }) => ({
+    secrets: [brokerCredentials, controllerCredentials].flatMap(secretsNamedBy),
+  }),
+
+  command: {
+    words: ['kafka', 'roll'],
+    description: 'restart the pods of a Kafka cluster that need it, and only when it is safe',
+    argument: ['[names...]', 'a Strimzi or pawl cluster, a Helm release, or StatefulSets of KRaft nodes'],
+    flags: [
+      ...inGroup(
+        'Which pods:',
+        flag('-l, --selector <labels>', 'find the StatefulSets by label instead'),
+        flag('--all', 'restart every pod, with a reason or not'),
+        flag('--pod <pods>', 'restart only these pods', 'list'),
+        flag('--ignore-owner', 'restart pods of a StatefulSet that another operator owns'),
+      ),
+      ...PACE_FLAGS,
+      ...inGroup(
+        'Connecting to brokers:',
+        flag('--container <name>', 'the container that runs Kafka (default: found)'),
+        flag('--port <port>', "the brokers' port (default: found from the container's ports)", 'number'),
+        ...BROKER_FLAGS,
+      ),
+      ...inGroup(
+        'Connecting to controllers (optional):',
+        flag('--controller-port <port>', 'as --port', 'number'),
+        ...CONTROLLER_FLAGS,
+      ),
+    ],
+    defaultTimeout: 'none',
+    examples: [
+      'my-cluster -n streaming --dry-run',
+      'my-cluster -n streaming --all --max-parallel 2',
+      'kafka --pod kafka-broker-1 --sasl-secret kafka-admin --tls-ca-secret kafka-ca',
+    ],
+  },
+  fieldsOf(command) {
+    const [name, ...otherNames] = command.args;
+    return {
+      fields: {
+        ...pick(command, 'selector', 'all', 'ignoreOwner', 'port', 'controllerPort', 'container'),
+        name,
+        otherNames: otherNames.length > 0 ? otherNames : undefined,
+        pods: command.flags.pod,
+        ...paceFieldsIn(command),
+        ...credentialFieldsIn(command),
+      },
+      names: { name: 'NAME', otherNames: 'NAME', pods: '--pod', ...CREDENTIAL_NAMES },
+    };
+  },
+
+  failurePrefix: 'Failed to roll Kafka',
+  describePlan: describeRollPlan,
+  describeResult: describeRollResult,
+});
+
+export function outlineRoll({ pods }: RollKafkaPlan): string[] {
+  return pods.map(({ name, reasons }) => `restart ${name}: ${reasons.join(', ')}`);
+}
+
+export function describeRestarts({ pods }: RollKafkaPlan): string[] {
+  const rows = pods.map(({ batch, name, nodeId, roles, rack, reasons }) => [
+    String(batch),
+    name,
+    String(nodeId ?? '?'),
+    roles.join(',') || 'unknown',
+    rack || '-',
+    reasons.join(', '),
+  ]);
+  return table([['BATCH', 'POD', 'NODE', 'ROLES', 'RACK', 'REASONS'], ...rows]);
+}
+
+function describeRollPlan(plan: RollKafkaPlan): string[] {
+  const { clusterId, owners, pods, untouched, blockers } = plan;
+  const cluster = `the Kafka cluster ${clusterId} (${owners.join(', ')})`;
+  return [
+    ...(pods.length > 0
+      ? [`Would restart these pods of ${cluster}:`, ...describeRestarts(plan)]
+      : [`Would restart no pod of ${cluster}`]),
+    ...(untouched.length > 0
+      ? [
+          'Would leave:',
+          ...table(
+            untouched.map(({ name, status, detail }) => [`  ${name}`, detail ? `${status}: ${detail}` : status]),
+          ),
+        ]
+      : []),
+    ...blockers.map((blocker) => `Would wait just now: ${blocker}`),
+  ];
+}
+
+function describeRollResult({ restarted, replacedByOthers, warnings }: RollKafkaResult): string[] {
+  const none = replacedByOthers.length > 0 ? 'no pod' : 'no pod, as none has a known reason';
+  return [
+    ...warnings.map((warning) => `Warning: ${warning}`),
+    ...(replacedByOthers.length > 0 ? [`Already replaced by someone else: ${replacedByOthers.join(', ')}`] : []),
+    `Restarted ${restarted.join(', ') || none}`,
+  ];
+}

@@ -1,7 +1,16 @@
 import * as z from 'zod';
 import { parseReference } from '../clients/registry/reference.ts';
 import { MAX_TARGETS, parseInstallMode } from '../olm/install-mode.ts';
-import { BadConfig, parseConfig, type SubscriptionConfig } from '../olm/subscription-config.ts';
+import {
+  BadConfig,
+  parseConfig,
+  type SubscriptionConfig,
+  literalsInConfig,
+  secretsIn,
+} from '../olm/subscription-config.ts';
+import { BUNDLE_COMMAND, BUNDLE_FLAGS, bundleFieldsIn } from './bundle-flags.ts';
+import { flag } from './command.ts';
+import { defineKind, given } from './kind.ts';
 import { commonFields, crdNames, duration, objectName } from './request.ts';
 
 const IMAGE = 'must be an image reference such as example.com/my-bundle:v1';
@@ -93,3 +102,66 @@ export const runBundleResult = z.object({
 export type RunBundleRequest = z.output<typeof runBundleRequest>;
 export type RunBundlePlan = z.output<typeof runBundlePlan>;
 export type RunBundleResult = z.output<typeof runBundleResult>;
+
+export const runBundle = defineKind({
+  name: 'RunBundle',
+  request: runBundleRequest,
+  plan: runBundlePlan,
+  result: runBundleResult,
+  role: 'pawl-olm',
+  target: ({ image }) => image,
+  localInput: ({ image }) => (isDirectory(image) ? 'a bundle directory' : undefined),
+  reach: (request) => ({
+    secrets: [...given(request.pullSecretName, request.caSecretName), ...secretsIn(configOf(request) ?? {})],
+    images: given(request.image, request.indexImage),
+    podImages: given(request.opmImage),
+    unverified: isUnverified(request),
+  }),
+  literals: (request) => literalsInConfig(configOf(request) ?? {}),
+
+  command: {
+    ...BUNDLE_COMMAND,
+    words: ['run', 'bundle'],
+    description: 'install an operator bundle through OLM',
+    flags: [
+      flag('--install-mode <mode>', 'AllNamespaces, OwnNamespace, SingleNamespace=NAME or MultiNamespace=NAME,NAME'),
+      flag('--index-image <image>', 'a catalog image from which OLM may take dependencies'),
+      { syntax: '--skip-tls', implies: 'useHttp' },
+      ...BUNDLE_FLAGS,
+      { syntax: '--decompression-image <image>', obsolete: 'the catalog is not compressed' },
+    ],
+    examples: [
+      'example.com/etcd-bundle:v0.9.4 -n operators',
+      './bundle --install-mode OwnNamespace --stable-for 30s --rollback-on-failure',
+    ],
+  },
+  fieldsOf: async (command) => ({ fields: await bundleFieldsIn(command), names: { image: 'IMAGE' } }),
+
+  // Scripts for operator-sdk match on this, and on the result's last line.
+  failurePrefix: 'Failed to run bundle',
+  // What it would do is a comment, so that the whole is YAML.
+  describePlan: (plan) => [
+    `# Would ${describeAim(plan)}`,
+    `# Watching: ${describeScope(plan)}`,
+    `# The bundle is served ${plan.inline ? 'inline' : 'by digest'}. Objects that exist are reused, and pointed at the new catalog.`,
+    ...(plan.manifests ?? '').trimEnd().split('\n'),
+  ],
+  describeResult: (result) => describeInstall(result, 'OLM has successfully installed'),
+});
+
+export function outlineBundle(plan: RunBundlePlan): string[] {
+  return [describeAim(plan), `watch ${describeScope(plan)}`, ...plan.objects.map((object) => `write ${object}`)];
+}
+
+export function describeInstall({ csv, dependencies }: RunBundleResult, ending: string): string[] {
+  return [...dependencies.map((name) => `Installed the dependency "${name}"`), `${ending} "${csv}"`];
+}
+
+function describeAim({ approach, csv, image, replaces }: RunBundlePlan): string {
+  const verb = { continue: 'keep or finish', upgrade: 'upgrade to', reinstall: 'reinstall as' }[approach] ?? approach;
+  return `${verb} "${csv}" from ${image}${replaces.length > 0 ? `, replacing ${replaces.join(' and ')}` : ''}`;
+}
+
+function describeScope({ targetNamespaces }: RunBundlePlan): string {
+  return targetNamespaces.join(', ') || 'all namespaces';
+}

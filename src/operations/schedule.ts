@@ -2,12 +2,18 @@ import { createHash } from 'node:crypto';
 import type { ScheduleDescription } from '@temporalio/client';
 import * as z from 'zod';
 import type { Key } from './key.ts';
+import { kindNamed, withDefaults } from './kinds.ts';
 import type { NewOperation } from './launch.ts';
 import type { Memo } from './progress.ts';
 import { equalTo } from './protocol.ts';
 import { personName } from './request.ts';
 
-export const SCHEDULE_WORKFLOW = 'FollowSchedule';
+export const SCHEDULE_WORKFLOW = 'StartScheduledRun';
+
+/** A Schedule of format 1 has the second type, until a worker has brought it up to date. */
+export function isScheduleAction(action: { workflowType: string } | undefined): boolean {
+  return action?.workflowType === SCHEDULE_WORKFLOW || action?.workflowType === 'FollowSchedule';
+}
 
 /** The argument of a Temporal Schedule's workflow. This is a stored format. */
 export interface Recurrence extends Pick<NewOperation, 'request' | 'payload' | 'terms'> {
@@ -23,9 +29,10 @@ const CLOCK_SKEW_MS = 600_000;
 export function recurrenceOf(described: ScheduleDescription, key: Key): Recurrence | undefined {
   const { scheduleId: id, action, info } = described;
   const recurrence = action.args?.[0] as Recurrence | undefined;
-  if (action.workflowType !== SCHEDULE_WORKFLOW || recurrence?.id !== id) return undefined;
+  if (!isScheduleAction(action) || recurrence?.id !== id) return undefined;
   const isSigned = recurrence.signed && Math.abs(info.createdAt.getTime() - recurrence.signed.timeMs) < CLOCK_SKEW_MS;
-  return isSigned || key.inherits(inheritedName(described)) ? recurrence : undefined;
+  if (!isSigned && !key.inherits(inheritedName(described))) return undefined;
+  return { ...recurrence, request: withDefaults(kindNamed(recurrence.operation.kind), recurrence.request) };
 }
 
 /** How a key remembers a schedule that is older than itself. This is a stored format. */
@@ -72,27 +79,4 @@ export function openingIds({ id, operation }: Recurrence, startMs: number, key: 
   const usual = runId(id, startMs);
   const spare = key.sign('run id', usual, operation.kind, operation.context, operation.namespace);
   return [usual, `${usual}-${spare.toString('hex', 0, 6)}`];
-}
-
-/**
- * The runs that were triggered in this minute and the last, and the id for the next. Temporal's index may not show
- * them yet, so they are found by id. Two triggers at one moment get the same id, and so start one run.
- */
-export async function latestTriggered<Run extends { memo?: Partial<Memo> }>(
-  recurrence: Recurrence,
-  nowMs: number,
-  find: (id: string) => Promise<Run | undefined>,
-): Promise<{ runs: Run[]; nextId: string }> {
-  const runs: Run[] = [];
-  const firstFreeId = async (minute: number) => {
-    for (let number = 1; ; number++) {
-      const id = `${runId(recurrence.id, minute * 60_000)}-triggered${number > 1 ? `-${number}` : ''}`;
-      const run = await find(id);
-      if (run === undefined) return id;
-      if (isRunOf(recurrence, run.memo)) runs.push(run);
-    }
-  };
-  const minute = Math.floor(nowMs / 60_000);
-  await firstFreeId(minute - 1);
-  return { runs, nextId: await firstFreeId(minute) };
 }

@@ -6,9 +6,7 @@ import {
   type SerializationContext,
 } from '@temporalio/common';
 import type { Key } from './key.ts';
-import { UNREADABLE } from './protocol.ts';
-
-const SIGNATURE = 'pawl-signature';
+import { UNREADABLE, SIGNATURE } from './protocol.ts';
 
 /** The signature is in the metadata, so the Temporal UI shows payloads as ever. */
 export class SigningCodec implements PayloadCodec {
@@ -63,4 +61,13 @@ function asUnsigned(payload: Payload): Payload {
     // A signal that cannot be decoded would fail every workflow task from then on.
     return defaultPayloadConverter.toPayload({ [UNREADABLE]: true });
   }
+}
+
+/** The signed input of a run that a worker has its workflow continue with. */
+export async function signedInput(key: Key, namespace: string, workflowId: string, input: object): Promise<Payload[]> {
+  return new SigningCodec(key, 'workflow').encode([defaultPayloadConverter.toPayload(input)], {
+    type: 'workflow',
+    namespace,
+    workflowId,
+  });
 }

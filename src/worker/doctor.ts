@@ -9,10 +9,11 @@ import { hasStatus } from '../clients/kube/rest.ts';
 import { formatList } from '../kafka/format-list.ts';
 import { describeFailure, messageOf, PawlError } from '../operations/failure.ts';
 import type { Check, ClusterOptions } from '../operations/host.ts';
+import { ROLES } from '../operations/kind.ts';
 import { createClusters, expectCluster } from './clusters.ts';
 import { readConfig } from './config.ts';
 import { openLocalTemporal } from './local-temporal.ts';
-import { PERMISSIONS } from './permissions.ts';
+import { RIGHTS_OF_EVERY_OPERATION, rightsOf } from './permissions.ts';
 import { connectTemporal } from './temporal.ts';
 
 type Finding = Omit<Check, 'name'>;
@@ -63,20 +64,20 @@ export async function diagnose(options: ClusterOptions & { server?: string }): P
     ok((await cluster.discover(PodSet)) ? PodSet.apiVersion : 'the first "kafka apply" creates the CRD'),
   );
   const whose = options.server ? " (your kubeconfig's rights, not the server's)" : '';
-  for (const [purpose, rules] of Object.entries(PERMISSIONS)) {
+  const roles = Object.entries(ROLES).map(
+    async ([role, use]) => [use, await rightsOf(role as keyof typeof ROLES)] as const,
+  );
+  for (const [purpose, rights] of [
+    ['every operation', RIGHTS_OF_EVERY_OPERATION] as const,
+    ...(await Promise.all(roles)),
+  ]) {
     await check(`rights: ${purpose}`, async () => {
       const lacking = await Promise.all(
-        rules.flatMap(([group, resources, verbs]) =>
-          resources
-            .split(' ')
-            .flatMap((resource) =>
-              verbs
-                .split(' ')
-                .map(async (verb) =>
-                  (await cluster.reviews.may({ namespace, verb, group, resource })) ? [] : [`${verb} ${resource}`],
-                ),
-            ),
-        ),
+        rights
+          .filter(({ isOptional }) => !isOptional)
+          .map(async ({ verb, group, resource }) =>
+            (await cluster.reviews.may({ namespace, verb, group, resource })) ? [] : [`${verb} ${resource}`],
+          ),
       );
       if (lacking.flat().length === 0) return ok(`all granted${whose}`);
       return {

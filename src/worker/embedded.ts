@@ -3,15 +3,16 @@ import { createHash } from 'node:crypto';
 import { mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { PawlError } from '../operations/failure.ts';
+import { KINDS } from '../operations/kinds.ts';
 import type { OperationContext, Origin } from '../operations/progress.ts';
-import { EMBEDDED_QUEUE_PREFIX } from '../operations/protocol.ts';
+import { EMBEDDED_QUEUE_PREFIX, taskQueueOf } from '../operations/protocol.ts';
 import type { Config } from './config.ts';
 import { isLocked, lock } from './file-lock.ts';
 import type { Keyed } from './key-store.ts';
 import type { RunningWorker } from './worker.ts';
 
 export function embeddedQueue(id: string): string {
-  return EMBEDDED_QUEUE_PREFIX + id;
+  return taskQueueOf(EMBEDDED_QUEUE_PREFIX + id);
 }
 
 /** Whether some command on this machine is running the operation just now. */
@@ -26,10 +27,11 @@ export async function attend(
 ): Promise<RunningWorker> {
   const path = attendancePath(config, operation.id);
   const unlock = await lock(path, 'shared', 5000);
-  const [{ createClusters, expectCluster }, { createLogger }, { startWorker }] = await Promise.all([
+  const [{ createClusters, expectCluster }, { createLogger }, { startWorker }, { moveRun }] = await Promise.all([
     import('./clusters.ts'),
     import('./log.ts'),
     import('./worker.ts'),
+    import('./format-1/move.ts'),
   ]);
 
   const clusters = createClusters(origin.kubeconfigs);
@@ -43,15 +45,21 @@ export async function attend(
       },
     );
   }
-  const worker = await startWorker(temporal, embeddedQueue(operation.id), {
-    clusters,
-    lasting: false,
-    allowed: {},
-    ownImages: [],
-    opmImage: config.opmImage,
-    log: createLogger(verbose ? 'debug' : 'silent'),
-    meter: { attemptEnded() {}, blocked() {} },
-  });
+  await moveRun(temporal, EMBEDDED_QUEUE_PREFIX + operation.id, operation.id);
+  const kinds = KINDS.filter(({ name }) => name === operation.kind);
+  const worker = await startWorker(
+    temporal,
+    { taskQueue: embeddedQueue(operation.id), kinds },
+    {
+      clusters,
+      lasting: false,
+      allowed: {},
+      ownImages: [],
+      opmImage: config.opmImage,
+      log: createLogger(verbose ? 'debug' : 'silent'),
+      meter: { attemptEnded() {}, blocked() {} },
+    },
+  );
   return {
     ended: worker.ended,
     async stop() {

@@ -9,7 +9,7 @@ import { hasStatus } from '../clients/kube/rest.ts';
 import { messageOf, PawlError } from '../operations/failure.ts';
 import { Key, StoredKey } from '../operations/key.ts';
 import { SEARCH_ATTRIBUTES } from '../operations/protocol.ts';
-import { inheritedName, SCHEDULE_WORKFLOW } from '../operations/schedule.ts';
+import { inheritedName, isScheduleAction } from '../operations/schedule.ts';
 import { SigningCodec } from '../operations/signing-codec.ts';
 import type { Config } from './config.ts';
 import type { Temporal } from './temporal.ts';
@@ -130,8 +130,7 @@ async function findUnfinished(client: Client): Promise<string[]> {
   const query = `ExecutionStatus = 'Running' AND ${SEARCH_ATTRIBUTES.kind} IS NOT NULL`;
   for await (const { runId } of client.workflow.list({ query })) names.push(runId);
   for await (const { scheduleId, action } of client.schedule.list())
-    if (action?.workflowType === SCHEDULE_WORKFLOW)
-      names.push(inheritedName(await client.schedule.getHandle(scheduleId).describe()));
+    if (isScheduleAction(action)) names.push(inheritedName(await client.schedule.getHandle(scheduleId).describe()));
   return names;
 }
 

@@ -1,32 +1,26 @@
 // Reads an operation's history, and asks its cluster and registry whether that has been overtaken.
-import { defaultPayloadConverter, type Payload } from '@temporalio/common';
 import { expectSameCluster } from '../activities/cluster-identity.ts';
 import { classify } from '../activities/faults.ts';
-import { type Course, whyCleanupIsOutdated, whyInstallIsOutdated } from '../activities/olm/outdated.ts';
+import { type Course, loadSteps } from '../activities/load.ts';
 import type { Clusters } from '../clients/kube/clientset.ts';
 import { PawlError } from '../operations/failure.ts';
-import { cleanup, runBundle, upgradeBundle } from '../operations/kinds.ts';
+import { kindNamed } from '../operations/kinds.ts';
 import type { Memo } from '../operations/progress.ts';
-import type { StepCall, StepReturn } from '../operations/protocol.ts';
-import { SigningCodec } from '../operations/signing-codec.ts';
+import { readHistory } from './history.ts';
 import type { Keyed } from './key-store.ts';
-
-const CHECKS = {
-  [runBundle.name]: whyInstallIsOutdated,
-  [upgradeBundle.name]: whyInstallIsOutdated,
-  [cleanup.name]: whyCleanupIsOutdated,
-};
 
 export async function whyOutdated(
   temporal: Keyed,
   clusters: Clusters,
   { operation }: Memo,
 ): Promise<string | undefined> {
-  const check = CHECKS[operation.kind];
+  const kind = kindNamed(operation.kind);
+  const check = kind && (await loadSteps(kind)).whyOutdated;
   if (!check) return undefined;
   try {
     const place = { kube: clusters(operation.context), namespace: operation.namespace, operation };
     const course = await courseOf(temporal, operation.id);
+    if (!course) return undefined;
     await expectSameCluster(place, course.cluster);
     return await check(place, course);
   } catch (error) {
@@ -38,42 +32,38 @@ export async function whyOutdated(
   }
 }
 
-/** It leaves out steps that no worker has signed, as their arguments say what pawl would pull. */
-async function courseOf({ client, key, namespace }: Keyed, id: string): Promise<Course & { cluster?: string }> {
-  const events = (await client.workflow.getHandle(id).fetchHistory()).events ?? [];
-  const isInherited = key.inherits(events[0]?.workflowExecutionStartedEventAttributes?.originalExecutionRunId ?? '');
-  const decode = async (activityId: string, payloads: Payload[] | null | undefined) => {
-    const context = { type: 'activity', namespace, workflowId: id, activityId, isLocal: false } as const;
-    const decoded = await new SigningCodec(key, 'activity').decode(payloads ?? [], context);
-    const values = decoded.map((payload) => defaultPayloadConverter.fromPayload<unknown>(payload));
-    return isInherited || (values[0] as Pick<StepCall, 'signed'> | null | undefined)?.signed ? values : [];
-  };
-  const steps = new Map<string, { name: string; activityId: string }>();
-  let cluster: string | undefined;
-  const [begun, done]: [Record<string, unknown>, Record<string, unknown>] = [{}, {}];
-  for (const event of events) {
-    const { activityTaskScheduledEventAttributes: scheduled, activityTaskCompletedEventAttributes: completed } = event;
-    if (scheduled) {
-      const step = { name: scheduled.activityType?.name ?? '', activityId: scheduled.activityId ?? '' };
-      const [, args] = await decode(step.activityId, scheduled.input?.payloads);
-      if (!args) continue;
-      steps.set(String(event.eventId), step);
-      begun[step.name] = args;
-    }
-    const step = steps.get(String(completed?.scheduledEventId));
-    const [returned] = (
-      step ? await decode(step.activityId, completed?.result?.payloads) : []
-    ) as StepReturn<unknown>[];
-    if (!step || !returned || !('done' in returned)) continue;
-    done[step.name] = returned.done;
-    cluster ??= returned.cluster;
-  }
-  const last = events.at(-1);
-  const hasFailed = last?.workflowExecutionFailedEventAttributes ?? last?.workflowExecutionTerminatedEventAttributes;
+/** It leaves out all that pawl has not signed, as a request says what pawl would pull. */
+async function courseOf(
+  { client, key, namespace }: Keyed,
+  id: string,
+): Promise<(Course & { cluster?: string }) | undefined> {
+  const handle = client.workflow.getHandle(id);
+  const { runId, status } = await handle.describe();
+  const { events } = await client.workflow.getHandle(id, runId).fetchHistory();
+  const { input, steps: all } = await readHistory(events ?? [], { key, namespace, workflowId: id });
+  if (!input.signed && !key.inherits(runId)) return undefined;
+
+  const steps = all.filter(({ call }) => call.signed ?? !input.signed);
+  const returns = steps.flatMap(({ name, returned }) =>
+    returned && 'done' in returned && (returned.signed ?? !input.signed) ? [{ name, ...returned }] : [],
+  );
+  const carried = Object.entries(input.carried?.results ?? {}).map(
+    ([key, results]) => [key.replace(/.*\//, ''), results.at(-1)] as const,
+  );
   return {
-    state: last?.workflowExecutionCompletedEventAttributes ? 'succeeded' : hasFailed ? 'failed' : 'open',
-    begun,
-    done,
-    cluster,
+    state:
+      status.name === 'COMPLETED'
+        ? 'succeeded'
+        : ['RUNNING', 'CONTINUED_AS_NEW'].includes(status.name)
+          ? 'open'
+          : 'failed',
+    request: input.request,
+    begun: new Set([...carried.map(([name]) => name), ...steps.map(({ name }) => name)]),
+    done: {
+      ...input.carried?.latest,
+      ...Object.fromEntries(carried.filter(([, result]) => result)),
+      ...Object.fromEntries(returns.map(({ name, done }) => [name, done])),
+    },
+    cluster: input.carried?.cluster ?? returns.find(({ cluster }) => cluster)?.cluster,
   };
 }

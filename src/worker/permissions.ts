@@ -1,33 +1,24 @@
-/** An API group, with resources and verbs separated by spaces. */
-type Rule = readonly [group: string, resources: string, verbs: string];
+// The rights that pawl needs, as its steps declare them.
+import { stepsIn } from '../activities/define-step.ts';
+import { loadSteps } from '../activities/load.ts';
+import type { Right } from '../activities/rights.ts';
+import * as runtime from '../activities/runtime.ts';
+import type { ROLES } from '../operations/kind.ts';
+import { KINDS } from '../operations/kinds.ts';
 
-/** What each use needs within its namespace. The optional rights are in docs/running.md. */
-export const PERMISSIONS: Readonly<Record<string, readonly Rule[]>> = {
-  'every operation': [['coordination.k8s.io', 'leases', 'get create update patch delete']],
-  OLM: [
-    ['', 'configmaps services', 'get list create patch delete'],
-    ['', 'pods', 'list'],
-    ['apps', 'deployments', 'get list create patch delete'],
-    ['apps', 'replicasets', 'list'],
-    ['operators.coreos.com', 'catalogsources subscriptions', 'get list create patch delete'],
-    ['operators.coreos.com', 'operatorgroups', 'list create delete'],
-    ['operators.coreos.com', 'installplans', 'get list patch delete'],
-    ['operators.coreos.com', 'clusterserviceversions', 'get list patch delete'],
-    ['operators.coreos.com', 'operatorconditions', 'get delete'],
-  ],
-  'kafka roll': [
-    ['', 'pods', 'get list patch delete'],
-    ['', 'configmaps secrets', 'get'],
-    ['', 'persistentvolumeclaims', 'list'],
-    ['apps', 'statefulsets', 'get list'],
-    ['policy', 'poddisruptionbudgets', 'list'],
-    ['events.k8s.io', 'events', 'create'],
-  ],
-  'kafka apply': [
-    ['', 'services configmaps secrets persistentvolumeclaims', 'get list create update patch delete'],
-    ['', 'pods', 'watch create'],
-    ['policy', 'poddisruptionbudgets', 'get create patch delete'],
-    ['pawl.dev', 'podsets', 'get list watch create patch delete'],
-    ['pawl.dev', 'podsets/status', 'update'],
-  ],
-};
+export const RIGHTS_OF_EVERY_OPERATION = rightsIn([runtime]);
+
+/** Those of the kinds that have this role, beside those of every operation. */
+export async function rightsOf(role: keyof typeof ROLES): Promise<Right[]> {
+  return rightsIn(await Promise.all(KINDS.filter((kind) => kind.role === role).map(loadSteps)));
+}
+
+/** A right is optional only if it is so for every step. */
+function rightsIn(modules: readonly object[]): Right[] {
+  const all = modules.flatMap(stepsIn).flatMap(([, { rights }]) => rights.flat());
+  const same = Map.groupBy(
+    all,
+    ({ verb, group, resource, isClusterWide = false }) => `${group} ${resource} ${verb} ${isClusterWide}`,
+  );
+  return [...same.values()].flatMap((rights) => rights.find(({ isOptional }) => !isOptional) ?? rights.slice(0, 1));
+}

@@ -10,8 +10,11 @@ import { PodSetController } from '../controllers/controller.ts';
 import { DEFAULT_OPM_IMAGE } from '../olm/catalog.ts';
 import { allowListsIn } from '../operations/allow-lists.ts';
 import type { ReplicaOptions } from '../operations/host.ts';
+import { KINDS } from '../operations/kinds.ts';
+import { taskQueueOf } from '../operations/protocol.ts';
 import { createClusters, currentContext, expectCluster } from './clusters.ts';
 import { readConfig } from './config.ts';
+import { startHousekeeping } from './housekeeping.ts';
 import { type Keyed, withLocalKey, withSharedKey } from './key-store.ts';
 import { Elector, type Listener, TIMINGS } from './leader.ts';
 import { openLocalTemporal } from './local-temporal.ts';
@@ -63,7 +66,8 @@ export async function runReplica(options: ReplicaOptions, startApi?: StartApi): 
           const kube = expectCluster(clusters, own);
           return { kube, namespace: options.namespace ?? kube.defaultNamespace };
         });
-    const { taskQueue, opmImage } = config;
+    const { opmImage } = config;
+    const taskQueue = taskQueueOf(config.taskQueue);
     const ownImages = [opmImage ?? DEFAULT_OPM_IMAGE];
     // Clients of its own, so that checking callers cannot use up the operations' rate limit.
     const apiClusters = createClusters(kubeconfigs);
@@ -76,17 +80,22 @@ export async function runReplica(options: ReplicaOptions, startApi?: StartApi): 
       ownImages,
       countCall: (call, outcome) => metrics.calls.inc({ call, outcome }),
     });
-    const worker = await startWorker(temporal, taskQueue, {
-      clusters,
-      lasting: true,
-      allowed: allowListsIn(options),
-      ownContext: own,
-      ownImages,
-      led,
-      opmImage,
-      log,
-      meter: metrics,
-    });
+    const worker = await startWorker(
+      temporal,
+      { taskQueue, kinds: KINDS },
+      {
+        clusters,
+        lasting: true,
+        allowed: allowListsIn(options),
+        ownContext: own,
+        ownImages,
+        led,
+        opmImage,
+        log,
+        meter: metrics,
+      },
+    );
+    const housekeeping = startHousekeeping(temporal, config.taskQueue, log);
     let controller: PodSetController | undefined;
     // Clients of its own, so that busy operations cannot use up its rate limit.
     const ownClusters = createClusters(kubeconfigs);
@@ -108,6 +117,7 @@ export async function runReplica(options: ReplicaOptions, startApi?: StartApi): 
 
     const signal = await Promise.race([shutdown, worker.ended]);
     log.info({ signal }, 'shutting down');
+    housekeeping.abort();
     await controller?.stop();
     await Promise.all([elector?.resign(), api?.close(), Promise.race([worker.stop(), sleep(SHUTDOWN_PATIENCE_MS)])]);
   } finally {

@@ -2,7 +2,8 @@ import { fileURLToPath } from 'node:url';
 import { DefaultLogger, makeTelemetryFilterString, NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import type { Logger } from 'pino';
 import type { Deps } from '../activities/deps.ts';
-import { createActivities, loadAllSteps } from '../activities/index.ts';
+import { createActivities } from '../activities/index.ts';
+import type { Kind } from '../operations/kind.ts';
 import { SigningCodec } from '../operations/signing-codec.ts';
 import type { Keyed } from './key-store.ts';
 import { connectionOptions } from './temporal.ts';
@@ -18,13 +19,12 @@ let hasRuntime = false;
 
 export async function startWorker(
   temporal: Keyed,
-  taskQueue: string,
+  { taskQueue, kinds }: { taskQueue: string; kinds: readonly Kind[] },
   deps: Omit<Deps, 'temporal' | 'installation' | 'key' | 'isExposed'>,
 ): Promise<RunningWorker> {
   // A process can have only one, and a command that ends an outdated operation starts a second worker.
   if (!hasRuntime) installRuntime(deps.log);
   hasRuntime = true;
-  if (deps.lasting) await loadAllSteps();
   const { client, installation, key } = temporal;
   const connection = await NativeConnection.connect(connectionOptions(temporal));
   const worker = await Worker.create({
@@ -32,13 +32,16 @@ export async function startWorker(
     namespace: temporal.namespace,
     taskQueue,
     workflowBundle: { codePath: fileURLToPath(new URL('../../dist/workflow-bundle.js', import.meta.url)) },
-    activities: createActivities({
-      ...deps,
-      temporal: client,
-      installation,
-      key,
-      isExposed: temporal.isIsolated === false,
-    }),
+    activities: await createActivities(
+      {
+        ...deps,
+        temporal: client,
+        installation,
+        key,
+        isExposed: temporal.isIsolated === false,
+      },
+      kinds,
+    ),
     dataConverter: { payloadCodecs: [new SigningCodec(key, 'activity')] },
     // A waiting step keeps its slot, so the default of 100 would let waiting operations starve new ones.
     maxConcurrentActivityTaskExecutions: 1000,

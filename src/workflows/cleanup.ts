@@ -1,43 +1,40 @@
-import type { StepResult } from '../activities/index.ts';
-import type { CleanupPlan, CleanupRequest, CleanupResult } from '../operations/cleanup.ts';
-import { OLM_LOCK, type Removed, remove } from './olm/sequences.ts';
-import { defineOperation } from './shell.ts';
+import type * as activities from '../activities/cleanup.ts';
+import type { CleanupRequest, CleanupResult } from '../operations/cleanup.ts';
+import { expectNotResubscribed, OLM_LOCK, type Removed, remove } from './olm/sequences.ts';
+import { defineWorkflow } from './runtime/define-workflow.ts';
+import type { Op } from './runtime/op.ts';
+import { stepsOf } from './runtime/step-name.ts';
 
-export const Cleanup = defineOperation<CleanupRequest, CleanupPlan, CleanupResult>((request, op) => {
-  const keep = { crds: request.keepCrds || [], group: request.keepOperatorGroup, catalogs: [] };
-  let planned: StepResult<'planCleanup'> | undefined;
-  let begun = false;
+const { planCleanup } = stepsOf<typeof activities>();
 
-  return {
-    async plan() {
-      // Once something is deleted, a new look would no longer find what belonged to it.
-      if (!planned || !begun)
-        planned = await op.run('planCleanup', 'find what belongs to the package', {
-          package: request.package,
-          keep,
-          allowDataLoss: request.allowDataLoss,
-        });
-      return { plan: planned.plan, lock: OLM_LOCK, isIdle: planned.plan.objects.length === 0 };
+export const Cleanup = defineWorkflow(
+  {
+    async plan(op: Op<CleanupRequest>) {
+      const { package: name, keepCrds, keepOperatorGroup, allowDataLoss } = op.request;
+      const keep = { crds: keepCrds || [], group: keepOperatorGroup, catalogs: [] };
+      const planned = await op.read(planCleanup, 'find what belongs to the package', {
+        package: name,
+        keep,
+        allowDataLoss,
+      });
+      return { ...planned, lock: OLM_LOCK, isIdle: planned.plan.objects.length === 0 };
     },
-
-    async run({ objects, crds }) {
-      begun = true;
-      const { spared, left }: Removed =
-        planned && objects.length > 0 ? await remove(op, planned.removal) : { spared: [], left: [] };
-      const customResources = crds
-        .filter(({ name }) => !spared.includes(`customresourcedefinition/${name}`))
-        .reduce((sum, crd) => sum + Math.max(crd.objects, 0), 0);
-      return {
-        package: request.package,
-        deleted: objects.filter((object) => !spared.includes(object)),
-        customResources,
-        left,
-      };
-    },
-
-    adviceOnStopping: (blocker) =>
+    revalidate: (op, { removal }) => expectNotResubscribed(op, removal),
+    adviceOnStopping: (op, blocker) =>
       blocker?.reason === 'Finalizer'
         ? "Let the finalizer's controller finish, or remove the finalizer by hand, and run the command again"
-        : `${begun ? 'What was deleted stays deleted' : 'Nothing was deleted'}; run the command again to finish`,
-  };
-});
+        : `${op.hasWritten ? 'What was deleted stays deleted' : 'Nothing was deleted'}; run the command again to finish`,
+  },
+  async (op, { plan: { objects, crds }, removal }): Promise<CleanupResult> => {
+    const { spared, left }: Removed = objects.length > 0 ? await remove(op, removal) : { spared: [], left: [] };
+    const customResources = crds
+      .filter(({ name }) => !spared.includes(`customresourcedefinition/${name}`))
+      .reduce((sum, crd) => sum + Math.max(crd.objects, 0), 0);
+    return {
+      package: op.request.package,
+      deleted: objects.filter((object) => !spared.includes(object)),
+      customResources,
+      left,
+    };
+  },
+);

@@ -1,7 +1,5 @@
-import type { RunBundlePlan, RunBundleRequest, RunBundleResult } from '../operations/run-bundle.ts';
-import { bundleProcedure } from './olm/procedure.ts';
-import { defineOperation } from './shell.ts';
+import { install } from './olm/install.ts';
+import { installDefinition } from './olm/plan.ts';
+import { defineWorkflow } from './runtime/define-workflow.ts';
 
-export const RunBundle = defineOperation<RunBundleRequest, RunBundlePlan, RunBundleResult>((request, op) =>
-  bundleProcedure(request, op, { isUpgrade: false }),
-);
+export const RunBundle = defineWorkflow(installDefinition({ isUpgrade: false }), install);

@@ -1,8 +1,5 @@
-import type { RunBundlePlan, RunBundleResult } from '../operations/run-bundle.ts';
-import type { UpgradeBundleRequest } from '../operations/upgrade-bundle.ts';
-import { bundleProcedure } from './olm/procedure.ts';
-import { defineOperation } from './shell.ts';
+import { install } from './olm/install.ts';
+import { installDefinition } from './olm/plan.ts';
+import { defineWorkflow } from './runtime/define-workflow.ts';
 
-export const UpgradeBundle = defineOperation<UpgradeBundleRequest, RunBundlePlan, RunBundleResult>((request, op) =>
-  bundleProcedure(request, op, { isUpgrade: true }),
-);
+export const UpgradeBundle = defineWorkflow(installDefinition({ isUpgrade: true }), install);

@@ -75,7 +75,7 @@ async function expectEmpty(step: Step, name: string): Promise<true> {
 /** Raises it to `level` if every pod runs the declared version, and records what the cluster then has. */
 export function raiseMetadataVersion(
   step: Step,
-  { cluster: name, level, turn }: { cluster: string; level?: number; turn?: Turn },
+  { cluster: name, level, turn }: { cluster: string; level?: number; turn: Turn },
 ): Promise<Outcome & { metadataVersion?: string; warnings: string[] }> {
   return withCluster(step, podSetsTarget(name), async (cluster) => {
     const warnings: string[] = [];
@@ -97,7 +97,7 @@ export function raiseMetadataVersion(
         return { done: present };
       }
       // A later request may have pinned the version while this one rolled.
-      if (turn) await checkPrecedence(step, turn);
+      await checkPrecedence(step, turn);
       await step.confirm();
       const refusal = await admin.raiseMetadataLevel(level);
       isRaised ||= !refusal;

@@ -8,7 +8,7 @@ import { withOptions } from '../../kafka/declared/members.ts';
 import { namesOf } from '../../kafka/declared/names.ts';
 import type { PodSetDraft } from '../../kafka/declared/objects.ts';
 import { unknownOptions } from '../../kafka/declared/option-checks.ts';
-import { optionsOf } from '../../kafka/declared/options.ts';
+import { wantedOptions } from '../../kafka/declared/options.ts';
 import { formatList } from '../../kafka/format-list.ts';
 import type { Situation } from '../../kafka/restart.ts';
 import { answersIn, type Snapshot } from '../../kafka/snapshot.ts';
@@ -45,9 +45,7 @@ export async function forecast(
 
   const look = async (cluster: Cluster): Promise<Forecast> => {
     const situation = await cluster.safetySnapshot(pods.map(({ metadata }) => metadata.name));
-    const wanted = new Map(
-      sets.flatMap(({ spec }) => spec.pods).map((manifest) => [manifest.metadata.name, optionsOf(manifest)]),
-    );
+    const wanted = wantedOptions(sets);
     const nodes = await readConfigured(cluster, pods, wanted);
     const staying = pods.filter(({ metadata }) => wanted.has(metadata.name));
     const planned = await checkedReconfiguration(cluster, nodes, staying, ledger.overrides);

@@ -14,9 +14,15 @@ import {
   type Running,
   validatorsAmong,
 } from '../../kafka/declared/reconfiguration.ts';
+import { formatList } from '../../kafka/format-list.ts';
 import { PawlError } from '../../operations/failure.ts';
 import type { Cluster } from '../../services/kafka/cluster.ts';
+import { readPods } from '../../services/kafka/podsets.ts';
+import type { Step } from '../step.ts';
 import { refuse } from './survey.ts';
+
+/** A node that has not answered or taken a change by then keeps it as a reason to restart. */
+const PATIENCE_MS = 20_000;
 
 async function anyBroker(cluster: Cluster, pods: readonly Pod[]): Promise<Admin | undefined> {
   for (const pod of pods.filter((each) => isReady(each) && isBroker(each))) {
@@ -93,4 +99,32 @@ export async function checkedReconfiguration(
   if (invalid)
     throw new PawlError('UNSUPPORTED', `Kafka refuses the change of ${invalid.name}: ${invalid.reason}`, { nextStep });
   return { admin, running, ...planned };
+}
+
+/** Returns the nodes that answer, once `holds` for every ready pod or the patience is over. */
+export function awaitAll(
+  step: Step,
+  cluster: Cluster,
+  wanted: ReadonlyMap<string, Options>,
+  what: string,
+  holds: (node: Configured) => boolean,
+): Promise<{ nodes: ConfiguredPod[]; pods: Pod[] }> {
+  const untilMs = step.spentMs + PATIENCE_MS;
+  return step.waitFor<{ nodes: ConfiguredPod[]; pods: Pod[] }>(async () => {
+    const pods = (await readPods(step, cluster.target.podSets ?? '')).filter(({ metadata }) =>
+      wanted.has(metadata.name),
+    );
+    const nodes = await readConfigured(cluster, pods, wanted);
+    const behind = pods
+      .filter((pod) => isReady(pod) && !nodes.some((node) => node.pod === pod && holds(node)))
+      .map(({ metadata }) => metadata.name);
+    if (behind.length === 0 || step.spentMs > untilMs) return { done: { nodes, pods } };
+    return {
+      blocker: {
+        reason: 'Reconfiguring',
+        message: `${formatList(behind)} ${behind.length > 1 ? 'have' : 'has'} not ${what} yet`,
+        object: `pod/${behind[0]}`,
+      },
+    };
+  });
 }

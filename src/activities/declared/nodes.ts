@@ -35,6 +35,7 @@ export function awaitNodes(
   step: Step,
   { cluster: name, except, patienceMs, allowDataLoss }: Wait,
 ): Promise<Outcome & { replaced: string[] }> {
+  step.waitsPastWindow = true;
   const replaced = new Set<string>();
   let [lookedAtMs, hasWaited, isFirstLook] = [step.spentMs, false, true];
 

@@ -10,7 +10,7 @@ import { metadataVersionAt } from '../../kafka/declared/versions.ts';
 import { formatList } from '../../kafka/format-list.ts';
 import { diskAdvice } from '../../kafka/health.ts';
 import { diskTroubleOf, type Policy } from '../../kafka/snapshot.ts';
-import type { ApplyKafkaPlan } from '../../operations/apply-kafka.ts';
+import { type ApplyKafkaPlan, outlineApply } from '../../operations/apply-kafka.ts';
 import type { Failure } from '../../operations/failure.ts';
 import type { RollKafkaPlan, RollKafkaRequest } from '../../operations/roll-kafka.ts';
 import { podSetsTarget } from '../../services/kafka/target.ts';
@@ -33,7 +33,14 @@ const MAX_CHANGES_SHOWN = 1000;
 export async function planApply(
   step: Step,
   { declared, roll, policy }: { declared: Declared; roll: RollKafkaRequest; policy: Policy },
-): Promise<{ plan: ApplyKafkaPlan; level?: number; clusterWindows: string[]; refusal?: Failure; outcome: string }> {
+): Promise<{
+  plan: ApplyKafkaPlan;
+  outline: string[];
+  level?: number;
+  clusterWindows: string[];
+  refusal?: Failure;
+  outcome: string;
+}> {
   await expectNamespace(step);
   const found = await survey(step, declared);
   const { layout, ledger, present, pods, secrets } = found;
@@ -139,6 +146,7 @@ export async function planApply(
     : { windows: kafka.spec.maintenanceTimeWindows };
   return {
     plan: { ...plan, warnings: [...plan.warnings, ...warnings] },
+    outline: outlineApply(plan),
     level: wanted,
     clusterWindows: windows,
     refusal: together.length > 0 ? loss && { type: 'UNSAFE', ...loss } : restarts.refusal,

@@ -1,34 +1,29 @@
 import type { Admin } from '../../clients/kafka/admin.ts';
 import { Pod } from '../../clients/kube/apis/core-v1.ts';
 import { hasStatus } from '../../clients/kube/rest.ts';
-import { isReady } from '../../clients/kube/status.ts';
-import { type Configured, declaredNames, isSettled, loadedBy, type Override } from '../../kafka/declared/in-force.ts';
+import { declaredNames, isSettled, loadedBy, type Override } from '../../kafka/declared/in-force.ts';
 import { LOADED } from '../../kafka/declared/names.ts';
-import { changedOptions, type Options, reads, optionsOf } from '../../kafka/declared/options.ts';
+import { changedOptions, type Options, reads, wantedOptions } from '../../kafka/declared/options.ts';
 import { type Alteration, hasTaken, recordFor } from '../../kafka/declared/reconfiguration.ts';
 import { primaryName } from '../../kafka/declared/synonyms.ts';
 import { formatList } from '../../kafka/format-list.ts';
 import { PawlError } from '../../operations/failure.ts';
 import type { Outcome } from '../../operations/protocol.ts';
 import { Cluster } from '../../services/kafka/cluster.ts';
-import { readPodSets, readPods } from '../../services/kafka/podsets.ts';
+import { readPodSets } from '../../services/kafka/podsets.ts';
 import { podSetsTarget } from '../../services/kafka/target.ts';
 import { withCluster } from '../kafka/with-cluster.ts';
 import type { Step } from '../step.ts';
 import { readLedger, writeLedger } from './inventory.ts';
-import { type ConfiguredPod, checkedReconfiguration, readConfigured } from './live.ts';
-
-/** A node that has not answered or taken a change by then keeps it as a reason to restart. */
-const PATIENCE_MS = 20_000;
+import { type ConfiguredPod, checkedReconfiguration, awaitAll } from './live.ts';
 
 /** Changes the options that Kafka can change while it runs, and notes on each pod what it runs with. */
 export function reconfigure(
   step: Step,
-  { cluster: name, expected = [] }: { cluster: string; expected?: readonly string[] },
+  { cluster: name, expected }: { cluster: string; expected: readonly string[] },
 ): Promise<Outcome & { options: string[] }> {
   return withCluster(step, podSetsTarget(name), async (cluster) => {
-    const manifests = (await readPodSets(step, name)).flatMap(({ spec }) => spec.pods);
-    const wanted = new Map(manifests.map((manifest) => [manifest.metadata.name, optionsOf(manifest)]));
+    const wanted = wantedOptions(await readPodSets(step, name));
     const ledger = await readLedger(step, name);
     let recorded: readonly Override[] = ledger?.overrides ?? [];
     let { nodes, pods } = await awaitAll(step, cluster, wanted, 'described its options', () => true);
@@ -63,34 +58,6 @@ export function reconfigure(
     return {
       options,
       outcome: options.length > 0 ? `changed ${formatList(options, 10)} without a restart` : undefined,
-    };
-  });
-}
-
-/** Returns the nodes that answer, once `holds` for every ready pod or the patience is over. */
-function awaitAll(
-  step: Step,
-  cluster: Cluster,
-  wanted: ReadonlyMap<string, Options>,
-  what: string,
-  holds: (node: Configured) => boolean,
-): Promise<{ nodes: ConfiguredPod[]; pods: Pod[] }> {
-  const untilMs = step.spentMs + PATIENCE_MS;
-  return step.waitFor<{ nodes: ConfiguredPod[]; pods: Pod[] }>(async () => {
-    const pods = (await readPods(step, cluster.target.podSets ?? '')).filter(({ metadata }) =>
-      wanted.has(metadata.name),
-    );
-    const nodes = await readConfigured(cluster, pods, wanted);
-    const behind = pods
-      .filter((pod) => isReady(pod) && !nodes.some((node) => node.pod === pod && holds(node)))
-      .map(({ metadata }) => metadata.name);
-    if (behind.length === 0 || step.spentMs > untilMs) return { done: { nodes, pods } };
-    return {
-      blocker: {
-        reason: 'Reconfiguring',
-        message: `${formatList(behind)} ${behind.length > 1 ? 'have' : 'has'} not ${what} yet`,
-        object: `pod/${behind[0]}`,
-      },
     };
   });
 }

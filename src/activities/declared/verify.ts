@@ -1,6 +1,6 @@
 // An apply succeeds only on the nodes' own word.
 import { deviationsOf } from '../../kafka/declared/in-force.ts';
-import { optionsOf } from '../../kafka/declared/options.ts';
+import { wantedOptions } from '../../kafka/declared/options.ts';
 import { formatList } from '../../kafka/format-list.ts';
 import { ailmentsOf, diskAdvice } from '../../kafka/health.ts';
 import { PawlError } from '../../operations/failure.ts';
@@ -21,8 +21,7 @@ export function verifyNodes(
   { cluster: name, except }: { cluster: string; except: readonly string[] },
 ): Promise<Outcome & { warnings: string[] }> {
   return withCluster(step, podSetsTarget(name), async (cluster) => {
-    const manifests = (await readPodSets(step, name)).flatMap(({ spec }) => spec.pods);
-    const wanted = new Map(manifests.map((manifest) => [manifest.metadata.name, optionsOf(manifest)]));
+    const wanted = wantedOptions(await readPodSets(step, name));
     const recorded = (await readLedger(step, name))?.overrides ?? [];
 
     return step.waitFor(async (): Promise<Look<{ warnings: string[] }>> => {

@@ -6,9 +6,10 @@ import { hasStatus } from '../../clients/kube/rest.ts';
 import { refOf } from '../../clients/kube/status.ts';
 import { podSetCrd } from '../../controllers/crd.ts';
 import { stampsOf } from '../../kafka/declared/certificates.ts';
+import { parseDeclaration } from '../../kafka/declared/declaration.ts';
 import { type Write, writesFor } from '../../kafka/declared/difference.ts';
-import { labelsOf } from '../../kafka/declared/names.ts';
-import { draftsOf } from '../../kafka/declared/objects.ts';
+import { labelsOf, clusterSelector } from '../../kafka/declared/names.ts';
+import { draftsOf, withPortsInUse, servicesOf } from '../../kafka/declared/objects.ts';
 import { claimObjection, removalObjection } from '../../kafka/declared/refusals.ts';
 import { formatList } from '../../kafka/format-list.ts';
 import { PawlError } from '../../operations/failure.ts';
@@ -68,7 +69,7 @@ export async function writeObjects(step: Step, declared: Declared): Promise<Outc
   const cluster = layout.declaration.name;
   const drafts = draftsOf(layout, ledger, (node) => stampsOf(contents.get(node.name)));
   refuse('UNSAFE', claimObjection(drafts, present));
-  const writes = writesFor(drafts, present);
+  const writes = writesFor(withPortsInUse(drafts, present), present);
   for (const write of writes.filter(({ draft }) => draft.kind !== 'PodSet')) await carryOut(step, write);
 
   const sets = writes.filter(({ draft }) => draft.kind === 'PodSet');
@@ -86,6 +87,17 @@ export async function writeObjects(step: Step, declared: Declared): Promise<Outc
   for (const { metadata } of surplus) await deleteIfSame(step, resourceOf(step, 'PodSet'), metadata);
   const count = writes.length + surplus.length;
   return count > 0 ? { outcome: `wrote ${count} ${count === 1 ? 'object' : 'objects'}` } : {};
+}
+
+/** Takes from the Services the ports that were kept for the roll, and on which no pod listens any more. */
+export async function retirePorts(step: Step, { documents }: Declared): Promise<Outcome> {
+  const declaration = parseDeclaration(documents);
+  const selector = { labelSelector: clusterSelector(declaration.name) };
+  const lists = await Promise.all(['Service', 'Pod'].map((kind) => resourceOf(step, kind).list(selector)));
+  const present = lists.flatMap(({ items }) => items);
+  const writes = writesFor(withPortsInUse(servicesOf(declaration), present), present);
+  for (const write of writes) await carryOut(step, write);
+  return writes.length > 0 ? { outcome: `wrote ${writes.map(({ object }) => object).join(' and ')}` } : {};
 }
 
 async function carryOut(step: Step, { draft, live, replaces }: Write): Promise<void> {

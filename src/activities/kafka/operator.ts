@@ -30,6 +30,17 @@ export async function resumeOperator(step: Step, ref: StrimziRef): Promise<Outco
   return wasOurs || step.isRetry ? { outcome: `the pause of ${ref.name} is over` } : {};
 }
 
+/** For a roll with nothing to restart. Ending a pause that an earlier operation left behind disturbs nothing, so it needs no window. */
+export async function endLeftoverPause(step: Step, ref: StrimziRef): Promise<Outcome> {
+  for (;;) {
+    const { state, resourceVersion } = await readPause(step, ref);
+    if (state.kind !== 'leftover') return resumeOperator(step, ref);
+    await step.confirm();
+    if (await annotate(step, ref, resourceVersion, { [PAUSE]: null, [PAUSED_BY]: null }))
+      return { outcome: `the pause of ${ref.name} is over` };
+  }
+}
+
 /** Undefined only if the pause is ours and acknowledged just now. Otherwise it takes the next step towards that. */
 export async function holdPause(step: Step, ref: StrimziRef): Promise<Blocker | undefined> {
   for (;;) {

@@ -15,7 +15,7 @@ import { choosePods } from '../../kafka/selection.ts';
 import { answersIn, identityOf, type Policy } from '../../kafka/snapshot.ts';
 import { rollWarnings } from '../../kafka/warnings.ts';
 import { type Failure, PawlError } from '../../operations/failure.ts';
-import type { RollKafkaPlan, RollKafkaRequest } from '../../operations/roll-kafka.ts';
+import { outlineRoll, type RollKafkaPlan, type RollKafkaRequest } from '../../operations/roll-kafka.ts';
 import { Cluster } from '../../services/kafka/cluster.ts';
 import { readKafka, strimziChanges, readFreeze } from '../../services/kafka/strimzi.ts';
 import type { Target } from '../../services/kafka/target.ts';
@@ -27,13 +27,14 @@ import { withCluster } from './with-cluster.ts';
 
 export interface RollPlanned {
   readonly plan: RollKafkaPlan;
+  readonly outline: readonly string[];
   readonly target: Target;
   readonly pausesOperator: boolean;
   /** A hash of what the restarted pods would come back with. */
   readonly basis: string;
   readonly clusterWindows?: string[];
   readonly refusal?: Failure;
-  /** What is wrong with the cluster. A stored result may lack it. */
+  /** What is wrong with the cluster. */
   readonly ailments?: string[];
   readonly outcome: string;
 }
@@ -125,8 +126,9 @@ export async function drawUp(
   const partitions = answersIn(snapshot).find(({ metadata }) => metadata)?.metadata?.partitions.length;
   return {
     plan,
+    outline: outlineRoll(plan),
     target: { ...target, strimzi, partitions },
-    // A pause that was left behind is taken over, and so ended, also with nothing to restart.
+    // A pause that was left behind is ended also with nothing to restart.
     pausesOperator: pause !== undefined && (pods.length > 0 || pause.kind === 'leftover'),
     basis: basisOf(members, names),
     clusterWindows: strimzi && (await readKafka(step, strimzi)).spec.maintenanceTimeWindows,

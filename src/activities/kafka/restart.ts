@@ -15,12 +15,12 @@ const CHOOSE_WITHIN_MS = 1000;
 
 /**
  * Restarts one pod, or as much of a batch of brokers as is safe together. `restarted` includes `byOthers`.
- * `next` is what `chooseBroker` would now choose for a serial roll, which saves that step.
+ * `hint` is what `chooseBroker` would now choose for a serial roll, which saves that step.
  */
 export function restartBroker(
   step: Step,
   restart: Restart,
-): Promise<Outcome & { restarted: string[]; byOthers?: string[]; warnings: string[]; next?: Chosen[] }> {
+): Promise<Outcome & { restarted: string[]; byOthers?: string[]; warnings: string[]; hint?: Chosen[] }> {
   const { target, batch, later, policy, options } = restart;
   // An earlier attempt may have deleted a pod, and only a look at the cluster can tell.
   step.mayStopBlind = false;
@@ -45,7 +45,7 @@ export function restartBroker(
     const left = [...later, ...batch.filter((pod) => !pods.includes(pod))];
     if (options.elect) warnings.push(...(await restoreLeaders(step, cluster, rejoined, left)));
     const isFresh = back.length > 0 && Date.now() - nowMs < CHOOSE_WITHIN_MS;
-    const next = isFresh ? chooseIn({ members, snapshot, budgets: [], nowMs }, left, policy, 1) : undefined;
+    const hint = isFresh ? chooseIn({ members, snapshot, budgets: [], nowMs }, left, policy, 1) : undefined;
 
     const which = gone.length < batch.length ? `only ${gone.join(', ')} ` : '';
     const outcome =
@@ -57,7 +57,7 @@ export function restartBroker(
       restarted: gone,
       byOthers: gone.filter((name) => !ours.some((pod) => pod.name === name)),
       warnings,
-      next,
+      hint,
     };
   });
 }

@@ -39,7 +39,7 @@ export const HELPERS: readonly Kind[] = [ConfigMap, Service, Deployment];
  */
 export async function createCatalog(
   step: Step,
-  { catalog, access, since }: { catalog: CatalogSpec; access: AccessRefs; since?: Since },
+  { catalog, access, since }: { catalog: CatalogSpec; access: AccessRefs; since: Since },
 ): Promise<{ outcome: string }> {
   await expectUnsuperseded(step, since, catalog);
   const pointer = pointerTo(catalog, step.namespace);
@@ -55,7 +55,7 @@ export async function createCatalog(
 /** Points the CatalogSource back at a server that is still there. */
 export async function restoreCatalog(
   step: Step,
-  { catalog, pointer, since }: { catalog: string; pointer: Pointer; since?: Since },
+  { catalog, pointer, since }: { catalog: string; pointer: Pointer; since: Since },
 ): Promise<{ outcome: string }> {
   await expectUnsuperseded(step, since);
   const sources = step.kube.resource(CatalogSource, step.namespace);

@@ -40,7 +40,7 @@ export async function deleteSubscription(
 
   // A plan outlives the Subscription if neighbours own it too. One that is installing theirs is left to finish.
   const plans = kube.resource(InstallPlan, namespace);
-  // After a hold, the plans may be those of the Subscription that has followed.
+  // For a late attempt, the plans may be those of the Subscription that has followed.
   const isFollowed = (await subscriptions.list()).items.some(({ spec }) => spec.name === args.package);
   for (const plan of isFollowed ? [] : (await plans.list()).items.filter((each) => isAbout(each, args.package))) {
     const isShared = plan.metadata.ownerReferences.some(({ uid }) => uid !== args.subscription.uid);
@@ -48,6 +48,12 @@ export async function deleteSubscription(
     if (isShared && isOpen) await deleteIfSame(step, plans, plan.metadata);
   }
   return { outcome: `deleted ${args.subscription.name}` };
+}
+
+/** After a hold: throws if the package has another Subscription than the one that was to be deleted. */
+export async function checkSubscription(step: Step, args: Pick<Removal, 'package' | 'subscription'>): Promise<Outcome> {
+  expectUnchanged(resubscription(args.package, args.subscription, await readInventory(step)));
+  return {};
 }
 
 /** Keeps on the CatalogSource what would be lost with the Subscription and its plans. */
@@ -77,10 +83,7 @@ async function stash(
 type Going = Pick<Removal, 'package' | 'csvs' | 'crds' | 'orphansOf' | 'keepsObjects' | 'allowDataLoss'>;
 
 /** Returns in `kept` those that have come to be needed since the plan, each with the reason. */
-export async function deleteCRDs(
-  step: Step,
-  args: Pick<Going, 'crds'> & Partial<Going>,
-): Promise<{ outcome: string; kept?: Record<string, string> }> {
+export async function deleteCRDs(step: Step, args: Going): Promise<{ outcome: string; kept: Record<string, string> }> {
   const resource = step.kube.resource(CustomResourceDefinition);
   const kept: Record<string, string> = {};
   await untilGone(step, async () => {
@@ -108,10 +111,7 @@ export async function deleteCRDs(
 }
 
 /** Also those of the package that appeared after the plan. */
-export async function deleteCSVs(
-  step: Step,
-  args: Pick<Going, 'package' | 'csvs' | 'orphansOf' | 'keepsObjects' | 'allowDataLoss'>,
-): Promise<Outcome> {
+export async function deleteCSVs(step: Step, args: Going): Promise<Outcome> {
   const resource = step.kube.resource(ClusterServiceVersion, step.namespace);
   await untilGone(step, async () => {
     const csvs = await ownCsvs(step, args);
@@ -124,10 +124,8 @@ export async function deleteCSVs(
 }
 
 /** The CSVs that a cleanup removes, once it has deleted the Subscription. Throws if someone has subscribed again. */
-async function ownCsvs(step: Step, { package: name, csvs = [] }: Partial<Going>): Promise<ClusterServiceVersion[]> {
+async function ownCsvs(step: Step, { package: name, csvs }: Going): Promise<ClusterServiceVersion[]> {
   const inventory = await readInventory(step);
-  // A step that was scheduled with only its CRDs was planned when no other CSV here used them.
-  if (name === undefined) return [...inventory.csvs];
   expectUnchanged(resubscription(name, undefined, inventory));
   const late = findInstalled(inventory, name).csvs;
   return inventory.csvs.filter((csv) => late.includes(csv) || csvs.some(({ uid }) => uid === csv.metadata.uid));

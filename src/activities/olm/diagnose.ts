@@ -22,6 +22,6 @@ export function waitOrFail<T>(step: Step, look: () => Promise<Diagnosis<T>>): Pr
     const firstMs = earlier && nowMs - earlier.lastMs < FORGET_AFTER_MS ? earlier.firstMs : nowMs;
     seen.set(reason, { firstMs, lastMs: nowMs });
     if (nowMs - firstMs < final.afterMs) return diagnosis;
-    throw new PawlError('INSTALL_FAILED', message, { object, nextStep: final.nextStep });
+    throw new PawlError('INSTALL_FAILED', message, { object, nextStep: final.nextStep, reason });
   });
 }

@@ -19,12 +19,12 @@ import { ORIGINALS, readCsv, readGroups, readInventory, readWarnings } from './i
 import { incomingIn } from './manifests.ts';
 import { findVeto } from './replacement.ts';
 
-interface Subject {
+export interface Subject {
   readonly bundle: BundleSummary;
   readonly subscription: string;
 }
 
-interface Approval {
+export interface Approval {
   /** Absent if an earlier run installed the bundle and OLM has moved on to other plans. */
   readonly installPlan?: string;
   readonly dependencies: string[];

@@ -16,7 +16,7 @@ import {
   ownedCrds,
   subscribersOf,
 } from '../../olm/removal.ts';
-import type { CleanupPlan } from '../../operations/cleanup.ts';
+import { type CleanupPlan, outlineCleanup } from '../../operations/cleanup.ts';
 import { messageOf, PawlError } from '../../operations/failure.ts';
 import { expectNamespace } from '../../services/namespace.ts';
 import type { Step } from '../step.ts';
@@ -47,7 +47,7 @@ export interface Removal {
 }
 
 /** True keeps all CRDs, a list those that it names. */
-interface Keep {
+export interface Keep {
   readonly crds: true | readonly string[];
   readonly group: boolean;
   readonly catalogs: readonly string[];
@@ -67,7 +67,7 @@ export async function planCleanup(
     allowDataLoss = [],
     since,
   }: { package: string; keep: Keep; allowDataLoss?: readonly string[]; since?: Since },
-): Promise<{ plan: CleanupPlan; removal: Removal }> {
+): Promise<{ plan: CleanupPlan; outline: string[]; removal: Removal }> {
   await expectUnsuperseded(step, since);
   await expectNamespace(step);
   const { groups } = await readGroups(step);
@@ -153,16 +153,14 @@ export async function planCleanup(
         ? `1 custom resource goes with the CRD ${crd.name}`
         : `${crd.objects < 0 ? 'an unknown number of' : crd.objects} custom resources, in all namespaces, go with the CRD ${crd.name}`,
     );
-  return {
-    plan: {
-      package: name,
-      objects: deleted,
-      crds: counts,
-      left: [...left, ...ownerless],
-      warnings: objects.length > 0 ? warnings : likelyPackages(inventory, name),
-    },
-    removal,
+  const plan = {
+    package: name,
+    objects: deleted,
+    crds: counts,
+    left: [...left, ...ownerless],
+    warnings: objects.length > 0 ? warnings : likelyPackages(inventory, name),
   };
+  return { plan, outline: outlineCleanup(plan), removal };
 }
 
 /** A plan that is still running would create the CSV or a CRD again behind our back. */

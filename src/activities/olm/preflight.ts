@@ -9,7 +9,7 @@ import { INDEX_IMAGE } from '../../olm/names.ts';
 import { previewObjects } from '../../olm/preview.ts';
 import { checkDowngrade } from '../../olm/replacement.ts';
 import { expectReversible, imagesOf, previousOf } from '../../olm/rollback.ts';
-import { configOf, type RunBundlePlan, type RunBundleRequest } from '../../operations/run-bundle.ts';
+import { configOf, type RunBundlePlan, type RunBundleRequest, outlineBundle } from '../../operations/run-bundle.ts';
 import { expectNamespace } from '../../services/namespace.ts';
 import { allowsImages } from '../authorize.ts';
 import type { Step } from '../step.ts';
@@ -20,19 +20,19 @@ import { planCrds } from './plan-crds.ts';
 import { findVeto, settledInventory } from './replacement.ts';
 import type { SubscriptionChange, Survey } from './survey.ts';
 
-interface Args {
+export interface Args {
   readonly bundle: BundleSummary;
   readonly index?: Index;
   readonly request: RunBundleRequest;
   readonly isUpgrade: boolean;
-  readonly isScheduled?: boolean;
+  readonly isScheduled: boolean;
 }
 
 /** Reads only, and finds every refusal that can be known before the first write. */
 export async function preflight(
   step: Step,
-  { bundle, index, request, isUpgrade, isScheduled = false }: Args,
-): Promise<{ plan: RunBundlePlan; survey: Survey }> {
+  { bundle, index, request, isUpgrade, isScheduled }: Args,
+): Promise<{ plan: RunBundlePlan; outline: string[]; survey: Survey }> {
   const { kube, namespace } = step;
   await expectNamespace(step);
   const { groups } = await readGroups(step);
@@ -61,8 +61,7 @@ export async function preflight(
 
   const previous = previousOf(installed, bundle);
   if (previous && request.rollbackOnFailure) expectReversible(previous, bundle);
-  // A request that was stored before this field existed lacks it.
-  const allowDataLoss = request.allowDataLoss ?? [];
+  const { allowDataLoss } = request;
   const downgrade = checkDowngrade(bundle, installed, !isScheduled || request.allowDowngrade);
   const crds = await planCrds(step, await reloadBundle(step, bundle, request), {
     own: csvs,
@@ -145,7 +144,7 @@ export async function preflight(
     replaces,
     manifests: request.dryRun ? manifests : undefined,
   };
-  return { plan: step.deps.key.encrypt(plan, step.operation), survey };
+  return { plan: step.deps.key.encrypt(plan, step.operation), outline: outlineBundle(plan), survey };
 }
 
 /** An image that this cluster is known to pull is better than our default, which it may not reach. */

@@ -65,7 +65,7 @@ export async function surveyRollback(
     csv,
     changedCrds = [],
     since,
-  }: Pick<Survey, 'before' | 'changedCrds'> & { bundle: BundleSummary; csv: string; since?: Since },
+  }: Pick<Survey, 'before' | 'changedCrds'> & { bundle: BundleSummary; csv: string; since: Since },
 ): Promise<Outcome & { reinstall?: ReturnType<typeof reinstallOver>; brought?: Component[] }> {
   await expectUnsuperseded(step, since);
   const { items: plans } = await step.kube.resource(InstallPlan, step.namespace).list();

@@ -5,6 +5,7 @@ import type { Index } from '../../olm/index-image.ts';
 import type { InstallStrategy } from '../../olm/install-strategy.ts';
 import type { Ref } from '../../olm/installed.ts';
 import { changeSince, expectedBy, expectUnchanged } from '../../olm/supersession.ts';
+import type { Outcome } from '../../operations/protocol.ts';
 import type { Step } from '../step.ts';
 import { readInventory } from './inventory.ts';
 
@@ -46,4 +47,13 @@ export async function expectUnsuperseded(step: Step, since: Since | undefined, s
   const expected = expectedBy(since.survey, since.isServed);
   const restoring = serving?.saved && { hasSubscription: false, digests: [...expected.digests, serving.bundle.digest] };
   expectUnchanged(changeSince({ ...expected, ...restoring }, await readInventory(step)));
+}
+
+/** After a hold: throws if someone has removed or replaced the package meanwhile. */
+export async function checkPackage(
+  step: Step,
+  { since, serving }: { since: Since; serving?: CatalogSpec },
+): Promise<Outcome> {
+  await expectUnsuperseded(step, since, serving);
+  return {};
 }

@@ -1,6 +1,6 @@
 // Overrides that people have set with Kafka's own tools.
 import { weakens } from './durability.ts';
-import { type Configured, isOwn, managedOn, type Override, stateOf } from './in-force.ts';
+import { type Configured, isOwn, managedOn, type Override, stateOf, isTrial } from './in-force.ts';
 import { isSameValue } from './options.ts';
 import type { Running } from './reconfiguration.ts';
 import type { Objection } from './refusals.ts';
@@ -28,7 +28,7 @@ export function foreignOverrides({ nodes, overrides, recorded }: Running): Forei
         ...(cluster === undefined || isOwn({ name, value: cluster }, nodes, recorded)
           ? []
           : [{ ...rest, value: cluster }]),
-        ...(state.node === undefined ? [] : [{ ...rest, value: state.node, node }]),
+        ...(state.node === undefined || isTrial(node, name, recorded) ? [] : [{ ...rest, value: state.node, node }]),
       ];
     }),
   );

@@ -14,10 +14,12 @@ export interface Configured {
   readonly settings: ReadonlyMap<string, Option>;
 }
 
-/** An option that pawl has set for the whole cluster. */
+/** An option that pawl has set while the nodes ran. */
 export interface Override {
   readonly name: string;
   readonly value: string;
+  /** The broker on which a canary tries it. Without this, it is for the whole cluster. */
+  readonly nodeId?: number;
 }
 
 /** One option on one node, by its primary name and in that name's unit. */
@@ -79,11 +81,20 @@ export function managedOn(node: Configured, recorded: readonly Override[]): stri
  */
 export function isOwn({ name, value }: Override, nodes: readonly Configured[], recorded: readonly Override[]): boolean {
   return (
-    recorded.some((each) => each.name === name && isSameValue(each.value, value)) ||
+    recorded.some((each) => each.name === name && each.nodeId === undefined && isSameValue(each.value, value)) ||
     nodes.some((node) => {
       const before = valueOf(node.loaded, name);
       return before !== undefined && isSameValue(hasPlaceholder(before) ? stateOf(node, name)?.file : before, value);
     })
+  );
+}
+
+/** Whether the node's own override of the option is one that a canary has set. */
+export function isTrial(node: Configured, name: string, recorded: readonly Override[]): boolean {
+  const value = stateOf(node, name)?.node;
+  return (
+    value !== undefined &&
+    recorded.some((each) => each.name === name && each.nodeId === node.id && isSameValue(each.value, value))
   );
 }
 
@@ -92,8 +103,11 @@ export function isSettled(node: Configured, name: string, recorded: readonly Ove
   const state = stateOf(node, name);
   if (!state) return synonymsOf(name).every((each) => node.loaded[each] === node.wanted[each]);
   const { declared, cluster, inForce, target, hasTarget } = state;
+  // A trial's value was declared once, and hides whatever lies beneath it.
+  if (isTrial(node, name, recorded) && !isSameValue(inForce, target)) return false;
   const isOthers =
-    state.node !== undefined || (cluster !== undefined && !isOwn({ name, value: cluster }, [node], recorded));
+    (state.node !== undefined && !isTrial(node, name, recorded)) ||
+    (cluster !== undefined && !isOwn({ name, value: cluster }, [node], recorded));
   return (declared === undefined && isOthers) || (hasTarget && isSameValue(inForce, target));
 }
 

@@ -21,8 +21,8 @@ export const Ledger = z.object({
   pools: z.array(PoolEntry),
   /** Former brokers that Kafka may still have registered. */
   retiring: z.array(z.object({ id: z.int(), pool: z.string() })),
-  /** The overrides that pawl has set for the whole cluster, or is about to. It removes no other of an option that is not declared. */
-  overrides: z.array(z.object({ name: z.string(), value: z.string() })).optional(),
+  /** The overrides that pawl has set, or is about to. It removes no other of an option that is not declared. */
+  overrides: z.array(z.object({ name: z.string(), value: z.string(), nodeId: z.int().optional() })).optional(),
   /** The last declared options that decide how safely records are kept. Format 1 has them only in its PodSets. */
   durability: z.record(z.string(), z.string()).optional(),
   /** The uid that owns the data by default. Absent in format 1, where it is whatever the image has. */

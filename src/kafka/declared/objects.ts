@@ -1,5 +1,8 @@
 // The objects of a declared cluster, Secrets aside, in the order in which they must be written.
+import type { Pod } from '../../clients/kube/apis/core-v1.ts';
 import type { PodSet } from '../../clients/kube/apis/pawl-v1alpha1.ts';
+import type { KubeObject } from '../../clients/kube/meta.ts';
+import { refOf } from '../../clients/kube/status.ts';
 import { hashOf } from './hash.ts';
 import { type Ledger, type Node, volumesOf } from './ledger.ts';
 import { LOGGING_FILES } from './logging.ts';
@@ -7,6 +10,7 @@ import { APPLIED, DELETE_CLAIM, LABELS, labelsOf, namesOf, PORTS } from './names
 import { formatProperties, optionsFor } from './options.ts';
 import { claimName, podOf, type Stamps } from './pod.ts';
 import { type Layout, ownProperties } from './properties.ts';
+import type { Declaration } from './schema.ts';
 import { metadataVersionAt } from './versions.ts';
 
 type Marks = Record<string, string>;
@@ -23,21 +27,24 @@ export type ClaimDraft = Drafted<'PersistentVolumeClaim'> & {
   };
 };
 export type PodSetDraft = Drafted<'PodSet'> & Pick<PodSet, 'spec'>;
+type ServiceDraft = Drafted<'Service'> & {
+  readonly spec: Record<string, unknown> & { readonly ports: readonly ServicePort[] };
+};
+type ServicePort = { readonly name: string; readonly port: number };
 export type Draft =
   | ClaimDraft
   | PodSetDraft
   | (Drafted<'ConfigMap'> & { readonly data: Marks })
-  | (Drafted<'Service' | 'PodDisruptionBudget'> & { readonly spec: object });
+  | ServiceDraft
+  | (Drafted<'PodDisruptionBudget'> & { readonly spec: object });
 
 export function draftsOf(layout: Layout, ledger: Ledger, stampsOf: (node: Node) => Stamps): Draft[] {
   const { declaration, nodes } = layout;
   const { name: cluster, kafka, pools } = declaration;
-  const { listeners, config, template } = kafka.spec.kafka;
+  const { config, template } = kafka.spec.kafka;
   const names = namesOf(cluster);
   const selector = { [LABELS.cluster]: cluster };
   const metadata = (name: string, nodeId?: number) => ({ name, labels: labelsOf(cluster, nodeId), annotations: {} });
-  const clientPorts = listeners.map(({ name, port }) => ({ name: `tcp-${name}-${port}`, port }));
-  const innerPorts = Object.entries(PORTS).map(([name, port]) => ({ name: `tcp-${name.toLowerCase()}`, port }));
   const handedOn = (field: 'labels' | 'annotations', ...documents: { metadata: Record<typeof field, Marks> }[]) =>
     Object.fromEntries(
       documents
@@ -46,16 +53,6 @@ export function draftsOf(layout: Layout, ledger: Ledger, stampsOf: (node: Node) 
     );
 
   const drafts: Draft[] = [
-    {
-      kind: 'Service',
-      metadata: metadata(names.headless),
-      spec: { clusterIP: 'None', publishNotReadyAddresses: true, selector, ports: [...innerPorts, ...clientPorts] },
-    },
-    {
-      kind: 'Service',
-      metadata: metadata(names.bootstrap),
-      spec: { selector: { ...selector, [LABELS.broker]: 'true' }, ports: clientPorts },
-    },
     ...nodes.map(
       (node): Draft => ({
         kind: 'ConfigMap',
@@ -93,7 +90,48 @@ export function draftsOf(layout: Layout, ledger: Ledger, stampsOf: (node: Node) 
       }),
     ),
   ];
-  return drafts.map(withHash);
+  return [...servicesOf(declaration), ...drafts.map(withHash)];
+}
+
+export function servicesOf({ name: cluster, kafka }: Declaration): Draft[] {
+  const [names, selector, { listeners }] = [namesOf(cluster), { [LABELS.cluster]: cluster }, kafka.spec.kafka];
+  const metadata = (name: string) => ({ name, labels: labelsOf(cluster), annotations: {} });
+  const clientPorts = listeners.map(({ name, port }) => ({ name: `tcp-${name}-${port}`, port }));
+  const innerPorts = Object.entries(PORTS).map(([name, port]) => ({ name: `tcp-${name.toLowerCase()}`, port }));
+  const services: Draft[] = [
+    {
+      kind: 'Service',
+      metadata: metadata(names.headless),
+      spec: { clusterIP: 'None', publishNotReadyAddresses: true, selector, ports: [...innerPorts, ...clientPorts] },
+    },
+    {
+      kind: 'Service',
+      metadata: metadata(names.bootstrap),
+      spec: { selector: { ...selector, [LABELS.broker]: 'true' }, ports: clientPorts },
+    },
+  ];
+  return services.map(withHash);
+}
+
+/** Clients of a listener that is no longer declared must reach the brokers that have not restarted yet. */
+export function withPortsInUse(drafts: readonly Draft[], present: readonly KubeObject[]): Draft[] {
+  const served = new Set(
+    present
+      .filter((object): object is Pod => object.kind === 'Pod')
+      .flatMap(({ spec }) => spec.containers.flatMap(({ ports }) => ports.map(({ containerPort }) => containerPort))),
+  );
+  return drafts.map((draft) => {
+    if (draft.kind !== 'Service') return draft;
+    const live = present.find((object) => refOf(object) === refOf(draft)) as
+      | { spec?: { ports?: ServicePort[] } }
+      | undefined;
+    const kept = (live?.spec?.ports ?? [])
+      .filter(({ port }) => served.has(port) && !draft.spec.ports.some((each) => each.port === port))
+      .map(({ name, port }) => ({ name, port }));
+    return kept.length > 0
+      ? withHash({ ...draft, spec: { ...draft.spec, ports: [...draft.spec.ports, ...kept] } })
+      : draft;
+  });
 }
 
 function claimsOf(cluster: string, node: Node): ClaimDraft[] {

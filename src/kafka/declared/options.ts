@@ -1,7 +1,7 @@
 // Kafka's options, as `spec.kafka.config` gives them.
 import * as z from 'zod';
 import type { Pod } from '../../clients/kube/apis/core-v1.ts';
-import type { PodManifest } from '../../clients/kube/apis/pawl-v1alpha1.ts';
+import type { PodManifest, PodSet } from '../../clients/kube/apis/pawl-v1alpha1.ts';
 import { embedsPassword, isSensitive } from '../../yaml/secrets.ts';
 import { LOADED } from './names.ts';
 
@@ -79,4 +79,11 @@ export function formatProperties(options: Options): string {
   return Object.entries(options)
     .map(([name, value]) => `${name}=${escape(value)}\n`)
     .join('');
+}
+
+/** The options with which each pod of these PodSets would start, by its name. */
+export function wantedOptions(sets: readonly Pick<PodSet, 'spec'>[]): Map<string, Options> {
+  return new Map(
+    sets.flatMap(({ spec }) => spec.pods).map((manifest) => [manifest.metadata.name, optionsOf(manifest)]),
+  );
 }

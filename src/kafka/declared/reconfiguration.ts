@@ -1,7 +1,7 @@
 // How options get from their old values to their new ones, with no third value in between. Kafka ranks a node's
 // override above the cluster's, and that above the file. So an override is set to the new value, or it stays until
 // what lies under it has that value.
-import { type Configured, isOwn, managedOn, type OptionState, type Override, stateOf } from './in-force.ts';
+import { type Configured, isOwn, managedOn, type OptionState, type Override, stateOf, isTrial } from './in-force.ts';
 import { hasPlaceholder, isSameValue, type Options, reads } from './options.ts';
 
 export interface Alteration {
@@ -62,7 +62,7 @@ export async function planReconfiguration(running: Running, askKafka: Validate):
   }
 
   const ofNodes = nodes.flatMap((node) =>
-    names.flatMap((name) => nodeAlteration(node, name, live.includes(name)) ?? []),
+    names.flatMap((name) => nodeAlteration(node, name, live.includes(name), isTrial(node, name, recorded)) ?? []),
   );
   return {
     alterations: alterations.length > 0 ? alterations : ofNodes,
@@ -143,15 +143,26 @@ async function wayAround(
   return (await validate([alteration])) ? undefined : { alteration, isLive: true };
 }
 
-/** `isLive` says that the cluster's override is about to get the declared value. */
-function nodeAlteration(node: Configured, name: string, isLive: boolean): Alteration | undefined {
+/** `isLive` says that the cluster's override is about to get the declared value. A canary's override goes even if it is right. */
+function nodeAlteration(node: Configured, name: string, isLive: boolean, isOfCanary: boolean): Alteration | undefined {
   const state = stateOf(node, name);
-  if (!node.broker || state?.node === undefined || state.declared === undefined || !state.hasTarget) return undefined;
-  if (isSameValue(state.node, state.target)) return undefined;
-  const isBeneath = isLive || isSameValue(state.cluster ?? state.file ?? state.default, state.target);
-  if (!THREAD_COUNT.test(name)) return isBeneath ? { name, nodeId: node.id } : undefined;
-  const value = towards(Number(state.node), Number(state.target));
-  return isBeneath && isSameValue(value, state.target) ? { name, nodeId: node.id } : { name, value, nodeId: node.id };
+  if (!node.broker || state?.node === undefined || !state.hasTarget) return undefined;
+  if (!isOfCanary && (state.declared === undefined || isSameValue(state.node, state.target))) return undefined;
+  const isOthers = state.declared === undefined && state.cluster !== undefined && !isLive;
+  const target = isOthers ? state.cluster : state.target;
+  const isBeneath = isLive || isSameValue(state.cluster ?? state.file ?? state.default, target);
+  const value = THREAD_COUNT.test(name) ? towards(Number(state.node), Number(target)) : undefined;
+  if (isBeneath && (value === undefined || isSameValue(value, target))) return { name, nodeId: node.id };
+  return value === undefined || isSameValue(value, state.node) ? undefined : { name, value, nodeId: node.id };
+}
+
+/** What gives one broker, by overrides of its own, the values that the options in `live` are about to get everywhere. */
+export function trialOn(node: Configured, live: readonly string[]): (Alteration & Override)[] {
+  return live.flatMap((name) => {
+    const state = reads(node, name) ? stateOf(node, name) : undefined;
+    const value = state?.hasTarget ? state.target : undefined;
+    return value === undefined || hasPlaceholder(state?.declared ?? '') ? [] : [{ name, value, nodeId: node.id }];
+  });
 }
 
 function towards(from: number, to: number): string {
@@ -173,5 +184,14 @@ export function recordFor({ nodes, overrides, recorded }: Running, alterations: 
   const coming = alterations.flatMap(({ name, value, nodeId }) =>
     value === undefined || nodeId !== undefined ? [] : [{ name, value }],
   );
-  return [...present, ...coming].sort((a, b) => a.name.localeCompare(b.name));
+  const trials = recorded.flatMap((trial) => {
+    if (trial.nodeId === undefined) return [];
+    const node = nodes.find(({ id }) => id === trial.nodeId);
+    // A broker that does not answer may still have it.
+    if (!node) return [trial];
+    if (!isTrial(node, trial.name, [trial])) return [];
+    const next = alterations.find(({ name, nodeId }) => name === trial.name && nodeId === trial.nodeId)?.value;
+    return next === undefined ? [trial] : [trial, { ...trial, value: next }];
+  });
+  return [...present, ...coming, ...trials].sort((a, b) => a.name.localeCompare(b.name));
 }

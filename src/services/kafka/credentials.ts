@@ -5,7 +5,7 @@ import type { Security } from '../../clients/kafka/wire.ts';
 import type { Pod } from '../../clients/kube/apis/core-v1.ts';
 import { candidatePorts, dnsNames, kafkaContainer } from '../../kafka/container.ts';
 import { PawlError } from '../../operations/failure.ts';
-import type { CredentialRefs } from '../../operations/roll-kafka.ts';
+import type { CredentialRefs } from '../../operations/kafka-credentials.ts';
 import type { Namespaced } from '../namespace.ts';
 import { readSecret } from '../secret.ts';
 import { cached, type Reach } from './target.ts';

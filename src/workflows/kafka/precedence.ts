@@ -1,38 +1,32 @@
-import { patched, workflowInfo } from '@temporalio/workflow';
+// Keeps an apply or a delete from writing over a later one. `content` is what the request declares.
+import type * as activities from '../../activities/apply-kafka.ts';
 import type { Turn } from '../../activities/declared/precedence.ts';
-import type { CommonRequest } from '../../operations/request.ts';
-import type { Op } from '../shell.ts';
+import type { Failure } from '../../operations/failure.ts';
+import type { Inspection } from '../runtime/op.ts';
+import { stepsOf } from '../runtime/step-name.ts';
 
-/** Keeps an apply or a delete from writing over a later one. */
-export class Precedence {
-  readonly #op: Op;
-  readonly #isDryRun: boolean;
-  #turn: Turn;
+const { checkPrecedence } = stepsOf<typeof activities>();
 
-  constructor(op: Op, { dryRun }: CommonRequest, cluster: string, content: object) {
-    this.#op = op;
-    this.#isDryRun = dryRun;
-    this.#turn = { cluster, content, timeMs: workflowInfo().startTime.getTime() };
-  }
+export function turnOf(op: Inspection, content: object): Turn {
+  const { generation } = op.latest(checkPrecedence) ?? {};
+  return { cluster: op.operation.target, content, timeMs: op.createTimeMs, generation };
+}
 
-  get turn(): Turn {
-    return this.#turn;
-  }
+/** Throws if a later request has superseded this one. */
+export async function expectLatest(op: Inspection, content: object): Promise<void> {
+  await op.check(checkPrecedence, 'look for a later request', turnOf(op, content));
+}
 
-  /** A request that is refused declares nothing, so the first check comes after the plan. Later ones come before it. */
-  async around<T extends object>(plan: () => Promise<T>): Promise<T> {
-    const wasLatest = this.#turn.generation !== undefined;
-    if (wasLatest) await this.check();
-    const planned = await plan();
-    if (!wasLatest && !('refusal' in planned && planned.refusal)) await this.check();
-    return planned;
-  }
-
-  /** Throws if a later request has superseded this one. */
-  async check(): Promise<void> {
-    // A history of format 1 lacks this step.
-    if (this.#isDryRun || !patched('precedence')) return;
-    const { generation } = await this.#op.run('checkPrecedence', 'look for a later request', this.#turn);
-    this.#turn = { ...this.#turn, generation };
-  }
+/** A request that is refused declares nothing, so the first check comes after the plan. Later ones come before it. */
+export async function planInTurn<T extends { refusal?: Failure }>(
+  op: Inspection,
+  content: object,
+  plan: () => Promise<T>,
+): Promise<T> {
+  if (op.request.dryRun || op.hasWritten) return plan();
+  const wasLatest = op.latest(checkPrecedence) !== undefined;
+  if (wasLatest) await expectLatest(op, content);
+  const planned = await plan();
+  if (!wasLatest && !planned.refusal) await expectLatest(op, content);
+  return planned;
 }

@@ -1,0 +1,54 @@
+// The steps of an apply.
+import * as canary from './declared/canary.ts';
+import * as finish from './declared/finish.ts';
+import * as nodes from './declared/nodes.ts';
+import * as planning from './declared/plan.ts';
+import * as precedence from './declared/precedence.ts';
+import * as options from './declared/reconfigure.ts';
+import { DECLARED, LEDGER, objects } from './declared/rights.ts';
+import * as verify from './declared/verify.ts';
+import * as write from './declared/write.ts';
+import { defineStep } from './define-step.ts';
+import { core, leases } from './rights.ts';
+
+export * from './roll-kafka.ts';
+
+export const planApply = defineStep({ disruptive: false, rights: [DECLARED, objects('patch')] }, planning.planApply);
+export const checkPrecedence = defineStep(
+  { disruptive: false, rights: [leases('get create update')] },
+  precedence.checkPrecedence,
+);
+/** No role lets pawl create a CRD, and without that right it says who can. */
+export const ensurePodSetCrd = defineStep({ disruptive: false, rights: [] }, write.ensurePodSetCrd);
+export const issueCertificates = defineStep(
+  { disruptive: false, rights: [DECLARED, LEDGER, core('create update', 'secrets')] },
+  write.issueCertificates,
+);
+export const writeObjects = defineStep(
+  { disruptive: true, rights: [DECLARED, objects('create patch delete')] },
+  write.writeObjects,
+);
+/** It replaces the pods that cannot rejoin one at a time. */
+export const awaitNodes = defineStep({ disruptive: true, rights: [DECLARED] }, nodes.awaitNodes);
+export const tryOptions = defineStep({ disruptive: true, rights: [DECLARED, LEDGER] }, canary.tryOptions);
+export const reconfigure = defineStep(
+  { disruptive: true, rights: [DECLARED, LEDGER, core('patch', 'pods')] },
+  options.reconfigure,
+);
+export const awaitVolumes = defineStep(
+  { disruptive: false, rights: [core('list', 'persistentvolumeclaims')] },
+  nodes.awaitVolumes,
+);
+export const verifyNodes = defineStep({ disruptive: false, rights: [DECLARED] }, verify.verifyNodes);
+export const retireNodes = defineStep(
+  { disruptive: false, rights: [DECLARED, LEDGER, objects('delete')] },
+  finish.retireNodes,
+);
+export const retirePorts = defineStep(
+  { disruptive: false, rights: [DECLARED, core('patch', 'services')] },
+  write.retirePorts,
+);
+export const raiseMetadataVersion = defineStep(
+  { disruptive: true, rights: [DECLARED, LEDGER, leases('get create update')] },
+  finish.raiseMetadataVersion,
+);

@@ -1,0 +1,18 @@
+// Lays out text for a terminal.
+import { oneLine } from './text.ts';
+
+export function table(given: readonly (readonly string[])[]): string[] {
+  const rows = given.map((row) => row.map(oneLine));
+  const widths = (rows[0] ?? []).map((_, column) => Math.max(...rows.map((row) => row[column]?.length ?? 0)));
+  return rows.map((row) =>
+    row
+      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+      .join('  ')
+      .trimEnd(),
+  );
+}
+
+/** An indented list under its title, or nothing if it is empty. */
+export function section(title: string, items: readonly string[]): string[] {
+  return items.length > 0 ? [title, ...items.map((item) => `  ${item}`)] : [];
+}

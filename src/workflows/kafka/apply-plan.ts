@@ -1,0 +1,66 @@
+// An apply's plan, and whether it still holds.
+import type * as activities from '../../activities/apply-kafka.ts';
+import type { Declared } from '../../activities/declared/survey.ts';
+import type { ApplyKafkaPlan, ApplyKafkaRequest } from '../../operations/apply-kafka.ts';
+import type { Approvable, Revision } from '../../operations/record.ts';
+import type { RollKafkaRequest } from '../../operations/roll-kafka.ts';
+import type { Inspection, Op } from '../runtime/op.ts';
+import { stepsOf } from '../runtime/step-name.ts';
+import { podSetsLock } from './locks.ts';
+import { expectLatest, planInTurn } from './precedence.ts';
+import { policyOf } from './restarts.ts';
+import { basisOfRoll } from './roll.ts';
+
+const { planApply, planRoll, writeObjects } = stepsOf<typeof activities>();
+
+type Apply = Inspection<ApplyKafkaRequest>;
+
+/** The request, divided into what it declares and how it restarts pods. */
+export function partsOf({ request, operation }: Apply) {
+  const { documents, image, ...pace } = request;
+  const declared: Declared = { documents, image };
+  const roll: RollKafkaRequest = {
+    ...pace,
+    name: operation.target,
+    otherNames: [],
+    all: false,
+    pods: [],
+    ignoreOwner: false,
+  };
+  return { declared, roll, policy: policyOf(request) };
+}
+
+export async function plan(op: Op<ApplyKafkaRequest>) {
+  const parts = partsOf(op);
+  const planned = await planInTurn(op, parts.declared, () =>
+    op.read(planApply, 'compare the documents with the cluster', parts),
+  );
+  const { changes, newPods, liveOptions, roll, raisesMetadataTo } = planned.plan;
+  const isIdle = [...changes, ...newPods, ...liveOptions, ...roll.pods].length === 0 && !raisesMetadataTo;
+  return { ...planned, lock: podSetsLock(op.operation.target), isIdle };
+}
+
+/** A new look shows only the rest of the difference, so the plan has changed only if that has work which was not shown. */
+export async function revalidate(op: Apply, _: unknown, shown: Approvable): Promise<Revision | undefined> {
+  const parts = partsOf(op);
+  await expectLatest(op, parts.declared);
+  if (!op.request.requireApproval && !op.request.canary) return undefined;
+
+  const fresh = await op.check(planApply, 'look for changes since the plan', parts);
+  const approved = new Set(workOf(op, shown.plan as ApplyKafkaPlan));
+  const { plan, outline } = workOf(op, fresh.plan).every((work) => approved.has(work)) ? shown : fresh;
+  const [rolling] = op.results(planRoll);
+  const basis = rolling && (await basisOfRoll(op, rolling));
+  return { plan, outline, basis: basis === rolling?.basis ? undefined : basis };
+}
+
+/** What this operation would still do of a plan. It writes the objects once, and chooses the pods to restart once. */
+function workOf(op: Apply, { changes, liveOptions, overrides = [], roll, raisesMetadataTo }: ApplyKafkaPlan): string[] {
+  return [
+    ...(op.results(writeObjects).length > 0 ? [] : changes.map(({ action, object }) => `${action} ${object}`)),
+    ...(op.results(planRoll).length > 0 ? [] : roll.pods.map(({ name }) => `restart ${name}`)),
+    ...liveOptions,
+    ...overrides,
+    ...(raisesMetadataTo ? [raisesMetadataTo] : []),
+  ];
+}

@@ -1,0 +1,15 @@
+import type { Target } from '../../services/kafka/target.ts';
+
+/** A declared cluster's lock goes by name, as it is needed before the cluster has an id. */
+export function podSetsLock(cluster: string): string {
+  return `pawl-podsets-${cluster}`;
+}
+
+/** There is one lock for each Kafka cluster, however a request names it. Two ids that fold to one name only share a queue. */
+export function lockOf({ podSets }: Target, clusterId: string): string {
+  if (podSets) return podSetsLock(podSets);
+  return `pawl-kafka-${clusterId
+    .toLowerCase()
+    .replace(/[^a-z0-9]/g, '0')
+    .slice(0, 200)}`;
+}
