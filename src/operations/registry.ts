@@ -1,6 +1,7 @@
 // The kinds of operation. Each has a workflow and steps in files of the same name as its spec.
 export { applyKafka } from './apply-kafka.ts';
 export { cleanup } from './cleanup.ts';
+export { deleteKafka } from './delete-kafka.ts';
 export { rollKafka } from './roll-kafka.ts';
 export { runBundle } from './run-bundle.ts';
 export { upgradeBundle } from './upgrade-bundle.ts';
