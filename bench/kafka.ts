@@ -1,7 +1,7 @@
-// Six brokers in three racks under load, rolled one at a time and in pairs.
+// Brokers in three racks under load, rolled one at a time and a rack at a time.
+import { watchDeletions } from '../test/support/kube.ts';
 import { createRacks } from '../test/support/layouts.ts';
 import { startLoad } from '../test/support/load.ts';
-import { watchDeletions } from '../test/support/kube.ts';
 import { installation } from '../test/support/pawl.ts';
 import { until } from '../test/support/wait.ts';
 import { compare, interleave, secondsOf, within } from './measure.ts';
@@ -25,6 +25,24 @@ export async function kafka({ runs = 3 }) {
     }),
     within("pawl's own share of a serial roll, per broker", serial.ownMs, 1000, 'ms'),
     within('slowest write of a serial roll', serial.slowestWriteMs, 1500, 'ms'),
+  ];
+}
+
+export async function racks({ runs = 3 }) {
+  const cluster = await createRacks({ count: 9 });
+  const pawl = installation();
+  await pawl.serve();
+  const { serial, racks } = await interleave(runs, {
+    serial: () => roll(cluster, pawl, 1),
+    racks: () => roll(cluster, pawl, 3),
+  });
+  return [
+    compare('nine brokers, --max-parallel 3', {
+      pawl: racks.seconds,
+      baseline: serial.seconds,
+      against: 'serial',
+      target: 0.4,
+    }),
   ];
 }
 

@@ -3,6 +3,7 @@ import { crdOf, pushBundle } from '../test/support/bundle.ts';
 import { call, createNamespace } from '../test/support/kube.ts';
 import { installation } from '../test/support/pawl.ts';
 import { start, tempDir } from '../test/support/process.ts';
+import { pushRealBundle, REAL_BUNDLES } from '../test/support/real-bundle.ts';
 import { later, sleep, until } from '../test/support/wait.ts';
 import { compare, interleave, secondsOf } from './measure.ts';
 
@@ -12,6 +13,7 @@ const PADDING_BYTES = 100_000;
 const REST_MS = 5000;
 
 export async function olm({ runs = 5 }) {
+  console.log(`The bundle is ${REAL_BUNDLES ? "limitador's" : 'made up, as PAWL_REAL_BUNDLES is not set'}.`);
   const served = installation();
   await served.serve();
   // operator-sdk's default index image is out of the lab's reach. It unpacks images into its working directory.
@@ -37,8 +39,8 @@ export async function olm({ runs = 5 }) {
   const row = (what, pawl, figure, target) =>
     compare(what, { pawl: pawl[figure], baseline: baseline[figure], against: 'operator-sdk', target });
   return [
-    row('install, running server', server, 'install', 0.75),
-    row('install, embedded from cold', embedded, 'install', 1),
+    row('install, running server', server, 'install', 0.7),
+    row('install, embedded from cold', embedded, 'install', 0.85),
     row('upgrade, running server', server, 'upgrade', 0.7),
     row('upgrade, embedded from cold', embedded, 'upgrade'),
     ...Object.entries(
@@ -53,15 +55,21 @@ export async function olm({ runs = 5 }) {
   ];
 }
 
-/** Each time with a new package in a new namespace, so that no run finds what another left. */
-async function installAndUpgrade(command) {
+/** Two versions of a real operator if PAWL_REAL_BUNDLES has them, and otherwise of a made-up one. */
+async function pushVersions() {
+  if (REAL_BUNDLES) return Promise.all(['limitador-0.17.0', 'limitador-0.17.1'].map(pushRealBundle));
   const first = await pushBundle({ paddingBytes: PADDING_BYTES });
-  const second = await pushBundle({ name: first.name, version: '1.1.0', paddingBytes: PADDING_BYTES });
+  return [first, await pushBundle({ name: first.name, version: '1.1.0', paddingBytes: PADDING_BYTES })];
+}
+
+/** Each time in a new namespace and without the CRD, so that no run finds what another left. */
+async function installAndUpgrade(command) {
+  const [first, second] = await pushVersions();
   const namespace = await createNamespace({ keep: true });
   const remove = async () => {
     await call('DELETE', namespace.path('catalogsources'));
     await namespace.remove();
-    await call('DELETE', `/apis/apiextensions.k8s.io/v1/customresourcedefinitions/${crdOf(first.name)}`);
+    await call('DELETE', `/apis/apiextensions.k8s.io/v1/customresourcedefinitions/${first.crd ?? crdOf(first.name)}`);
   };
   // For a run that fails or is interrupted.
   later(remove);

@@ -1,10 +1,11 @@
 // `npm run bench -- [--runs N] [NAME...]`. Exits with 1 if a target is missed.
 import { availableParallelism, cpus, loadavg, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
-import { table } from '../src/cli/output.ts';
+import { list } from 'bench/list.ts';
+import { table } from '../src/operations/lines.ts';
 import { cleanUp } from '../test/support/wait.ts';
 import { controller } from './controller.ts';
-import { kafka } from './kafka.ts';
+import { kafka, racks } from './kafka.ts';
 import { olm } from './olm.ts';
 import { scale } from './scale.ts';
 import { stall } from './stall.ts';
@@ -12,7 +13,7 @@ import { start } from './start.ts';
 import { recovery, waiting } from './worker.ts';
 
 /** Each takes `{ runs }`, which is undefined unless the caller chose it, and returns rows made by `compare`. */
-const BENCHMARKS = { olm, kafka, scale, controller, recovery, waiting, stall, start };
+const BENCHMARKS = { olm, kafka, racks, scale, list, controller, recovery, waiting, stall, start };
 
 function readArguments() {
   try {

@@ -1,14 +1,16 @@
-// A simulated cluster of 300 brokers: the real rules on made-up answers, and the real workflow on a real Temporal.
+// Simulated clusters: the real rules on made-up answers, and the real workflow on a real Temporal.
 import { randomBytes } from 'node:crypto';
 import { fileURLToPath } from 'node:url';
 import { Context } from '@temporalio/activity';
 import { Client, Connection } from '@temporalio/client';
 import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
+import { signRecord } from '../src/activities/runtime.ts';
 import { decodePartitions } from '../src/clients/kafka/partitions.ts';
 import { nextBatch, safePart } from '../src/kafka/batch.ts';
 import { Key } from '../src/operations/key.ts';
 import { launchOperation } from '../src/operations/launch.ts';
-import { rollKafkaRequest } from '../src/operations/roll-kafka.ts';
+import { SIGNALS } from '../src/operations/protocol.ts';
+import { rollKafkaRequest, outlineRoll } from '../src/operations/roll-kafka.ts';
 import { SigningCodec } from '../src/operations/signing-codec.ts';
 import { encodeMetadata } from '../test/support/metadata.ts';
 import { installation } from '../test/support/pawl.ts';
@@ -16,6 +18,7 @@ import { NOW_MS, POLICY, simulate } from '../test/unit/clusters.ts';
 import { compare, interleave, secondsOf, within } from './measure.ts';
 
 const BROKERS = 300;
+const ROLLED_BROKERS = 1000;
 const TEMPORAL_LIMITS = { events: 51_200, historyMb: 50, payloadKb: 2048 };
 
 export async function scale({ runs = 15 }) {
@@ -33,9 +36,9 @@ export async function scale({ runs = 15 }) {
       target: 6,
       unit: 'ms',
     }),
-    share('history of rolling 300 brokers', events, TEMPORAL_LIMITS.events, 'events'),
-    share('its size', historyMb, TEMPORAL_LIMITS.historyMb, 'MB'),
-    share('its largest event', payloadKb, TEMPORAL_LIMITS.payloadKb, 'kB'),
+    share('longest history in rolling 1,000 brokers', events, TEMPORAL_LIMITS.events, 'events'),
+    share('the largest', historyMb, TEMPORAL_LIMITS.historyMb, 'MB'),
+    share('the largest event', payloadKb, TEMPORAL_LIMITS.payloadKb, 'kB'),
   ];
 }
 
@@ -85,7 +88,7 @@ async function history() {
   const key = new Key({ secret: randomBytes(32).toString('base64'), installation: '', inherited: [] });
   const signing = (signs) => ({ payloadCodecs: [new SigningCodec(key, signs)] });
   const client = new Client({ connection: await Connection.connect({ address }), dataConverter: signing('workflow') });
-  const pods = Array.from({ length: BROKERS }, (_, nodeId) => ({
+  const pods = Array.from({ length: ROLLED_BROKERS }, (_, nodeId) => ({
     name: `production-events-brokers-${nodeId}`,
     uid: crypto.randomUUID(),
     nodeId,
@@ -109,15 +112,18 @@ async function history() {
     planRoll: async () =>
       done({
         target,
+        outline: outlineRoll({ pods }),
         plan: { clusterId: target.clusterId, owners: [], pods, untouched: [], blockers: [], warnings: [] },
       }),
     acquireLock: async () => done({ waited: false }),
     releaseLock: async () => done({}),
+    signRecord: async ({ operation }, input) =>
+      done(await signRecord.body({ deps: { key, temporal: client }, operation }, input)),
     chooseBroker: async (_, { candidates: [pod] }) => done({ batch: [chosen(pod)] }),
     async restartBroker({ step }, { batch: [{ name }], later }) {
       const workflow = client.workflow.getHandle(Context.current().info.workflowExecution.workflowId);
       for (const reason of ['PodRestarting', 'Rejoining', 'Settling']) {
-        await workflow.signal('blocker', {
+        await workflow.signal(`${SIGNALS.blocker}${name}: the old pod is going and a new one starting`, {
           step,
           signed: true,
           blocker: { reason, message: `${name}: the old pod is going and a new one starting`, object: `pod/${name}` },
@@ -125,8 +131,8 @@ async function history() {
         // As on a real cluster, each report gets a workflow task of its own.
         await workflow.query('gate', step);
       }
-      const next = later.slice(0, 1).map(chosen);
-      return done({ outcome: 'replaced, and back in sync', restarted: [name], warnings: [], next });
+      const hint = later.slice(0, 1).map(chosen);
+      return done({ outcome: 'replaced, and back in sync', restarted: [name], warnings: [], byOthers: [], hint });
     },
   };
   const workflowBundle = { codePath: fileURLToPath(new URL('../dist/workflow-bundle.js', import.meta.url)) };
@@ -149,9 +155,19 @@ async function history() {
   await launchOperation(client, key, { operation, request, payload, taskQueue: 'scale' });
   const handle = client.workflow.getHandle(operation.id);
   const { restarted } = await worker.runUntil(handle.result());
-  if (restarted.length !== BROKERS) throw new Error(`only ${restarted.length} brokers were restarted`);
+  if (restarted.length !== ROLLED_BROKERS) throw new Error(`only ${restarted.length} brokers were restarted`);
 
-  const { historyLength, historySize } = await handle.describe();
-  const largest = Math.max(...(await handle.fetchHistory()).events.map((event) => event.constructor.encode(event).len));
-  return { events: historyLength, historyMb: historySize / 2 ** 20, payloadKb: largest / 1024 };
+  const longest = { events: 0, historyMb: 0, payloadKb: 0 };
+  for (let runId; runId !== ''; ) {
+    const run = client.workflow.getHandle(operation.id, runId);
+    const [{ historyLength, historySize }, { events }] = await Promise.all([run.describe(), run.fetchHistory()]);
+    longest.events = Math.max(longest.events, historyLength);
+    longest.historyMb = Math.max(longest.historyMb, historySize / 2 ** 20);
+    longest.payloadKb = Math.max(
+      longest.payloadKb,
+      ...events.map((event) => event.constructor.encode(event).len / 1024),
+    );
+    runId = events[0].workflowExecutionStartedEventAttributes.continuedExecutionRunId;
+  }
+  return longest;
 }

@@ -121,7 +121,7 @@ test('every call needs a token, and then a right to its kind of operation in its
   );
 });
 
-test("no refusal, page or schedule tells a caller of another's operations, and a taken id costs no opening", async () => {
+test("[extended] no refusal, page or schedule tells a caller of another's operations, and a taken id costs no opening", async () => {
   const [{ namespace, account, accountIn }, elsewhere] = await Promise.all([startSecured(), createNamespace()]);
   const [owner, neighbour] = await Promise.all([
     account('owner', may(['*'], ['*'])),
@@ -178,7 +178,7 @@ test("no refusal, page or schedule tells a caller of another's operations, and a
   ]);
 });
 
-test("a schedule's run is refused once its creator has lost a right that it took", async () => {
+test("[extended] a schedule's run is refused once its creator has lost a right that it took", async () => {
   const { namespace, account } = await startSecured();
   const secrets = { apiGroups: [''], resources: ['secrets'], resourceNames: ['login'], verbs: ['get'] };
   const creator = await account('creator', may(['*'], ['*']), secrets);
@@ -242,7 +242,7 @@ test("a caller cannot have pawl use another's Secret, or a registry that is not 
   expect(await install({ image: '/etc' })).toContain('a server cannot read a bundle directory');
 });
 
-test('a token must be for the audience, and calls are limited in size and rate', async () => {
+test('[extended] a token must be for the audience, and calls are limited in size and rate', async () => {
   const { clientWith, tokenOf } = await startSecured('--token-audience', 'pawl');
   const client = clientWith(await tokenOf('default', '--audience', 'pawl'));
 

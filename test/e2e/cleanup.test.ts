@@ -56,7 +56,7 @@ Operator "${t.name}" uninstalled
 );
 
 scenario(
-  '[extended] a finalizer that blocks a cleanup is named, and a second run finishes without the Subscription',
+  'a finalizer that blocks a cleanup is named, and a second run finishes without the Subscription',
   async (t) => {
     const bundle = await t.push();
     await t.ok(t.install(bundle));

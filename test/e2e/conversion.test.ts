@@ -29,47 +29,50 @@ async function killedAfter(pawl, args, labels) {
   }
 }
 
-scenario('no object changes in an upgrade, a reinstall or a rollback, each killed in the middle', async (t) => {
-  const pawl = installation();
-  const push = (options) => t.push(converting(t.name, options));
-  await t.ok(t.install(await push()));
-  const client = await keepWriting(t);
-  const replacing = ['PATCH clusterserviceversions', 'DELETE clusterserviceversions'];
+scenario(
+  '[extended] no object changes in an upgrade, a reinstall or a rollback, each killed in the middle',
+  async (t) => {
+    const pawl = installation();
+    const push = (options) => t.push(converting(t.name, options));
+    await t.ok(t.install(await push()));
+    const client = await keepWriting(t);
+    const replacing = ['PATCH clusterserviceversions', 'DELETE clusterserviceversions'];
 
-  const upgraded = await killedAfter(pawl, t.upgrade(await push({ version: '2.0.0' })), ['PATCH installplans']);
-  expect(upgraded).toMatchObject({ code: 0, missed: [] });
-  await client.written();
+    const upgraded = await killedAfter(pawl, t.upgrade(await push({ version: '2.0.0' })), ['PATCH installplans']);
+    expect(upgraded).toMatchObject({ code: 0, missed: [] });
+    await client.written();
 
-  const rebuilt = await push({ version: '2.0.0', build: 2 });
-  const reinstalled = await killedAfter(pawl, t.install(rebuilt), replacing);
-  expect(reinstalled).toMatchObject({ code: 0, missed: [] });
-  await client.written();
+    const rebuilt = await push({ version: '2.0.0', build: 2 });
+    const reinstalled = await killedAfter(pawl, t.install(rebuilt), replacing);
+    expect(reinstalled).toMatchObject({ code: 0, missed: [] });
+    await client.written();
 
-  const rolledBack = await killedAfter(
-    pawl,
-    t.upgrade(await push({ version: '3.0.0', ...STUCK }), ROLLBACK),
-    replacing,
-  );
-  expect(rolledBack).toMatchObject({
-    code: 1,
-    missed: [],
-    stderr: expect.stringContaining(`rolled back to ${rebuilt.csv}`),
-  });
-  await client.written();
-
-  const keepingCrds = async () =>
-    expect(await t.failure(t.cleanup(t.name, '--delete-all=false'))).toMatchObject({
-      type: 'UNSAFE',
-      nextStep: expect.stringContaining(`--allow-data-loss ${crdOf(t.name)}`),
+    const rolledBack = await killedAfter(
+      pawl,
+      t.upgrade(await push({ version: '3.0.0', ...STUCK }), ROLLBACK),
+      replacing,
+    );
+    expect(rolledBack).toMatchObject({
+      code: 1,
+      missed: [],
+      stderr: expect.stringContaining(`rolled back to ${rebuilt.csv}`),
     });
-  expect(await t.writesOf(keepingCrds)).toEqual([]);
-  expect(await client.look()).toEqual(UNHARMED);
-  expect(await t.operatorPods(t.name)).toMatchObject([
-    { spec: { containers: [{ command: ['sh', '-c', 'exec webhook 2'] }] } },
-  ]);
-});
+    await client.written();
 
-scenario('success waits for conversion that OLM undoes just after the plan is complete', async (t) => {
+    const keepingCrds = async () =>
+      expect(await t.failure(t.cleanup(t.name, '--delete-all=false'))).toMatchObject({
+        type: 'UNSAFE',
+        nextStep: expect.stringContaining(`--allow-data-loss ${crdOf(t.name)}`),
+      });
+    expect(await t.writesOf(keepingCrds)).toEqual([]);
+    expect(await client.look()).toEqual(UNHARMED);
+    expect(await t.operatorPods(t.name)).toMatchObject([
+      { spec: { containers: [{ command: ['sh', '-c', 'exec webhook 2'] }] } },
+    ]);
+  },
+);
+
+scenario('[extended] success waits for conversion that OLM undoes just after the plan is complete', async (t) => {
   const serviceOf = async () => (await call('GET', crdPath(t.name)))?.spec.conversion.webhook.clientConfig.service;
   const installing = t.ok(t.install(await t.push(converting(t.name)))).then(serviceOf);
   await until('the CSV to succeed', async () => (await t.csvs())[0]?.status?.phase === 'Succeeded');

@@ -39,25 +39,30 @@ scenario('a change that would harm an object is refused by the dry run and befor
   expect(await colours(t)).toEqual(['red']);
 });
 
-scenario("an install whose APIs another namespace's operator owns is refused before any write", async (t) => {
-  const [theirs, older, other] = await Promise.all([
-    t.push({ version: '2.0.0', modes: ['OwnNamespace', 'AllNamespaces'] }),
-    t.push({ modes: ['OwnNamespace', 'AllNamespaces'], ...withField('other') }),
-    createNamespace(),
-  ]);
-  await t.ok(t.install(theirs, '--install-mode', 'OwnNamespace'));
-  await t.createWidget(t.name, { name: 'kept' });
-  const { metadata } = await call('GET', crdPath(t.name));
-  const there = (bundle, ...flags) => t.failure(t.install(bundle, '-n', other.name, ROLLBACK, ...flags));
-  const owner = `${theirs.csv} in namespace ${t.namespace.name}`;
+scenario(
+  "[extended] an install whose APIs another namespace's operator owns is refused before any write",
+  async (t) => {
+    const [theirs, older, other] = await Promise.all([
+      t.push({ version: '2.0.0', modes: ['OwnNamespace', 'AllNamespaces'] }),
+      t.push({ modes: ['OwnNamespace', 'AllNamespaces'], ...withField('other') }),
+      createNamespace(),
+    ]);
+    await t.ok(t.install(theirs, '--install-mode', 'OwnNamespace'));
+    await t.createWidget(t.name, { name: 'kept' });
+    const { metadata } = await call('GET', crdPath(t.name));
+    const there = (bundle, ...flags) => t.failure(t.install(bundle, '-n', other.name, ROLLBACK, ...flags));
+    const owner = `${theirs.csv} in namespace ${t.namespace.name}`;
 
-  expect(await there(theirs)).toMatchObject(saying('CONFLICT', `${owner} owns the CRD`));
-  expect(await there(older, '--install-mode', 'OwnNamespace')).toMatchObject(saying('UNSAFE', `${owner} uses the CRD`));
+    expect(await there(theirs)).toMatchObject(saying('CONFLICT', `${owner} owns the CRD`));
+    expect(await there(older, '--install-mode', 'OwnNamespace')).toMatchObject(
+      saying('UNSAFE', `${owner} uses the CRD`),
+    );
 
-  expect(await olmIn(other).objects()).toEqual([]);
-  expect((await call('GET', crdPath(t.name))).metadata.generation).toBe(metadata.generation);
-  expect(await colours(t)).toEqual(['red']);
-});
+    expect(await olmIn(other).objects()).toEqual([]);
+    expect((await call('GET', crdPath(t.name))).metadata.generation).toBe(metadata.generation);
+    expect(await colours(t)).toEqual(['red']);
+  },
+);
 
 scenario('[extended] a copied CSV is not taken for an install, also of an operator without CRDs', async (t) => {
   const edit = ({ spec }) => delete spec.customresourcedefinitions;

@@ -12,7 +12,7 @@ const failed = (object, message) => ({
   message: expect.stringMatching(message),
 });
 
-scenario('an operator image that cannot be pulled', async (t) => {
+scenario('[extended] an operator image that cannot be pulled', async (t) => {
   const bundle = await t.push({ operatorImage: 'registry.lab/no-operator:1' });
 
   expect(await t.failure(t.install(bundle))).toMatchObject(
@@ -39,14 +39,14 @@ scenario('[extended] a volume that cannot be mounted, which only an Event tells'
   expect(await command.ended).toExitWith(0);
 });
 
-scenario('a crash-looping operator', async (t) => {
+scenario('[extended] a crash-looping operator', async (t) => {
   const failure = await t.failure(t.install(await t.push({ script: 'exit 7' })));
 
   expect(failure).toMatchObject(failed(`^pod/${t.name}-`, 'keeps crashing: its container manager exited with code 7'));
   expect(failure.nextStep).toContain('kubectl logs');
 });
 
-scenario("a neighbour's broken catalog", async (t) => {
+scenario("[extended] a neighbour's broken catalog", async (t) => {
   await t.create('CatalogSource', 'broken', { sourceType: 'grpc', address: '127.0.0.1:1' });
 
   expect(await t.failure(t.install(await t.push()))).toMatchObject(
@@ -94,7 +94,7 @@ scenario('[extended] a CSV of which OLM can make no plan', async (t) => {
   expect(await t.failure(t.install(bundle))).toMatchObject(failed('^subscription/', 'unrecognized install strategy'));
 });
 
-scenario('an operator that crashes once and then starts is a success, and is stable', async (t) => {
+scenario('[extended] an operator that crashes once and then starts is a success, and is stable', async (t) => {
   const bundle = await t.push({ script: `[ -e /state/tried ] || { touch /state/tried; exit 1; }; ${SERVE}` });
 
   await t.ok(t.install(bundle, '--stable-for', '5s', '--request-id', 'stable'));

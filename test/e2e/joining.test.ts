@@ -24,7 +24,7 @@ async function interrupt(command, pattern) {
   return /peration (\S+)/.exec(command.stderr)[1];
 }
 
-scenario('after Ctrl-C and a new push of the tag, the same command installs the new build', async (t) => {
+scenario('[extended] after Ctrl-C and a new push of the tag, the same command installs the new build', async (t) => {
   const [pawl, args] = [installation(), t.install(await t.push(build(1)))];
   const id = await interrupt(pawl.start(args), /done: create the catalog/);
   await t.push(build(2));
@@ -99,7 +99,7 @@ scenario('[extended] a paused cleanup does not remove a later install', async (t
 });
 
 scenario(
-  'an operation stays on its cluster when its context leads elsewhere after a restart of the server',
+  '[extended] an operation stays on its cluster when its context leads elsewhere after a restart of the server',
   async (t) => {
     let isHeld = true;
     const requestsElsewhere = new Set();

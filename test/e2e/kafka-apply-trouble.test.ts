@@ -31,7 +31,7 @@ const apply = (namespace, documents, ...flags) => [
   ...flags,
 ];
 
-test('a name that Strimzi or anyone else has taken is refused, and so is a pod that the namespace would not admit', async () => {
+test('[extended] a name that Strimzi or anyone else has taken is refused, and so is a pod that the namespace would not admit', async () => {
   const pawl = installation();
   await pawl.serve();
   const [strimzis, taken, strict] = await Promise.all([

@@ -1,8 +1,8 @@
-// One declared cluster of three nodes, from its first apply to its deletion. Each test goes on from the one before.
+// Declared clusters of three nodes, from the first apply to the deletion. Each test has one of its own.
 import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import { connect } from 'node:tls';
-import { afterAll, beforeAll, beforeEach, expect, test } from '@jest/globals';
+import { beforeEach, expect, test } from '@jest/globals';
 import { apiVersionsV3, createAPI, describeConfigsV4, describeLogDirsV4, Writer } from '@platformatic/kafka';
 import { createCa } from '../support/certificates.ts';
 import {
@@ -20,21 +20,29 @@ import { NO_HARM, startLoad } from '../support/load.ts';
 import { installation } from '../support/pawl.ts';
 import { startProxy } from '../support/proxy.ts';
 import { offerHistory } from '../support/temporal.ts';
-import { until } from '../support/wait.ts';
+import { until, later } from '../support/wait.ts';
 
 const PODS = ['shop-main-0', 'shop-main-1', 'shop-main-2'];
-const documents = documentsOf();
-const spec = documents.kafka.spec.kafka;
-let namespace, kafka, deleted;
+let documents, spec, namespace, kafka, deleted;
 
-beforeAll(async () => {
-  namespace = await namespaceWithStorage();
-  kafka = shopIn(namespace);
-});
 beforeEach(async () => {
+  documents = documentsOf();
+  spec = Object.assign(documents.kafka.spec.kafka, { version: '4.2.0', metadataVersion: '4.2-IV1' });
+  documents.kafka.spec.clusterCa = { validityDays: 40 };
+  namespace = await namespaceWithStorage();
+  later(namespace.remove);
+  kafka = shopIn(namespace);
   deleted = await watchDeletions(namespace);
 });
-afterAll(() => namespace.remove());
+
+/** An installation with a server, which has made the cluster. */
+async function withCluster() {
+  const pawl = installation();
+  const server = await pawl.serve();
+  resultOf(await pawl.json(apply()));
+  await kafka.started();
+  return { pawl, server };
+}
 
 const apply = (flags = [], given = documents) => [
   'kafka',
@@ -90,9 +98,7 @@ async function certificateAt(host, port, ca) {
 }
 
 test('a dry run writes nothing, an apply makes a working cluster, and a second changes nothing', async () => {
-  Object.assign(spec, { version: '4.2.0', metadataVersion: '4.2-IV1' });
   documents.kafka.spec.entityOperator = { topicOperator: {} };
-  documents.kafka.spec.clusterCa = { validityDays: 40 };
   const pawl = installation();
   const dryRun = await pawl.run(apply(['--dry-run']));
   expect(dryRun).toExitWith(0);
@@ -125,9 +131,8 @@ test('a dry run writes nothing, an apply makes a working cluster, and a second c
   expect(deleted()).toEqual([]);
 });
 
-test('options that Kafka can change live are set, changed and taken back with no restart', async () => {
-  const pawl = installation();
-  const server = await pawl.serve();
+test('[extended] options that Kafka can change live are set, changed and taken back with no restart', async () => {
+  const { pawl, server } = await withCluster();
   Object.assign(spec.config, { 'log.retention.ms': 86_400_000, 'num.io.threads': 10 });
   expect((await pawl.run(apply(['--dry-run']))).stdout).toContain(
     'update configmap/shop-main-0: log.retention.ms: (none) -> 86400000, num.io.threads: (none) -> 10',
@@ -153,8 +158,7 @@ test('options that Kafka can change live are set, changed and taken back with no
 });
 
 test('[extended] what would do harm is refused before any write', async () => {
-  const pawl = installation();
-  await pawl.serve();
+  const { pawl } = await withCluster();
   const before = await inventory(namespace);
   const volume = (copy) => copy.main.spec.storage.volumes[0];
   for (const [edit, message] of [
@@ -191,8 +195,7 @@ test('[extended] what would do harm is refused before any write', async () => {
 });
 
 test('[extended] a new broker restarts no old one, takes its own settings, and can go only once it is empty', async () => {
-  const pawl = installation();
-  const server = await pawl.serve();
+  const { pawl, server } = await withCluster();
   const volumes = [
     { id: 0, type: 'ephemeral' },
     { id: 1, type: 'persistent-claim', size: '1Gi', deleteClaim: true, kraftMetadata: 'shared' },
@@ -240,9 +243,8 @@ test('[extended] a new broker restarts no old one, takes its own settings, and c
   await offerHistory(server, 'shrink', 'apply-kafka-shrunk');
 });
 
-test('under load, a changed certificate and a pending resize each restart only their pod', async () => {
-  const pawl = installation();
-  const server = await pawl.serve();
+test('[extended] under load, a changed certificate and a pending resize each restart only their pod', async () => {
+  const { pawl, server } = await withCluster();
   const load = startLoad(kafka);
   const ca = await secretText(namespace, 'shop-cluster-ca-cert', 'ca.crt');
   await namespace.delete('secrets', PODS[1]);
@@ -274,8 +276,7 @@ test('under load, a changed certificate and a pending resize each restart only t
 });
 
 test('[extended] certificates near expiry wait for a maintenance window, unless none opens in time', async () => {
-  const pawl = installation();
-  await pawl.serve();
+  const { pawl } = await withCluster();
   const due = (window) =>
     changed((copy) =>
       Object.assign(copy.kafka.spec, { clusterCa: { renewalDays: 60 }, maintenanceTimeWindows: [window] }),
@@ -293,7 +294,13 @@ test('[extended] certificates near expiry wait for a maintenance window, unless 
   expect(deleted()).toEqual([]);
 });
 
-test('under load and through the loss of the leader, several reasons restart each pod once, and then the metadata version rises', async () => {
+test('[extended] under load and through the loss of the leader, several reasons restart each pod once, and then the metadata version rises', async () => {
+  // The thread count is changed live first, so that an override stands in the way of the later value.
+  const maker = installation();
+  resultOf(await maker.json(apply()));
+  await kafka.started();
+  spec.config['num.io.threads'] = 6;
+  resultOf(await maker.json(apply()));
   const own = await createCa();
   const { cert, key } = await own.issue('shop', `*.shop-kafka-brokers.${namespace.name}.svc.cluster.local`);
   await namespace.create('secrets', {
@@ -351,8 +358,8 @@ test('under load and through the loss of the leader, several reasons restart eac
 });
 
 test('[extended] a delete keeps the data for the next apply, unless it is told otherwise', async () => {
-  const pawl = installation();
-  const server = await pawl.serve();
+  const { pawl, server } = await withCluster();
+  await namespace.create('secrets', { metadata: { name: 'mine' } });
   const remove = (...flags) => pawl.run(['kafka', 'delete', 'shop', '-n', namespace.name, ...flags]);
   const before = await inventory(namespace);
   expect((await remove('--dry-run')).stdout).toMatch(
@@ -382,6 +389,6 @@ test('[extended] a delete keeps the data for the next apply, unless it is told o
   await call('DELETE', `${namespace.path('pods')}?gracePeriodSeconds=1`);
   expect(await removal).toExitWith(0);
   expect(await inventory(namespace)).toEqual({});
-  expect(await namespace.names('secrets')).toContain('mine');
+  expect(await namespace.names('secrets')).toEqual(['mine']);
   expect((await remove()).stdout).toBe('There is nothing to delete of a Kafka cluster shop\n');
 });

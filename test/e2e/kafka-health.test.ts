@@ -5,7 +5,7 @@ import { describeLogDirsV4 } from '@platformatic/kafka';
 import { shortenCertificates, volumePath } from '../support/declared.ts';
 import { installation } from '../support/pawl.ts';
 import { storeRecords } from '../support/records.ts';
-import { useShop } from '../support/shared-shop.ts';
+import { useShop } from '../support/shop.ts';
 import { sleep, until } from '../support/wait.ts';
 
 const POD = 'shop-main-0';
@@ -48,7 +48,7 @@ async function observer() {
   };
 }
 
-test('an offline log directory is named, no apply calls it ready, and a restart brings its records back', async () => {
+test('[extended] an offline log directory is named, no apply calls it ready, and a restart brings its records back', async () => {
   const { pawl, expectNamed } = await observer();
   const records = await storeRecords(shop, 'kept', { replicas: 1 });
   const { checks } = await pawl.json(['doctor', '-n', shop.namespace.name]);

@@ -6,7 +6,7 @@ import { installation } from '../support/pawl.ts';
 import { run } from '../support/process.ts';
 import { startProxy } from '../support/proxy.ts';
 import { storeRecords } from '../support/records.ts';
-import { useShop } from '../support/shared-shop.ts';
+import { useShop } from '../support/shop.ts';
 import { until } from '../support/wait.ts';
 
 const EPHEMERAL = 'shop-more-1';
@@ -40,7 +40,6 @@ test('no roll, apply or delete destroys the only copy of a topic, unless --allow
   const { result } = await pawl.json([...roll, '--allow-data-loss', 'sole']);
   expect(result.rollKafka.warnings).toEqual([`records of sole went with ${EPHEMERAL}, as the request allows`]);
   expect([await sole.readBack(), await copied.readBack(), shop.deleted()]).toEqual([0, copied.count, [EPHEMERAL]]);
-  for (const topic of ['sole', 'copied']) await shop.deleteTopic(topic);
 });
 
 test('[extended] a topic that is created after the plan holds the restart up', async () => {
@@ -55,7 +54,6 @@ test('[extended] a topic that is created after the plan holds the restart up', a
   await pawl.run(['ops', 'cancel', 'late']);
   await pawl.until('late', ({ endTime }) => endTime);
   expect([await late.readBack(), shop.deleted()]).toEqual([late.count, []]);
-  await shop.deleteTopic('late');
 });
 
 test('[extended] the claim of a pool that was left out stays, if a topic gets there while its broker goes', async () => {

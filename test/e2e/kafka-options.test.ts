@@ -1,4 +1,4 @@
-// Changes of options on one declared cluster, whose brokers look for old records twice a second.
+// Changes of options on a declared cluster, whose brokers look for old records twice a second.
 import { expect, test } from '@jest/globals';
 import { apiVersionsV3, incrementalAlterConfigsV1 } from '@platformatic/kafka';
 import { forbidRestarts } from '../support/budget.ts';
@@ -6,7 +6,7 @@ import { inventory } from '../support/declared.ts';
 import { installation } from '../support/pawl.ts';
 import { startProxy } from '../support/proxy.ts';
 import { storeRecords } from '../support/records.ts';
-import { useShop } from '../support/shared-shop.ts';
+import { useShop } from '../support/shop.ts';
 import { offerHistory } from '../support/temporal.ts';
 import { sleep, until } from '../support/wait.ts';
 
@@ -23,7 +23,6 @@ const shop = useShop(3, (_, spec) => {
     'log.cleaner.dedupe.buffer.size': 16_777_216,
   });
 });
-const { config } = shop;
 
 /** As kafka-configs.sh does it: for one broker, or without an id for all. */
 async function override(name, value, id) {
@@ -37,15 +36,15 @@ async function override(name, value, id) {
 const recorded = async () =>
   JSON.parse((await shop.namespace.get('configmaps', 'shop-kafka-ledger')).data['ledger.json']).overrides;
 
-test("ten-day-old records outlast a change of retention to a synonym, and a broker's own override", async () => {
+test("[extended] ten-day-old records outlast a change of retention to a synonym, and a broker's own override", async () => {
   const pawl = installation();
   const server = await pawl.serve();
   const old = await storeRecords(shop, 'old', { replicas: 3, ageMs: 10 * DAY_MS });
-  config['log.retention.ms'] = 20 * DAY_MS;
+  shop.config['log.retention.ms'] = 20 * DAY_MS;
   expect(await pawl.run(shop.apply())).toExitWith(0);
 
-  delete config['log.retention.ms'];
-  config['log.retention.hours'] = 30 * 24;
+  delete shop.config['log.retention.ms'];
+  shop.config['log.retention.hours'] = 30 * 24;
   const { result } = await pawl.json(shop.apply('--request-id', 'hours'));
   expect(result.applyKafka.liveOptions).toEqual(['log.retention.hours']);
   expect(await shop.valuesOf('log.retention.ms')).toEqual(all(30 * DAY_MS));
@@ -65,7 +64,7 @@ test("ten-day-old records outlast a change of retention to a synonym, and a brok
   expect([await old.readBack(), await older.readBack(), shop.deleted()]).toEqual([old.count, older.count, []]);
 });
 
-test('what weakens durability by omission, cannot work or lacks consent is refused before any write, in a dry run too', async () => {
+test('[extended] what weakens durability by omission, cannot work or lacks consent is refused before any write, in a dry run too', async () => {
   const proxy = await startProxy();
   const pawl = installation();
   await pawl.serve(['--no-leader-election', '--kubeconfig', proxy.kubeconfig]);
@@ -87,7 +86,6 @@ test('what weakens durability by omission, cannot work or lacks consent is refus
   }
   expect(proxy.writes).toEqual([]);
   expect(await shop.valuesOf('min.insync.replicas')).toEqual(all(2));
-  await override('log.retention.bytes', undefined, 2);
 });
 
 test('an apply or a delete that was held does not write over a later apply, even one that changed nothing', async () => {
@@ -98,7 +96,7 @@ test('an apply or a delete that was held does not write over a later apply, even
   const held = ['--require-approval', '--detach', '--request-id'];
 
   for (const [id, command] of [
-    ['shorten', shop.applyChanged((spec) => (spec.config['log.retention.hours'] = 1))],
+    ['shorten', shop.applyChanged((spec) => (spec.config['log.retention.ms'] = DAY_MS))],
     ['delete', ['kafka', 'delete', 'shop', '-n', shop.namespace.name, '--delete-data']],
   ]) {
     await pawl.run([...command, ...held, id]);
@@ -118,7 +116,7 @@ test('[extended] a schedule does not bring back documents that another installat
   const pawl = installation();
   await pawl.serve();
   const window = `* * ${(new Date().getUTCHours() + 12) % 24} ? * *`;
-  const nightly = shop.applyChanged((spec) => (spec.config['log.retention.hours'] = 1), '--window', window);
+  const nightly = shop.applyChanged((spec) => (spec.config['log.retention.ms'] = 3_600_000), '--window', window);
   expect(await pawl.run(['schedule', 'create', 'nightly', ...nightly])).toExitWith(0);
   expect(await installation().run(shop.apply())).toExitWith(0);
 
@@ -134,11 +132,11 @@ test('[extended] a refused live change and a placeholder take a restart, until w
   const pawl = installation();
   await pawl.serve();
   const records = await storeRecords(shop, 'patient', { replicas: 3, ageMs: 10 * DAY_MS });
-  delete config['log.retention.ms'];
-  config['log.retention.hours'] = 35 * 24;
+  delete shop.config['log.retention.ms'];
+  shop.config['log.retention.hours'] = 35 * 24;
   expect(await pawl.run(shop.apply())).toExitWith(0);
   shop.spec.template.kafkaContainer = { env: [{ name: 'HOURS', value: String(40 * 24) }] };
-  Object.assign(config, {
+  Object.assign(shop.config, {
     'log.cleaner.threads': 4,
     'log.retention.hours': '${env:HOURS}',
     'message.max.bytes': 2_000_000,
@@ -170,7 +168,7 @@ test('[extended] a refused live change and a placeholder take a restart, until w
 test('[extended] an upgrade that stands at its canary does not raise a metadata version that is pinned meanwhile', async () => {
   const pawl = installation();
   await pawl.serve();
-  config['auto.create.topics.enable'] = false;
+  shop.config['auto.create.topics.enable'] = false;
   await pawl.run(
     shop.applyChanged((spec) => delete spec.metadataVersion, '--canary', '--detach', '--request-id', 'raise'),
   );

@@ -29,7 +29,7 @@ beforeAll(async () => {
   untouched = await installation().json(roll()).finally(cleanUp);
 });
 
-test('with no record of what the pods loaded, a roll says "unknown" and restarts nothing', () => {
+test('[extended] with no record of what the pods loaded, a roll says "unknown" and restarts nothing', () => {
   const { plan, result } = untouched;
   expect(result.rollKafka.restarted).toBeUndefined();
   expect(plan.rollKafka.untouched.map(({ status }) => status)).toEqual([...Array(6).fill('unknown'), 'not named']);
@@ -39,7 +39,7 @@ test('with no record of what the pods loaded, a roll says "unknown" and restarts
   ]);
 });
 
-test('batches go by rack under load, each restart leaves an Event, and from then on only pods with a reason restart', async () => {
+test('[extended] batches go by rack under load, each restart leaves an Event, and from then on only pods with a reason restart', async () => {
   const { namespace } = kafka;
   const pawl = installation();
   const server = await pawl.serve();
@@ -95,7 +95,7 @@ test('batches go by rack under load, each restart leaves an Event, and from then
   expect(await kafka.misplacedLeaders()).toBeGreaterThan(0);
 });
 
-test('a dry run shows batches that real assignments and budgets allow, and what would be refused, with no write', async () => {
+test('[extended] a dry run shows batches that real assignments and budgets allow, and what would be refused, with no write', async () => {
   const pawl = installation();
   const proxy = await startProxy();
   await pawl.serve(['--no-leader-election', '--kubeconfig', proxy.kubeconfig]);

@@ -39,7 +39,7 @@ test("[extended] with only a broker's SCRAM login, a release is rolled: controll
   expect(payloads.join() + server.stderr).not.toMatch(/s3cret|BEGIN/);
 });
 
-test('one name, a selector and each kind of credentials find the same cluster', async () => {
+test('[extended] one name, a selector and each kind of credentials find the same cluster', async () => {
   const pawl = installation();
   await pawl.serve();
   const all = [...CONTROLLERS, ...kafka.brokers];
@@ -69,7 +69,7 @@ test('one name, a selector and each kind of credentials find the same cluster', 
   }
 });
 
-test('without credentials, the error gives the flags that work', async () => {
+test('[extended] without credentials, the error gives the flags that work', async () => {
   const pawl = installation();
   const { failure } = await pawl.json(roll('kafka', '--all', '--dry-run'));
   const [flags] = /--sasl-mechanism .* --sasl-secret [\w:-]+/.exec(failure.nextStep);

@@ -18,7 +18,7 @@ const annotate = (plural, name, annotations) => kafka.namespace.patch(plural, na
 const blockedBy = (reason) => (operation) => operation.blocker?.reason === reason;
 const inState = (state) => (operation) => operation.state === state;
 
-test('under v1beta2, pods with a reason restart while the operator is paused, and it gets the cluster back', async () => {
+test('[extended] under v1beta2, pods with a reason restart while the operator is paused, and it gets the cluster back', async () => {
   const pawl = installation();
   const seenAtDelete = [];
   const proxy = await startProxy(async ({ label, path }) => {
@@ -115,7 +115,7 @@ test("[extended] someone else's pause, its stale acknowledgement, a rebalance an
   expect([await pauseMarks(), kafka.deleted()]).toEqual([[], []]);
 });
 
-test('a migration from ZooKeeper is refused, and a rebalance that is about to start by itself is waited for', async () => {
+test('[extended] a migration from ZooKeeper is refused, and a rebalance that is about to start by itself is waited for', async () => {
   const { namespace } = kafka;
   const pawl = installation();
   await pawl.serve();

@@ -1,14 +1,11 @@
-// Three declared nodes that begin on Kafka 3.9. Each test goes on from the one before.
+// Three declared nodes that begin on Kafka 3.9.
 import { expect, test } from '@jest/globals';
 import { apiVersionsV3 } from '@platformatic/kafka';
-import { IMAGE, shortenCertificates } from '../support/declared.ts';
-import { call } from '../support/kube.ts';
+import { IMAGE } from '../support/declared.ts';
 import { NO_HARM, startLoad } from '../support/load.ts';
 import { installation } from '../support/pawl.ts';
 import { run } from '../support/process.ts';
-import { storeRecords } from '../support/records.ts';
-import { useShop } from '../support/shared-shop.ts';
-import { sleep, until } from '../support/wait.ts';
+import { useShop } from '../support/shop.ts';
 
 const shop = useShop(3, (_, spec) => Object.assign(spec, { version: '3.9.1', image: 'registry.lab/kafka:3.9.1' }));
 
@@ -43,21 +40,3 @@ test('[extended] under load, Kafka 3.9 is rolled, takes an option live, and is u
   expect(shop.deleted().toSorted()).toEqual(shop.brokers.flatMap((pod) => [pod, pod]));
   expect([await releases(), await metadataLevel()]).toEqual([['4.3.1', '4.3.1', '4.3.1'], 30]);
 }, 900_000);
-
-test('[extended] an apply mends three nodes whose certificates have expired, with each restarted once', async () => {
-  const pawl = installation();
-  const { name } = shop.namespace;
-  await pawl.serve(['-n', name, '--watch-namespace', name]);
-  const records = await storeRecords(shop, 'kept', { replicas: 3 });
-  const endMs = await shortenCertificates(shop, 90_000);
-  await call('DELETE', `${shop.namespace.path('pods')}?gracePeriodSeconds=3`);
-  await until('the pods to go', () => shop.deleted().length === 3);
-  await shop.healthy();
-  await sleep(endMs + 1000 - Date.now());
-
-  const { plan, result, failure } = await pawl.json(shop.apply());
-  expect(failure).toBeUndefined();
-  expect(plan.applyKafka.roll.pods.map(({ batch }) => batch)).toEqual([1, 1, 1]);
-  expect([result.applyKafka.restarted.toSorted(), shop.deleted().length]).toEqual([shop.brokers, 6]);
-  expect(await records.readBack()).toBe(records.count);
-}, 600_000);

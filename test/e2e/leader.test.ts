@@ -25,7 +25,7 @@ async function startLeader(...args) {
 
 const watchOn = (standby, pawl, id) => pawl.run(['ops', 'watch', id, '--server', standby.grpc]);
 
-test('its Lease taken from it in the middle of a roll, the leader exits with code 1 and the other finishes', async () => {
+test('[extended] its Lease taken from it in the middle of a roll, the leader exits with code 1 and the other finishes', async () => {
   const { home, pawl, leader, startStandby, lease } = await startLeader();
   expect(await lease()).toMatchObject({
     leaseDurationSeconds: 15,
@@ -101,7 +101,7 @@ test('[extended] a leader that cannot renew exits with code 1 before another may
   await standby.says(/became the leader/);
 });
 
-test('with --dev, a leader outlives a stall of the API server, and leads again after it', async () => {
+test('[extended] with --dev, a leader outlives a stall of the API server, and leads again after it', async () => {
   let stall;
   const proxy = await startProxy(() => stall?.promise);
   const home = await createNamespace();

@@ -52,7 +52,7 @@ function documentsWith(mark) {
   return documents;
 }
 
-test.concurrent("the values in a Kafka cluster's documents reach the cluster, and no history, log or output", async () => {
+test.concurrent("[extended] the values in a Kafka cluster's documents reach the cluster, and no history, log or output", async () => {
   const namespace = await namespaceWithStorage();
   later(namespace.remove);
   const pawl = installation();

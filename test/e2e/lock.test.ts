@@ -2,6 +2,7 @@ import { expect, test } from '@jest/globals';
 import { forbidRestarts } from '../support/budget.ts';
 import { quickSessions } from '../support/kafka.ts';
 import { installation } from '../support/pawl.ts';
+import { startProxy } from '../support/proxy.ts';
 import { useKafka } from '../support/shared-kafka.ts';
 import { offerHistory } from '../support/temporal.ts';
 import { sleep } from '../support/wait.ts';
@@ -10,7 +11,7 @@ const kafka = useKafka({ edit: quickSessions });
 const roll = (id, pod, ...args) => [...kafka.roll, '--pod', pod, '--settle', '0', '--request-id', id, ...args];
 const holder = async () => (await kafka.namespace.list('leases'))[0]?.spec.holderIdentity.split('/')[1];
 
-test('[extended] another installation queues and names the holder, and overtakes it only once it stops renewing', async () => {
+test('another installation queues and names the holder, and overtakes it only once it stops renewing', async () => {
   const lift = await forbidRestarts(kafka);
   const [ours, theirs] = [installation(), installation()];
   const server = await ours.serve();
@@ -55,4 +56,23 @@ test('[extended] a holder that its own Temporal knows to be running keeps its tu
     blocker: { message: 'the operation first holds the lock' },
   });
   expect(await holder()).toBe('first');
+});
+
+test('[extended] a paused operation that cannot delete its Lease keeps no other waiting', async () => {
+  const lift = await forbidRestarts(kafka);
+  const refused = { status: 503, body: '{"message": "not just now"}' };
+  const proxy = await startProxy(({ label }) =>
+    label === 'DELETE leases' && kafka.deleted().length === 0 ? refused : undefined,
+  );
+  const pawl = installation();
+  await pawl.serve(['--no-leader-election', '--kubeconfig', proxy.kubeconfig]);
+  await pawl.run(roll('first', 'kafka-0', '--detach'));
+  await pawl.until('first', ({ state }) => state === 'WAITING');
+  await pawl.run(['ops', 'pause', 'first']);
+  await pawl.until('first', ({ state }) => state === 'PAUSED');
+  await lift();
+  expect(await holder()).toBe('first');
+
+  expect(await pawl.run(roll('second', 'kafka-1'))).toExitWith(0);
+  expect(kafka.deleted()).toEqual(['kafka-1']);
 });

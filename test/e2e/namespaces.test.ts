@@ -20,7 +20,7 @@ const containerOf = async (t) => (await t.operatorPods(t.name)).map(({ spec }) =
 const withLevel = (value) => [{ env: expect.arrayContaining(level(value).env) }];
 
 scenario(
-  "an install and an upgrade under a ResourceQuota, with the operator's resources and placement from a file",
+  "[extended] an install and an upgrade under a ResourceQuota, with the operator's resources and placement from a file",
   async (t) => {
     const hard = { 'requests.cpu': '1', 'requests.memory': '1Gi', 'limits.cpu': '1', 'limits.memory': '1Gi' };
     await t.namespace.create('resourcequotas', { metadata: { name: 'team' }, spec: { hard } });

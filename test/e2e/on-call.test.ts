@@ -1,13 +1,12 @@
 // What people see and do: approvals, the Temporal UI, a terminal, and the doctor.
 import { expect, test } from '@jest/globals';
-import { openPage, visit } from '../support/browser.ts';
+import { openPage, visit, textOn } from '../support/browser.ts';
 import { PODS, quickSessions } from '../support/kafka.ts';
 import { apiServer, kubeconfigFor } from '../support/kube.ts';
 import { installation, PAWL } from '../support/pawl.ts';
 import { run } from '../support/process.ts';
 import { useKafka } from '../support/shared-kafka.ts';
 import { historyOf, offerHistory, temporal } from '../support/temporal.ts';
-import { until } from '../support/wait.ts';
 
 const kafka = useKafka({
   edit: (yaml) => quickSessions(yaml).replace('  replicas: 3', '$&\n  updateStrategy: { type: OnDelete }'),
@@ -16,7 +15,7 @@ const roll = (...args) => [...kafka.roll, '--settle', '0', ...args];
 const requestRestart = (pod) =>
   kafka.namespace.patch('pods', pod, { metadata: { annotations: { 'pawl.dev/restart': 'true' } } });
 
-test('an approval is bound to its plan, a canary stops again, and each act is recorded with who and why', async () => {
+test('[extended] an approval is bound to its plan, a canary stops again, and each act is recorded with who and why', async () => {
   const pawl = installation();
   const server = await pawl.serve();
   const asks = (text) => pawl.until('roll', ({ blocker }) => blocker?.message.includes(text));
@@ -67,7 +66,7 @@ test('an approval is bound to its plan, a canary stops again, and each act is re
   await offerHistory(server, 'roll', 'roll-kafka-approved');
 });
 
-test('a Reset of a roll restarts no pod a second time', async () => {
+test('[extended] a Reset of a roll restarts no pod a second time', async () => {
   const pawl = installation();
   const server = await pawl.serve();
   expect(await pawl.run(roll('--pod', PODS[0], '--request-id', 'roll'))).toExitWith(0);
@@ -84,7 +83,7 @@ test('a Reset of a roll restarts no pod a second time', async () => {
   expect(kafka.deleted()).toEqual([PODS[0]]);
 });
 
-test('the Temporal UI lists a blocked roll and shows its blocker', async () => {
+test('[extended] the Temporal UI lists a blocked roll and shows its blocker', async () => {
   const pawl = installation();
   const server = await pawl.serve();
   const page = await openPage();
@@ -102,8 +101,7 @@ test('the Temporal UI lists a blocked roll and shows its blocker', async () => {
     .or(page.getByRole('link', { name: 'User Metadata' }))
     .click();
 
-  const shown = async () => (await Promise.all(page.frames().map((frame) => frame.innerText('body')))).join('\n');
-  const text = await until('the details', async () => (await shown()).includes('Waits for:') && shown());
+  const text = await textOn(page, 'Waits for:');
   expect(text).toMatch(/Waits for: .*kafka-2/);
   expect(text).toContain(`RollKafka kafka in lab/${kafka.namespace.name} for on-call`);
   expect(text).toContain('restart kafka-1: requested');
@@ -122,7 +120,7 @@ test('[extended] progress is one live line on a terminal, and plain lines elsewh
   expect((await pawl.run(args)).stderr).not.toContain('\u001b');
 });
 
-test('doctor passes on the lab, and names the rights that an account lacks', async () => {
+test('[extended] doctor passes on the lab, and names the rights that an account lacks', async () => {
   const { name } = kafka.namespace;
   const token = (await run('kubectl', ['create', 'token', 'default', '-n', name])).trim();
   const doctor = (...args) => installation().run(['doctor', '-n', name, ...args]);

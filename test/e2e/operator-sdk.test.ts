@@ -20,7 +20,7 @@ async function expectGone(t) {
   expect(await call('GET', crdPath(t.name))).toBeUndefined();
 }
 
-scenario('operator-sdk upgrades and cleans up what pawl has installed and upgraded', async (t) => {
+scenario('[extended] operator-sdk upgrades and cleans up what pawl has installed and upgraded', async (t) => {
   const [first, second, third] = await pushVersions(t, 3);
   await t.ok(t.install(first));
   await t.ok(t.upgrade(second));

@@ -50,7 +50,7 @@ test('the leader alone creates missing pods, replaces failed ones and removes su
   ).rejects.toThrow(/at least 1 properties/);
 });
 
-test('it catches up after the API server was away, and after its watch has expired', async () => {
+test('[extended] it catches up after the API server was away, and after its watch has expired', async () => {
   const { namespace, start } = await controlledNamespace();
   let answer;
   // Without its Lease, the leader would rightly exit.

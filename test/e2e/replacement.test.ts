@@ -17,26 +17,29 @@ function setUpgradeable(t, { csv }, status, field = 'conditions') {
   return until('the OperatorCondition', () => call('PATCH', path, { spec }));
 }
 
-scenario('Upgradeable=False holds an upgrade and a reinstall, with the message of the operator', async (t) => {
-  const [first, second] = await Promise.all([t.push(), t.push({ version: '2.0.0' })]);
-  await t.ok(t.install(first));
-  await setUpgradeable(t, first, 'False');
-  const rebuilt = await t.push({ script: `true; ${SERVE}` });
+scenario(
+  '[extended] Upgradeable=False holds an upgrade and a reinstall, with the message of the operator',
+  async (t) => {
+    const [first, second] = await Promise.all([t.push(), t.push({ version: '2.0.0' })]);
+    await t.ok(t.install(first));
+    await setUpgradeable(t, first, 'False');
+    const rebuilt = await t.push({ script: `true; ${SERVE}` });
 
-  const held = async () => {
-    const { failure } = await t.pawl.cancelAt('Upgradeable=False: "moving the data"', t.install(rebuilt));
-    expect(failure.nextStep).toContain('spec.overrides');
-  };
-  expect(await t.writesOf(held)).toEqual([]);
+    const held = async () => {
+      const { failure } = await t.pawl.cancelAt('Upgradeable=False: "moving the data"', t.install(rebuilt));
+      expect(failure.nextStep).toContain('spec.overrides');
+    };
+    expect(await t.writesOf(held)).toEqual([]);
 
-  const upgrade = t.pawl.start(t.upgrade(second, '--request-id', 'vetoed'));
-  await upgrade.says(/waiting: .*"moving the data"/);
-  await t.expectRunning(first);
-  await setUpgradeable(t, first, 'True', 'overrides');
-  expect(await upgrade.ended).toExitWith(0);
-  await t.expectRunning(second);
-  await offerHistory(t.server, 'vetoed', 'upgrade-bundle-vetoed');
-});
+    const upgrade = t.pawl.start(t.upgrade(second, '--request-id', 'vetoed'));
+    await upgrade.says(/waiting: .*"moving the data"/);
+    await t.expectRunning(first);
+    await setUpgradeable(t, first, 'True', 'overrides');
+    expect(await upgrade.ended).toExitWith(0);
+    await t.expectRunning(second);
+    await offerHistory(t.server, 'vetoed', 'upgrade-bundle-vetoed');
+  },
+);
 
 scenario('[extended] a late Upgradeable=False holds the approval, the next version and a rollback', async (t) => {
   const [first, stuck, third] = await Promise.all([
@@ -62,7 +65,7 @@ scenario('[extended] a late Upgradeable=False holds the approval, the next versi
   expect(uids(await t.operatorPods(t.name))).toEqual(pods);
 });
 
-scenario('a CSV that is briefly not Succeeded is waited for, and then upgraded in place', async (t) => {
+scenario('[extended] a CSV that is briefly not Succeeded is waited for, and then upgraded in place', async (t) => {
   const [first, second] = await Promise.all([t.push(), t.push({ version: '2.0.0' })]);
   await t.ok(t.install(first));
   const subscriptions = uids(await t.namespace.list('subscriptions'));

@@ -46,7 +46,7 @@ test('under acks=all load, a roll loses nothing, keeps min ISR and leaves every 
   await offerHistory(server, id, 'roll-kafka');
 });
 
-test('killed again and again, also after it has finished, the same command finishes the same roll', async () => {
+test('[extended] killed again and again, also after it has finished, the same command finishes the same roll', async () => {
   const pawl = installation();
   const args = [...kafka.roll, '--all', '--settle', '1s'];
   for (const delayMs of [700, 2000, 3500, 9000, 12_000]) {

@@ -192,7 +192,7 @@ scenario(
 );
 
 scenario(
-  'a dry run prints the objects that the install then writes, though the plan changes under its approval',
+  '[extended] a dry run prints the objects that the install then writes, though the plan changes under its approval',
   async (t) => {
     const bundle = await t.push();
     let printed;

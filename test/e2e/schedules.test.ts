@@ -10,7 +10,7 @@ import { clientOf, offerHistory, temporal } from '../support/temporal.ts';
 import { sleep, until } from '../support/wait.ts';
 import { windowIn } from '../support/window.ts';
 
-test('an outage at the opening only delays its run, and a run that Temporal has forgotten is not repeated', async () => {
+test('[extended] an outage at the opening only delays its run, and a run that Temporal has forgotten is not repeated', async () => {
   const [bundle, namespace] = await Promise.all([pushBundle(), createNamespace()]);
   let [isDown, denials] = [true, 2];
   // An API server that is starting denies some requests.
@@ -34,15 +34,8 @@ test('an outage at the opening only delays its run, and a run that Temporal has 
   // Deleting the run stands in for the end of its retention, which is at least an hour.
   await temporal(server, 'workflow', 'delete', '--workflow-id', id);
   await until('the run to be gone', async () => (await client.workflow.count("PawlSchedule = 'nightly'")).count === 0);
-  const followers = async () => (await client.schedule.getHandle('nightly').describe()).info.recentActions;
-  const { length } = await followers();
+  // A resume starts the run of the present opening before it returns, if that has had none.
   for (const verb of ['pause', 'resume']) await pawl.run(['schedule', verb, 'nightly']);
-  const follower = await until('a new follower', async () => (await followers())[length].action.workflow.workflowId);
-  const details = await until('its first look', async () =>
-    /(started|this opening|another run).*/.exec(
-      await temporal(server, 'workflow', 'metadata', '--workflow-id', follower),
-    ),
-  );
-  expect(details[0]).toContain('this opening already has a run');
+  expect((await pawl.run(['ops', 'get', id])).stderr).toContain('there is no operation');
   expect(await pawl.json(['ops', 'list'])).toEqual({ operations: [] });
 });

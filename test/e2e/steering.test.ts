@@ -40,7 +40,7 @@ describe('sent while every worker is down', () => {
     return { pawl, server: await pawl.serve() };
   }
 
-  test('a pause is obeyed, holds no lock, and a resume finishes the roll', async () => {
+  test('[extended] a pause is obeyed, holds no lock, and a resume finishes the roll', async () => {
     const { pawl, server } = await steerWithoutWorker('pause');
 
     expect(await pawl.until('roll', inState('PAUSED'))).toMatchObject({
@@ -65,7 +65,7 @@ describe('sent while every worker is down', () => {
     await offerHistory(server, 'roll', 'roll-kafka-paused');
   });
 
-  test('a cancel is obeyed, and says how to go on', async () => {
+  test('[extended] a cancel is obeyed, and says how to go on', async () => {
     const { pawl, server } = await steerWithoutWorker('cancel');
 
     const { failure } = await pawl.until('roll', inState('CANCELLED'));
@@ -77,7 +77,7 @@ describe('sent while every worker is down', () => {
   });
 });
 
-test('a delete that is held up on its way cannot land after a cancel', async () => {
+test('[extended] a delete that is held up on its way cannot land after a cancel', async () => {
   const pawl = installation();
   let held;
   const proxy = await startProxy(({ label, forward }) => {
@@ -98,7 +98,7 @@ test('a delete that is held up on its way cannot land after a cancel', async () 
 test.each([
   ['[extended] a pause', ['signal', '--name', 'pause'], 'PAUSED'],
   ['[extended] a cancel', ['cancel'], 'CANCELLED'],
-  ['Terminate', ['terminate'], 'CANCELLED'],
+  ['[extended] Terminate', ['terminate'], 'CANCELLED'],
 ])(
   '%s from Temporal while a broker is down: the lock is held until it is back, and nothing more restarts',
   async (_, command, state) => {

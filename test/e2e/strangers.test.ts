@@ -29,7 +29,7 @@ async function relayFrom(localAddress, server) {
   return `localhost:${relay.address().port}`;
 }
 
-test('a flood of made-up tokens leaves room for valid ones, and a revoked token stops working', async () => {
+test('[extended] a flood of made-up tokens leaves room for valid ones, and a revoked token stops working', async () => {
   const [ca, namespace] = await Promise.all([createCa(), createNamespace()]);
   const { certFile, keyFile } = await ca.issue('pawl', 'localhost');
   const { kubeconfig, writes } = await startProxy();

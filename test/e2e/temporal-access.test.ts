@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { defaultPayloadConverter } from '@temporalio/common';
 import { cleanupRequest } from '../../src/operations/cleanup.ts';
+import { SIGNALS, taskQueueOf } from '../../src/operations/protocol.ts';
 import { openPage, visit } from '../support/browser.ts';
 import { pushBundle } from '../support/bundle.ts';
 import { createNamespace } from '../support/kube.ts';
@@ -13,6 +14,7 @@ import { clientOf, offerHistory, temporal } from '../support/temporal.ts';
 import { until } from '../support/wait.ts';
 import { windowIn } from '../support/window.ts';
 
+const QUEUE = taskQueueOf('pawl');
 const payloadsOf = (...values) => ({ payloads: values.map((value) => defaultPayloadConverter.toPayload(value)) });
 const attributesIn = ({ events }, name) => events.flatMap((event) => event[`${name}EventAttributes`] ?? []);
 const failureOf = (handle) => handle.result().catch(({ cause }) => cause.message);
@@ -27,7 +29,7 @@ async function stranger(server) {
     history: (id) => client.workflow.getHandle(id).fetchHistory(),
     signal: (workflowId, signalName, input) =>
       call('signalWorkflowExecution', { workflowExecution: { workflowId }, signalName, input }),
-    start: async (workflowId, { workflowType, input, memo }, name = 'pawl') => {
+    start: async (workflowId, { workflowType, input, memo }, name = QUEUE) => {
       const { runId } = await call('startWorkflowExecution', {
         workflowId,
         workflowType,
@@ -59,7 +61,7 @@ test('no forged, copied or scheduled request runs, and no forged step or result 
     expect(await failureOf(handle)).toContain('the request does not bear the signature');
 
   const again = await start('earlier', admitted);
-  await signal('earlier', 'confirm', attributesIn(earlier, 'workflowExecutionSignaled')[0].input);
+  await signal('earlier', SIGNALS.confirm, attributesIn(earlier, 'workflowExecutionSignaled')[0].input);
   await pawl.until('earlier', ({ blocker }) => blocker?.reason === 'Unconfirmed');
   await again.terminate();
 
@@ -71,7 +73,7 @@ test('no forged, copied or scheduled request runs, and no forged step or result 
   const step = {
     activityId: '1',
     activityType: { name: 'deleteSubscription' },
-    taskQueue: { name: 'pawl' },
+    taskQueue: { name: QUEUE },
     startToCloseTimeout: { seconds: 60 },
     input: payloadsOf(
       { operation, step: 1, signed: { name: 'deleteSubscription', runId: own.runId } },
@@ -92,7 +94,7 @@ test('no forged, copied or scheduled request runs, and no forged step or result 
     payload: {},
     signed: { timeMs: Date.now() },
   };
-  const action = { type: 'startWorkflow', workflowType: 'FollowSchedule', taskQueue: 'pawl', args: [recurrence] };
+  const action = { type: 'startWorkflow', workflowType: 'StartScheduledRun', taskQueue: QUEUE, args: [recurrence] };
   await client.schedule.create({ scheduleId: 'own', spec: {}, action, state: { triggerImmediately: true } });
   await server.says(/the schedule does not bear the signature/);
 
@@ -130,7 +132,7 @@ test('no forged, copied or scheduled request runs, and no forged step or result 
   await olmIn(namespace).expectRunning(bundle);
 });
 
-test('an approval by hand counts only if it is read whole and is for this operation, and nobody vouches for themselves', async () => {
+test('[extended] an approval by hand counts only if it is read whole and is for this operation, and nobody vouches for themselves', async () => {
   const [bundle, here, there] = await Promise.all([pushBundle(), createNamespace(), createNamespace()]);
   const pawl = installation();
   const server = await pawl.serve();
@@ -178,8 +180,8 @@ test('an approval by hand counts only if it is read whole and is for this operat
     .or(page.getByRole('link', { name: 'User Metadata' }))
     .click();
   const shown = async () => (await Promise.all(page.frames().map((frame) => frame.innerText('body')))).join('\n');
-  expect(await until('the details', async () => (await shown()).includes('Not approved') && shown())).toMatch(
-    /Not approved: .*the field .Plan./,
+  expect(await until('the details', async () => (await shown()).includes('Last signal') && shown())).toMatch(
+    /Last signal: .*the field .Plan./,
   );
 
   const broken = { payloads: [{ metadata: { encoding: Buffer.from('json/plain') }, data: Buffer.from('{"plan": ') }] };
@@ -235,7 +237,7 @@ test('an approval by hand counts only if it is read whole and is for this operat
   await offerHistory(server, 'here', 'run-bundle-signed');
 });
 
-test('a worker applies allow-lists itself: its own to what was admitted, and those of the server to a rollback', async () => {
+test('[extended] a worker applies allow-lists itself: its own to what was admitted, and those of the server to a rollback', async () => {
   const [old, namespace] = await Promise.all([pushBundle(), createNamespace()]);
   const next = await pushBundle({ name: old.name, version: '1.1.0', image: `registry.lab/team/${old.name}:v1.1.0` });
   const host = await installation({ PAWL_TASK_QUEUE: 'unused' }).serve();

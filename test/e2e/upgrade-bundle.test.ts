@@ -121,7 +121,7 @@ scenario("a plan that would also upgrade a neighbour's operator is not approved"
 });
 
 scenario(
-  'upgrades keep one catalog of one size, the same one again changes nothing, and operator-sdk cleans up',
+  '[extended] upgrades keep one catalog of one size, the same one again changes nothing, and operator-sdk cleans up',
   async (t) => {
     const [first, second, third] = await Promise.all(['1.0.0', '2.0.0', '3.0.0'].map((version) => t.push({ version })));
     expect(await t.failure(t.upgrade(second))).toMatchObject({ type: 'NOT_FOUND' });
@@ -158,7 +158,7 @@ scenario(
   },
 );
 
-scenario('an upgrade waits for a Subscription that still names the old CSV, but not for ever', async (t) => {
+scenario('[extended] an upgrade waits for a Subscription that still names the old CSV, but not for ever', async (t) => {
   const [first, second] = await Promise.all([t.push(), t.push({ version: '2.0.0' })]);
   await t.ok(t.install(first));
   t.intercept(async ({ label, forward }) => {

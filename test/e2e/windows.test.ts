@@ -19,7 +19,7 @@ const held = async () => [
   ),
 ];
 
-test('a window that closes mid-roll holds it between brokers, with nothing held, until the next one', async () => {
+test('[extended] a window that closes mid-roll holds it between brokers, with nothing held, until the next one', async () => {
   const pawl = installation();
   const server = await pawl.serve();
   const [first, second] = [windowIn(-100, 30), windowIn(100, 3600)];

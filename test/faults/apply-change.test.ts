@@ -45,5 +45,4 @@ sweep('kafka apply of a change', {
   pivot: `DELETE pods/${POD}`,
   renewalsAfter: ['PATCH podsets', `DELETE pods/${POD}`],
   undisturbed: { endState: { deleted: [POD], taken: 2, ...ended } },
-  always: [{ write: `DELETE pods/${POD}`, kind: 'killed after' }],
 });

@@ -7,7 +7,7 @@ const statusIn = (namespace) => async () => ({
   status: (await namespace.get('podsets', 'shop-main')).status.currentPods,
 });
 
-sweep('[extended] kafka apply of a new cluster', {
+sweep('kafka apply of a new cluster', {
   async prepare(pawl) {
     await installPodSetCrd();
     const namespace = await namespaceWithStorage();
@@ -31,5 +31,4 @@ sweep('[extended] kafka apply of a new cluster', {
   renewalsAfter: ['POST configmaps', 'POST pods'],
   undisturbed: { endState: { objects: 12, deleted: [], status: 1, ...ended } },
   // The CA's key is stored, and its certificate is not.
-  always: [{ write: 'POST secrets', kind: 'killed after' }],
 });

@@ -2,7 +2,7 @@ import { namespaceWithStorage } from '../support/declared.ts';
 import { applyUndisturbed, ended, POD, subject, times } from './declared.ts';
 import { sweep } from './harness.ts';
 
-sweep('[extended] kafka delete', {
+sweep('kafka delete', {
   async prepare(pawl) {
     const namespace = await namespaceWithStorage();
     await applyUndisturbed(namespace);
@@ -26,6 +26,4 @@ sweep('[extended] kafka delete', {
   pivot: 'DELETE podsets',
   renewalsAfter: ['DELETE podsets'],
   undisturbed: { endState: { objects: 0, deleted: [POD], ...ended } },
-  always: [],
-  draws: 1,
 });

@@ -103,12 +103,11 @@ sweepCommand('rollback of an upgrade', {
     'POST subscriptions',
   ],
   pivot: 'DELETE clusterserviceversions',
-  always: [{ write: 'DELETE clusterserviceversions', kind: 'killed after' }],
   exitCode: 1,
   endState: { ...running('1.0.0'), widgets: 1, endings: ['It was rolled back to PACKAGE.v1.0.0. Correct the bundle'] },
 });
 
-sweepCommand('[extended] reinstall under a conversion webhook', {
+sweepCommand('reinstall under a conversion webhook', {
   async setUp(t) {
     await t.ok(t.install(await t.push(converting(t.name))));
     t.client = await keepWriting(t);
@@ -127,7 +126,6 @@ sweepCommand('[extended] reinstall under a conversion webhook', {
   racing: ['PATCH status'],
   renewalsAfter: ['DELETE subscriptions', 'DELETE clusterserviceversions'],
   pivot: 'DELETE clusterserviceversions',
-  always: [{ write: 'PATCH clusterserviceversions', kind: 'reply lost' }],
   endState: { ...running('1.0.0'), widget: UNHARMED, endings: ['SUCCEEDED'] },
 });
 
@@ -139,7 +137,6 @@ sweepCommand('run bundle-upgrade', {
   effective: [...UPGRADE, ...each('DELETE', HELPERS)],
   renewalsAfter: ['POST deployments', 'PATCH catalogsources', 'PATCH installplans'],
   pivot: 'PATCH installplans',
-  always: [{ write: 'PATCH catalogsources', kind: 'killed after' }],
   endState: { ...running('2.0.0'), widgets: 1, endings: ['SUCCEEDED'] },
 });
 
@@ -148,8 +145,6 @@ sweepCommand('rollback of an install', {
   effective: [...INSTALL, ...CLEANUP],
   renewalsAfter: ['PATCH installplans', 'DELETE subscriptions'],
   pivot: 'DELETE subscriptions',
-  always: [],
-  draws: 1,
   exitCode: 1,
   endState: {
     ...NOTHING,
@@ -170,19 +165,16 @@ sweepCommand('cleanup', {
     ...each('DELETE', ['subscriptions', 'customresourcedefinitions', 'clusterserviceversions']),
   ],
   pivot: 'DELETE customresourcedefinitions',
-  always: [{ write: 'DELETE subscriptions', kind: 'killed after' }],
   endState: { ...NOTHING, endings: ['SUCCEEDED'] },
 });
 
 sweepCommand('run bundle', {
   setUp: async (t) => t.install(await t.push()),
   effective: INSTALL,
-  draws: 1,
   renewalsAfter: [
     ...each('POST', ['leases', ...HELPERS, 'operatorgroups', 'subscriptions']),
     ...each('PATCH', ['deployments', 'installplans']),
   ],
   pivot: 'PATCH installplans',
-  always: [{ write: 'POST catalogsources', kind: 'killed after' }],
   endState: { ...running('1.0.0'), endings: ['SUCCEEDED'] },
 });

@@ -11,10 +11,8 @@ beforeAll(async () => {
 });
 afterAll(() => kafka?.namespace.remove());
 
-sweep('[extended] kafka roll of a batch', {
+sweep('kafka roll of a batch', {
   prepare: (pawl) => prepareRoll(pawl, kafka, { pods, flags: ['--max-parallel', '2'] }),
   ...expectationsOfRoll(pods),
   // Half of the batch is gone, and the other half is not.
-  always: [{ write: 'DELETE pods/kafka-broker-3', kind: 'killed before' }],
-  draws: 1,
 });

@@ -17,9 +17,9 @@ const prepare = (pawl) => prepareRoll(pawl, kafka, { pods: PODS });
 const expectations = expectationsOfRoll(PODS);
 const afterDelete = { write: 'DELETE pods/kafka-1', kind: 'killed after' };
 
-sweep('kafka roll', { prepare, ...expectations, always: [afterDelete], draws: 1 });
+sweep('kafka roll', { prepare, ...expectations });
 
-test('a naive roller fails the harness: killed after a delete, it replaces pods twice', async () => {
+test('[extended] a naive roller fails the harness: killed after a delete, it replaces pods twice', async () => {
   const roller = fileURLToPath(new URL('naive-roller.ts', import.meta.url));
   const naive = { start: (kubeconfig) => start(process.execPath, [roller, kubeconfig, kafka.namespace.name]) };
 

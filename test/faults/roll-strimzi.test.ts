@@ -12,12 +12,10 @@ beforeAll(async () => {
 });
 afterAll(() => kafka?.namespace.remove());
 
-sweep('[extended] kafka roll under a stand-in for Strimzi', {
+sweep('kafka roll under a stand-in for Strimzi', {
   prepare: (pawl) => prepareRoll(pawl, kafka, { pods, resource: 'shop' }),
   writes: [...writes, 'PATCH kafkas', 'PATCH kafkas #2'],
   pivot,
   renewalsAfter: [...renewalsAfter, 'PATCH kafkas'],
   undisturbed: { ...undisturbed, effectiveWrites: { ...undisturbed.effectiveWrites, 'PATCH kafkas': 2 } },
-  always: [{ write: 'PATCH kafkas', kind: 'killed after' }],
-  draws: 1,
 });

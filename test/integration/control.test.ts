@@ -5,7 +5,7 @@ import { createProgram } from '../../src/cli/program.ts';
 import { connect } from '../../src/index.ts';
 import { runId } from '../../src/operations/schedule.ts';
 import { installation, offline } from '../support/pawl.ts';
-import { offerHistory, temporal } from '../support/temporal.ts';
+import { offerHistory, clientOf } from '../support/temporal.ts';
 import { later, sleep, until } from '../support/wait.ts';
 import { windowIn } from '../support/window.ts';
 
@@ -59,7 +59,7 @@ test('a window that cannot be used is refused, and so is a schedule without one'
 
 test('a schedule runs once in an opening, not while it is paused, and again when it is triggered', async () => {
   const pawl = offline();
-  const server = await pawl.serve();
+  await pawl.serve();
   const window = windowIn(20, 3600);
   const create = (...more) => pawl.run(['schedule', 'create', 'nightly', ...ROLL, ...window.flags, ...more]);
   const schedule = (verb, ...more) => pawl.json(['schedule', verb, 'nightly', ...more]);
@@ -87,15 +87,55 @@ test('a schedule runs once in an opening, not while it is paused, and again when
   await pawl.until(id, ({ endTime }) => endTime);
   expect(await runs()).toHaveLength(2);
   expect((await pawl.run(['schedule', 'list'])).stdout).toMatch(/^nightly +RollKafka .* FAILED$/m);
-  const query = "WorkflowType = 'FollowSchedule' AND ExecutionStatus = 'Running'";
-  const followers = async () =>
-    (await temporal(server, 'workflow', 'list', '--query', query)).match(/follow-schedule-\S+/g) ?? [];
-  expect(await followers()).toHaveLength(1);
-  await offerHistory(server, (await followers())[0], 'follow-schedule');
 
   await schedule('delete');
   await until('the list', async () => (await pawl.json(['schedule', 'list'])).schedules.length === 0);
-  await until('its follower to end', async () => (await followers()).length === 0);
+});
+
+test("Temporal lists a schedule's true openings, starts a run at one, and says what came of its own trigger", async () => {
+  const pawl = offline();
+  const server = await pawl.serve();
+  const client = await clientOf(server);
+  const { opensAtMs, flags } = windowIn(8, 3600);
+  await pawl.run(['schedule', 'create', 'nightly', ...ROLL, ...flags]);
+  const schedule = client.schedule.getHandle('nightly');
+  const actions = async () => (await schedule.describe()).info.recentActions;
+  const resultOf = async (index) => {
+    const { workflowId } = await until('the action', async () => (await actions())[index].action.workflow);
+    return {
+      workflowId,
+      text: await client.workflow
+        .getHandle(workflowId)
+        .result()
+        .catch(({ cause }) => cause.message),
+    };
+  };
+  const trigger = async () => {
+    const { length } = await actions();
+    await schedule.trigger();
+    return (await resultOf(length)).text;
+  };
+
+  const opening = await resultOf(0);
+  const id = runId('nightly', opensAtMs);
+  // A worker's own round may have been quicker.
+  expect(opening.text).toMatch(new RegExp(`^started ${id}$|has had its run`));
+  await offerHistory(server, opening.workflowId, 'start-scheduled-run');
+  const days = Array.from({ length: 10 }, (_, day) => opensAtMs + (day + 1) * 86_400_000);
+  await until(
+    'the next ten openings',
+    async () => String((await schedule.describe()).info.nextActionTimes.map(Number)) === String(days),
+  );
+
+  await sleep(1000);
+  expect(await trigger()).toContain(`the run ${id} has not finished`);
+  await pawl.run(['ops', 'cancel', id]);
+  await pawl.until(id, ({ endTime }) => endTime);
+  const [, triggered] = /^started (\S+),/.exec(await trigger());
+  expect(await pawl.json(['ops', 'get', triggered])).toMatchObject({
+    schedule: 'nightly',
+    requester: expect.stringContaining('unverified'),
+  });
 });
 
 test('[extended] no pause or resume is lost when many schedules are steered at once', async () => {

@@ -43,7 +43,7 @@ test('a reason stays text on a terminal, in JSON and in Markdown', async () => {
   }
   expect(details).not.toMatch(CONTROL);
   expect(JSON.parse(json.stdout).actions[0].reason).toBe(HOSTILE);
-  expect(details).toContain('\\!\\[x\\](http\u2060://127.0.0.1/x.png) \\<img src=x\\> \\*\\*bold\\*\\*');
+  expect(details).toContain('`![x](http://127.0.0.1/x.png)` \\<img src=x\\> \\*\\*bold\\*\\*');
 });
 
 test('no text of a plan, result, step, blocker or failure makes a line of its own', () => {

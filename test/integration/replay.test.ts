@@ -7,7 +7,7 @@ import { KINDS } from '../../src/operations/kinds.ts';
 import { SCHEDULE_WORKFLOW } from '../../src/operations/schedule.ts';
 
 const directory = new URL('../histories/', import.meta.url);
-const files = readdirSync(directory);
+const files = readdirSync(directory).filter((name) => name.endsWith('.json'));
 const read = (file) => readFileSync(new URL(file, directory), 'utf8');
 const codePath = fileURLToPath(new URL('../../dist/workflow-bundle.js', import.meta.url));
 const replay = (text) => Worker.runReplayHistory({ workflowBundle: { codePath } }, JSON.parse(text));

@@ -2,7 +2,7 @@
 import { create, toJson } from '@bufbuild/protobuf';
 import { expect, test } from '@jest/globals';
 import { serve } from '../../src/api/server.ts';
-import { fromGoSyntax } from '../../src/cli/sdk-flags.ts';
+import { fromGoSyntax } from '../../src/cli/go-syntax.ts';
 import { Operation_State, OperationSchema, Operations } from '../../src/gen/pawl/v1/operations_pb.ts';
 import { failureToWire } from '../../src/operations/api.ts';
 import { KINDS } from '../../src/operations/kinds.ts';
@@ -70,7 +70,7 @@ test.each([
   const sent = await send(line);
   expect(sent).toExitWith(0);
   expect(Object.fromEntries(Object.entries(sent.request).filter(([, value]) => value))).toEqual(request);
-  expect(sent.notes).toEqual(notes);
+  expect(sent.notes.toSorted()).toEqual(notes.toSorted());
 });
 
 test.each([
@@ -80,7 +80,7 @@ test.each([
   ['run bundle -- -n=a', 'run bundle -- -n=a'],
   ['ops get cleanup -o=json', 'ops get cleanup -o json'],
 ])('%s is read as %s', (line, expected) => {
-  expect(fromGoSyntax(line.split(' ')).join(' ')).toBe(expected);
+  expect(fromGoSyntax(line.split(' '), [['run', 'bundle'], ['cleanup']]).join(' ')).toBe(expected);
 });
 
 const lastLine = (text) => text.trimEnd().split('\n').at(-1);

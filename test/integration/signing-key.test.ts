@@ -8,6 +8,7 @@ import { connect } from '../../src/index.ts';
 import { cleanupRequest } from '../../src/operations/cleanup.ts';
 import { Key } from '../../src/operations/key.ts';
 import { launchOperation } from '../../src/operations/launch.ts';
+import { taskQueueOf } from '../../src/operations/protocol.ts';
 import { runId } from '../../src/operations/schedule.ts';
 import { SigningCodec } from '../../src/operations/signing-codec.ts';
 import { offline } from '../support/pawl.ts';
@@ -22,10 +23,10 @@ const request = cleanupRequest.parse({ package: 'widgets' });
 test('runs and schedules that are older than the key go on, and nothing unsigned that comes after it does', async () => {
   const host = await offline({ PAWL_TASK_QUEUE: 'unused' }).serve();
   const client = await clientOf(host);
-  const startUnsigned = (id) =>
+  const startUnsigned = (id, taskQueue = 'pawl') =>
     client.workflow.start('Cleanup', {
       workflowId: id,
-      taskQueue: 'pawl',
+      taskQueue,
       args: [{ operation: { ...place, id }, request }],
       typedSearchAttributes: [{ key: defineSearchAttributeKey('PawlKind', 'KEYWORD'), value: 'Cleanup' }],
     });
@@ -54,8 +55,20 @@ test('runs and schedules that are older than the key go on, and nothing unsigned
     (await api.getOperation({ id: runId('nightly', opensAtMs) })).blocker.message.includes('Kubernetes API server'),
   );
   expect((await api.getSchedule({ id: 'nightly' })).target).toBe('widgets');
-  for (const id of ['new', 'old'])
-    expect(await failureOf(await startUnsigned(id))).toContain('does not bear the signature');
+  const { action: moved, info } = await schedule.describe();
+  expect([moved.workflowType, info.nextActionTimes[0].getTime()]).toEqual([
+    'StartScheduledRun',
+    opensAtMs + 86_400_000,
+  ]);
+  await until(
+    'its follower to end',
+    async () => (await client.workflow.count("ExecutionStatus = 'Running' AND TaskQueue = 'pawl'")).count === 0,
+  );
+  for (const [id, queue] of [
+    ['new', 'pawl'],
+    ['old', taskQueueOf('pawl')],
+  ])
+    expect(await failureOf(await startUnsigned(id, queue))).toContain('does not bear the signature');
   const changed = { ...recurrence, operation: { ...place, namespace: 'other' } };
   await until('the changed schedule to be disowned', async () => {
     await schedule.update((present) => ({ ...present, action: { ...action, args: [changed] } }));
@@ -96,7 +109,12 @@ test('a run whose server stopped before confirming it waits, and goes on when th
     dataConverter: { payloadCodecs: [new SigningCodec(key, 'workflow')] },
     interceptors: { workflow: [{ signal: () => Promise.reject(new Error('stopped')) }] },
   });
-  const launch = { operation: { ...place, id: 'it' }, request, payload: { package: 'widgets' }, taskQueue: 'pawl' };
+  const launch = {
+    operation: { ...place, id: 'it' },
+    request,
+    payload: { package: 'widgets' },
+    taskQueue: taskQueueOf('pawl'),
+  };
   await expect(launchOperation(stopping, key, launch)).rejects.toThrow('stopped');
   await pawl.until('it', ({ blocker }) => blocker?.reason === 'Unconfirmed');
 

@@ -20,3 +20,14 @@ export async function visit(page, url, locator) {
     return true;
   });
 }
+
+/** Waits until the page shows this text, and returns all of it. The UI renders Markdown in frames. */
+export function textOn(page, wanted) {
+  let text;
+  const look = async () =>
+    (text = (await Promise.all(page.frames().map((frame) => frame.innerText('body')))).join('\n'));
+  return until(
+    () => `"${wanted}" in ${text}`,
+    async () => (await look()).includes(wanted) && text,
+  );
+}

@@ -90,9 +90,9 @@ export const quorumOf = (count) => ({
 });
 
 /** Six brokers in three racks, each with a volume claim, a ConfigMap and a Secret; and one controller on an emptyDir. */
-export async function createRacks({ keep = false } = {}) {
+export async function createRacks({ keep = false, count = 6 } = {}) {
   const namespace = await createNamespace({ keep });
-  const brokers = podsOf('kafka-broker', 6);
+  const brokers = podsOf('kafka-broker', count);
   const shared = { ...quorumOf(1), 'listener.security.protocol.map': 'BROKER:PLAINTEXT,CONTROLLER:PLAINTEXT' };
   const controller = kafkaContainer({
     settings: { ...shared, 'process.roles': 'controller', 'node.id': '1$N', listeners: 'CONTROLLER://:9093' },
@@ -137,7 +137,7 @@ export async function createRacks({ keep = false } = {}) {
       statefulSet('controller', 1, { containers: [controller], volumes: [{ name: 'data', emptyDir: {} }] }),
       statefulSet(
         'broker',
-        6,
+        count,
         { containers: [broker], volumes: mounted },
         {
           volumeClaimTemplates: [
@@ -147,7 +147,7 @@ export async function createRacks({ keep = false } = {}) {
       ),
     ),
   );
-  return kafkaIn(namespace, { name: 'kafka-broker', brokers, firstId: 100, size: 7 }).started();
+  return kafkaIn(namespace, { name: 'kafka-broker', brokers, firstId: 100, size: count + 1 }).started();
 }
 
 export const PASSWORDS = {

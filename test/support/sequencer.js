@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 
-const DIRECTORIES = ['faults', 'e2e', 'integration', 'unit'];
+const DIRECTORIES = ['faults', 'e2e', 'workflows', 'integration', 'unit'];
 const rank = ({ path }) => DIRECTORIES.indexOf(basename(dirname(path)));
 const size = ({ path }) => statSync(path).size;
 

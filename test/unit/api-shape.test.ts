@@ -10,8 +10,6 @@ import {
 import { FAILURES } from '../../src/operations/failure.ts';
 import { KINDS } from '../../src/operations/kinds.ts';
 import { STATES } from '../../src/operations/progress.ts';
-import { SCHEDULE_WORKFLOW } from '../../src/operations/schedule.ts';
-import * as workflows from '../../src/workflows/index.ts';
 
 const ofProto = ({ fields }) =>
   Object.fromEntries(
@@ -31,10 +29,6 @@ test.each(KINDS)('$name has the same fields in proto and zod', ({ name, field, r
   expect(ofZod(request)).toEqual(ofProto(Operations.method[field].input));
   expect(ofZod(plan)).toEqual(ofProto(PlanSchema.field[field].message));
   expect(ofZod(result)).toEqual(ofProto(ResultSchema.field[field].message));
-});
-
-test('every kind has its workflow', () => {
-  expect(Object.keys(workflows).toSorted()).toEqual([...KINDS.map(({ name }) => name), SCHEDULE_WORKFLOW].toSorted());
 });
 
 test('states and failure types are the same', () => {

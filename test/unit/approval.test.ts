@@ -1,7 +1,8 @@
 import { expect, test } from '@jest/globals';
-import { detailsOf } from '../../src/workflows/details.ts';
-import { digestOf } from '../../src/workflows/digest.ts';
-import { readSteering } from '../../src/workflows/steering.ts';
+import { asSummary, asText } from '../../src/operations/markdown.ts';
+import { detailsOf } from '../../src/workflows/runtime/details.ts';
+import { digestOf } from '../../src/workflows/runtime/digest.ts';
+import { readSteering } from '../../src/workflows/runtime/steering.ts';
 
 const pod = (name, changes = {}) => ({ name, uid: `uid-${name}`, reasons: ['old revision'], batch: 1, ...changes });
 const digest = (pods, basis = 'r1') => digestOf({ plan: { pods, warnings: [] }, basis });
@@ -24,11 +25,18 @@ test('text from a cluster or a person stays text in the details', () => {
   const details = detailsOf({
     progress: { state: 'WAITING', step: hostile, blocker: { reason: 'R', message: hostile } },
     actions: [{ verb: 'pause', by: hostile, reason: hostile, unverified: true, time: '' }],
-    plan: { csv: hostile },
+    outline: [hostile],
   });
 
   expect(details.match(/title/g)).toHaveLength(5);
-  expect(details).not.toMatch(/(?<!\\)[[<#]|http:\/\//);
+  expect(details.replaceAll('`![x](http://example.com/a)`', '')).not.toMatch(/(?<!\\)[[<#]|http:\/\//);
+});
+
+test('an address can be copied as it is, and no backtick in it ends its code span', () => {
+  expect(asText('pull example.com/a_b@sha256:12 now')).toBe('pull `example.com/a_b@sha256:12` now');
+  expect(asText('pass --all')).toBe('pass `--all`');
+  expect(asText('a@b``[x](http://a)`')).toBe('``` a@b``[x](http://a)` ```');
+  expect(asSummary(`${'"*'.repeat(20)} a@${'é'.repeat(300)}`)).toMatch(/^("\\\*){20} `a@é+\.\.\.`$/);
 });
 
 test.each([[[]], [[null]], [['']], [[{}]], [[{ by: 'me', reason: 'fine', plan: 'abc' }]]])(

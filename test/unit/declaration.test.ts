@@ -7,7 +7,7 @@ import { formatDeclaration, parseDeclaration } from '../../src/kafka/declared/de
 import { surplusOf, writesFor } from '../../src/kafka/declared/difference.ts';
 import { nextLedger, nodesOf } from '../../src/kafka/declared/ledger.ts';
 import { podSetMembers } from '../../src/kafka/declared/members.ts';
-import { draftsOf } from '../../src/kafka/declared/objects.ts';
+import { draftsOf, withPortsInUse } from '../../src/kafka/declared/objects.ts';
 import { formatProperties } from '../../src/kafka/declared/options.ts';
 import { structuralObjection } from '../../src/kafka/declared/refusals.ts';
 import { applyKafkaRequest } from '../../src/operations/apply-kafka.ts';
@@ -249,4 +249,24 @@ test.each([
 
 test('deploy/podset-crd.yaml is the CRD of the schema', () => {
   expect(load(readFileSync(CRD_FILE, 'utf8'))).toEqual(podSetCrd());
+});
+
+test("the Services keep a listener's old port for as long as a pod listens on it", () => {
+  const before = draftsFor(edited(() => {}));
+  const after = draftsFor(edited((_, kafka) => (kafka.listeners[0].port = 9095)));
+  const podsOf = ({ sets }) => sets[0].spec.pods.map((pod) => ({ ...pod, kind: 'Pod' }));
+  const servicesWith = (restarted, services) => {
+    const pods = [...podsOf(after).slice(0, restarted), ...podsOf(before).slice(restarted)];
+    return withPortsInUse(after.drafts, [...services, ...pods]).filter(({ kind }) => kind === 'Service');
+  };
+  const portsOf = (services) => services.map(({ spec }) => spec.ports.map(({ port }) => port));
+
+  const during = servicesWith(0, before.drafts);
+
+  expect(portsOf(during)).toEqual([
+    [9090, 9091, 9095, 9093, 9092],
+    [9095, 9093, 9092],
+  ]);
+  expect(servicesWith(2, during)).toEqual(during);
+  expect(servicesWith(3, during)).toEqual(after.drafts.filter(({ kind }) => kind === 'Service'));
 });

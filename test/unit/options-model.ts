@@ -78,7 +78,9 @@ export class ModelCluster {
         : [this.overrides, altered(asked.own, changes)];
     const isRefused =
       changes.some(({ name }) => !DEFINED[name]?.[0] || name === 'principal.builder.class') ||
-      changes.some(({ name, value }) => name === 'min.insync.replicas' && value === undefined) ||
+      changes.some(
+        ({ name, value }) => name === 'min.insync.replicas' && (value === undefined || nodeId !== undefined),
+      ) ||
       isTooFar(asked.current, merged(asked.file, overrides, own));
     if (isRefused) return 'refused';
     if (validateOnly) return undefined;

@@ -6,7 +6,7 @@ import { deviationsOf, loadedBy } from '../../src/kafka/declared/in-force.ts';
 import { migrated } from '../../src/kafka/declared/migration.ts';
 import { unworkableObjection } from '../../src/kafka/declared/option-checks.ts';
 import { changedOptions } from '../../src/kafka/declared/options.ts';
-import { planReconfiguration, recordFor, validatorsAmong } from '../../src/kafka/declared/reconfiguration.ts';
+import { planReconfiguration, recordFor, validatorsAmong, trialOn } from '../../src/kafka/declared/reconfiguration.ts';
 import { behaviourOf, ModelCluster, resolved } from './options-model.ts';
 
 const IDS = [0, 1, 2];
@@ -67,9 +67,19 @@ function declare(first) {
     yield* reconfigure();
   }
 
+  /** Gives node 0 what the canary would, and returns the names of those options. */
+  async function canary(wanted) {
+    state.files = wanted;
+    const trial = [];
+    for (const each of trialOn(running().nodes[0], (await plan(wanted)).live))
+      if (!kafka.alter([each], { nodeId: 0 })) trial.push(each);
+    state.recorded = [...state.recorded, ...trial];
+    return trial.map(({ name }) => name);
+  }
+
   const inForce = () => kafka.nodes.map(({ current }) => behaviourOf(current));
   const deviations = () => running().nodes.flatMap((node) => deviationsOf(node, state.recorded));
-  return { kafka, state, running, plan, apply, restart, inForce, deviations };
+  return { kafka, state, running, plan, apply, canary, restart, inForce, deviations };
 }
 
 const finish = (steps) => Array.fromAsync(steps);
@@ -90,6 +100,39 @@ const document = fc.record(
   },
   { requiredKeys: [], noNullPrototype: true },
 );
+
+test('a canary changes one node, and whatever is applied next leaves none of its overrides', async () => {
+  let tried = 0;
+  const property = fc.asyncProperty(
+    document,
+    document,
+    fc.option(document),
+    fc.boolean(),
+    async (before, after, other, goesOn) => {
+      const cluster = declare(before);
+      const old = cluster.inForce();
+
+      const names = await cluster.canary(after);
+
+      const [first, ...rest] = cluster.inForce();
+      const wanted = behaviourOf(resolved(after));
+      expect(rest).toEqual(old.slice(1));
+      expect(first).toEqual({ ...old[0], ...Object.fromEntries(names.map((name) => [name, wanted[name]])) });
+      tried += names.length;
+
+      const next = goesOn ? after : (other ?? before);
+      await finish(cluster.apply(next));
+      expect(cluster.inForce()).toEqual(IDS.map(() => behaviourOf(resolved(next))));
+      expect([
+        cluster.kafka.nodes[0].own,
+        cluster.state.recorded.filter(({ nodeId }) => nodeId === 0),
+        cluster.deviations(),
+      ]).toEqual([{}, [], []]);
+    },
+  );
+  await fc.assert(property, { seed: 15, numRuns: 300 });
+  expect(tried).toBeGreaterThan(300);
+});
 
 test('between any two documents, and stopped after any step, each node has the old value or the new one', async () => {
   const seen = { stops: 0, foreign: 0, inBetween: 0 };

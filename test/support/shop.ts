@@ -1,25 +1,18 @@
-import { afterAll, beforeAll, beforeEach } from '@jest/globals';
+import { beforeEach } from '@jest/globals';
 import { describeConfigsV4 } from '@platformatic/kafka';
 import { documentsOf, fileOf, namespaceWithStorage, shopIn } from './declared.ts';
 import { watchDeletions } from './kube.ts';
 import { installation } from './pawl.ts';
+import { later } from './wait.ts';
 
-/** One declared cluster for a test file. `config` and `documents` are changed in place, and `apply` takes them as they are then. */
+/** A new declared cluster for each test of a file. `config` and `documents` are changed in place, and `apply` takes them as they are then. */
 export function useShop(replicas, edit = () => {}) {
-  const documents = documentsOf(replicas);
-  const spec = documents.kafka.spec.kafka;
-  // The last node has no controller left to shut down with.
-  spec.template = { pod: { terminationGracePeriodSeconds: replicas === 1 ? 3 : 15 } };
-  edit(documents, spec);
   const shop = {
-    documents,
-    spec,
-    config: spec.config,
     apply: (...flags) => [
       'kafka',
       'apply',
       '-f',
-      fileOf(documents),
+      fileOf(shop.documents),
       '-n',
       shop.namespace.name,
       '--settle',
@@ -29,7 +22,7 @@ export function useShop(replicas, edit = () => {}) {
 
     /** The same, for a copy of the documents that `change` edits. */
     applyChanged(change, ...flags) {
-      const copy = structuredClone(documents);
+      const copy = structuredClone(shop.documents);
       change(copy.kafka.spec.kafka, copy);
       return shop.apply(...flags).with(3, fileOf(copy));
     },
@@ -42,14 +35,18 @@ export function useShop(replicas, edit = () => {}) {
         }),
       ),
   };
-  beforeAll(async () => {
-    Object.assign(shop, shopIn(await namespaceWithStorage(), replicas));
+  beforeEach(async () => {
+    const documents = documentsOf(replicas);
+    const spec = documents.kafka.spec.kafka;
+    // The last node has no controller left to shut down with.
+    spec.template = { pod: { terminationGracePeriodSeconds: replicas === 1 ? 3 : 15 } };
+    edit(documents, spec);
+    const namespace = await namespaceWithStorage();
+    later(namespace.remove);
+    Object.assign(shop, shopIn(namespace, replicas), { documents, spec, config: spec.config });
     const { code, stderr } = await installation().run(shop.apply());
     if (code !== 0) throw new Error(stderr);
+    shop.deleted = await watchDeletions(namespace);
   });
-  beforeEach(async () => {
-    shop.deleted = await watchDeletions(shop.namespace);
-  });
-  afterAll(() => shop.namespace?.remove());
   return shop;
 }
