@@ -17,11 +17,12 @@ export function asActivity<Args, Result>(
   deps: Deps,
   runs: AdmittedRuns,
   name: string,
-  { body, disruptive, keepsEncrypted }: StepDefinition<Args, Result>,
+  { body, disruptive, ignoresHolds, keepsEncrypted }: StepDefinition<Args, Result>,
 ) {
   return async (call: StepCall, args: Args): Promise<StepReturn<Result>> => {
     const startedMs = performance.now();
     const step = new Step(deps, disruptive ? call : { ...call, calendar: undefined });
+    if (ignoresHolds) step.commit();
     let ending: 'done' | 'stopped' | 'retried' | 'failed' = 'retried';
     try {
       const run = async () => {

@@ -8,6 +8,8 @@ export interface StepDeclaration {
    */
   readonly disruptive: boolean;
   readonly rights: readonly (readonly Right[])[];
+  /** It may run because of a pause or a cancel, so neither ends it. */
+  readonly ignoresHolds?: boolean;
   /** It gets the documents in its arguments as history holds them. */
   readonly keepsEncrypted?: boolean;
 }

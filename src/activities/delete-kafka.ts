@@ -32,7 +32,7 @@ export { checkPrecedence } from './apply-kafka.ts';
 
 export const planDelete = defineStep({ disruptive: false, rights: [DECLARED] }, findObjects);
 export const stopNodes = defineStep({ disruptive: true, rights: [DECLARED, LEDGER, objects('delete')] }, deleteNodes);
-export const deleteObjects = defineStep({ disruptive: true, rights: [objects('get delete')] }, deleteTheRest);
+export const deleteObjects = defineStep({ disruptive: true, rights: [DECLARED, objects('get delete')] }, deleteTheRest);
 
 async function findObjects(
   step: Step,
@@ -150,6 +150,12 @@ async function deleteNodes(step: Step, { cluster }: { cluster: string }): Promis
 }
 
 async function deleteTheRest(step: Step, { doomed }: { doomed: ObjectRef[] }): Promise<Outcome> {
+  const [revived] = await readPodSets(step, step.operation.target);
+  if (revived)
+    throw new PawlError('SUPERSEDED', 'someone has brought the cluster back since its nodes were stopped', {
+      object: refOf(revived),
+      nextStep: 'Nothing more was deleted. If the cluster is still to go, run the command again',
+    });
   await step.waitFor(async (): Promise<Look<undefined>> => {
     const remaining = await deleteAll(step, doomed);
     return remaining[0] ? { blocker: lingering(remaining[0]) } : { done: undefined };

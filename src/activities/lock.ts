@@ -24,8 +24,6 @@ export async function acquireLock(step: Step, { lock }: { lock: string }): Promi
 }
 
 export async function releaseLock(step: Step, { lock }: { lock: string }): Promise<Outcome> {
-  // It runs because of a pause or a cancel, so neither may end it.
-  step.commit();
   await step.lock(lock).remove();
   return {};
 }

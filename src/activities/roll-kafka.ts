@@ -13,7 +13,10 @@ export const planRoll = defineStep(
 );
 export const reviewRoll = defineStep({ disruptive: false, rights: [CLUSTER] }, planning.reviewRoll);
 export const pauseOperator = defineStep({ disruptive: true, rights: [PAUSE] }, operator.pauseOperator);
-export const resumeOperator = defineStep({ disruptive: false, rights: [PAUSE] }, operator.resumeOperator);
+export const resumeOperator = defineStep(
+  { disruptive: false, ignoresHolds: true, rights: [PAUSE] },
+  operator.resumeOperator,
+);
 export const endLeftoverPause = defineStep({ disruptive: false, rights: [PAUSE] }, operator.endLeftoverPause);
 export const chooseBroker = defineStep({ disruptive: false, rights: [CLUSTER] }, choice.chooseBroker);
 export const restartBroker = defineStep(

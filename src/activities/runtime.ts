@@ -13,7 +13,10 @@ export const acquireLock = defineStep(
   { disruptive: false, rights: [leases('get create update patch')] },
   lock.acquireLock,
 );
-export const releaseLock = defineStep({ disruptive: false, rights: [leases('get delete')] }, lock.releaseLock);
+export const releaseLock = defineStep(
+  { disruptive: false, ignoresHolds: true, rights: [leases('get delete')] },
+  lock.releaseLock,
+);
 
 /** Time zone rules change, so a workflow that used them would not replay. */
 export const checkWindow = defineStep(
@@ -29,7 +32,7 @@ export const checkWindow = defineStep(
 
 /** Admits the run that will continue this one with this very input. Workflow code has no key. */
 export const signRecord = defineStep(
-  { disruptive: false, rights: [], keepsEncrypted: true },
+  { disruptive: false, ignoresHolds: true, rights: [], keepsEncrypted: true },
   async ({ deps, run, operation }, input: OperationInput<unknown>) => {
     const { key, temporal, isExposed } = deps;
     const terms: Terms = {

@@ -29,6 +29,9 @@ export async function startScheduledRun(deps: Deps, id: string, firedAtMs: numbe
     const schedule = { client, key, taskQueue: Context.current().info.taskQueue, described, recurrence };
     const [opening] = openings(calendarOf(recurrence.request), firedAtMs, { lookBackDays: 1, days: 0 });
     if (opening?.startMs === firedAtMs) return await reconcileSchedule(schedule, { isExposed });
+    // A Schedule of format 1 fired every minute, and Temporal starts a tick that was due at its move with the new action.
+    if (firedAtMs % 60_000 === 0 && firedAtMs <= (described.info.lastUpdatedAt?.getTime() ?? 0))
+      return 'no run was due. If this was a trigger, send it again';
 
     if (isExposed)
       throw refusal(

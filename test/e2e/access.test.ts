@@ -203,7 +203,7 @@ test("[extended] a schedule's run is refused once its creator has lost a right t
   );
 });
 
-test("a caller cannot have pawl use another's Secret, or a registry that is not listed", async () => {
+test("[extended] a caller cannot have pawl use another's Secret, or a registry that is not listed", async () => {
   const { namespace, account } = await startSecured(
     '--allow-registry',
     'registry.lab/team',

@@ -50,11 +50,11 @@ test.each([
     /supports only OwnNamespace, SingleNamespace/,
   ],
   ['an unknown StatefulSet', () => ['kafka', 'roll', 'kafak', '--all'], /no StatefulSet kafak in namespace default/],
-])('%s', async (_, args, message) => {
+])('[extended] %s', async (_, args, message) => {
   expect(await refusal(args())).toMatch(message);
 });
 
-test('two OperatorGroups, for which OLM itself gives no condition', async () => {
+test('[extended] two OperatorGroups, for which OLM itself gives no condition', async () => {
   const namespace = await createNamespace();
   for (const name of ['one', 'two']) {
     await namespace.create('operatorgroups', {
@@ -66,7 +66,7 @@ test('two OperatorGroups, for which OLM itself gives no condition', async () => 
   expect(await refusal(['run', 'bundle', image, '-n', namespace.name])).toContain('2 OperatorGroups (one, two)');
 });
 
-test('a StatefulSet that is not Kafka', async () => {
+test('[extended] a StatefulSet that is not Kafka', async () => {
   const namespace = await createNamespace();
   const labels = { app: 'web' };
   const containers = [{ name: 'web', image: 'registry.lab/busybox:1' }];
@@ -79,7 +79,7 @@ test('a StatefulSet that is not Kafka', async () => {
   );
 });
 
-test('credentials that the cluster rejects', async () => {
+test('[extended] credentials that the cluster rejects', async () => {
   const { server, caFile } = apiServer();
   const pawl = installation();
   const replica = await pawl.serve([
@@ -98,7 +98,7 @@ test('credentials that the cluster rejects', async () => {
   await offerHistory(replica, id, 'roll-kafka-failed');
 });
 
-test('a cluster without OLM', async () => {
+test('[extended] a cluster without OLM', async () => {
   const { server } = await startApiServer({ etcdPrefix: tempDir() });
   const kubeconfig = kubeconfigFor(server, { caFile: apiServer().caFile });
   const kubectl = (...args) => run('kubectl', ['--kubeconfig', kubeconfig, ...args]);

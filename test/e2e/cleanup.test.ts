@@ -93,7 +93,7 @@ scenario('[extended] a CRD stays while the operator is also installed in another
   await other.remove();
 });
 
-scenario('an unknown package is no failure, and nothing is deleted', async (t) => {
+scenario('[extended] an unknown package is no failure, and nothing is deleted', async (t) => {
   await t.create('OperatorGroup', 'operator-sdk-og', {});
 
   const cleanUp = async () => expect((await t.ok(t.cleanup('nobody'))).stdout).toContain('package "nobody" not found');

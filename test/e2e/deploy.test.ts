@@ -76,7 +76,7 @@ async function expectPoliciesToFit(other) {
   expect(namesOf(await select('pods -n pawl', fromPawl.podSelector))).toEqual(namesOf(pods));
 }
 
-test('two restricted replicas do every kind of operation with the roles in deploy/, and outlive their leader', async () => {
+test('[extended] two restricted replicas do every kind of operation with the roles in deploy/, and outlive their leader', async () => {
   const [ca, bundle, namespace] = await Promise.all([createCa(), pushBundle(), namespaceWithStorage()]);
   later(namespace.remove);
   await deploy(ca);
@@ -123,6 +123,13 @@ test('two restricted replicas do every kind of operation with the roles in deplo
   const deleted = await watchDeletions(namespace);
   expect(await operate('kafka', 'roll', 'shop', '--all', '--allow-quorum-loss', '--settle', '0').ended).toExitWith(0);
   expect(deleted().filter((pod) => pod.startsWith('shop'))).toEqual(['shop-main-0']);
+  await kubectl(`delete rolebinding pawl-kafka-apply ${n}`);
+  await until('a roll to be refused', async () =>
+    (await operate('kafka', 'roll', 'shop', '--all', '--allow-quorum-loss', '--dry-run').ended).stderr.includes(
+      'would not come back',
+    ),
+  );
+  await kubectl(`create rolebinding pawl-kafka-apply ${n} --clusterrole pawl-kafka-apply --serviceaccount pawl:pawl`);
   expect(await operate('kafka', 'delete', 'shop', '--delete-data').ended).toExitWith(0);
   expect(await namespace.names('podsets')).toEqual([]);
 });

@@ -19,7 +19,7 @@ async function serve() {
   return { grpcurl, call };
 }
 
-test('grpcurl starts an operation and follows it by reflection alone; a repeated request id returns the first', async () => {
+test('[extended] grpcurl starts an operation and follows it by reflection alone; a repeated request id returns the first', async () => {
   const [{ call }, bundle, namespace] = await Promise.all([serve(), pushBundle(), createNamespace()]);
   const request = { request_id: 'ci-1234', image: bundle.image, namespace: namespace.name, timeout: '300s' };
 
@@ -46,7 +46,7 @@ test('grpcurl starts an operation and follows it by reflection alone; a repeated
   expect((await page(newest.nextPageToken)).operations).toMatchObject([same]);
 });
 
-test('reflection describes the service with its comments, health answers, and errors have their codes', async () => {
+test('[extended] reflection describes the service with its comments, health answers, and errors have their codes', async () => {
   const { grpcurl, call } = await serve();
 
   expect((await grpcurl([], 'list')).stdout).toMatch(/grpc.health.v1.Health\n[^]*pawl.v1.Operations/);

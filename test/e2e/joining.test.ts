@@ -81,6 +81,22 @@ scenario(
   },
 );
 
+scenario('[extended] a paused upgrade does not go on under a Subscription that has become Automatic', async (t) => {
+  const [first, second] = await Promise.all([t.push(), t.push({ version: '2.0.0' })]);
+  await t.ok(t.install(first));
+  t.before('POST configmaps', () => t.ok(['ops', 'pause', 'automatic']));
+  const upgrade = t.pawl.start(t.upgrade(second, '--request-id', 'automatic', '-o', 'json'));
+  await upgrade.says(/paused: /);
+  t.intercept(undefined);
+  const [subscription] = await t.namespace.names('subscriptions');
+  await t.namespace.patch('subscriptions', subscription, { spec: { installPlanApproval: 'Automatic' } });
+
+  await t.ok(['ops', 'resume', 'automatic']);
+
+  expect(JSON.parse((await upgrade.ended).stdout).failure.message).toContain('Automatic since the operation began');
+  await t.expectRunning(first);
+});
+
 scenario('[extended] a paused cleanup does not remove a later install', async (t) => {
   const bundle = await t.push();
   await t.ok(t.install(bundle));

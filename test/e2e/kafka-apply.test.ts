@@ -97,7 +97,7 @@ async function certificateAt(host, port, ca) {
   return certificate;
 }
 
-test('a dry run writes nothing, an apply makes a working cluster, and a second changes nothing', async () => {
+test('[extended] a dry run writes nothing, an apply makes a working cluster, and a second changes nothing', async () => {
   documents.kafka.spec.entityOperator = { topicOperator: {} };
   const pawl = installation();
   const dryRun = await pawl.run(apply(['--dry-run']));

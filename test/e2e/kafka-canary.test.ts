@@ -88,6 +88,21 @@ test("[extended] the Services keep a listener's old port until the last broker h
   await pawl.run(['ops', 'cancel', 'port']);
   await pawl.until('port', ({ state }) => state === 'CANCELLED');
   expect([shop.deleted().length, await portsOf('shop-kafka-bootstrap')]).toEqual([1, [9095, 9093, 9092]]);
+  const targets = async () =>
+    (await shop.namespace.list('endpointslices'))
+      .filter(({ metadata }) => metadata.name.startsWith('shop-kafka-bootstrap'))
+      .flatMap(({ ports, endpoints }) =>
+        ports
+          .filter(({ name }) => name.startsWith('tcp-plain'))
+          .map(({ name, port }) => `${name} to ${port} on ${endpoints.length}`),
+      );
+  await until('the endpoints', async () => (await targets()).length === 4);
+  expect((await targets()).toSorted()).toEqual([
+    'tcp-plain-9092 to 9092 on 2',
+    'tcp-plain-9092 to 9095 on 1',
+    'tcp-plain-9095 to 9092 on 2',
+    'tcp-plain-9095 to 9095 on 1',
+  ]);
 
   expect(await pawl.run(shop.apply())).toExitWith(0);
   expect([await portsOf('shop-kafka-bootstrap'), await portsOf('shop-kafka-brokers')]).toEqual([

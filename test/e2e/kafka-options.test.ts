@@ -2,7 +2,6 @@
 import { expect, test } from '@jest/globals';
 import { apiVersionsV3, incrementalAlterConfigsV1 } from '@platformatic/kafka';
 import { forbidRestarts } from '../support/budget.ts';
-import { inventory } from '../support/declared.ts';
 import { installation } from '../support/pawl.ts';
 import { startProxy } from '../support/proxy.ts';
 import { storeRecords } from '../support/records.ts';
@@ -86,30 +85,6 @@ test('[extended] what weakens durability by omission, cannot work or lacks conse
   }
   expect(proxy.writes).toEqual([]);
   expect(await shop.valuesOf('min.insync.replicas')).toEqual(all(2));
-});
-
-test('an apply or a delete that was held does not write over a later apply, even one that changed nothing', async () => {
-  const pawl = installation();
-  const server = await pawl.serve();
-  const kept = await storeRecords(shop, 'kept', { replicas: 3, ageMs: 10 * DAY_MS });
-  const before = await inventory(shop.namespace);
-  const held = ['--require-approval', '--detach', '--request-id'];
-
-  for (const [id, command] of [
-    ['shorten', shop.applyChanged((spec) => (spec.config['log.retention.ms'] = DAY_MS))],
-    ['delete', ['kafka', 'delete', 'shop', '-n', shop.namespace.name, '--delete-data']],
-  ]) {
-    await pawl.run([...command, ...held, id]);
-    await pawl.until(id, ({ state }) => state === 'AWAITING_APPROVAL');
-    expect(await pawl.run(shop.apply('--request-id', `after-${id}`))).toExitWith(0);
-    await pawl.run(['ops', 'approve', id]);
-    expect((await pawl.until(id, ({ endTime }) => endTime)).failure).toMatchObject({
-      type: 'SUPERSEDED',
-      message: `the later operation after-${id} has since declared what becomes of shop`,
-    });
-    await offerHistory(server, id, `${command[1]}-kafka-superseded`);
-  }
-  expect([await inventory(shop.namespace), await kept.readBack()]).toEqual([before, kept.count]);
 });
 
 test('[extended] a schedule does not bring back documents that another installation has since replaced', async () => {

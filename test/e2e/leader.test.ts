@@ -25,7 +25,7 @@ async function startLeader(...args) {
 
 const watchOn = (standby, pawl, id) => pawl.run(['ops', 'watch', id, '--server', standby.grpc]);
 
-test('[extended] its Lease taken from it in the middle of a roll, the leader exits with code 1 and the other finishes', async () => {
+test('its Lease taken from it in the middle of a roll, the leader exits with code 1 and the other finishes', async () => {
   const { home, pawl, leader, startStandby, lease } = await startLeader();
   expect(await lease()).toMatchObject({
     leaseDurationSeconds: 15,
@@ -49,7 +49,7 @@ test('[extended] its Lease taken from it in the middle of a roll, the leader exi
   await offerHistory(server, 'roll', 'roll-kafka-leader-lost');
 });
 
-test('frozen just before a delete and thawed later, the leader exits with code 1, and no pod is replaced twice', async () => {
+test('[extended] frozen just before a delete and thawed later, the leader exits with code 1, and no pod is replaced twice', async () => {
   let frozen = false;
   const proxy = await startProxy(({ label }) => {
     if (label === 'PATCH leases' && !frozen && proxy.writes.some((write) => write.label.startsWith('PATCH pods')))

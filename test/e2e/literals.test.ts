@@ -108,7 +108,7 @@ test.concurrent("[extended] the values in a Kafka cluster's documents reach the 
   expect(await pawl.run(['kafka', 'delete', 'shop', '-n', namespace.name, '--delete-data'])).toExitWith(0);
 });
 
-test.concurrent("the values in a Subscription's config reach the operator, and no history or log", async () => {
+test.concurrent("[extended] the values in a Subscription's config reach the operator, and no history or log", async () => {
   const [namespace, first] = await Promise.all([createNamespace(), pushBundle()]);
   later(() => call('DELETE', crdPath(first.name)));
   const next = (version, options) => pushBundle({ name: first.name, version, ...options });

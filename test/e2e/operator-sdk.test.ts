@@ -39,7 +39,7 @@ scenario('[extended] operator-sdk upgrades and cleans up what pawl has installed
   await expectGone(t);
 });
 
-scenario('pawl upgrades and cleans up what operator-sdk has installed', async (t) => {
+scenario('[extended] pawl upgrades and cleans up what operator-sdk has installed', async (t) => {
   const [first, second] = await pushVersions(t, 2);
   expect(await t.sdk('run', 'bundle', first.image).ended).toExitWith(0);
   expect(await sdkObjects(t)).toHaveLength(2);

@@ -21,7 +21,10 @@ pawl.close();
 `;
 
 (root ? describe : describe.skip)('installed outside the checkout', () => {
-  test.each(['packed', 'git'])('%s: the command installs a bundle, and a typed program removes it', async (way) => {
+  test.each([
+    ['from a tarball', 'packed'],
+    ['[extended] from git', 'git'],
+  ])('%s, the command installs a bundle, and a typed program removes it', async (_, way) => {
     const cwd = join(root, way);
     const [bundle, namespace] = await Promise.all([pushBundle(), createNamespace()]);
     const pawl = installation();

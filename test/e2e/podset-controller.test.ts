@@ -16,7 +16,7 @@ async function comesBack(namespace, name, cause = () => namespace.delete('pods',
   await until(`a new ${name}`, async () => ![uid, undefined].includes(await uidOf(namespace, name)));
 }
 
-test('the leader alone creates missing pods, replaces failed ones and removes surplus ones, but leaves outdated ones', async () => {
+test('[extended] the leader alone creates missing pods, replaces failed ones and removes surplus ones, but leaves outdated ones', async () => {
   const { namespace, start } = await controlledNamespace();
   await (await start()).says(/became the leader/);
   const standby = await startProxy();

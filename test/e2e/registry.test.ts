@@ -72,7 +72,7 @@ test('a private registry is read with a CA secret and a pull secret, which stay 
   );
 });
 
-test('a bundle directory is refused by file and line, or if only an image could carry it', async () => {
+test('[extended] a bundle directory is refused by file and line, or if only an image could carry it', async () => {
   const pawl = installation();
   const failureFor = async (files) => (await pawl.json(['run', 'bundle', writeFiles(files)])).failure;
 

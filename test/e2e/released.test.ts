@@ -169,19 +169,25 @@ async function expectAllToGoOn(pawl, { kafka, deleted, waiting, paused, shop, be
     TIMEOUT_MS,
   );
 
-  test('goes on beside a replica of that release, and restarts no pod twice', async () => {
+  test('stays with a replica of that release until it stops, and restarts no pod twice', async () => {
     const kafka = await createKafka({ edit: quickSessions });
     const deleted = await watchDeletions(kafka.namespace);
     const old = installation({}, undefined, { program });
     const server = await old.serve();
-    await old.run([...kafka.roll, '--all', '--settle', '0', '--detach', '--request-id', 'roll']);
+    const pawl = installation({ TEMPORAL_ADDRESS: server.temporal, PAWL_KEY_FILE: `${old.stateDir}/shared-key` });
+    await old.run([...kafka.roll, '--all', '--canary', '--settle', '0', '--detach', '--request-id', 'roll']);
     await until('the first delete', () => deleted().length === 1, { intervalMs: 20 });
 
-    const pawl = installation({ TEMPORAL_ADDRESS: server.temporal, PAWL_KEY_FILE: `${old.stateDir}/shared-key` });
-    const worker = await pawl.replica(['worker', '--no-leader-election']);
+    const replica = await pawl.replica(['server', '--listen', '127.0.0.1:0', '--no-leader-election']);
+    const client = installation({ PAWL_SERVER: replica.grpc });
+    await client.until('roll', inState('AWAITING_APPROVAL'));
+    expect(await client.run(['ops', 'approve', 'roll'])).toExitWith(0);
+    await until('the second delete', () => deleted().length === 2, { intervalMs: 20 });
+    expect(replica.stderr).not.toContain('took over');
+    await server.kill();
 
-    await worker.says(/took over a workflow of the previous release/);
-    const { state, result } = await old.until('roll', ({ endTime }) => endTime);
+    await replica.says(/took over a workflow of the previous release/);
+    const { state, result } = await client.until('roll', ({ endTime }) => endTime);
     expect([state, result.rollKafka.restarted.toSorted(), deleted().toSorted()]).toEqual(['SUCCEEDED', PODS, PODS]);
     expect(await kafka.namespace.names('leases')).toEqual([]);
   });

@@ -148,7 +148,7 @@ test('[extended] evidence that has grown older than two seconds is not acted on'
   expect(kafka.deleted()).toEqual(['kafka-0']);
 });
 
-test('a dry run shows the order and the present blocker, and writes nothing', async () => {
+test('[extended] a dry run shows the order and the present blocker, and writes nothing', async () => {
   await forbidRestarts(kafka);
   const proxy = await startProxy();
 

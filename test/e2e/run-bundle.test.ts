@@ -244,7 +244,7 @@ scenario(
   },
 );
 
-scenario('killed five times, and Temporal once, the same command finishes the same operation', async (t) => {
+scenario('[extended] killed five times, and Temporal once, the same command finishes the same operation', async (t) => {
   const [bundle, pawl] = [await t.push(), installation()];
   for (const delayMs of [400, 1200, 2200, 4000, 8000]) {
     const command = pawl.start(t.install(bundle));

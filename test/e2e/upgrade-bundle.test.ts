@@ -12,7 +12,7 @@ const ROLLBACK = '--rollback-on-failure';
 const CRASHES = { script: 'sleep 20; exit 3', probe: false };
 
 scenario(
-  'a failed upgrade is rolled back with its CRD and objects intact, also past a new storage version',
+  '[extended] a failed upgrade is rolled back with its CRD and objects intact, also past a new storage version',
   async (t) => {
     const [first, broken] = await Promise.all([
       t.push({ mayRead: ['pods'] }),

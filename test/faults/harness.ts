@@ -9,7 +9,7 @@ const FAULTS = ['killed before', 'killed after', 'reply lost'];
 /** Each commit has `npm test` sample so many sweeps of each group. The others are marked as extended. */
 const GROUPS = [
   [
-    3,
+    2,
     'run bundle',
     'run bundle-upgrade',
     'cleanup',

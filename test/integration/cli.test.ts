@@ -102,7 +102,7 @@ test('a request id returns the first operation, however the flags are spelt, and
   expect(await pawl.run([...ROLL, '--request-id', 'one', '--settle', '1m', ...elsewhere])).toExitWith(2);
 });
 
-test('commands that start together share one Temporal, which keeps 30 days, and the last one out stops it', async () => {
+test('[extended] commands that start together share one Temporal, which keeps 30 days, and the last one out stops it', async () => {
   const pawl = offline();
 
   const operations = await Promise.all(['a', 'b', 'c'].map((name) => pawl.json(['kafka', 'roll', name, '--all'])));
@@ -122,7 +122,7 @@ test('commands that start together share one Temporal, which keeps 30 days, and 
   await expect(fetch(server.ui)).rejects.toThrow('fetch failed');
 });
 
-test('a server registers its search attributes in a Temporal namespace that lacks them', async () => {
+test('[extended] a server registers its search attributes in a Temporal namespace that lacks them', async () => {
   const first = await offline().serve();
   await temporal(first, 'operator', 'namespace', 'create', '-n', 'own');
   const pawl = offline({ TEMPORAL_ADDRESS: first.temporal, TEMPORAL_NAMESPACE: 'own' });

@@ -40,7 +40,7 @@ Next openings:
   expect(await check('tomorrow')).toMatchObject(refused('"tomorrow" is no date'));
 });
 
-test('a window that cannot be used is refused, and so is a schedule without one', async () => {
+test('[extended] a window that cannot be used is refused, and so is a schedule without one', async () => {
   const pawl = offline();
   expect(await pawl.run(['schedule', 'list'])).toMatchObject(refused('need a lasting server'));
   await pawl.serve();
@@ -57,7 +57,7 @@ test('a window that cannot be used is refused, and so is a schedule without one'
   expect(await pawl.json(['ops', 'list'])).toEqual({ operations: [] });
 });
 
-test('a schedule runs once in an opening, not while it is paused, and again when it is triggered', async () => {
+test('[extended] a schedule runs once in an opening, not while it is paused, and again when it is triggered', async () => {
   const pawl = offline();
   await pawl.serve();
   const window = windowIn(20, 3600);
@@ -184,7 +184,7 @@ test('[extended] triggers that come faster than the index, and just as the windo
     expect(Date.parse(createTime)).toBeGreaterThanOrEqual(Date.parse(runs[index].endTime));
 });
 
-test('ops list filters and pages, and the metrics count what it lists and hold what the alerts ask for', async () => {
+test('[extended] ops list filters and pages, and the metrics count what it lists and hold what the alerts ask for', async () => {
   const pawl = offline();
   const server = await pawl.serve(['--no-leader-election', '--metrics-listen', '127.0.0.1:0']);
   await Promise.all([
@@ -235,7 +235,7 @@ test('[extended] with every worker down, ops get and ops list ask Temporal itsel
   });
 });
 
-test('doctor fails for a Temporal or a cluster that does not answer', async () => {
+test('[extended] doctor fails for a Temporal or a cluster that does not answer', async () => {
   const { code, stdout } = await offline({ TEMPORAL_ADDRESS: '127.0.0.1:2' }).run(['doctor']);
 
   expect(code).toBe(1);

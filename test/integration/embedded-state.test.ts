@@ -5,8 +5,8 @@ import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { expect, test } from '@jest/globals';
-import { lock } from '../../src/worker/file-lock.ts';
 import { freePorts } from '../../src/worker/dev-server/ports.ts';
+import { lock } from '../../src/worker/file-lock.ts';
 import { kubeconfigFor } from '../support/kube.ts';
 import { offline, PAWL } from '../support/pawl.ts';
 import { start, tempDir } from '../support/process.ts';
@@ -42,7 +42,7 @@ function execute(pawl, sql) {
   }
 }
 
-test('a first start that is killed again and again, each time later, leaves a state directory that works', async () => {
+test('[extended] a first start that is killed again and again, each time later, leaves a state directory that works', async () => {
   const pawl = offline();
   // The finished schema takes about 600 kB.
   for (const bytes of [0, 100_000, 400_000]) {
@@ -73,7 +73,7 @@ test('a Temporal that is killed comes back at its address, and ends by itself wh
   await allEnded(pawl);
 });
 
-test('a command waits for its Temporal to come back, also if that takes longer than a call to a server may', async () => {
+test('[extended] a command waits for its Temporal to come back, also if that takes longer than a call to a server may', async () => {
   const directory = tempDir();
   const [bin, slow, kubeconfig] = ['temporal', 'slow', 'kubeconfig'].map((name) => join(directory, name));
   writeFileSync(bin, `#!/bin/sh\n[ "$1" = server ] && [ -e ${slow} ] && sleep 9\nexec temporal "$@"\n`, {
@@ -94,7 +94,7 @@ test('a command waits for its Temporal to come back, also if that takes longer t
   expect(await ended).toMatchObject({ failure: { message: expect.stringContaining('Kubernetes API') } });
 });
 
-test('a corrupt database is named, and left as it is', async () => {
+test('[extended] a corrupt database is named, and left as it is', async () => {
   const pawl = offline();
   await pawl.run(LIST);
   const whole = readFileSync(databaseOf(pawl));
@@ -112,14 +112,19 @@ test('a corrupt database is named, and left as it is', async () => {
 });
 
 // CI has one Temporal CLI. A database that lacks a table and a column stands in for that of an older one.
-test('a newer Temporal CLI opens the database, with its waiting operation and its schedule', async () => {
+test('[extended] a newer Temporal CLI opens the database, with its waiting operation and its schedule', async () => {
   const pawl = offline();
   const { flags } = windowIn(3600, 7200);
   const before = await pawl.serve();
   expect(await pawl.run(['schedule', 'create', 'nightly', ...ROLL, ...flags])).toExitWith(0);
   await temporal(before, 'workflow', 'start', '--type', 'any', '--task-queue', 'idle', '--workflow-id', 'waiting');
   const listed = (server) =>
-    until('both', async () => /^(?=[^]*waiting)(?=[^]*nightly)/.test(await temporal(server, 'workflow', 'list')));
+    until(
+      'both',
+      async () =>
+        (await temporal(server, 'workflow', 'list')).includes('waiting') &&
+        (await temporal(server, 'schedule', 'list')).includes('nightly'),
+    );
   await listed(before);
   before.signal('SIGTERM');
   await before.ended;
@@ -180,7 +185,7 @@ if (IS_ROOT) {
     return { pawl, fill, free: () => rmSync(join(seen, 'ballast')), database: join(seen, 'temporal.db') };
   }
 
-  test('a full disk is named before, during and after the first start, and all works once there is room', async () => {
+  test('[extended] a full disk is named before, during and after the first start, and all works once there is room', async () => {
     const { pawl, fill, free, database } = await onSmallDisk();
     const FULL = /the disk that holds the state directory \S+ is full\. Free some space/;
     const refused = { code: 1, stderr: expect.stringMatching(FULL) };

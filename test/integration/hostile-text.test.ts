@@ -20,7 +20,7 @@ const READABLE = 'שלום می\u200cخواهم 日本語 👩\u200d💻';
 const HOSTILE = `\u001b]0;title\u0007\u009b2J\r![x](http://127.0.0.1/x.png) <img src=x> **bold**\nforged\u2028forged\u2029\u0085\u202e\u2067\u200f ${READABLE}`;
 const CONTROL = /[^\P{Cc}\n]|[\p{Zl}\p{Zp}\p{Bidi_Control}]|^\s*forged/mu;
 
-test('a reason stays text on a terminal, in JSON and in Markdown', async () => {
+test('[extended] a reason stays text on a terminal, in JSON and in Markdown', async () => {
   const pawl = offline();
   const server = await pawl.serve();
   const api = connect(server.grpc);
@@ -59,11 +59,12 @@ test('no text of a plan, result, step, blocker or failure makes a line of its ow
     );
   const kindsOf = (field, schema) =>
     schema.fields.map(({ localName, message }) => ({
+      kind: localName.replace(/^./, (letter) => letter.toUpperCase()),
       [field]: { kind: { case: localName, value: hostile(message) } },
     }));
   const writes = [process.stdout, process.stderr].map((stream) => jest.spyOn(stream, 'write').mockReturnValue(true));
   try {
-    for (const kind of [...kindsOf('plan', PlanSchema), ...kindsOf('result', ResultSchema)]) {
+    for (const kind of [{}, ...kindsOf('plan', PlanSchema), ...kindsOf('result', ResultSchema)]) {
       const operation = create(OperationSchema, { ...hostile(OperationSchema), dryRun: true, ...kind });
       printOperation(operation, { output: 'text' });
       printEnding(operation, { output: 'text' });
@@ -91,7 +92,7 @@ test('an Event has one line that Kubernetes accepts, and Markdown no list of a s
   expect(['1. a', '- a', '---', '    a', '1.5 a'].map(asText)).toEqual(['1\\. a', '\\- a', '\\---', 'a', '1.5 a']);
 });
 
-test('what an API server says stays text in the log', async () => {
+test('[extended] what an API server says stays text in the log', async () => {
   const apiServer = createServer((_, response) => response.writeHead(503).end(JSON.stringify({ message: HOSTILE })));
   await once(apiServer.listen(0, '127.0.0.1'), 'listening');
   later(() => apiServer.close());

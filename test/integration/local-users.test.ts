@@ -74,7 +74,7 @@ if (IS_ROOT) {
   );
 }
 
-test('state files are private, also those that were there before, and the directory keeps its mode', async () => {
+test('[extended] state files are private, also those that were there before, and the directory keeps its mode', async () => {
   const pawl = offline();
   const modeOf = (name) => statSync(join(pawl.stateDir, name)).mode & 0o777;
   for (const name of ['users.lock', 'temporal.log', 'notes']) writeFileSync(join(pawl.stateDir, name), '');
@@ -87,7 +87,7 @@ test('state files are private, also those that were there before, and the direct
   expect(['.', ...names].filter((name) => modeOf(name) & 0o077)).toEqual(['.', 'notes']);
 });
 
-test('where no network namespace can be made, doctor warns of it, and only signals that pawl has signed count', async () => {
+test('[extended] where no network namespace can be made, doctor warns of it, and only signals that pawl has signed count', async () => {
   const PATH = tempDir();
   for (const tool of ['dirname', 'node', 'temporal'])
     symlinkSync((await run('sh', ['-c', `command -v ${tool}`])).trim(), join(PATH, tool));

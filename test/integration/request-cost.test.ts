@@ -64,7 +64,7 @@ test('a long run of digits is no duration', () => {
   ]);
 });
 
-test('a server refuses in words that fit a status, and limits open watches', async () => {
+test('[extended] a server refuses in words that fit a status, and limits open watches', async () => {
   const server = await offline().serve();
   const [api, bare] = [connect(server.grpc), new Client(server.grpc, credentials.createInsecure())];
   later(() => [api, bare].map((client) => client.close()));

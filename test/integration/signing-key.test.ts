@@ -97,7 +97,7 @@ test('documents can be decrypted only with their key, and for their namespace', 
   expect(() => keyOf('a').decrypt(encrypted, { ...place, namespace: 'other' })).toThrow('another key');
 });
 
-test('a run whose server stopped before confirming it waits, and goes on when the request is repeated', async () => {
+test('[extended] a run whose server stopped before confirming it waits, and goes on when the request is repeated', async () => {
   const pawl = offline();
   const server = await pawl.serve();
   const api = connect(server.grpc);
@@ -123,7 +123,7 @@ test('a run whose server stopped before confirming it waits, and goes on when th
   expect((await pawl.until('it', ({ endTime }) => endTime)).failure.message).toContain('Kubernetes API server');
 });
 
-test('a lost key is replaced only with consent, and the old one is refused after that', async () => {
+test('[extended] a lost key is replaced only with consent, and the old one is refused after that', async () => {
   const pawl = offline();
   const path = join(pawl.stateDir, 'key');
   await pawl.run(['ops', 'list']);

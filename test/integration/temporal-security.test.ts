@@ -38,7 +38,7 @@ async function startGateway(address, ca) {
   return `127.0.0.1:${gateway.address().port}`;
 }
 
-test('a server works through mTLS with an API key, and each thing that is missing is named', async () => {
+test('[extended] a server works through mTLS with an API key, and each thing that is missing is named', async () => {
   const [real, ca] = await Promise.all([offline().serve(), createCa()]);
   const client = await ca.issue('pawl');
   const env = {

@@ -45,6 +45,7 @@ const GROUPS = {
   leases: 'apis/coordination.k8s.io/v1',
   poddisruptionbudgets: 'apis/policy/v1',
   podsets: 'apis/pawl.dev/v1alpha1',
+  endpointslices: 'apis/discovery.k8s.io/v1',
   kafkas: 'apis/kafka.strimzi.io/v1',
   kafkarebalances: 'apis/kafka.strimzi.io/v1',
   strimzipodsets: 'apis/core.strimzi.io/v1',

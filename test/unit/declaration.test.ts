@@ -267,6 +267,7 @@ test("the Services keep a listener's old port for as long as a pod listens on it
     [9090, 9091, 9095, 9093, 9092],
     [9095, 9093, 9092],
   ]);
+  expect(during[1].spec.ports.map(({ targetPort }) => targetPort)).toEqual(['tcp-plain', undefined, 'tcp-plain']);
   expect(servicesWith(2, during)).toEqual(during);
   expect(servicesWith(3, during)).toEqual(after.drafts.filter(({ kind }) => kind === 'Service'));
 });

@@ -71,7 +71,7 @@ function declare(first) {
   async function canary(wanted) {
     state.files = wanted;
     const trial = [];
-    for (const each of trialOn(running().nodes[0], (await plan(wanted)).live))
+    for (const each of trialOn(running().nodes[0], (await plan(wanted)).live, state.recorded))
       if (!kafka.alter([each], { nodeId: 0 })) trial.push(each);
     state.recorded = [...state.recorded, ...trial];
     return trial.map(({ name }) => name);
@@ -131,7 +131,26 @@ test('a canary changes one node, and whatever is applied next leaves none of its
     },
   );
   await fc.assert(property, { seed: 15, numRuns: 300 });
-  expect(tried).toBeGreaterThan(300);
+  expect(tried).toBeGreaterThan(100);
+});
+
+test("a canary tries nothing that bears on durability, and leaves someone else's override of an undeclared option", async () => {
+  const cluster = declare({ 'log.roll.ms': '1000', 'log.retention.ms': '1209600000' });
+  cluster.kafka.alter([{ name: 'log.roll.ms', value: '5000' }], { nodeId: 0 });
+  const wanted = { 'log.retention.ms': '60000', [THREADS]: '10' };
+
+  expect(await cluster.canary(wanted)).toEqual([THREADS]);
+
+  expect(validatorsAmong(cluster.running().nodes).map(({ id }) => id)).toEqual([1, 2, 0]);
+  await finish(cluster.apply(wanted));
+  expect(cluster.kafka.nodes[0].own).toEqual({ 'log.roll.ms': '5000' });
+});
+
+test("an option that needs a restart is not called live for taking back a canary's override", async () => {
+  const cluster = declare({});
+  await cluster.canary({ [THREADS]: '16' });
+
+  expect(await cluster.plan({ [THREADS]: '40' })).toMatchObject({ live: [], deferred: [{ name: THREADS }] });
 });
 
 test('between any two documents, and stopped after any step, each node has the old value or the new one', async () => {

@@ -102,6 +102,12 @@ async function faultsAfter(events) {
   const isRestarting = before.memo.progress?.step?.startsWith('restart ');
 
   const { state, failure, dryRun } = await operation.finish((seen) => {
+    if (
+      before.restarted.length > 0 &&
+      seen.blocker.message.includes('has changed') &&
+      seen.planDigest !== before.memo.progress.planDigest
+    )
+      cluster.violations.push('it asked again for what was approved');
     if (seen.state === 'PAUSED' && !isRestarting)
       cluster.violations.push(...cluster.writes.map((write) => `${write} in a pause`));
   });

@@ -27,7 +27,13 @@ test('every kind has a scenario', () => {
   expect(new Set(Object.values(SCENARIOS).map(({ kind }) => kind))).toEqual(new Set(KINDS.map(({ name }) => name)));
 });
 
-describe.each(Object.entries(SCENARIOS))('%s', (_, scenario) => {
+// A rollback is the longest way through, and the interleavings take it too.
+const cases = Object.entries(SCENARIOS).map(([name, scenario]) => [
+  scenario.cluster?.failAt ? `[extended] ${name}` : name,
+  scenario,
+]);
+
+describe.each(cases)('%s', (_, scenario) => {
   let plain;
   const undisturbed = () =>
     (plain ??= start(pawl, scenario).then(async (operation) => outcomeOf(operation, await operation.finish())));

@@ -60,6 +60,35 @@ test.concurrent('a paused operation whose release has failed tries again, and sh
   expect(operation.cluster.writes).toHaveLength(1);
 });
 
+test.concurrent.each(['resumeOperator', 'signRecord'])(
+  'an error in %s during a pause is only retried',
+  async (name) => {
+    const pods = Array.from({ length: name === 'signRecord' ? 20 : 1 }, (_, index) => `kafka-${index}`);
+    const prepare = (operation) => {
+      const fail = once(() => operation.signal('pause').then(() => Promise.reject(new Error('not just now'))));
+      operation.cluster.before = (each) => each === name && fail();
+    };
+    const operation = await start(pawl, { ...ROLL, cluster: { pods, strimzi: { name: 'kafka' } } }, { prepare });
+
+    expect((await operation.finish()).state).toBe('SUCCEEDED');
+    expect(operation.cluster).toMatchObject({ calls: expect.arrayContaining([name]), violations: [] });
+  },
+);
+
+test.concurrent('an apply that holds after verifying its nodes verifies them again before it raises the metadata version', async () => {
+  const { kind, fields } = SCENARIOS['an apply with a canary'];
+  const prepare = pauseAfter('retirePorts');
+  const operation = await start(pawl, { kind, fields, cluster: { pods: [] } }, { prepare, canary: false });
+
+  const { failure } = await operation.finish(() =>
+    on('before', 'verifyNodes', () =>
+      Promise.reject(new PawlError('INSTALL_FAILED', 'a node is down', { nextStep: 'Mend it' })),
+    )(operation),
+  );
+
+  expect([failure.message, operation.cluster.writes.at(-1)]).toEqual(['a node is down', 'retirePorts']);
+});
+
 test.concurrent('a bug in workflow code undoes nothing and says so, and a corrected release goes on', async () => {
   const code = readFileSync(BUNDLE, 'utf8');
   const broken = code.replace('const verb = isUpgrade ?', 'const verb = isUpgrade.a.b ?');

@@ -200,21 +200,20 @@ async function write(step, cluster, name, args, disruptive) {
 export async function standIns() {
   const real = [runtime, ...(await Promise.all(KINDS.map(loadSteps)))].flatMap(stepsIn);
   const standIn =
-    (name, { disruptive }) =>
+    (name, { disruptive, body }) =>
     async (step, args) => {
       const cluster = clusters.get(step.operation.id);
       await cluster.before(name, step, args);
+      if (name === 'signRecord') return body(step, args);
       const result = await ((READS[name] ?? LOCKING[name])?.(cluster, args) ??
         write(step, cluster, name, args, disruptive));
       await cluster.after(name, step, args);
       return result;
     };
-  return Object.fromEntries(
-    real.map(([name, step]) => [name, name === 'signRecord' ? step : { ...step, body: standIn(name, step) }]),
-  );
+  return Object.fromEntries(real.map(([name, step]) => [name, { ...step, body: standIn(name, step) }]));
 }
 
 /** Whether the step belongs to a kind's own course, and not to a hold. */
 export function isOwnStep(name) {
-  return !(name in LOCKING) && !['checkPackage', 'checkSubscription', 'reviewRoll'].includes(name);
+  return !(name in LOCKING) && !['checkPackage', 'checkSubscription', 'reviewRoll', 'signRecord'].includes(name);
 }

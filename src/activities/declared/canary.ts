@@ -22,7 +22,7 @@ export interface Trial extends Outcome {
   readonly question?: string;
 }
 
-/** An option that Kafka takes only for the whole cluster is not changed at all, and waits for the approval too. */
+/** An option that cannot be confined to one broker is not changed at all, and waits for the approval too. */
 export function tryOptions(
   step: Step,
   { cluster: name, except, expected }: { cluster: string; except: readonly string[]; expected: readonly string[] },
@@ -37,17 +37,17 @@ export function tryOptions(
     const live = planned?.live ?? expected;
     if (!ledger || live.length === 0 || brokers < 2) return { options: [] };
 
-    // The choice must come out the same for another attempt, or a second broker would get the options.
-    const silent = recorded.find(({ nodeId }) => nodeId !== undefined && !nodes.some(({ id }) => id === nodeId));
-    if (silent && step.isRetry) throw new KafkaError('silent', `broker ${silent.nodeId}, the canary, does not answer`);
-    const hasTrial = (id: number) => Number(recorded.some(({ nodeId }) => nodeId === id));
+    // Once a broker has had a trial, no other gets one, even if that broker has fallen silent over it.
+    const [earlier] = [...wanted.keys()].filter((pod) =>
+      recorded.some(({ nodeId }) => nodeId !== undefined && pod.endsWith(`-${nodeId}`)),
+    );
     const [canary] = nodes
-      .filter((node) => node.broker && !except.includes(node.name))
-      .toSorted((a, b) => hasTrial(b.id) - hasTrial(a.id) || a.id - b.id);
+      .filter((node) => node.broker && !except.includes(node.name) && node.name === (earlier ?? node.name))
+      .toSorted((a, b) => a.id - b.id);
     const admin = canary && (await cluster.link(canary.pod)).client.admin;
     const nodeId = canary?.id;
     const trial: Override[] = [];
-    const candidates = canary ? trialOn(canary, live) : [];
+    const candidates = canary ? trialOn(canary, live, recorded) : [];
     // They are tried together first, as one option can depend on another.
     if (admin && candidates.length > 0 && !(await admin.alter(candidates, { nodeId, validateOnly: true })))
       trial.push(...candidates);
@@ -81,6 +81,7 @@ export function tryOptions(
       live.filter((option) => !trial.some((each) => each.name === option)),
     );
     const outcome = [
+      ...(earlier && !canary ? [`${earlier} has been given new options, and is silent or skipped`] : []),
       ...(options.length > 0 ? [`${canary?.name} runs with the new ${formatList(options, 10)}`] : []),
       ...(untried.length > 0 ? [`${formatList(untried, 10)} cannot be tried on one broker`] : []),
     ].join('; ');

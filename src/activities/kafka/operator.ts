@@ -18,8 +18,6 @@ export async function pauseOperator(step: Step, ref: StrimziRef): Promise<{ outc
 }
 
 export async function resumeOperator(step: Step, ref: StrimziRef): Promise<Outcome> {
-  // It may run because of a pause or a cancel, so neither may end it.
-  step.commit();
   step.onOrphaned = () => releasePause(step, ref);
   const { wasOurs, stays } = await releasePause(step, ref).catch((error: unknown) => {
     if (!(error instanceof KubeError)) throw error;

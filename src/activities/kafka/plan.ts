@@ -50,7 +50,19 @@ export async function planRoll(
   const freeze = target.strimzi && (await readFreeze(step));
   const ailments = [...ailmentsOf(surveyed.situation), ...(freeze ? [freeze] : [])].map(({ message }) => message);
   const warnings = [...ailments, ...surveyed.warnings];
-  return { ...(await drawUp(step, { target, named, request, policy, ...surveyed, warnings })), ailments };
+  const planned = await drawUp(step, { target, named, request, policy, ...surveyed, warnings });
+  const isDeclared = target.podSets !== undefined && planned.plan.pods.length > 0;
+  return { ...planned, ailments, refusal: planned.refusal ?? (isDeclared ? await recreationRefusal(step) : undefined) };
+}
+
+/** The pods of a declared cluster come back only if pawl creates them. */
+async function recreationRefusal({ kube, namespace }: Step): Promise<Failure | undefined> {
+  if (await kube.reviews.may({ namespace, verb: 'create', group: '', resource: 'pods' })) return undefined;
+  return {
+    type: 'FORBIDDEN',
+    message: `pawl may not create pods in namespace ${namespace}, so a pod of a declared cluster would not come back`,
+    nextStep: 'Give it the ClusterRole pawl-kafka-apply there',
+  };
 }
 
 /** The basis of a roll that has begun, whose pods must not be chosen again. */

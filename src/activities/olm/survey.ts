@@ -1,5 +1,5 @@
 // What an install or upgrade found before its first write, and whether that still stands.
-import type { Subscription } from '../../clients/kube/apis/operators-v1alpha1.ts';
+import { Subscription } from '../../clients/kube/apis/operators-v1alpha1.ts';
 import type { CatalogSpec, Pointer } from '../../olm/catalog.ts';
 import type { Index } from '../../olm/index-image.ts';
 import type { InstallStrategy } from '../../olm/install-strategy.ts';
@@ -52,8 +52,13 @@ export async function expectUnsuperseded(step: Step, since: Since | undefined, s
 /** After a hold: throws if someone has removed or replaced the package meanwhile. */
 export async function checkPackage(
   step: Step,
-  { since, serving }: { since: Since; serving?: CatalogSpec },
+  { since, serving, needsManual }: { since: Since; serving?: CatalogSpec; needsManual: boolean },
 ): Promise<Outcome> {
   await expectUnsuperseded(step, since, serving);
+  const { subscription: name } = since.survey.approach;
+  const present = needsManual ? await step.kube.resource(Subscription, step.namespace).get(name) : undefined;
+  // OLM would then install the bundle with nobody reviewing its plan.
+  if (present && present.spec.installPlanApproval !== 'Manual')
+    expectUnchanged(`someone has made the Subscription ${name} Automatic since the operation began`);
   return {};
 }

@@ -138,7 +138,7 @@ async function authority(
   if (!isOurs && !(key && certificate))
     throw new CertificateProblem(
       key ? caCertificate : caKey,
-      `does not exist or has no ${key ? 'ca.crt' : 'ca.key'}`,
+      `does not exist or has no ${key ? 'ca.crt' : 'ca.key'} that is text in UTF-8`,
       'Create it, or set generateCertificateAuthority to true',
     );
   if (!key && trusted.length > 0) throw new CertificateProblem(caKey, "no longer holds the CA's key", restore);
@@ -181,7 +181,7 @@ function listenerCertificates({ declaration }: Layout, present: ReadonlyMap<stri
       if (content?.[key]) return content[key];
       throw new CertificateProblem(
         source.secretName,
-        content ? `has no key ${key}` : 'does not exist',
+        content ? `has no key ${key} that is text in UTF-8` : 'does not exist',
         `Check brokerCertChainAndKey of the listener ${listener.name}`,
       );
     };

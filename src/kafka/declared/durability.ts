@@ -35,12 +35,16 @@ const GUARDED: Readonly<Record<string, readonly [fallback: string, weakens: Weak
   'offsets.retention.minutes': ['10080', falls],
 };
 
+export function bearsOnDurability(name: string): boolean {
+  return Object.hasOwn(GUARDED, name);
+}
+
 export function weakens(name: string, from: string, to: string): boolean {
-  return Object.hasOwn(GUARDED, name) && (GUARDED[name]?.[1](from, to) ?? false);
+  return bearsOnDurability(name) && (GUARDED[name]?.[1](from, to) ?? false);
 }
 
 export function durabilityOf(options: Options): Options {
-  return Object.fromEntries(Object.entries(options).filter(([name]) => Object.hasOwn(GUARDED, primaryName(name))));
+  return Object.fromEntries(Object.entries(options).filter(([name]) => bearsOnDurability(primaryName(name))));
 }
 
 /** A line that is lost or misspelt must not do what only a value that someone wrote may. */

@@ -98,17 +98,24 @@ export function isTrial(node: Configured, name: string, recorded: readonly Overr
   );
 }
 
+export function hasForeignOverride(node: Configured, name: string, recorded: readonly Override[]): boolean {
+  const { node: own, cluster } = stateOf(node, name) ?? {};
+  return (
+    (own !== undefined && !isTrial(node, name, recorded)) ||
+    (cluster !== undefined && !isOwn({ name, value: cluster }, [node], recorded))
+  );
+}
+
 /** Someone else's override of an option that is not declared stays, so it is as good as the default. */
 export function isSettled(node: Configured, name: string, recorded: readonly Override[]): boolean {
   const state = stateOf(node, name);
   if (!state) return synonymsOf(name).every((each) => node.loaded[each] === node.wanted[each]);
-  const { declared, cluster, inForce, target, hasTarget } = state;
+  const { declared, inForce, target, hasTarget } = state;
   // A trial's value was declared once, and hides whatever lies beneath it.
   if (isTrial(node, name, recorded) && !isSameValue(inForce, target)) return false;
-  const isOthers =
-    (state.node !== undefined && !isTrial(node, name, recorded)) ||
-    (cluster !== undefined && !isOwn({ name, value: cluster }, [node], recorded));
-  return (declared === undefined && isOthers) || (hasTarget && isSameValue(inForce, target));
+  return (
+    (declared === undefined && hasForeignOverride(node, name, recorded)) || (hasTarget && isSameValue(inForce, target))
+  );
 }
 
 /** What the pod's annotation should say, once the options in `live` have been changed too. */

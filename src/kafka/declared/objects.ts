@@ -8,7 +8,7 @@ import { type Ledger, type Node, volumesOf } from './ledger.ts';
 import { LOGGING_FILES } from './logging.ts';
 import { APPLIED, DELETE_CLAIM, LABELS, labelsOf, namesOf, PORTS } from './names.ts';
 import { formatProperties, optionsFor } from './options.ts';
-import { claimName, podOf, type Stamps } from './pod.ts';
+import { claimName, podOf, type Stamps, portNameOf } from './pod.ts';
 import { type Layout, ownProperties } from './properties.ts';
 import type { Declaration } from './schema.ts';
 import { metadataVersionAt } from './versions.ts';
@@ -115,11 +115,10 @@ export function servicesOf({ name: cluster, kafka }: Declaration): Draft[] {
 
 /** Clients of a listener that is no longer declared must reach the brokers that have not restarted yet. */
 export function withPortsInUse(drafts: readonly Draft[], present: readonly KubeObject[]): Draft[] {
-  const served = new Set(
-    present
-      .filter((object): object is Pod => object.kind === 'Pod')
-      .flatMap(({ spec }) => spec.containers.flatMap(({ ports }) => ports.map(({ containerPort }) => containerPort))),
-  );
+  const brokers = present
+    .filter((object): object is Pod => object.kind === 'Pod' && object.metadata.labels[LABELS.broker] === 'true')
+    .map(({ spec }) => spec.containers.flatMap(({ ports }) => ports.map(({ containerPort }) => containerPort)));
+  const served = new Set(brokers.flat());
   return drafts.map((draft) => {
     if (draft.kind !== 'Service') return draft;
     const live = present.find((object) => refOf(object) === refOf(draft)) as
@@ -128,9 +127,14 @@ export function withPortsInUse(drafts: readonly Draft[], present: readonly KubeO
     const kept = (live?.spec?.ports ?? [])
       .filter(({ port }) => served.has(port) && !draft.spec.ports.some((each) => each.port === port))
       .map(({ name, port }) => ({ name, port }));
-    return kept.length > 0
-      ? withHash({ ...draft, spec: { ...draft.spec, ports: [...draft.spec.ports, ...kept] } })
-      : draft;
+    if (kept.length === 0) return draft;
+    const ports = [...draft.spec.ports, ...kept].map((each) => {
+      // By its name, a port leads to whichever number each broker listens on just now.
+      const listener = /^tcp-(.+)-\d+$/.exec(each.name)?.[1];
+      const isMoving = kept.includes(each) || brokers.some((ports) => !ports.includes(each.port));
+      return listener && isMoving && !draft.spec.clusterIP ? { ...each, targetPort: portNameOf(listener) } : each;
+    });
+    return withHash({ ...draft, spec: { ...draft.spec, ports } });
   });
 }
 

@@ -38,6 +38,10 @@ export function claimName(volume: string, { name }: Node): string {
   return `${volume}-${name}`;
 }
 
+export function portNameOf(listener: string): string {
+  return `tcp-${listener}`.replace(/-(replication|ctrlplane)$/, '$1');
+}
+
 export function podOf(layout: Layout, node: Node, stamps: Stamps): PodManifest {
   const { name: cluster, kafka } = layout.declaration;
   const { version, image = `apache/kafka:${version}`, listeners, config, ...shared } = kafka.spec.kafka;
@@ -55,7 +59,7 @@ export function podOf(layout: Layout, node: Node, stamps: Stamps): PodManifest {
     ...(broker ? [{ name: 'tcp-replication', containerPort: PORTS.replication }] : []),
     ...(broker
       ? listeners.map((each) => ({
-          name: `tcp-${each.name}`.replace(/-(replication|ctrlplane)$/, '$1'),
+          name: portNameOf(each.name),
           containerPort: each.port,
         }))
       : []),

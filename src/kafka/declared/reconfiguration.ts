@@ -1,7 +1,17 @@
 // How options get from their old values to their new ones, with no third value in between. Kafka ranks a node's
 // override above the cluster's, and that above the file. So an override is set to the new value, or it stays until
 // what lies under it has that value.
-import { type Configured, isOwn, managedOn, type OptionState, type Override, stateOf, isTrial } from './in-force.ts';
+import { bearsOnDurability } from './durability.ts';
+import {
+  type Configured,
+  isOwn,
+  managedOn,
+  type OptionState,
+  type Override,
+  stateOf,
+  isTrial,
+  hasForeignOverride,
+} from './in-force.ts';
 import { hasPlaceholder, isSameValue, type Options, reads } from './options.ts';
 
 export interface Alteration {
@@ -66,16 +76,23 @@ export async function planReconfiguration(running: Running, askKafka: Validate):
   );
   return {
     alterations: alterations.length > 0 ? alterations : ofNodes,
-    live: [...new Set([...live, ...ofNodes.map(({ name }) => name)])].sort(),
+    live: [...new Set([...live, ...ofNodes.map(({ name }) => name)])]
+      .filter((name) => !deferred.some((each) => each.name === name))
+      .sort(),
     deferred,
   };
 }
 
-/** The brokers that run with what their sources say come first. Any other refuses every change, whatever it is. */
+/**
+ * The brokers that run with what their sources say come first, as any other refuses every change. Among them, one with
+ * overrides of its own comes last, as those hide the value that it is asked about.
+ */
 export function validatorsAmong<T extends Configured>(nodes: readonly T[]): T[] {
   const follows = (node: T) =>
     [...node.settings.keys()].every((name) => !THREAD_COUNT.test(name) || followsSources(stateOf(node, name)));
-  return nodes.filter(({ broker }) => broker).toSorted((a, b) => Number(follows(b)) - Number(follows(a)));
+  const rank = (node: T) =>
+    (follows(node) ? 0 : 2) + Number([...node.settings.values()].some(({ sources }) => 'node' in sources));
+  return nodes.filter(({ broker }) => broker).toSorted((a, b) => rank(a) - rank(b));
 }
 
 function followsSources(state: OptionState | undefined): boolean {
@@ -156,12 +173,21 @@ function nodeAlteration(node: Configured, name: string, isLive: boolean, isOfCan
   return value === undefined || isSameValue(value, state.node) ? undefined : { name, value, nodeId: node.id };
 }
 
-/** What gives one broker, by overrides of its own, the values that the options in `live` are about to get everywhere. */
-export function trialOn(node: Configured, live: readonly string[]): (Alteration & Override)[] {
+/**
+ * What gives one broker, by overrides of its own, the values that the options in `live` are about to get everywhere.
+ * Those that bear on durability are left out, as followers delete what their leader has, and a controller's own
+ * override holds for every topic.
+ */
+export function trialOn(
+  node: Configured,
+  live: readonly string[],
+  recorded: readonly Override[],
+): (Alteration & Override)[] {
   return live.flatMap((name) => {
-    const state = reads(node, name) ? stateOf(node, name) : undefined;
-    const value = state?.hasTarget ? state.target : undefined;
-    return value === undefined || hasPlaceholder(state?.declared ?? '') ? [] : [{ name, value, nodeId: node.id }];
+    const state = reads(node, name) && !bearsOnDurability(name) ? stateOf(node, name) : undefined;
+    if (!state?.hasTarget || state.target === undefined || hasPlaceholder(state.declared ?? '')) return [];
+    const isOthers = state.declared === undefined && hasForeignOverride(node, name, recorded);
+    return isOthers ? [] : [{ name, value: state.target, nodeId: node.id }];
   });
 }
 

@@ -4,6 +4,7 @@ import { WorkflowNotFoundError } from '@temporalio/client';
 import { defaultPayloadConverter, mapToPayloads, msToTs, optionalTsToMs } from '@temporalio/common';
 import type { temporal as proto } from '@temporalio/proto';
 import type { Logger } from 'pino';
+import { PawlError } from '../../operations/failure.ts';
 import { kindNamed, withDefaults } from '../../operations/kinds.ts';
 import { type OperationInput, quoted, SEARCH_ATTRIBUTES, taskQueueOf } from '../../operations/protocol.ts';
 import { signedInput } from '../../operations/signing-codec.ts';
@@ -15,8 +16,9 @@ import { recordOf } from './record.ts';
 const NUDGE = 'moving to the new release';
 /** Temporal ends an empty poll about a second before its deadline, and refuses one of under two. */
 const POLL_MS = 4000;
+const ANSWER_WITHIN_MS = 3000;
 const MAX_TRIES = 10;
-const [COMPLETE_WORKFLOW, CONTINUE_AS_NEW, QUERY_FAILED] = [4, 10, 2];
+const [CONTINUE_AS_NEW, QUERY_FAILED] = [10, 2];
 
 type Task = proto.api.workflowservice.v1.PollWorkflowTaskQueueResponse;
 type Mover = Pick<Keyed, 'client' | 'key' | 'namespace' | 'isIsolated'>;
@@ -26,19 +28,28 @@ interface Execution {
   readonly runId: string;
 }
 
-/** Moves all that is open on a lasting worker's task queue. */
+/** Moves all that is open on a lasting worker's task queue, once no worker of that format is left. */
 export async function moveRuns(temporal: Mover, queue: string, log: Logger): Promise<void> {
-  const query = `TaskQueue = ${quoted(queue)} AND ExecutionStatus = 'Running' AND (${SEARCH_ATTRIBUTES.kind} IS NOT NULL OR WorkflowType = 'FollowSchedule')`;
-  const runs = await Array.fromAsync(temporal.client.workflow.list({ query }));
-  if (runs.length === 0) return;
-  for (const run of runs) await nudge(temporal, run);
+  const { workflow } = temporal.client;
+  const open = (filter: string) =>
+    Array.fromAsync(
+      workflow.list({ query: `TaskQueue = ${quoted(queue)} AND ExecutionStatus = 'Running' AND ${filter}` }),
+    );
+  // These have no state, and would start runs that no key has signed. Their Schedules are moved by themselves.
+  for (const { workflowId, runId } of await open("WorkflowType = 'FollowSchedule'"))
+    await ifOpen(workflow.getHandle(workflowId, runId).terminate(NUDGE));
+
+  const runs = await open(`${SEARCH_ATTRIBUTES.kind} IS NOT NULL`);
+  if (runs.length === 0 || (await hasWorker(temporal, runs.slice(0, 3)))) return;
+  const complain = (workflowId: unknown) => (error: unknown) =>
+    log.warn({ workflowId, err: error }, 'cannot take over a workflow of the previous release yet');
+  for (const run of runs) await nudge(temporal, run).catch(complain(run.workflowId));
   for (let task = await nextTask(temporal, queue); task; task = await nextTask(temporal, queue)) {
     const workflowId = task.workflowExecution?.workflowId;
     // Temporal schedules a task again that was not answered.
     await answer(temporal, queue, task).then(
       () => task?.query || log.info({ workflowId }, 'took over a workflow of the previous release'),
-      (error: unknown) =>
-        log.warn({ workflowId, err: error }, 'cannot take over a workflow of the previous release yet'),
+      complain(workflowId),
     );
   }
 }
@@ -48,11 +59,29 @@ export async function moveRun(temporal: Mover, queue: string, workflowId: string
   for (let tries = 1; ; tries++) {
     const { runId, status, taskQueue } = await temporal.client.workflow.getHandle(workflowId).describe();
     if (taskQueue !== queue || status.name !== 'RUNNING') return;
+    if (tries === 1 && (await hasWorker(temporal, [{ workflowId, runId }])))
+      throw new PawlError('CONFLICT', `a command of the previous release of pawl still runs ${workflowId}`, {
+        nextStep: 'Let it finish, or stop it and run this command again',
+      });
     await nudge(temporal, { workflowId, runId });
-    // A signal may come in between, and a command of the previous release that still runs may take the task.
+    // A signal may come in between.
     const task = await nextTask(temporal, queue);
     if (task) await answer(temporal, queue, task).catch((error: unknown) => tries < MAX_TRIES || Promise.reject(error));
   }
+}
+
+/** A step of format 1 takes a run that has moved for one that was terminated, and gives its lock away. */
+async function hasWorker({ client }: Mover, runs: readonly Execution[]): Promise<boolean> {
+  const asking = runs.map(({ workflowId, runId }) =>
+    client.withDeadline(Date.now() + ANSWER_WITHIN_MS, () =>
+      client.workflow.getHandle(workflowId, runId).query('__stack_trace'),
+    ),
+  );
+  return (await Promise.allSettled(asking)).some(({ status }) => status === 'fulfilled');
+}
+
+function ifOpen(call: Promise<unknown>): Promise<unknown> {
+  return call.catch((error: unknown) => error instanceof WorkflowNotFoundError || Promise.reject(error));
 }
 
 async function nudge({ client, namespace }: Mover, { workflowId, runId }: Execution): Promise<void> {
@@ -60,10 +89,7 @@ async function nudge({ client, namespace }: Mover, { workflowId, runId }: Execut
   await client.workflowService
     .resetStickyTaskQueue({ namespace, execution: { workflowId, runId } })
     .catch(() => undefined);
-  await client.workflow
-    .getHandle(workflowId, runId)
-    .signal(NUDGE)
-    .catch((error: unknown) => error instanceof WorkflowNotFoundError || Promise.reject(error));
+  await ifOpen(client.workflow.getHandle(workflowId, runId).signal(NUDGE));
 }
 
 async function nextTask({ client, namespace }: Mover, name: string): Promise<Task | undefined> {
@@ -91,6 +117,7 @@ async function answer(
       options: { identity },
     },
   } = temporal;
+  if (workflowType?.name === 'FollowSchedule') return;
   if (query) {
     const errorMessage = 'a new release of pawl is taking this workflow over';
     await workflowService.respondQueryTaskCompleted({
@@ -102,14 +129,10 @@ async function answer(
     return;
   }
   const execution = { workflowId: workflowExecution?.workflowId ?? '', runId: workflowExecution?.runId ?? '' };
-  // The follower of a schedule has no state, and its Schedule is moved by itself.
-  const command =
-    workflowType?.name === 'FollowSchedule'
-      ? { commandType: COMPLETE_WORKFLOW, completeWorkflowExecutionCommandAttributes: {} }
-      : {
-          commandType: CONTINUE_AS_NEW,
-          continueAsNewWorkflowExecutionCommandAttributes: await successorOf(temporal, queue, execution),
-        };
+  const command = {
+    commandType: CONTINUE_AS_NEW,
+    continueAsNewWorkflowExecutionCommandAttributes: await successorOf(temporal, queue, execution),
+  };
   await workflowService.respondWorkflowTaskCompleted({ namespace, identity, taskToken, commands: [command] });
 }
 

@@ -80,7 +80,9 @@ function noteStep(record: OperationRecord, { name, call, args, memo, returned }:
     // A step that has not returned may have got the Lease all the same.
     [record.lock, record.unreleased] = done ? [String(args.lock), undefined] : [undefined, String(args.lock)];
   if (name === 'releaseLock') [record.lock, record.unreleased] = [undefined, done ? undefined : String(args.lock)];
-  if (name === 'reviewRoll' && done) record.revision = { basis: String(done.basis) };
+  // The digest of an apply had no basis.
+  if (name === 'reviewRoll' && done && call.operation.kind === 'RollKafka')
+    record.revision = { basis: String(done.basis) };
   if (name === 'restartBroker' && approvedIn(memo)?.endsWith(CANARY)) record.results[approvalName('canary')] = [{}];
   if (UNRECORDED.includes(name)) return;
 

@@ -11,7 +11,7 @@ import { expectLatest, planInTurn } from './precedence.ts';
 import { policyOf } from './restarts.ts';
 import { basisOfRoll } from './roll.ts';
 
-const { planApply, planRoll, writeObjects } = stepsOf<typeof activities>();
+const { planApply, planRoll, verifyNodes, writeObjects } = stepsOf<typeof activities>();
 
 type Apply = Inspection<ApplyKafkaRequest>;
 
@@ -44,6 +44,9 @@ export async function plan(op: Op<ApplyKafkaRequest>) {
 export async function revalidate(op: Apply, _: unknown, shown: Approvable): Promise<Revision | undefined> {
   const parts = partsOf(op);
   await expectLatest(op, parts.declared);
+  // Success, and a metadata version that cannot be lowered again, must not rest on what was seen before a hold.
+  if (op.results(verifyNodes).length > 0)
+    await op.check(verifyNodes, 'verify every node', { cluster: op.operation.target, except: op.request.skip });
   if (!op.request.requireApproval && !op.request.canary) return undefined;
 
   const fresh = await op.check(planApply, 'look for changes since the plan', parts);

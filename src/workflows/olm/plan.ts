@@ -60,13 +60,17 @@ async function revalidate(op: Inspection, { survey }: { survey: Survey }): Promi
     undo.results(steps.surveyRollback),
     op.results(steps.saveRollback),
   ];
-  if (removing) return expectNotResubscribed(op, removing.removal);
-  // The rollback itself has then deleted the catalog by which a change would show.
-  if (undo.hasBegun(steps.deleteCatalogs)) return undefined;
-  const since = returning && !returning.reinstall ? { survey, isServed: false } : sinceOf(op, survey);
+  if (removing) await expectNotResubscribed(op, removing.removal);
+  // The rollback itself may have deleted the catalog, or pointed it back.
+  const isTakenBack = undo.hasBegun(steps.deleteCatalogs) || (returning && !returning.reinstall);
+  const isManual =
+    survey.before.subscription?.spec.installPlanApproval === 'Manual' ||
+    op.results(steps.updateSubscription).length > 0;
   await op.check(steps.checkPackage, 'look for changes since the plan', {
-    since,
+    since: isTakenBack ? { survey, isServed: false } : sinceOf(op, survey),
     serving: returning?.reinstall && kept?.saved,
+    needsManual:
+      isManual && survey.approach.kind === 'upgrade' && !returning && op.results(steps.approveInstallPlan).length === 0,
   });
   return undefined;
 }

@@ -135,6 +135,8 @@ export class Holds {
   #digestToApprove(checkpoint?: Checkpoint): string | undefined {
     const { input, record } = this.#parts;
     if (checkpoint) return `${this.#digest()}-${checkpoint.label}`;
+    // An approval at a checkpoint is one of its plan too.
+    if (record.approved?.startsWith(this.#digest())) return undefined;
     const isWanted = input.request.requireApproval || record.approved !== undefined;
     const isIdle = this.#conditions?.isIdle && this.#digest() === this.#digest({});
     return isWanted && !this.mustFinish && !isIdle ? this.#digest() : undefined;

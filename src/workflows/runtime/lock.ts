@@ -1,7 +1,7 @@
 import type * as activities from '../../activities/runtime.ts';
 import { PawlError } from '../../operations/failure.ts';
 import type { OperationRecord } from '../../operations/record.ts';
-import { Interrupted, type Runner } from './runner.ts';
+import { type Runner } from './runner.ts';
 import { stepsOf } from './step-name.ts';
 
 const { acquireLock, releaseLock } = stepsOf<typeof activities>();
@@ -54,7 +54,7 @@ export class Lock {
       await this.#runner.run(releaseLock, 'release the lock', { lock }, { limit: RELEASE_WITHIN_MS });
       this.#record.unreleased = undefined;
     } catch (error) {
-      if (!(error instanceof PawlError || error instanceof Interrupted)) throw error;
+      if (!(error instanceof PawlError)) throw error;
     }
   }
 
