@@ -1,11 +1,11 @@
 // `npm run bench -- [--runs N] [NAME...]`. Exits with 1 if a target is missed.
 import { availableParallelism, cpus, loadavg, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
-import { list } from 'bench/list.ts';
 import { table } from '../src/operations/lines.ts';
 import { cleanUp } from '../test/support/wait.ts';
 import { controller } from './controller.ts';
 import { kafka, racks } from './kafka.ts';
+import { list } from './list.ts';
 import { olm } from './olm.ts';
 import { scale } from './scale.ts';
 import { stall } from './stall.ts';

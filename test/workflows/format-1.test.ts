@@ -79,7 +79,7 @@ function leaveAndMove(events, { isInherited = true, meanwhile } = {}) {
     const runId = await playBack(temporal.plain, { id, queue: 'old' }, events);
     if (isInherited) inherited.add(runId);
     await meanwhile?.(new Store(pawl.client, pawl.key), id);
-    await moveRun(pawl, 'old', id);
+    await moveRun(pawl, 'old', id, 1);
     return steer(pawl, id, cluster);
   };
   return (queued = queued.then(work, work));

@@ -63,7 +63,7 @@ test.concurrent('a paused operation whose release has failed tries again, and sh
 test.concurrent.each(['resumeOperator', 'signRecord'])(
   'an error in %s during a pause is only retried',
   async (name) => {
-    const pods = Array.from({ length: name === 'signRecord' ? 20 : 1 }, (_, index) => `kafka-${index}`);
+    const pods = Array.from({ length: name === 'signRecord' ? 30 : 1 }, (_, index) => `kafka-${index}`);
     const prepare = (operation) => {
       const fail = once(() => operation.signal('pause').then(() => Promise.reject(new Error('not just now'))));
       operation.cluster.before = (each) => each === name && fail();

@@ -55,11 +55,16 @@ export async function moveRuns(temporal: Mover, queue: string, log: Logger): Pro
 }
 
 /** For an embedded operation, which has a task queue of its own. It returns once the operation needs no move. */
-export async function moveRun(temporal: Mover, queue: string, workflowId: string): Promise<void> {
+export async function moveRun(
+  temporal: Mover,
+  queue: string,
+  workflowId: string,
+  answerWithinMs?: number,
+): Promise<void> {
   for (let tries = 1; ; tries++) {
     const { runId, status, taskQueue } = await temporal.client.workflow.getHandle(workflowId).describe();
     if (taskQueue !== queue || status.name !== 'RUNNING') return;
-    if (tries === 1 && (await hasWorker(temporal, [{ workflowId, runId }])))
+    if (tries === 1 && (await hasWorker(temporal, [{ workflowId, runId }], answerWithinMs)))
       throw new PawlError('CONFLICT', `a command of the previous release of pawl still runs ${workflowId}`, {
         nextStep: 'Let it finish, or stop it and run this command again',
       });
@@ -71,9 +76,13 @@ export async function moveRun(temporal: Mover, queue: string, workflowId: string
 }
 
 /** A step of format 1 takes a run that has moved for one that was terminated, and gives its lock away. */
-async function hasWorker({ client }: Mover, runs: readonly Execution[]): Promise<boolean> {
+async function hasWorker(
+  { client }: Mover,
+  runs: readonly Execution[],
+  answerWithinMs = ANSWER_WITHIN_MS,
+): Promise<boolean> {
   const asking = runs.map(({ workflowId, runId }) =>
-    client.withDeadline(Date.now() + ANSWER_WITHIN_MS, () =>
+    client.withDeadline(Date.now() + answerWithinMs, () =>
       client.workflow.getHandle(workflowId, runId).query('__stack_trace'),
     ),
   );
