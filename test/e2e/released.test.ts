@@ -28,7 +28,7 @@ async function newInstall() {
 }
 
 /** A declared cluster with records in it, as the released pawl makes it. */
-async function declare(old) {
+async function declare(old, replicas = 1) {
   const namespace = await namespaceWithStorage();
   later(namespace.remove);
   await run('kubectl', [
@@ -38,7 +38,7 @@ async function declare(old) {
     '--overwrite',
     'pod-security.kubernetes.io/enforce=privileged',
   ]);
-  const documents = documentsOf(1);
+  const documents = documentsOf(replicas);
   // That release sets no security context, and the lab's volumes belong to root.
   documents.kafka.spec.kafka.template = {
     pod: { terminationGracePeriodSeconds: 3, securityContext: { fsGroup: 1000 } },
@@ -57,7 +57,7 @@ async function declare(old) {
     'kept',
   ];
   expect(await old.run(apply())).toExitWith(0);
-  const records = await storeRecords(shopIn(namespace, 1), 'kept', { replicas: 1 });
+  const records = await storeRecords(shopIn(namespace, replicas), 'kept', { replicas });
   return { namespace, apply, records, config: documents.kafka.spec.kafka.config };
 }
 
@@ -168,6 +168,37 @@ async function expectAllToGoOn(pawl, { kafka, deleted, waiting, paused, shop, be
     },
     TIMEOUT_MS,
   );
+
+  test('takes one approval for an apply at its canary, however often it is held', async () => {
+    const old = installation({}, undefined, { program });
+    const server = await old.serve();
+    const shop = await declare(old, 3);
+    const deleted = await watchDeletions(shop.namespace);
+    shop.config['num.partitions'] = 3;
+    await old.run([...shop.apply(), '--canary', '--detach', '--request-id', 'apply']);
+    await old.until('apply', inState('AWAITING_APPROVAL'));
+    await old.run(['ops', 'pause', 'apply']);
+    await old.until('apply', inState('PAUSED'));
+    await old.run(['ops', 'resume', 'apply']);
+    const { planDigest } = await old.until('apply', inState('AWAITING_APPROVAL'));
+    await server.kill();
+    process.kill(old.temporalPid(), 'SIGKILL');
+    await sleep(2000);
+
+    const pawl = installation({}, old.stateDir);
+    await pawl.serve();
+    expect(await pawl.run(['ops', 'approve', 'apply', '--plan', planDigest])).toExitWith(0);
+
+    const ended = await pawl.until(
+      'apply',
+      ({ endTime, blocker }) => endTime ?? blocker?.message.includes('has changed'),
+    );
+    expect([ended.state, deleted().length, await shop.records.readBack()]).toEqual([
+      'SUCCEEDED',
+      3,
+      shop.records.count,
+    ]);
+  });
 
   test('stays with a replica of that release until it stops, and restarts no pod twice', async () => {
     const kafka = await createKafka({ edit: quickSessions });
