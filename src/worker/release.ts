@@ -3,7 +3,6 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { classify } from '../activities/faults.ts';
 import { parseHolder } from '../activities/lock.ts';
 import { Lease } from '../clients/kube/apis/coordination-v1.ts';
-import { Kafka } from '../clients/kube/apis/strimzi.ts';
 import type { Clientset } from '../clients/kube/clientset.ts';
 import { findKubeconfigs } from '../clients/kube/kubeconfig.ts';
 import { LOCK_TARGET } from '../clients/kube/lease.ts';
@@ -12,6 +11,7 @@ import { refOf } from '../clients/kube/status.ts';
 import { handBackPatch, PAUSED_BY } from '../kafka/strimzi-pause.ts';
 import { PawlError } from '../operations/failure.ts';
 import type { ClusterOptions, Released } from '../operations/host.ts';
+import { findKafka } from '../services/kafka/strimzi.ts';
 import { createClusters, expectCluster } from './clusters.ts';
 
 /** A holder renews every 5 s. */
@@ -41,7 +41,7 @@ async function freeLocks(kube: Clientset, namespace: string, target: string, for
   const chosen = locks.filter(({ metadata: { name, annotations } }) =>
     [name, name.replace(/^pawl-/, ''), annotations[LOCK_TARGET]].includes(target),
   );
-  if (chosen.length === 0 && locks.length > 0 && !(await kafkaOf(kube, namespace, target))) {
+  if (chosen.length === 0 && locks.length > 0 && !(await findKafka({ kube, namespace }, target))) {
     const others = locks.map(({ metadata }) => `${metadata.name} (for ${metadata.annotations[LOCK_TARGET]})`);
     throw new PawlError('NOT_FOUND', `there is no lock for ${target} in namespace ${namespace}`, {
       nextStep: `Name one of: ${others.join(', ')}`,
@@ -70,7 +70,7 @@ async function freeLocks(kube: Clientset, namespace: string, target: string, for
 
 async function endPause(kube: Clientset, namespace: string, name: string): Promise<Released[]> {
   for (;;) {
-    const kafka = await kafkaOf(kube, namespace, name);
+    const kafka = await findKafka({ kube, namespace }, name);
     const owner = kafka?.metadata.annotations[PAUSED_BY];
     if (!kafka || owner === undefined) return [];
     const metadata = { resourceVersion: kafka.metadata.resourceVersion, annotations: handBackPatch(kafka, owner) };
@@ -81,15 +81,4 @@ async function endPause(kube: Clientset, namespace: string, name: string): Promi
       if (!hasStatus(error, 409)) throw error;
     }
   }
-}
-
-async function kafkaOf(kube: Clientset, namespace: string, name: string): Promise<Kafka | undefined> {
-  const kind = await kube.discover(Kafka);
-  return (
-    kind &&
-    kube
-      .resource(kind, namespace)
-      .get(name)
-      .catch((error: unknown) => (hasStatus(error, 403) ? undefined : Promise.reject(error)))
-  );
 }

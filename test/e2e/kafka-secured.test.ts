@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { createAclsV3 } from '@platformatic/kafka';
+import { createAclsV3, deleteAclsV3 } from '@platformatic/kafka';
 import { apiServer, call, kubeconfigFor } from '../support/kube.ts';
 import { laptop } from '../support/laptop.ts';
 import { asList, createSecured, PASSWORDS, podsOf } from '../support/layouts.ts';
@@ -134,11 +134,9 @@ test('[extended] credentials that hide a topic block the roll, controllers too, 
       host: '*',
       permissionType: 3,
     };
-    return kafka.ask(
-      'kafka-broker-0',
-      createAclsV3.api,
-      [DESCRIBE, DESCRIBE_CONFIGS].map((operation) => ({ ...acl, operation })),
-    );
+    const acls = [DESCRIBE, DESCRIBE_CONFIGS].map((operation) => ({ ...acl, operation }));
+    later(() => kafka.ask('kafka-broker-0', deleteAclsV3.api, acls));
+    return kafka.ask('kafka-broker-0', createAclsV3.api, acls);
   };
   await allow(CLUSTER, 'kafka-cluster');
   const command = installation().start(roll('kafka', '--pod', 'kafka-controller-2,kafka-broker-0', ...plain('narrow')));
