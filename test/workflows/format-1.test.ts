@@ -100,10 +100,13 @@ async function faultsAfter(events) {
   const operation = await leaveAndMove(events);
   const { cluster } = operation;
   const isRestarting = before.memo.progress?.step?.startsWith('restart ');
+  const [earlier, last] = before.steps.slice(-2);
+  const hasJustChanged = last?.name === 'reviewRoll' && earlier.name === 'reviewRoll' && last.basis !== earlier.basis;
 
   const { state, failure, dryRun } = await operation.finish((seen) => {
     if (
       before.restarted.length > 0 &&
+      !hasJustChanged &&
       seen.blocker.message.includes('has changed') &&
       seen.planDigest !== before.memo.progress.planDigest
     )
