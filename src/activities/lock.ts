@@ -1,10 +1,8 @@
 import { WorkflowNotFoundError } from '@temporalio/client';
-import type { BlockerReason } from '../operations/blocker.ts';
+import { isHold } from '../operations/blocker.ts';
 import type { Memo } from '../operations/progress.ts';
 import { EMBEDDED_QUEUE_PREFIX, type Outcome } from '../operations/protocol.ts';
 import type { Step } from './step.ts';
-
-const HOLDS: readonly (BlockerReason | undefined)[] = ['Paused', 'Interrupted', 'Approval', 'Canary', 'WindowClosed'];
 
 export async function acquireLock(step: Step, { lock }: { lock: string }): Promise<Outcome & { waited: boolean }> {
   const hold = step.lock(lock);
@@ -36,7 +34,7 @@ async function stillRuns({ deps }: Step, holder: string): Promise<boolean> {
     const { status, taskQueue, memo } = await deps.temporal.workflow.getHandle(id).describe();
     const { progress }: Partial<Memo> = memo ?? {};
     // A holder that waits for a person or a window has only failed to delete its Lease.
-    const isHeld = HOLDS.includes(progress?.blocker?.reason);
+    const isHeld = isHold(progress?.blocker?.reason);
     return status.name === 'RUNNING' && !isHeld && !taskQueue.startsWith(EMBEDDED_QUEUE_PREFIX);
   } catch (error) {
     return !(error instanceof WorkflowNotFoundError);

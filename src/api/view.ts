@@ -9,6 +9,7 @@ import {
   ResultSchema,
 } from '../gen/pawl/v1/operations_pb.ts';
 import { failureToWire } from '../operations/api.ts';
+import { isHold } from '../operations/blocker.ts';
 import { kindNamed } from '../operations/kinds.ts';
 import type { Memo, Progress } from '../operations/progress.ts';
 import type { Outage } from './outage.ts';
@@ -62,11 +63,12 @@ export function toOperation(execution: Run, memo: Memo, outage?: Outage): Operat
 /** A workflow that was ended from outside had no chance to say so. */
 function progressOf({ status }: Run, progress: Progress): Progress {
   if (status.name === 'RUNNING' || FINAL_STATES.includes(progress.state)) return progress;
-  const { step, updateTime } = progress;
+  const { step, blocker, updateTime } = progress;
   const terminated = status.name === 'TERMINATED';
   const message = `the workflow ended in Temporal${terminated ? ' as TERMINATED' : ''}${step ? ` at "${step}"` : ''}`;
-  const nextStep =
-    'That step may have been carried out too. Check it, and the finished ones, before starting another operation';
+  const nextStep = isHold(blocker?.reason)
+    ? 'No step was under way. Check the finished ones before starting another operation'
+    : 'That step may have been carried out too. Check it, and the finished ones, before starting another operation';
   return {
     state: terminated ? 'CANCELLED' : 'FAILED',
     updateTime,

@@ -9,7 +9,7 @@ import { type ClientFlags, whoAmI } from './flags.ts';
 import { follow, runHere } from './follow.ts';
 import type { ListFlags } from './ops.ts';
 import { note, print, printJson } from './output.ts';
-import { printEnding, printOperation, renderList } from './render.ts';
+import { exitCodeOf, printEnding, printOperation, renderList } from './render.ts';
 
 const NAMES = flagNames({ id: 'ID', pageSize: '--limit', states: '--state' });
 
@@ -87,10 +87,11 @@ export function steer(
     } else if (verb === 'approve')
       print(`Approved the plan ${flags.plan ?? before.planDigest} of ${id}. If it has changed since, ${id} asks again`);
     else if (flags.abandon) print(`${id} will end within seconds, without waiting for a deleted pod`);
+    else if (verb === 'pause' && stateOf(before) === 'PAUSED') print(`${id} stays paused`);
     else
       print(
-        `${id} will ${verb === 'pause' ? 'pause' : 'end'} before its next step; a pod that is already deleted is waited for first`,
+        `${id} will ${verb === 'pause' ? 'pause' : 'end'} before its next write, once the last one is seen through`,
       );
-    return 0;
+    return verb === 'resume' ? exitCodeOf(operation) : 0;
   });
 }

@@ -2,6 +2,7 @@ import { toJson } from '@bufbuild/protobuf';
 import { type Timestamp, timestampDate } from '@bufbuild/protobuf/wkt';
 import { type Operation, OperationSchema } from '../gen/pawl/v1/operations_pb.ts';
 import { failureFromWire, stateOf } from '../operations/api.ts';
+import { isHold } from '../operations/blocker.ts';
 import { describeFailure, FAILURES } from '../operations/failure.ts';
 import { kindNamed } from '../operations/kinds.ts';
 import { table, section } from '../operations/lines.ts';
@@ -28,7 +29,12 @@ export function printEnding(operation: Operation, { output }: ClientFlags): numb
   note(
     `${kindNamed(operation.kind)?.failurePrefix ?? 'Failed'}: ${describeFailure({ ...failure, message: withObject(failure) })}`,
   );
-  return FAILURES[failure.type].exitCode;
+  return exitCodeOf(operation);
+}
+
+/** It is 0 while the operation has not failed. */
+export function exitCodeOf({ failure }: Operation): number {
+  return failure ? FAILURES[failureFromWire(failure).type].exitCode : 0;
 }
 
 export function printOperation(operation: Operation, { output }: ClientFlags): void {
@@ -92,8 +98,9 @@ export function approvalCommand({ id, planDigest }: Operation): string {
 export function outcomeOf({ kind: name, dryRun, plan, result, blocker }: Operation): string[] {
   const kind = kindNamed(name);
   if (kind && result?.kind.value) return kind.describeResult(result.kind.value);
-  const matters = dryRun || blocker?.reason === 'Approval' || blocker?.reason === 'WindowClosed';
-  return kind && matters && plan?.kind.value ? kind.describePlan(plan.kind.value) : [];
+  if (!kind || !plan?.kind.value || !(dryRun || isHold(blocker?.reason))) return [];
+  const lines = kind.describePlan(plan.kind.value);
+  return dryRun ? lines : ['Plan, including any part that is done:', ...lines];
 }
 
 function kindOf({ kind, dryRun }: Operation): string {

@@ -10,7 +10,7 @@ import { type Cli, type OperationFlags, whoAmI } from './flags.ts';
 import { follow, runHere } from './follow.ts';
 import { JournalEntry } from './journal.ts';
 import { note, print } from './output.ts';
-import { printEnding, printOperation } from './render.ts';
+import { exitCodeOf, printEnding, printOperation } from './render.ts';
 
 const RESUME_WITHIN_MS = 3_600_000;
 
@@ -89,7 +89,7 @@ export async function submit(
       if (flags.output === 'json') printOperation(operation, flags);
       else print(id);
       journal?.forget(id);
-      return 0;
+      return exitCodeOf(operation);
     }
     if (!isFinished(operation))
       operation = embedded ? await runHere(backend, embedded, operation) : await follow(api, operation, interrupt);
@@ -213,8 +213,7 @@ function orWithout<T>(useJournal: () => T): T | undefined {
 function announce(operation: Operation, isNew: boolean, fromJournal: boolean): void {
   const { id } = operation;
   if (!isNew && isFinished(operation)) {
-    note(
-      `Operation ${id} has already ended as ${stateOf(operation)}.${fromJournal ? ' This is its report; the same command would now start a new one.' : ''}`,
-    );
+    const again = fromJournal ? 'the same command would now start a new one' : 'a new one needs another --request-id';
+    note(`Operation ${id} has already ended as ${stateOf(operation)}. This is its report; ${again}.`);
   } else note(`${!isNew && operation.steps.length > 0 ? 'Resuming operation' : 'Operation'} ${id}`);
 }

@@ -90,3 +90,10 @@ export interface Blocker {
   readonly message: string;
   readonly object?: string;
 }
+
+const HOLDS: readonly BlockerReason[] = ['Paused', 'Interrupted', 'Approval', 'Canary', 'WindowClosed'];
+
+/** In a hold, an operation waits for a person or a window, with no lock and no step under way. */
+export function isHold(reason: string | undefined): boolean {
+  return HOLDS.some((hold) => hold === reason);
+}

@@ -144,7 +144,9 @@ export const runBundle = defineKind({
     `# Would ${describeAim(plan)}`,
     `# Watching: ${describeScope(plan)}`,
     `# The bundle is served ${plan.inline ? 'inline' : 'by digest'}. Objects that exist are reused, and pointed at the new catalog.`,
-    ...(plan.manifests ?? '').trimEnd().split('\n'),
+    ...(plan.manifests
+      ? plan.manifests.trimEnd().split('\n')
+      : plan.objects.map((object) => `# Would write ${object}`)),
   ],
   describeResult: (result) => describeInstall(result, 'OLM has successfully installed'),
 });

@@ -92,7 +92,7 @@ export async function updateTemporalSchedule(
 
 /** Each expression names one second. The UI shows its comment in place of a frequency. */
 function cronOf(recurrence: Recurrence, timesMs: readonly number[]): string[] {
-  const what = `${titleOf(recurrence)}, once ${describeCalendar(calendarOf(recurrence.request))}`;
+  const what = `${titleOf(recurrence)}, once per opening ${describeCalendar(calendarOf(recurrence.request))}`;
   const comment = clip(oneLine(what), 200);
   return [...timesMs.filter((ms) => ms < KEEP_ALIVE_MS), KEEP_ALIVE_MS].map((ms) => {
     const [year, month, day, hour, minute, second] = new Date(ms).toISOString().split(/\D/).map(Number);

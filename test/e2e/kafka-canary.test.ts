@@ -35,12 +35,15 @@ test('a live option reaches one broker, the next apply takes it back after a can
   const harmful = shop.applyChanged((spec) => (spec.config['message.max.bytes'] = '10'));
 
   await pawl.run([...harmful, '--canary', '--detach', '--request-id', 'harmful']);
-  expect(await asks(pawl, 'harmful', 'shop-main-0 runs with the new message.max.bytes')).toMatchObject({
+  expect(await asks(pawl, 'harmful', 'shop-main-0 runs with the declared message.max.bytes')).toMatchObject({
     state: 'AWAITING_APPROVAL',
   });
   expect([await shop.valuesOf('message.max.bytes'), await refusing()]).toEqual([['10', DEFAULT, DEFAULT], [0]]);
+  expect((await pawl.run(['ops', 'get', 'harmful'])).stdout).toContain('message.max.bytes: (none) -> 10');
   await pawl.run(['ops', 'cancel', 'harmful']);
-  expect((await pawl.until('harmful', ({ endTime }) => endTime)).failure.nextStep).toContain('In force on shop-main-0');
+  expect((await pawl.until('harmful', ({ endTime }) => endTime)).failure.nextStep).toMatch(
+    /In force on shop-main-0.*apply the earlier documents/,
+  );
 
   expect(await pawl.run(shop.apply())).toExitWith(0);
   expect([await shop.valuesOf('message.max.bytes'), await refusing(), await trials()]).toEqual([
@@ -84,9 +87,13 @@ test("[extended] the Services keep a listener's old port until the last broker h
   shop.spec.listeners[0].port = 9095;
 
   await pawl.run(shop.apply('--canary', '--detach', '--request-id', 'port'));
-  await asks(pawl, 'port', 'is back in sync');
+  const { plan } = await asks(pawl, 'port', 'is back in sync');
+  expect(plan.applyKafka.changes.find(({ object }) => object === 'service/shop-kafka-bootstrap').detail).toContain(
+    'also serves 9092 until the roll is done',
+  );
   await pawl.run(['ops', 'cancel', 'port']);
-  await pawl.until('port', ({ state }) => state === 'CANCELLED');
+  const { failure } = await pawl.until('port', ({ state }) => state === 'CANCELLED');
+  expect(failure.nextStep).toContain('keep each former port');
   expect([shop.deleted().length, await portsOf('shop-kafka-bootstrap')]).toEqual([1, [9095, 9093, 9092]]);
   const targets = async () =>
     (await shop.namespace.list('endpointslices'))
@@ -104,7 +111,10 @@ test("[extended] the Services keep a listener's old port until the last broker h
     'tcp-plain-9095 to 9095 on 1',
   ]);
 
-  expect(await pawl.run(shop.apply())).toExitWith(0);
+  expect(await pawl.run(shop.apply())).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('spec.ports: [9095,9093,9092] -> [9095,9093]'),
+  });
   expect([await portsOf('shop-kafka-bootstrap'), await portsOf('shop-kafka-brokers')]).toEqual([
     [9095, 9093],
     [9090, 9091, 9095, 9093],

@@ -4,9 +4,10 @@ import { openPage, visit, textOn } from '../support/browser.ts';
 import { PODS, quickSessions } from '../support/kafka.ts';
 import { apiServer, kubeconfigFor } from '../support/kube.ts';
 import { installation, PAWL } from '../support/pawl.ts';
-import { run } from '../support/process.ts';
+import { run, start } from '../support/process.ts';
 import { useKafka } from '../support/shared-kafka.ts';
 import { historyOf, offerHistory, temporal } from '../support/temporal.ts';
+import { until } from '../support/wait.ts';
 
 const kafka = useKafka({
   edit: (yaml) => quickSessions(yaml).replace('  replicas: 3', '$&\n  updateStrategy: { type: OnDelete }'),
@@ -111,13 +112,19 @@ test('[extended] the Temporal UI lists a blocked roll and shows its blocker', as
 
 test('[extended] progress is one live line on a terminal, and plain lines elsewhere', async () => {
   const pawl = installation();
-  const args = roll('--all', '--dry-run');
+  // A state that lasts is sure to be seen.
+  const args = roll('--all', '--require-approval');
   const env = { PAWL_STATE_DIR: pawl.stateDir, TERM: 'xterm' };
 
-  expect(await run('script', ['-qec', [PAWL, ...args].join(' '), '/dev/null'], { env })).toMatch(
-    /\[K\[0:\d\d\] running: /,
-  );
-  expect((await pawl.run(args)).stderr).not.toContain('\u001b');
+  const terminal = start('script', ['-qec', [PAWL, ...args].join(' '), '/dev/null'], { env });
+  await until('the live line', () => /\[K\[0:\d\d\] awaiting_approval: /.test(terminal.stdout));
+  const [{ id }] = await pawl.operations();
+  const piped = pawl.start(['ops', 'watch', id]);
+  await piped.says(/awaiting_approval: /);
+  await pawl.run(['ops', 'cancel', id]);
+
+  expect((await piped.ended).stderr).not.toContain('\u001b');
+  expect((await terminal.ended).code).toBe(1);
 });
 
 test('[extended] doctor passes on the lab, and names the rights that an account lacks', async () => {

@@ -34,6 +34,7 @@ scenario('the UI tells what waits and why, what was cancelled or ignored, and wh
   };
   await until('the index', async () => (await rowsFor('Was stopped by someone')).length === 2);
   expect(await rowsFor('Was stopped by someone')).toEqual(['Canceled cancelled', 'Terminated terminated']);
+  expect((await t.pawl.json(['ops', 'get', 'terminated'])).failure.nextStep).toContain('No step was under way');
   expect(await rowsFor('Waits for its window')).toEqual(['Running waiting']);
 
   await page.getByRole('link', { name: 'waiting', exact: true }).click();
@@ -48,7 +49,7 @@ scenario('the UI tells what waits and why, what was cancelled or ignored, and wh
   await visit(page, `${base}/schedules/weekly`, page.getByText('Upcoming Runs'));
   const schedule = await textOn(
     page,
-    `RunBundle ${bundle.image} in lab/${t.namespace.name}, once in the window ${window}`,
+    `RunBundle ${bundle.image} in lab/${t.namespace.name}, once per opening in the window ${window}`,
   );
   expect(schedule).toMatch(new RegExp(`Upcoming Runs\\s+${day({ dateStyle: 'medium' })}, 2:00:00`));
   await page.locator('#schedule-actions-menu-button').click();

@@ -40,6 +40,25 @@ Next openings:
   expect(await check('tomorrow')).toMatchObject(refused('"tomorrow" is no date'));
 });
 
+test('no command that is to get a failed operation going exits as if it had', async () => {
+  const pawl = offline();
+  await pawl.serve();
+  const command = [...ROLL, '--request-id', 'first'];
+  expect(await pawl.run(command)).toExitWith(1);
+
+  const [detached, resumed] = await Promise.all([
+    pawl.run([...command, '--detach']),
+    pawl.run(['ops', 'resume', 'first']),
+  ]);
+
+  expect(detached).toMatchObject({
+    code: 1,
+    stdout: 'first\n',
+    stderr: expect.stringContaining('another --request-id'),
+  });
+  expect(resumed).toMatchObject({ code: 1, stdout: 'first had already ended as FAILED\n' });
+});
+
 test('[extended] a window that cannot be used is refused, and so is a schedule without one', async () => {
   const pawl = offline();
   expect(await pawl.run(['schedule', 'list'])).toMatchObject(refused('need a lasting server'));

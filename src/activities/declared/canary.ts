@@ -82,7 +82,7 @@ export function tryOptions(
     );
     const outcome = [
       ...(earlier && !canary ? [`${earlier} has been given new options, and is silent or skipped`] : []),
-      ...(options.length > 0 ? [`${canary?.name} runs with the new ${formatList(options, 10)}`] : []),
+      ...(options.length > 0 ? [`${canary?.name} runs with the declared ${formatList(options, 10)}`] : []),
       ...(untried.length > 0 ? [`${formatList(untried, 10)} cannot be tried on one broker`] : []),
     ].join('; ');
     return {

@@ -4,7 +4,7 @@ import { type Change, surplusOf, type Write, writesFor } from '../../kafka/decla
 import { idsWith } from '../../kafka/declared/ledger.ts';
 import { podSetMembers, stranded } from '../../kafka/declared/members.ts';
 import { namesOf } from '../../kafka/declared/names.ts';
-import { draftsOf } from '../../kafka/declared/objects.ts';
+import { draftsOf, formerPortsInUse } from '../../kafka/declared/objects.ts';
 import { claimObjection, downgradeObjection, removalObjection, wantedLevel } from '../../kafka/declared/refusals.ts';
 import { metadataVersionAt } from '../../kafka/declared/versions.ts';
 import { formatList } from '../../kafka/format-list.ts';
@@ -186,7 +186,11 @@ function changesOf(
             ? { action: 'update', object: `secret/${name}`, detail: why }
             : { action: 'create', object: `secret/${name}`, detail: '' },
       ),
-    ...writes.map(({ action, object, detail }) => ({ action, object, detail })),
+    ...writes.map(({ action, object, detail, draft }) => {
+      const kept = formerPortsInUse(draft, present).map(({ port }) => port);
+      const meanwhile = kept.length > 0 ? `, and it also serves ${kept.join(' and ')} until the roll is done` : '';
+      return { action, object, detail: detail + meanwhile };
+    }),
     ...gone.map((object): Change => ({ action: 'delete', object: refOf(object), detail: '' })),
   ];
 }

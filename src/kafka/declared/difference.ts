@@ -14,6 +14,9 @@ import { PUBLIC_OPTIONS } from './public-options.ts';
 const PUBLIC_FIELDS =
   /^data\.metadata\.version$|^spec\.(ports\[\]\.name|pods\[\]\.(metadata\.name|spec\.(hostname|priorityClassName|(containers|volumes|imagePullSecrets)\[\].*\.(name|image|claimName|secretName|mountPath|sizeLimit|resources\.(limits|requests)\..+))))$/;
 
+/** pawl writes these options itself, from the listeners' names and ports. */
+const LISTENER_OPTIONS = ['listeners', 'advertised.listeners', 'listener.security.protocol.map'];
+
 export interface Change {
   readonly action: 'create' | 'update' | 'delete';
   /** As "kind/name". */
@@ -100,7 +103,7 @@ function differences(wanted: unknown, live: unknown, path: string): string[] {
   if (path.endsWith('server.properties') && typeof wanted === 'string' && typeof live === 'string') {
     const [before, after] = [propertiesIn(live), propertiesIn(wanted)];
     const changes = changedOptions(before, after).map((name) =>
-      transition(name, before[name], after[name], PUBLIC_OPTIONS.has(name)),
+      transition(name, before[name], after[name], PUBLIC_OPTIONS.has(name) || LISTENER_OPTIONS.includes(name)),
     );
     return changes.length > 0 ? changes : [path];
   }
@@ -108,6 +111,8 @@ function differences(wanted: unknown, live: unknown, path: string): string[] {
     return [transition(path, live, wanted, typeof wanted !== 'string' || PUBLIC_FIELDS.test(path))];
   if (Array.isArray(wanted)) {
     const found: unknown[] = Array.isArray(live) ? live : [];
+    if (found.length !== wanted.length && path === 'spec.ports')
+      return [transition(path, portsIn(found), portsIn(wanted), true)];
     if (found.length !== wanted.length) return [`${path}: ${found.length} -> ${wanted.length} entries`];
     return wanted.flatMap((item, index) => differences(item, found[index], `${path}[]`));
   }
@@ -122,6 +127,10 @@ function transition(name: string, before: unknown, after: unknown, isPublic: boo
   const shown = (value: unknown) => (!isPublic ? HIDDEN : typeof value === 'string' ? value : JSON.stringify(value));
   const [from, to] = [before, after].map((value) => (value === undefined ? '(none)' : shown(value)));
   return name.includes('pawl.dev/') || `${from}${to}`.length > 120 ? name : `${name}: ${from} -> ${to}`;
+}
+
+function portsIn(ports: readonly unknown[]): number[] {
+  return ports.map((each) => (each as { port: number }).port);
 }
 
 function propertiesIn(text: string): Options {

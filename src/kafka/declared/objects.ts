@@ -113,21 +113,30 @@ export function servicesOf({ name: cluster, kafka }: Declaration): Draft[] {
   return services.map(withHash);
 }
 
-/** Clients of a listener that is no longer declared must reach the brokers that have not restarted yet. */
-export function withPortsInUse(drafts: readonly Draft[], present: readonly KubeObject[]): Draft[] {
-  const brokers = present
+function portsOfBrokers(present: readonly KubeObject[]): number[][] {
+  return present
     .filter((object): object is Pod => object.kind === 'Pod' && object.metadata.labels[LABELS.broker] === 'true')
     .map(({ spec }) => spec.containers.flatMap(({ ports }) => ports.map(({ containerPort }) => containerPort)));
-  const served = new Set(brokers.flat());
+}
+
+/** The ports of a Service that are no longer declared, and on which some broker still listens. */
+export function formerPortsInUse(draft: Draft, present: readonly KubeObject[]): ServicePort[] {
+  if (draft.kind !== 'Service') return [];
+  const served = new Set(portsOfBrokers(present).flat());
+  const live = present.find((object) => refOf(object) === refOf(draft)) as
+    | { spec?: { ports?: ServicePort[] } }
+    | undefined;
+  return (live?.spec?.ports ?? [])
+    .filter(({ port }) => served.has(port) && !draft.spec.ports.some((each) => each.port === port))
+    .map(({ name, port }) => ({ name, port }));
+}
+
+/** Clients of a listener that is no longer declared must reach the brokers that have not restarted yet. */
+export function withPortsInUse(drafts: readonly Draft[], present: readonly KubeObject[]): Draft[] {
+  const brokers = portsOfBrokers(present);
   return drafts.map((draft) => {
-    if (draft.kind !== 'Service') return draft;
-    const live = present.find((object) => refOf(object) === refOf(draft)) as
-      | { spec?: { ports?: ServicePort[] } }
-      | undefined;
-    const kept = (live?.spec?.ports ?? [])
-      .filter(({ port }) => served.has(port) && !draft.spec.ports.some((each) => each.port === port))
-      .map(({ name, port }) => ({ name, port }));
-    if (kept.length === 0) return draft;
+    const kept = formerPortsInUse(draft, present);
+    if (draft.kind !== 'Service' || kept.length === 0) return draft;
     const ports = [...draft.spec.ports, ...kept].map((each) => {
       // By its name, a port leads to whichever number each broker listens on just now.
       const listener = /^tcp-(.+)-\d+$/.exec(each.name)?.[1];

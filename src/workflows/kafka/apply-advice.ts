@@ -7,12 +7,12 @@ import { stepsOf } from '../runtime/step-name.ts';
 import { restartedBy } from './restarts.ts';
 import { mayHaveDeleted, podsUnderWay } from './roll-advice.ts';
 
-const { planApply, writeObjects, awaitNodes, tryOptions, reconfigure } = stepsOf<typeof activities>();
+const { planApply, writeObjects, awaitNodes, retirePorts, tryOptions, reconfigure } = stepsOf<typeof activities>();
 
 export function adviceOnStopping(op: Inspection, blocker: Blocker | undefined): string {
   if (!op.hasWritten) return 'Nothing was written; run the command again to start over';
   const inForce = whatIsInForce(op, mayHaveDeleted(blocker) ? podsUnderWay(op) : []);
-  return `${inForce}. The same command goes on from there, and restarts only the pods that still need it`;
+  return `${inForce}. The same command goes on from there, and restarts only the pods that still need it. To go back, apply the earlier documents`;
 }
 
 export function adviceOnFailing(op: Inspection, { type }: Failure): string | undefined {
@@ -40,8 +40,12 @@ function whatIsInForce(op: Inspection, doubtful: readonly string[]): string {
   const expected = isChanging ? (planned?.plan.liveOptions ?? []) : [];
   const objects =
     op.results(writeObjects).length > 0 ? 'The new objects are written' : 'Some of the new objects may be written';
+  const mayKeepPorts =
+    op.results(retirePorts).length === 0 &&
+    planned?.plan.changes.some(({ action, object }) => action === 'update' && object.startsWith('service/'));
   return [
     planned?.plan.changes.length ? `${objects}, and any pod that restarts gets them` : 'No object was changed',
+    mayKeepPorts && 'The Services also keep each former port on which a broker still listens',
     live.length > 0 && `In force without a restart: ${live.join(', ')}`,
     tried?.options.length && `In force on ${tried.broker}, until an apply takes it back: ${tried.options.join(', ')}`,
     expected.length > 0 && `Perhaps in force already: ${expected.join(', ')}`,

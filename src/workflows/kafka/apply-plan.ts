@@ -49,7 +49,7 @@ export async function revalidate(op: Apply, _: unknown, shown: Approvable): Prom
     await op.check(verifyNodes, 'verify every node', { cluster: op.operation.target, except: op.request.skip });
   if (!op.request.requireApproval && !op.request.canary) return undefined;
 
-  const fresh = await op.check(planApply, 'look for changes since the plan', parts);
+  const fresh = await op.check(planApply, 'compare the documents with the cluster again', parts);
   const approved = new Set(workOf(op, shown.plan as ApplyKafkaPlan));
   const { plan, outline } = workOf(op, fresh.plan).every((work) => approved.has(work)) ? shown : fresh;
   const [rolling] = op.results(planRoll);
