@@ -3,12 +3,13 @@ import { randomBytes } from 'node:crypto';
 import { fileURLToPath } from 'node:url';
 import { Context } from '@temporalio/activity';
 import { Client, Connection } from '@temporalio/client';
-import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
+import { DefaultLogger, makeTelemetryFilterString, NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import { signRecord } from '../src/activities/runtime.ts';
 import { decodePartitions } from '../src/clients/kafka/partitions.ts';
 import { nextBatch, safePart } from '../src/kafka/batch.ts';
 import { Key } from '../src/operations/key.ts';
 import { launchOperation } from '../src/operations/launch.ts';
+import { abridged } from '../src/operations/lines.ts';
 import { SIGNALS } from '../src/operations/protocol.ts';
 import { rollKafkaRequest, outlineRoll } from '../src/operations/roll-kafka.ts';
 import { SigningCodec } from '../src/operations/signing-codec.ts';
@@ -38,7 +39,7 @@ export async function scale({ runs = 15 }) {
     }),
     share('longest history in rolling 1,000 brokers', events, TEMPORAL_LIMITS.events, 'events'),
     share('the largest', historyMb, TEMPORAL_LIMITS.historyMb, 'MB'),
-    share('the largest event', payloadKb, TEMPORAL_LIMITS.payloadKb, 'kB'),
+    share('the largest payload or memo', payloadKb, TEMPORAL_LIMITS.payloadKb, 'kB'),
   ];
 }
 
@@ -83,7 +84,8 @@ function judging(count) {
 
 /** Stand-in activities return results of the real size, and report three waits for each restart where a usual one has two. */
 async function history() {
-  Runtime.install({ logger: new DefaultLogger('ERROR') });
+  const filter = makeTelemetryFilterString({ core: 'ERROR', other: 'ERROR' });
+  Runtime.install({ logger: new DefaultLogger('ERROR'), telemetryOptions: { logging: { filter } } });
   const { temporal: address } = await installation().serve();
   const key = new Key({ secret: randomBytes(32).toString('base64'), installation: '', inherited: [] });
   const signing = (signs) => ({ payloadCodecs: [new SigningCodec(key, signs)] });
@@ -112,7 +114,7 @@ async function history() {
     planRoll: async () =>
       done({
         target,
-        outline: outlineRoll({ pods }),
+        outline: abridged(outlineRoll({ pods })),
         plan: { clusterId: target.clusterId, owners: [], pods, untouched: [], blockers: [], warnings: [] },
       }),
     acquireLock: async () => done({ waited: false }),
@@ -163,11 +165,16 @@ async function history() {
     const [{ historyLength, historySize }, { events }] = await Promise.all([run.describe(), run.fetchHistory()]);
     longest.events = Math.max(longest.events, historyLength);
     longest.historyMb = Math.max(longest.historyMb, historySize / 2 ** 20);
-    longest.payloadKb = Math.max(
-      longest.payloadKb,
-      ...events.map((event) => event.constructor.encode(event).len / 1024),
-    );
+    longest.payloadKb = Math.max(longest.payloadKb, ...events.flatMap(sizesIn).map((bytes) => bytes / 1024));
     runId = events[0].workflowExecutionStartedEventAttributes.continuedExecutionRunId;
   }
   return longest;
+}
+
+/** Temporal limits a run's memo apart from its input, though one event holds both. */
+function sizesIn(event) {
+  const sizeOf = (message) => (message ? message.constructor.encode(message).len : 0);
+  const { memo } =
+    event.workflowExecutionStartedEventAttributes ?? event.workflowExecutionContinuedAsNewEventAttributes ?? {};
+  return [sizeOf(memo), sizeOf(event) - sizeOf(memo)];
 }

@@ -1,4 +1,4 @@
-// Lays out text for a terminal.
+// Lays out text for a terminal or the Temporal UI.
 import { oneLine } from './text.ts';
 
 export function table(given: readonly (readonly string[])[]): string[] {
@@ -15,4 +15,9 @@ export function table(given: readonly (readonly string[])[]): string[] {
 /** An indented list under its title, or nothing if it is empty. */
 export function section(title: string, items: readonly string[]): string[] {
   return items.length > 0 ? [title, ...items.map((item) => `  ${item}`)] : [];
+}
+
+/** At most so many lines, of which the last counts those that are left out. */
+export function abridged(lines: readonly string[], most = 40): string[] {
+  return lines.length > most ? [...lines.slice(0, most - 1), `and ${lines.length - most + 1} more`] : [...lines];
 }

@@ -12,6 +12,7 @@ import { diskAdvice } from '../../kafka/health.ts';
 import { diskTroubleOf, type Policy } from '../../kafka/snapshot.ts';
 import { type ApplyKafkaPlan, outlineApply } from '../../operations/apply-kafka.ts';
 import type { Failure } from '../../operations/failure.ts';
+import { abridged } from '../../operations/lines.ts';
 import type { RollKafkaPlan, RollKafkaRequest } from '../../operations/roll-kafka.ts';
 import { podSetsTarget } from '../../services/kafka/target.ts';
 import { expectNamespace } from '../../services/namespace.ts';
@@ -146,7 +147,7 @@ export async function planApply(
     : { windows: kafka.spec.maintenanceTimeWindows };
   return {
     plan: { ...plan, warnings: [...plan.warnings, ...warnings] },
-    outline: outlineApply(plan),
+    outline: abridged(outlineApply(plan)),
     level: wanted,
     clusterWindows: windows,
     refusal: together.length > 0 ? loss && { type: 'UNSAFE', ...loss } : restarts.refusal,

@@ -15,6 +15,7 @@ import { choosePods } from '../../kafka/selection.ts';
 import { answersIn, identityOf, type Policy } from '../../kafka/snapshot.ts';
 import { rollWarnings } from '../../kafka/warnings.ts';
 import { type Failure, PawlError } from '../../operations/failure.ts';
+import { abridged } from '../../operations/lines.ts';
 import { outlineRoll, type RollKafkaPlan, type RollKafkaRequest } from '../../operations/roll-kafka.ts';
 import { Cluster } from '../../services/kafka/cluster.ts';
 import { readKafka, strimziChanges, readFreeze } from '../../services/kafka/strimzi.ts';
@@ -138,7 +139,7 @@ export async function drawUp(
   const partitions = answersIn(snapshot).find(({ metadata }) => metadata)?.metadata?.partitions.length;
   return {
     plan,
-    outline: outlineRoll(plan),
+    outline: abridged(outlineRoll(plan)),
     target: { ...target, strimzi, partitions },
     // A pause that was left behind is ended also with nothing to restart.
     pausesOperator: pause !== undefined && (pods.length > 0 || pause.kind === 'leftover'),

@@ -1,8 +1,9 @@
 import { createHash } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Pod } from '../../clients/kube/apis/core-v1.ts';
 import { ClusterServiceVersion, InstallPlan, Subscription } from '../../clients/kube/apis/operators-v1alpha1.ts';
 import { hasStatus } from '../../clients/kube/rest.ts';
-import { isOwnedBy, refOf } from '../../clients/kube/status.ts';
+import { refOf } from '../../clients/kube/status.ts';
 import type { BundleSummary } from '../../olm/bundle.ts';
 import { type Symptom, subscriptionWait } from '../../olm/diagnosis.ts';
 import { expectOneGroup, targetsOf } from '../../olm/install-mode.ts';
@@ -35,6 +36,11 @@ export interface Approval {
 const USUAL_WAIT_MS = 3000;
 /** OLM may have been making one more plan from the old catalog, but will not go on doing so. */
 const MAX_DISCARDS = 3;
+/**
+ * Once the Subscription names a plan, OLM labels it and queues a throttled write of its status. An approval that comes
+ * before that write makes it conflict, and OLM then runs the whole plan twice, the second time from its cache.
+ */
+const STATUS_WRITE_MS = 800;
 
 export async function waitForInstallPlan(step: Step, subject: Subject): Promise<{ outcome: string }> {
   let discarded = 0;
@@ -44,6 +50,7 @@ export async function waitForInstallPlan(step: Step, subject: Subject): Promise<
       await deleteIfSame(step, step.kube.resource(InstallPlan, step.namespace), seen.stale);
     return seen;
   });
+  if (plan && !plan.spec.approved) await sleep(STATUS_WRITE_MS);
   return { outcome: plan ? `${plan.metadata.name} installs ${csvsOf(plan).join(', ')}` : 'none is needed' };
 }
 
@@ -126,21 +133,9 @@ async function lookForPlan(
       nextStep: 'Run the command again if the operator is still wanted',
     });
   }
-  const { installPlanRef, installPlanGeneration } = subscription.status;
+  const { installPlanRef } = subscription.status;
   const plan = installPlanRef && (await kube.resource(InstallPlan, namespace).get(installPlanRef.name));
   if (plan && installs(plan, bundle)) return { done: plan };
-  // OLM names a new plan in the Subscription only several throttled requests later.
-  const { items: plans } =
-    step.spentMs < USUAL_WAIT_MS ? await kube.resource(InstallPlan, namespace).list() : { items: [] };
-  const newest = plans.toSorted((a, b) => b.spec.generation - a.spec.generation)[0];
-  if (
-    newest &&
-    newest.spec.generation > installPlanGeneration &&
-    newest.status.phase === 'RequiresApproval' &&
-    isOwnedBy(newest, subscription) &&
-    installs(newest, bundle)
-  )
-    return { done: newest };
   const csv = await readCsv(step, bundle.csv);
   if (csv && isFrom(csv, bundle)) return { done: undefined };
 

@@ -1,5 +1,6 @@
 // What the Temporal UI shows under "Current Details".
 import { describeFailure } from '../../operations/failure.ts';
+import { abridged } from '../../operations/lines.ts';
 import { asText } from '../../operations/markdown.ts';
 import { type Memo, type Progress, titleOf } from '../../operations/progress.ts';
 import { ignored } from '../../operations/protocol.ts';
@@ -49,9 +50,6 @@ export function detailsOf(memo: Partial<Memo>, calendar?: Calendar): string {
 }
 
 function list(title: string, items: readonly string[]): string | false {
-  const shown = [
-    ...items.slice(0, MAX_ITEMS),
-    ...(items.length > MAX_ITEMS ? [`and ${items.length - MAX_ITEMS} more`] : []),
-  ];
+  const shown = abridged(items, MAX_ITEMS);
   return items.length > 0 && `**${title}**\n\n${shown.map((item) => `- ${asText(item.slice(0, 300))}`).join('\n')}`;
 }

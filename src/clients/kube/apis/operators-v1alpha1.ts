@@ -27,7 +27,6 @@ export const Subscription = defineKind(
     status: part({
       installedCSV: text,
       currentCSV: text,
-      installPlanGeneration: z.number().default(0),
       installPlanRef: z.looseObject({ name: z.string() }).nullish(),
       conditions: listOf(Condition),
     }),
@@ -38,7 +37,6 @@ export const InstallPlan = defineKind(
   { apiVersion, kind: 'InstallPlan', plural: 'installplans' },
   {
     spec: part({
-      generation: z.number().default(0),
       approved: z.boolean().default(false),
       clusterServiceVersionNames: listOf(z.string()),
     }),
