@@ -118,7 +118,7 @@ test('[extended] progress is one live line on a terminal, and plain lines elsewh
 
   const terminal = start('script', ['-qec', [PAWL, ...args].join(' '), '/dev/null'], { env });
   await until('the live line', () => /\[K\[0:\d\d\] awaiting_approval: /.test(terminal.stdout));
-  const [{ id }] = await pawl.operations();
+  const [{ id }] = (await pawl.json(['ops', 'list'])).operations;
   const piped = pawl.start(['ops', 'watch', id]);
   await piped.says(/awaiting_approval: /);
   await pawl.run(['ops', 'cancel', id]);
