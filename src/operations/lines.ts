@@ -17,7 +17,12 @@ export function section(title: string, items: readonly string[]): string[] {
   return items.length > 0 ? [title, ...items.map((item) => `  ${item}`)] : [];
 }
 
-/** At most so many lines, of which the last counts those that are left out. */
-export function abridged(lines: readonly string[], most = 40): string[] {
-  return lines.length > most ? [...lines.slice(0, most - 1), `and ${lines.length - most + 1} more`] : [...lines];
+/** The Temporal UI shows no more of a list, so a history need hold no more. */
+export const MAX_ITEMS = 40;
+
+/** The last line counts those that are left out. */
+export function abridged(lines: readonly string[]): readonly string[] {
+  if (lines.length <= MAX_ITEMS) return lines;
+  const shown = lines.slice(0, MAX_ITEMS - 1);
+  return [...shown, `and ${lines.length - shown.length} more`];
 }

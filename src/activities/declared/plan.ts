@@ -36,7 +36,7 @@ export async function planApply(
   { declared, roll, policy }: { declared: Declared; roll: RollKafkaRequest; policy: Policy },
 ): Promise<{
   plan: ApplyKafkaPlan;
-  outline: string[];
+  outline: readonly string[];
   level?: number;
   clusterWindows: string[];
   refusal?: Failure;

@@ -1,13 +1,11 @@
 // What the Temporal UI shows under "Current Details".
 import { describeFailure } from '../../operations/failure.ts';
-import { abridged } from '../../operations/lines.ts';
+import { abridged, MAX_ITEMS } from '../../operations/lines.ts';
 import { asText } from '../../operations/markdown.ts';
 import { type Memo, type Progress, titleOf } from '../../operations/progress.ts';
 import { ignored } from '../../operations/protocol.ts';
 import type { Calendar } from '../../windows/calendar.ts';
 import { describeCalendar } from '../../windows/describe.ts';
-
-const MAX_ITEMS = 40;
 
 export function detailsOf(memo: Partial<Memo>, calendar?: Calendar): string {
   const { operation, progress, wish, steps = [], actions = [], plan, outline = [], createTime } = memo;
@@ -50,6 +48,6 @@ export function detailsOf(memo: Partial<Memo>, calendar?: Calendar): string {
 }
 
 function list(title: string, items: readonly string[]): string | false {
-  const shown = abridged(items, MAX_ITEMS);
+  const shown = abridged(items);
   return items.length > 0 && `**${title}**\n\n${shown.map((item) => `- ${asText(item.slice(0, 300))}`).join('\n')}`;
 }
