@@ -12,9 +12,9 @@ import { later } from './wait.ts';
  * with no reply, or `{ status, body }` to answer by itself. Otherwise the request takes its course.
  */
 export async function startProxy(intercept, upstream) {
-  const [writes, watches] = [[], new Set()];
+  const [writes, watches, latestWrites] = [[], new Set(), new Map()];
   const server = createServer((incoming, response) => {
-    relay(incoming, response, { intercept, upstream, writes, watches }).catch(() => response.destroy());
+    relay(incoming, response, { intercept, upstream, writes, watches, latestWrites }).catch(() => response.destroy());
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   later(() => {
@@ -25,7 +25,7 @@ export async function startProxy(intercept, upstream) {
   return { writes, cutWatches, kubeconfig: kubeconfigFor(`http://127.0.0.1:${server.address().port}`) };
 }
 
-async function relay(incoming, response, { intercept, upstream, writes, watches }) {
+async function relay(incoming, response, { intercept, upstream, writes, watches, latestWrites }) {
   const { method, url } = incoming;
   const body = await text(incoming);
   const path = url.split('?')[0];
@@ -50,8 +50,13 @@ async function relay(incoming, response, { intercept, upstream, writes, watches 
     if (isWrite) writes.push({ label, namespace, status: reply.status, effective: isEffective(method, before, reply) });
     return reply;
   }
+  /** Two writes to one object that overlap would both be compared with its first state, and both count as effective. */
+  function forwardInTurn() {
+    latestWrites.set(path, Promise.resolve(latestWrites.get(path)).then(forwardOnce, forwardOnce));
+    return latestWrites.get(path);
+  }
   let forwarded;
-  const forward = () => (forwarded ??= forwardOnce());
+  const forward = () => (forwarded ??= isWrite && name ? forwardInTurn() : forwardOnce());
 
   const verdict = await intercept?.({ label, namespace, path, isWrite, isWatch, forward });
   if (verdict === 'drop') return response.destroy();
