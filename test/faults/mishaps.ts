@@ -15,7 +15,7 @@ async function runTo(subject, pivot, { strike, afterwards, upstream }) {
     const isPivot = nameOf(request.label, proxy.writes) === pivot;
     if (reached) return afterwards?.({ ...request, isPivot });
     reached = isPivot;
-    return isPivot ? strike({ ...request, isPivot, command }) : undefined;
+    return isPivot ? strike({ ...request, isPivot, command, proxy }) : undefined;
   }, upstream);
   const command = launch(subject, proxy);
   await until(pivot, () => reached || !command.running, { timeoutMs: 600_000 });
@@ -97,10 +97,13 @@ export const MISHAPS = {
 
   async 'the API server restarts'(subject, pivot, undisturbed) {
     const { server, restart, kill } = await startApiServer();
-    const strike = ({ forward }) =>
-      forward()
-        .then(restart)
-        .then(() => 'drop');
+    const strike = async ({ forward, proxy }) => {
+      await forward();
+      // A write that is beside the pivot could take effect and lose its answer, and the proxy could not count it.
+      await proxy.settled();
+      await restart();
+      return 'drop';
+    };
     const { proxy, command } = await runTo(subject, pivot, { strike, upstream: server });
 
     await expectEnd(command, subject).finally(kill);

@@ -12,9 +12,10 @@ import { later } from './wait.ts';
  * with no reply, or `{ status, body }` to answer by itself. Otherwise the request takes its course.
  */
 export async function startProxy(intercept, upstream) {
-  const [writes, watches, latestWrites] = [[], new Set(), new Map()];
+  const [writes, watches, latestWrites, underWay] = [[], new Set(), new Map(), new Set()];
   const server = createServer((incoming, response) => {
-    relay(incoming, response, { intercept, upstream, writes, watches, latestWrites }).catch(() => response.destroy());
+    const shared = { intercept, upstream, writes, watches, latestWrites, underWay };
+    relay(incoming, response, shared).catch(() => response.destroy());
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   later(() => {
@@ -22,10 +23,14 @@ export async function startProxy(intercept, upstream) {
     server.closeAllConnections();
   });
   const cutWatches = () => watches.forEach((response) => response.destroy());
-  return { writes, cutWatches, kubeconfig: kubeconfigFor(`http://127.0.0.1:${server.address().port}`) };
+  /** Resolves at a moment when every forwarded write has its answer, and so its record. */
+  const settled = async () => {
+    while (underWay.size > 0) await Promise.allSettled(underWay);
+  };
+  return { writes, cutWatches, settled, kubeconfig: kubeconfigFor(`http://127.0.0.1:${server.address().port}`) };
 }
 
-async function relay(incoming, response, { intercept, upstream, writes, watches, latestWrites }) {
+async function relay(incoming, response, { intercept, upstream, writes, watches, latestWrites, underWay }) {
   const { method, url } = incoming;
   const body = await text(incoming);
   const path = url.split('?')[0];
@@ -55,8 +60,13 @@ async function relay(incoming, response, { intercept, upstream, writes, watches,
     latestWrites.set(path, Promise.resolve(latestWrites.get(path)).then(forwardOnce, forwardOnce));
     return latestWrites.get(path);
   }
+  function forwardWrite() {
+    const write = (name ? forwardInTurn() : forwardOnce()).finally(() => underWay.delete(write));
+    underWay.add(write);
+    return write;
+  }
   let forwarded;
-  const forward = () => (forwarded ??= isWrite && name ? forwardInTurn() : forwardOnce());
+  const forward = () => (forwarded ??= isWrite ? forwardWrite() : forwardOnce());
 
   const verdict = await intercept?.({ label, namespace, path, isWrite, isWatch, forward });
   if (verdict === 'drop') return response.destroy();
