@@ -10,6 +10,7 @@ export default {
   maxWorkers: 2,
   // Installs side by side in one file. OLM works through them at five requests a second.
   maxConcurrency: 4,
+  testRunner: './test/support/runner.js',
   testSequencer: './test/support/sequencer.js',
   reporters: ['./test/support/reporter.js'],
 };
