@@ -10,10 +10,11 @@ import { olm } from './olm.ts';
 import { scale } from './scale.ts';
 import { stall } from './stall.ts';
 import { start } from './start.ts';
+import { status } from './status.ts';
 import { recovery, waiting } from './worker.ts';
 
 /** Each takes `{ runs }`, which is undefined unless the caller chose it, and returns rows made by `compare`. */
-const BENCHMARKS = { olm, kafka, racks, scale, list, controller, recovery, waiting, stall, start };
+const BENCHMARKS = { olm, kafka, racks, scale, list, controller, status, recovery, waiting, stall, start };
 
 function readArguments() {
   try {

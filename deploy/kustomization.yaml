@@ -4,6 +4,8 @@ kind: Kustomization
 namespace: pawl
 resources:
   - podset-crd.yaml
+  - crds/kafkas.yaml
+  - crds/kafkanodepools.yaml
   - server.yaml
   - server-rbac.yaml
   - network-policy.yaml

@@ -64,6 +64,7 @@ metadata:
 rules:
   - {apiGroups: [''], resources: [configmaps], verbs: [get, list, create, update, patch, delete]}
   - {apiGroups: [''], resources: [persistentvolumeclaims], verbs: [get, list, create, patch, delete]}
+  - {apiGroups: [''], resources: [persistentvolumes], verbs: [get, patch]}
   - {apiGroups: [''], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [''], resources: [pods/portforward], verbs: [get, create]}
   - {apiGroups: [''], resources: [secrets], verbs: [get, list, create, update, patch, delete]}
@@ -74,6 +75,7 @@ rules:
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
   - {apiGroups: [kafka.strimzi.io], resources: [kafkarebalances], verbs: [list]}
   - {apiGroups: [kafka.strimzi.io], resources: [kafkas], verbs: [get, list, patch]}
+  - {apiGroups: [pawl.dev], resources: [kafkas], verbs: [get]}
   - {apiGroups: [pawl.dev], resources: [podsets], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [pawl.dev], resources: [podsets/status], verbs: [update]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, create, patch, delete]}

@@ -42,12 +42,24 @@ metadata:
 rules:
   - { apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create] }
   - { apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create] }
-  # The PodSet controller watches everywhere, and writes only where pawl-kafka-apply is bound.
-  - { apiGroups: [pawl.dev], resources: [podsets], verbs: [list, watch] }
+  # The leader watches everywhere, and changes a cluster only where pawl-kafka-apply is bound.
+  - { apiGroups: [pawl.dev], resources: [podsets, kafkas, kafkanodepools], verbs: [list, watch] }
   - { apiGroups: [""], resources: [pods], verbs: [list, watch] }
-  # These show Strimzi's clusters in the metrics, and whether its operator still runs.
+  - { apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch] }
+  - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch] }
+  # Elsewhere, a resource's status says that the role is missing.
+  - { apiGroups: [pawl.dev], resources: [kafkas/status, kafkanodepools/status], verbs: [update] }
+  - { apiGroups: [events.k8s.io], resources: [events], verbs: [create] }
+  # These keep a cluster's data from going with its namespace, and the cluster from going with the CRD.
+  - { apiGroups: [""], resources: [persistentvolumes], verbs: [get, patch] }
+  - {
+      apiGroups: [apiextensions.k8s.io],
+      resources: [customresourcedefinitions],
+      resourceNames: [kafkas.pawl.dev],
+      verbs: [get],
+    }
+  # This shows Strimzi's clusters in the metrics.
   - { apiGroups: [kafka.strimzi.io], resources: [kafkas], verbs: [list] }
-  - { apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [strimzi-cluster-operator], verbs: [list] }
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

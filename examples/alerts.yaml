@@ -6,7 +6,7 @@ groups:
         expr: (sum(pawl_leader) or vector(0)) < 1
         for: 2m
         annotations:
-          summary: No pawl replica leads, so the pods of PodSets are not recreated.
+          summary: No pawl replica leads, so declared clusters get no new pods or certificates, and their nodes cannot be drained.
       - alert: PawlOperationBlocked
         # A closed window, a pause and a wait for approval are not counted as blocked.
         expr: sum by (kind, cluster, namespace, target) (rate(pawl_blocked_seconds_total{reason!~"Settling|PodRestarting|Locked"}[5m])) > 0.9
@@ -37,6 +37,21 @@ groups:
         for: 15m
         annotations:
           summary: 'Kafka {{ $labels.target }} in {{ $labels.namespace }}: {{ $labels.reason }}. "pawl doctor" says more.'
+      - alert: PawlKafkaStalled
+        expr: max by (cluster, namespace, target) (pawl_kafka_stalled) > 0
+        for: 15m
+        annotations:
+          summary: 'Kafka {{ $labels.target }} in {{ $labels.namespace }} is not as declared. "kubectl describe pk" gives the cause.'
+      - alert: PawlKafkaBlocksDrains
+        expr: max by (cluster, namespace, target) (pawl_kafka_unevictable_pods) > 0
+        for: 1h
+        annotations:
+          summary: 'Pods of Kafka {{ $labels.target }} in {{ $labels.namespace }} cannot be evicted. "pawl kafka status" says why.'
+      - alert: PawlKafkaCertificateEnds
+        # With the default renewalDays, a renewal has given way to nothing for three days by then.
+        expr: min by (cluster, namespace, target) (pawl_kafka_certificate_end_timestamp_seconds) - time() < 7 * 86400
+        annotations:
+          summary: "A certificate of Kafka {{ $labels.target }} in {{ $labels.namespace }} expires within a week."
       - alert: PawlCannotCheckKafka
         expr: time() - pawl_kafka_check_timestamp_seconds > 600
         for: 5m

@@ -1,10 +1,11 @@
-# pawl kafka apply -f examples/kafka.yaml -n streaming
-apiVersion: kafka.strimzi.io/v1
+# As files:     pawl kafka apply -f examples/kafka.yaml -n streaming
+# As resources: kubectl apply -f examples/kafka.yaml -n streaming
+apiVersion: pawl.dev/v1alpha1
 kind: Kafka
 metadata:
   name: shop
 spec:
-  # Certificates are renewed by an apply on a Sunday between 00:00 and 04:00 UTC.
+  # Certificates are renewed on a Sunday between 00:00 and 04:00 UTC.
   maintenanceTimeWindows: ["* * 0-3 ? * SUN"]
   kafka:
     version: 4.3.1
@@ -14,7 +15,7 @@ spec:
       default.replication.factor: 3
       min.insync.replicas: 2
 ---
-apiVersion: kafka.strimzi.io/v1
+apiVersion: pawl.dev/v1alpha1
 kind: KafkaNodePool
 metadata:
   name: main

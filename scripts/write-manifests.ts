@@ -1,7 +1,7 @@
 // Writes the files in deploy/ that follow from the source. With --check, it fails if one is out of date.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { dump } from 'js-yaml';
-import { podSetCrd } from '../src/controllers/crd.ts';
+import { podSetCrd, resourceCrds } from '../src/controllers/crd.ts';
 import { ROLES } from '../src/operations/kind.ts';
 import { KINDS } from '../src/operations/kinds.ts';
 import { RIGHTS_OF_EVERY_OPERATION, rightsOf } from '../src/worker/permissions.ts';
@@ -48,7 +48,7 @@ async function operationRoles(role) {
 }
 
 function callerRole(name, verbs) {
-  const resources = [...KINDS.map((kind) => kind.name.toLowerCase()), '*/schedules'];
+  const resources = [...KINDS.map((kind) => kind.name.toLowerCase()), 'kafkastatus', '*/schedules'];
   const comment =
     "Bind this per namespace to those who call the server. The resources exist only in pawl's access checks.";
   return clusterRole(name, { rules: [{ apiGroups: ['pawl.dev'], resources, verbs }] }, comment);
@@ -57,6 +57,9 @@ function callerRole(name, verbs) {
 const viewers = { 'olm.managed': 'true', 'rbac.authorization.k8s.io/aggregate-to-view': 'true' };
 const manifests = {
   'podset-crd.yaml': [dump(podSetCrd())],
+  ...Object.fromEntries(
+    resourceCrds().map((crd) => [`crds/${crd.spec.names.plural}.yaml`, [dump(crd, { noRefs: true })]]),
+  ),
   'operation-roles.yaml': [
     ...(await Promise.all(Object.keys(ROLES).map(operationRoles))).flat(),
     clusterRole(

@@ -1,4 +1,5 @@
 // Wires cli, api and worker together. Imports are lazy, because the libraries take seconds to load.
+import type { Placement } from './api/request.ts';
 import { runCli } from './cli/program.ts';
 import type { Embedded, Host } from './operations/host.ts';
 import type { Memo } from './operations/progress.ts';
@@ -27,7 +28,7 @@ const host: Host = {
       import('./operations/allow-lists.ts'),
     ]);
     return runReplica(options, async ({ temporal, taskQueue, cluster, ownImages, log, countCall }) => {
-      const placement = {
+      const placement: Placement = {
         taskQueue: () => taskQueue,
         key: temporal.key,
         hasWorker: true,
@@ -37,6 +38,8 @@ const host: Host = {
           return { context, server, namespace: defaultNamespace };
         },
         whyOutdated: async (memo: Memo) => (await import('./worker/outdated.ts')).whyOutdated(temporal, cluster, memo),
+        kafkaStatus: async (request, unfinished) =>
+          (await import('./worker/kafka-status.ts')).kafkaStatus(cluster, request, unfinished),
       };
       const api = createService(temporal.client, placement);
       const gatekeeping = { ...options, placement, ownImages, reviews: (context: string) => cluster(context).reviews };
@@ -44,13 +47,13 @@ const host: Host = {
       const server = await serve(
         (bearer) => (isGuarded ? guard(api, gatekeeping, bearer) : api),
         `${listen.host}:${listen.port}`,
-        { ...options, audit: createAudit(log, countCall) },
+        { ...options, log, audit: createAudit(log, countCall) },
       );
       return { address: `${listen.host}:${server.port}`, close: () => server.close() };
     });
   },
 
-  async openEmbedded({ kubeconfig, verbose, startsOperations }): Promise<Embedded> {
+  async openEmbedded({ kubeconfig, verbose, startsOperations, readsCluster }): Promise<Embedded> {
     const config = (await import('./worker/config.ts')).readConfig();
     const preload = () => Promise.all([import('./worker/clusters.ts'), import('./worker/worker.ts')]);
     // With every server down, this is how on-call still sees and steers their operations.
@@ -68,7 +71,7 @@ const host: Host = {
     );
     const { key, restartMs: deadlineMs } = temporal;
     const [placeIn, { createService }, { Store }, { unfinishedOn }, embedded, { SIGNALS }] = await Promise.all([
-      startsOperations
+      startsOperations || readsCluster
         ? import('./worker/clusters.ts').then(({ localPlacement }) => localPlacement(kubeconfig))
         : undefined,
       import('./api/service.ts'),
@@ -94,6 +97,10 @@ const host: Host = {
         deadlineMs,
         terms: { isExposed: temporal.isIsolated === false },
         isUnattended,
+        async kafkaStatus(request, unfinished) {
+          const { localClusters, kafkaStatus } = await import('./worker/kafka-status.ts');
+          return kafkaStatus(localClusters(kubeconfig), request, unfinished);
+        },
         async whyOutdated(memo) {
           const [{ createClusters }, { whyOutdated }] = await Promise.all([
             import('./worker/clusters.ts'),

@@ -1,11 +1,14 @@
-// `npm run demo`: an install and a roll on the lab, each killed in the middle. Usage: STATE_DIR
+// `npm run demo`: an install and a roll on the lab, each killed in the middle, and a cluster that looks after itself. Usage: STATE_DIR
 import { rmSync } from 'node:fs';
 import { pushBundle } from './support/bundle.ts';
+import { asResources, documentsOf, fileOf, namespaceWithStorage, shopIn } from './support/declared.ts';
+import { evictAll } from './support/evictions.ts';
 import { createKafka, MIN_ISR, PARTITIONS, PODS } from './support/kafka.ts';
 import { createNamespace, watchDeletions } from './support/kube.ts';
 import { startLoad } from './support/load.ts';
 import { installation, PAWL } from './support/pawl.ts';
-import { cleanUp } from './support/wait.ts';
+import { installResourceCrds, leadersOf, resourcesIn } from './support/resources.ts';
+import { cleanUp, later } from './support/wait.ts';
 
 const [stateDir] = process.argv.slice(2);
 rmSync(stateDir, { recursive: true, force: true });
@@ -63,14 +66,42 @@ async function roll() {
   check(`roll: leaders not on their preferred broker, of ${PARTITIONS}`, await kafka.misplacedLeaders(), 0);
 }
 
+async function declare() {
+  heading("A cluster from custom resources, which gets no command of pawl's");
+  const namespace = await namespaceWithStorage();
+  later(namespace.remove);
+  await installResourceCrds();
+  const { pawl: client, lead } = await leadersOf(namespace);
+  await lead();
+  const [resources, kafka] = [resourcesIn(namespace), shopIn(namespace)];
+  const kubectl = async (...args) => console.log(`$ kubectl ${args.join(' ')}\n${await resources.kubectl(...args)}`);
+  await kubectl('apply', '-f', fileOf(asResources(documentsOf())));
+  await kubectl('wait', '--for', 'condition=Ready', '--timeout=5m', 'pk/shop');
+  await kubectl('get', 'pk,pknp');
+  await kafka.started();
+
+  heading('Evicting all three pods at once, as node drains would, under the same load');
+  const load = startLoad(kafka);
+  const answers = await evictAll(kafka, (pod) => console.log(`evicted ${pod}`));
+  await kafka.healthy();
+  const { acknowledgedWrites, lostWrites, samples, samplesUnderMinIsr } = await load.stop();
+  await client.run(kafka.roll.with(1, 'status'), { echo: true });
+  check('drain: answers to the evictions', answers.join(' '), '201 429');
+  check(`drain: writes lost, of ${acknowledgedWrites} acknowledged`, lostWrites, 0);
+  check(`drain: samples under min ISR ${MIN_ISR}, of ${samples}`, samplesUnderMinIsr, 0);
+}
+
 try {
   await install();
   await roll();
+  // Two cores have room for one cluster at a time.
+  await cleanUp();
+  await declare();
   heading('What happened');
   await runAloud(['ops', 'list']).ended;
   check('operations, for four commands', (await pawl.json(['ops', 'list'])).operations.length, 2);
   console.log(`\n${findings.map(({ line, ok }) => `${ok ? 'ok   ' : 'WRONG'} ${line}`).join('\n')}`);
-  heading('To see both histories in the Temporal UI');
+  heading('To see the histories of the install and the roll in the Temporal UI');
   console.log(`PAWL_STATE_DIR=${stateDir} ${PAWL} server --dev --no-leader-election`);
   console.log('Then open the "ui" address that it logs: http://127.0.0.1:8233 unless that port is taken.');
 } finally {

@@ -5,8 +5,10 @@ import * as nodes from './declared/nodes.ts';
 import * as planning from './declared/plan.ts';
 import * as precedence from './declared/precedence.ts';
 import * as options from './declared/reconfigure.ts';
-import { DECLARED, LEDGER, objects } from './declared/rights.ts';
+import * as reload from './declared/reload.ts';
+import { DECLARED, LEDGER, objects, VOLUMES } from './declared/rights.ts';
 import * as verify from './declared/verify.ts';
+import * as volumes from './declared/volumes.ts';
 import * as write from './declared/write.ts';
 import { defineStep } from './define-step.ts';
 import { core, leases } from './rights.ts';
@@ -25,7 +27,7 @@ export const issueCertificates = defineStep(
   write.issueCertificates,
 );
 export const writeObjects = defineStep(
-  { disruptive: true, rights: [DECLARED, objects('create patch delete')] },
+  { disruptive: true, rights: [DECLARED, LEDGER, objects('create patch delete')] },
   write.writeObjects,
 );
 /** It replaces the pods that cannot rejoin one at a time. */
@@ -35,6 +37,11 @@ export const reconfigure = defineStep(
   { disruptive: true, rights: [DECLARED, LEDGER, core('patch', 'pods')] },
   options.reconfigure,
 );
+export const reloadCertificates = defineStep(
+  { disruptive: false, rights: [DECLARED, core('patch', 'pods')] },
+  reload.reloadCertificates,
+);
+export const retainVolumes = defineStep({ disruptive: false, rights: [DECLARED, VOLUMES] }, volumes.retainVolumes);
 export const awaitVolumes = defineStep(
   { disruptive: false, rights: [core('list', 'persistentvolumeclaims')] },
   nodes.awaitVolumes,
@@ -49,6 +56,6 @@ export const retirePorts = defineStep(
   write.retirePorts,
 );
 export const raiseMetadataVersion = defineStep(
-  { disruptive: true, rights: [DECLARED, LEDGER, leases('get create update')] },
+  { disruptive: true, rights: [DECLARED, LEDGER, VOLUMES, leases('get create update')] },
   finish.raiseMetadataVersion,
 );

@@ -3,6 +3,7 @@ import type { Pod } from '../clients/kube/apis/core-v1.ts';
 import type { KubeObject } from '../clients/kube/meta.ts';
 import { refOf } from '../clients/kube/status.ts';
 import { lossFlag } from '../kafka/consent.ts';
+import type { Ledger } from '../kafka/declared/ledger.ts';
 import { migrated } from '../kafka/declared/migration.ts';
 import { DELETE_CLAIM, LABELS, namesOf } from '../kafka/declared/names.ts';
 import { formatList } from '../kafka/format-list.ts';
@@ -12,12 +13,15 @@ import { type DeleteKafkaPlan, type DeleteKafkaRequest, outlineDelete } from '..
 import { type Failure, PawlError } from '../operations/failure.ts';
 import type { Outcome } from '../operations/protocol.ts';
 import { Cluster } from '../services/kafka/cluster.ts';
+import { readInventory, readLedger, resourceOf } from '../services/kafka/inventory.ts';
 import { readPodSets, readPods } from '../services/kafka/podsets.ts';
 import { findKafka } from '../services/kafka/strimzi.ts';
 import { podSetsTarget } from '../services/kafka/target.ts';
 import { expectNamespace } from '../services/namespace.ts';
-import { readInventory, readLedger, resourceOf, writeLedger } from './declared/inventory.ts';
-import { DECLARED, LEDGER, objects } from './declared/rights.ts';
+import { writeLedger } from './declared/store.ts';
+import { expectOwner } from './declared/ownership.ts';
+import { DECLARED, LEDGER, objects, VOLUMES } from './declared/rights.ts';
+import { releaseVolumes } from './declared/volumes.ts';
 import { defineStep } from './define-step.ts';
 import { deleteRemaining, lingering } from './delete.ts';
 import type { Look, Step } from './step.ts';
@@ -32,12 +36,22 @@ export { checkPrecedence } from './apply-kafka.ts';
 
 export const planDelete = defineStep({ disruptive: false, rights: [DECLARED] }, findObjects);
 export const stopNodes = defineStep({ disruptive: true, rights: [DECLARED, LEDGER, objects('delete')] }, deleteNodes);
-export const deleteObjects = defineStep({ disruptive: true, rights: [DECLARED, objects('get delete')] }, deleteTheRest);
+export const deleteObjects = defineStep(
+  { disruptive: true, rights: [DECLARED, VOLUMES, objects('get delete')] },
+  deleteTheRest,
+);
 
 async function findObjects(
   step: Step,
   { name, deleteData, allowDataLoss }: Pick<DeleteKafkaRequest, 'name' | 'deleteData'> & Consent,
-): Promise<{ plan: DeleteKafkaPlan; outline: string[]; doomed: ObjectRef[]; refusal?: Failure; outcome: string }> {
+): Promise<{
+  plan: DeleteKafkaPlan;
+  outline: string[];
+  doomed: ObjectRef[];
+  clusterWindows?: string[];
+  refusal?: Failure;
+  outcome: string;
+}> {
   await expectNamespace(step);
   const present = await readInventory(step, name);
   const strimzi = present.length === 0 ? await findKafka(step, name) : undefined;
@@ -47,10 +61,13 @@ async function findObjects(
       nextStep: 'Delete its Kafka resource with kubectl',
     });
 
-  const { ledger, caKey, caCertificate } = namesOf(name);
+  const recorded = await readLedgerIfAble(step, name);
+  await expectOwner(step, name, recorded);
+
+  const { ledger, caKey, caCertificate, caReplacement } = namesOf(name);
   const claims = deleteData ? [] : present.filter(isKeptClaim);
   // Data is of use only with the cluster's ids, and clients go on trusting its CA.
-  const companions = [`configmap/${ledger}`, `secret/${caKey}`, `secret/${caCertificate}`];
+  const companions = [`configmap/${ledger}`, ...[caKey, caCertificate, caReplacement].map((each) => `secret/${each}`)];
   const kept = claims.length > 0 ? [...claims, ...present.filter((object) => companions.includes(refOf(object)))] : [];
   // The ledger goes last, so that a delete that is cut short leaves no claim without it.
   const going = present
@@ -73,6 +90,7 @@ async function findObjects(
   return {
     plan,
     outline: outlineDelete(plan),
+    clusterWindows: recorded?.upkeep?.maintenanceTimeWindows,
     doomed: going
       .filter(({ kind }) => kind !== 'Pod')
       .map(({ kind, metadata: { name, uid } }) => ({ kind, name, uid })),
@@ -120,10 +138,7 @@ function isKeptClaim({ kind, metadata }: KubeObject): boolean {
 
 /** Brokers go first, as they shut down cleanly only while the controllers still answer. */
 async function deleteNodes(step: Step, { cluster }: { cluster: string }): Promise<Outcome> {
-  // A ledger that cannot be read must not keep a cluster from being deleted.
-  const ledger = await readLedger(step, cluster).catch((error: unknown) =>
-    error instanceof PawlError ? undefined : Promise.reject(error),
-  );
+  const ledger = await readLedgerIfAble(step, cluster);
   if (ledger && !ledger.durability)
     await writeLedger(step, cluster, migrated(ledger, await readInventory(step, cluster)));
   for (const controller of ['false', 'true']) {
@@ -149,6 +164,13 @@ async function deleteNodes(step: Step, { cluster }: { cluster: string }): Promis
   return { outcome: 'no pod is left' };
 }
 
+/** A ledger that cannot be read must not keep a cluster from being deleted. */
+function readLedgerIfAble(step: Step, cluster: string): Promise<Ledger | undefined> {
+  return readLedger(step, cluster).catch((error: unknown) =>
+    error instanceof PawlError ? undefined : Promise.reject(error),
+  );
+}
+
 async function deleteTheRest(step: Step, { doomed }: { doomed: ObjectRef[] }): Promise<Outcome> {
   const [revived] = await readPodSets(step, step.operation.target);
   if (revived)
@@ -156,6 +178,11 @@ async function deleteTheRest(step: Step, { doomed }: { doomed: ObjectRef[] }): P
       object: refOf(revived),
       nextStep: 'Nothing more was deleted. If the cluster is still to go, run the command again',
     });
+  await releaseVolumes(
+    step,
+    step.operation.target,
+    doomed.map(({ uid }) => uid),
+  );
   await step.waitFor(async (): Promise<Look<undefined>> => {
     const remaining = await deleteAll(step, doomed);
     return remaining[0] ? { blocker: lingering(remaining[0]) } : { done: undefined };

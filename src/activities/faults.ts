@@ -41,7 +41,7 @@ function kafkaAdvice(problem: Problem, given: readonly string[]): string {
   const wrongPort = `Check that the pods run Kafka, and ${ports ? `name its port with ${ports}` : 'on which ports'}`;
   const advice: Record<Problem, string> = {
     zookeeper: 'Migrate the cluster to KRaft first',
-    expired: 'Renew the certificate and restart the node. For a cluster that "kafka apply" made, an apply does both',
+    expired: 'Renew the certificate and restart the node. For a declared cluster, "pawl kafka renew" does both',
     anonymous: 'Name the brokers too, as they can speak for the controllers',
     denied: 'Check the credentials in the Secrets that the --sasl-* and --tls-* flags name, and their ACLs',
     untrusted: [

@@ -1,15 +1,22 @@
 // The API as one caller may use it. Every method is listed, so that a new one does not compile until it has a rule.
 import { create } from '@bufbuild/protobuf';
 import type { Reviews } from '../clients/kube/reviews.ts';
-import { CreateScheduleRequestSchema, type Operation, type Schedule } from '../gen/pawl/v1/operations_pb.ts';
+import {
+  CreateScheduleRequestSchema,
+  type Operation,
+  Operations,
+  type Schedule,
+} from '../gen/pawl/v1/operations_pb.ts';
 import { expectContext, expectRegistries } from '../operations/allow-lists.ts';
 import type { OperationsApi } from '../operations/api.ts';
 import { ifFound, PawlError } from '../operations/failure.ts';
 import type { AccessOptions } from '../operations/host.ts';
+import { secretsNamedBy } from '../operations/kafka-credentials.ts';
+import { kafkaStatusRequest } from '../operations/kafka-status.ts';
 import type { Kind, KindField } from '../operations/kind.ts';
 import { KINDS } from '../operations/kinds.ts';
 import { type Bearer, Caller, noToken } from './caller.ts';
-import { newOperation, type Placement } from './request.ts';
+import { newOperation, type Placement, read } from './request.ts';
 import { unwrapScheduled } from './schedules.ts';
 import type { Service } from './service.ts';
 import { noOperation, noSchedule } from './temporal-call.ts';
@@ -29,6 +36,8 @@ const rightTo = (verb: string, { kind, namespace }: Subject, part = '') => ({
   group: 'pawl.dev',
   resource: kind.toLowerCase() + part,
 });
+const rightsToRead = (secrets: readonly string[] | undefined, namespace: string) =>
+  [...new Set(secrets)].map((name) => ({ verb: 'get', group: '', resource: 'secrets', name, namespace }));
 const SCHEDULES = '/schedules';
 
 /** An empty list would read as "nothing is running there". */
@@ -66,14 +75,7 @@ export function guard(api: Service, options: Gatekeeping, bearer: Bearer): Opera
     const { operation, request } = newOperation(kind, message, placement);
     const reach = kind.reach?.(request) ?? {};
     const toCreate = ['', ...parts].map((part) => rightTo('create', operation, part));
-    const { namespace } = operation;
-    const toRead = [...new Set(reach.secrets)].map((name) => ({
-      verb: 'get',
-      group: '',
-      resource: 'secrets',
-      name,
-      namespace,
-    }));
+    const toRead = rightsToRead(reach.secrets, operation.namespace);
     for (const right of toCreate) await caller?.expect(right);
     expectRegistries(options, reach, options.ownImages);
     for (const right of toRead) await caller?.expect(right);
@@ -138,6 +140,18 @@ export function guard(api: Service, options: Gatekeeping, bearer: Bearer): Opera
       await allow('get', message.id);
       yield* api.watchOperation(message, signal);
     },
+    async getKafkaStatus(message) {
+      const caller = await callerIn(message.context);
+      if (!caller) return api.getKafkaStatus(message);
+      const request = read(kafkaStatusRequest, Operations.method.getKafkaStatus.input, message);
+      const { context, namespace: fallback } = placement.locate(request.context);
+      const { namespace = fallback, brokerCredentials, controllerCredentials } = request;
+      const rightOf = (kind: string) => rightTo('get', { kind, context, namespace });
+      const secrets = [brokerCredentials, controllerCredentials].flatMap(secretsNamedBy);
+      for (const right of [rightOf('KafkaStatus'), ...rightsToRead(secrets, namespace)]) await caller.expect(right);
+      return api.getKafkaStatus(message, (kind) => caller.may(rightOf(kind)));
+    },
+
     async listOperations(message) {
       const context = message.context || own;
       const caller = auth ? await callerIn(context) : undefined;

@@ -3,8 +3,9 @@ import { create, type DescMessage, type MessageInitShape, toJson } from '@bufbui
 import type * as z from 'zod';
 import { Operations } from '../gen/pawl/v1/operations_pb.ts';
 import { messageOf, PawlError } from '../operations/failure.ts';
+import type { KafkaStatus, KafkaStatusRequest, Work } from '../operations/kafka-status.ts';
 import type { Key } from '../operations/key.ts';
-import { type Kind, newOperationId } from '../operations/kind.ts';
+import { type Kind, newOperationId, requestOf } from '../operations/kind.ts';
 import type { NewOperation } from '../operations/launch.ts';
 import type { Memo, Origin } from '../operations/progress.ts';
 import { type CommonRequest, type Naming, parseInput } from '../operations/request.ts';
@@ -25,6 +26,11 @@ export interface Placement {
   isUnattended?(memo: Memo): boolean;
   /** Asks the operation's cluster and registry why it no longer stands for its request. */
   whyOutdated(memo: Memo): Promise<string | undefined>;
+  /** Asks a Kafka cluster's nodes. `unfinished` are the operations on it that this Temporal has. */
+  kafkaStatus(
+    request: KafkaStatusRequest & { context: string; namespace: string },
+    unfinished: readonly Work[],
+  ): Promise<KafkaStatus>;
 }
 
 const PROTO_NAMES: Naming = {
@@ -39,7 +45,7 @@ const MAX_STORED_KIB = 512;
 
 export function newOperation(kind: Kind, message: object, placement: Placement): NewOperation {
   const payload = jsonOf(Operations.method[kind.field].input, message);
-  const request = parseInput(kind.request, payload, PROTO_NAMES);
+  const request = requestOf(kind, payload, PROTO_NAMES);
   expectModest(kind, request);
   const { context, server, origin, ...located } = placement.locate(request.context);
   const local = origin ? undefined : kind.localInput?.(request);

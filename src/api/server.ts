@@ -1,5 +1,4 @@
 import { readFileSync } from 'node:fs';
-import { createSecureContext } from 'node:tls';
 import { fromBinary, type Message, toBinary } from '@bufbuild/protobuf';
 import { FileDescriptorProtoSchema, FileDescriptorSetSchema } from '@bufbuild/protobuf/wkt';
 import {
@@ -7,20 +6,21 @@ import {
   type handleUnaryCall,
   logVerbosity,
   Server,
-  ServerCredentials,
   type ServerUnaryCall,
   setLogVerbosity,
 } from '@grpc/grpc-js';
 import { ReflectionService } from '@grpc/reflection';
 import { HealthImplementation } from 'grpc-health-check';
+import type { Logger } from 'pino';
 import { serviceDefinition } from '../clients/grpc.ts';
 import { isOwnPeer } from '../clients/local-peer.ts';
 import { Operations, type WatchOperationRequest } from '../gen/pawl/v1/operations_pb.ts';
 import type { OperationsApi, UnaryName } from '../operations/api.ts';
 import { failureOf, messageOf, PawlError } from '../operations/failure.ts';
-import type { AccessOptions, ReplicaOptions } from '../operations/host.ts';
+import type { ReplicaOptions } from '../operations/host.ts';
 import type { Audit } from './audit.ts';
 import type { Bearer } from './caller.ts';
+import { credentialsOf } from './certificate.ts';
 import { createRateLimit } from './rate-limit.ts';
 import { toStatus } from './status.ts';
 
@@ -43,12 +43,13 @@ export async function serve(
   address: string,
   {
     audit,
+    log,
     auth,
     insecure,
     ...tls
-  }: Pick<ReplicaOptions, 'auth' | 'insecure' | 'tlsCert' | 'tlsKey'> & { audit?: Audit } = {},
+  }: Pick<ReplicaOptions, 'auth' | 'insecure' | 'tlsCert' | 'tlsKey'> & { audit?: Audit; log?: Logger } = {},
 ): Promise<GrpcServer> {
-  const credentials = credentialsOf(tls);
+  const credentials = credentialsOf(tls, log);
   const limit = createRateLimit({ auth });
   const handle: Handle = async (name, call, use) => {
     const bearer: Bearer = { token: /^Bearer +(\S+)$/i.exec(String(call.metadata.get('authorization')[0] ?? ''))?.[1] };
@@ -103,19 +104,6 @@ function notTheOwner(): PawlError {
   return new PawlError('FORBIDDEN', 'this server takes calls only from the user who started it', {
     nextStep: 'Call it as that user, or have it started with --auth',
   });
-}
-
-function credentialsOf({ tlsCert, tlsKey = '' }: Pick<AccessOptions, 'tlsCert' | 'tlsKey'>): ServerCredentials {
-  if (tlsCert === undefined) return ServerCredentials.createInsecure();
-  try {
-    const [cert, key] = [readFileSync(tlsCert), readFileSync(tlsKey)];
-    createSecureContext({ cert, key });
-    return ServerCredentials.createSsl(null, [{ cert_chain: cert, private_key: key }]);
-  } catch (error) {
-    throw new PawlError('INVALID_REQUEST', `the server's certificate and key cannot be used: ${messageOf(error)}`, {
-      nextStep: 'Name a matching pair of PEM files with --tls-cert and --tls-key',
-    });
-  }
 }
 
 function unaryHandler(handle: Handle, name: UnaryName): handleUnaryCall<never, Message> {

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { create, equals } from '@bufbuild/protobuf';
 import type { Client } from '@temporalio/client';
+import { KafkaStatusSchema } from '../gen/pawl/v1/kafka_status_pb.ts';
 import {
   CheckOperationResponseSchema,
   ListOperationsResponseSchema,
@@ -8,9 +9,11 @@ import {
   OperationSchema,
   Operations,
 } from '../gen/pawl/v1/operations_pb.ts';
-import { isFinished, type OperationsApi } from '../operations/api.ts';
+import { isFinished, type OperationsApi, stateOf } from '../operations/api.ts';
+import { kafkaStatusRequest } from '../operations/kafka-status.ts';
 import type { Kind, KindField } from '../operations/kind.ts';
 import { KINDS } from '../operations/kinds.ts';
+import { equalTo } from '../operations/protocol.ts';
 import { listRequest, steerRequest } from '../operations/request.ts';
 import { calendarOf, expectOpening } from '../operations/timing.ts';
 import { approve } from './approval.ts';
@@ -23,8 +26,9 @@ const WATCH_INTERVAL_MS = 400;
 const { method } = Operations;
 
 /** The API, with the further arguments by which a guard says who is calling. */
-export type Service = Omit<OperationsApi, 'listOperations' | keyof ScheduleService> &
+export type Service = Omit<OperationsApi, 'listOperations' | 'getKafkaStatus' | keyof ScheduleService> &
   ScheduleService & {
+    getKafkaStatus(this: void, message: object, mayGet?: MayGet): ReturnType<OperationsApi['getKafkaStatus']>;
     listOperations(this: void, message: object, mayGet?: MayGet): ReturnType<OperationsApi['listOperations']>;
   };
 
@@ -73,6 +77,32 @@ export function createService(client: Client, placement: Placement): Service {
     async checkOperation(message) {
       const { memo } = await store.get(read(steerRequest, method.checkOperation.input, message).id);
       return create(CheckOperationResponseSchema, { outdated: await placement.whyOutdated(memo) });
+    },
+
+    async getKafkaStatus(message, mayGet) {
+      const request = read(kafkaStatusRequest, method.getKafkaStatus.input, message);
+      const { context, namespace: own } = placement.locate(request.context);
+      const { namespace = own, name, selector } = request;
+      const place = [
+        equalTo('context', context),
+        equalTo('namespace', namespace),
+        equalTo('target', name ?? selector ?? ''),
+      ];
+      const { items } = await store.list(
+        { pageSize: 20 },
+        [...place, "ExecutionStatus = 'Running'"].join(' AND '),
+        mayGet,
+      );
+      const unfinished = (await store.refresh(items))
+        .map(({ operation }) => operation)
+        .filter((operation) => !isFinished(operation) && !operation.dryRun)
+        .map((operation) => ({
+          id: operation.id,
+          kind: operation.kind,
+          state: stateOf(operation),
+          blocker: operation.blocker?.message,
+        }));
+      return create(KafkaStatusSchema, await placement.kafkaStatus({ ...request, context, namespace }, unfinished));
     },
 
     async listOperations(message, mayGet) {

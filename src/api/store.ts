@@ -1,18 +1,18 @@
-import { type Client, WorkflowNotFoundError } from '@temporalio/client';
+import type { Client } from '@temporalio/client';
 import { defaultPayloadConverter, mapFromPayloads, optionalTsToDate } from '@temporalio/common';
 import type { Operation } from '../gen/pawl/v1/operations_pb.ts';
 import { isFinished } from '../operations/api.ts';
 import { PawlError, ifFound } from '../operations/failure.ts';
 import type { Key } from '../operations/key.ts';
 import { KINDS } from '../operations/kinds.ts';
-import { launchOperation, type NewOperation } from '../operations/launch.ts';
-import type { Memo } from '../operations/progress.ts';
+import { launchOperation, type NewOperation, signalOperation } from '../operations/launch.ts';
+import { type Memo, memoOf } from '../operations/progress.ts';
 import { equalTo, quoted, SEARCH_ATTRIBUTES, LATEST_RUNS } from '../operations/protocol.ts';
 import type { Steering } from '../operations/steering.ts';
 import { OutageFinder, type Outage } from './outage.ts';
 import { decodePageToken, encodePageToken } from './page-token.ts';
 import { callTemporal, noOperation } from './temporal-call.ts';
-import { memoOf, toOperation, type Run } from './view.ts';
+import { toOperation, type Run } from './view.ts';
 
 const TERMINATED = 5;
 
@@ -106,15 +106,7 @@ export class Store {
 
   /** Does nothing to an operation that has finished. */
   async signal(id: string, name: string, steering: Steering = {}): Promise<void> {
-    const signed = { verb: name, time: new Date().toISOString(), nonce: crypto.randomUUID() };
-    await this.#call(id, () =>
-      this.#client.workflow
-        .getHandle(id)
-        .signal(name, { ...steering, signed })
-        .catch((error: unknown) => {
-          if (!(error instanceof WorkflowNotFoundError)) throw error;
-        }),
-    );
+    await this.#call(id, () => signalOperation(this.#client, id, name, steering));
   }
 
   /** Settles when the workflow ends, and also when the wait fails or is aborted. */

@@ -23,7 +23,8 @@ export async function withBackend(
     kubeconfig,
     verbose = false,
     startsOperations = false,
-  }: ClientFlags & { kubeconfig?: string; startsOperations?: boolean },
+    readsCluster,
+  }: ClientFlags & { kubeconfig?: string; startsOperations?: boolean; readsCluster?: boolean },
   use: (backend: Backend) => Promise<number>,
 ): Promise<number> {
   if (server && !parseHostPort(server)) {
@@ -43,7 +44,7 @@ export async function withBackend(
   const interrupt = interruption.signal;
 
   if (server) return use({ api: (await import('./remote.ts')).connect(server, securityIn(process.env)), interrupt });
-  const embedded = await host.openEmbedded({ kubeconfig, verbose, startsOperations });
+  const embedded = await host.openEmbedded({ kubeconfig, verbose, startsOperations, readsCluster });
   try {
     return await use({ api: embedded.api, embedded, interrupt });
   } finally {

@@ -40,7 +40,7 @@ export function addOperationCommand(parent: Command, cli: Cli, kindName: string,
     });
 }
 
-function addFlag(
+export function addFlag(
   command: Command,
   { syntax, description, value, group, isRequired = false, implies, obsolete }: Flag,
 ): void {

@@ -5,6 +5,7 @@ import type { Host } from '../operations/host.ts';
 import { oneLine } from '../operations/text.ts';
 import { type Cli, examples } from './flags.ts';
 import { fromGoSyntax } from './go-syntax.ts';
+import { addStatusCommand } from './kafka-status.ts';
 import { addOperationCommand, COMMANDS } from './kinds.ts';
 import { addOpsCommands } from './ops.ts';
 import { note, plain, printJson } from './output.ts';
@@ -71,6 +72,7 @@ export function createProgram(cli: Cli): Command {
       'after',
       examples('pawl doctor', 'pawl kafka roll my-cluster -n streaming --dry-run', 'pawl ops list'),
     );
+  addStatusCommand(program.commands.find((command) => command.name() === 'kafka') ?? program, cli);
   addOpsCommands(group(program, 'ops', 'see and steer operations', 'list --state WAITING'), cli);
   addScheduleCommands(
     group(program, 'schedule', 'run an operation in each maintenance window', 'list'),

@@ -54,10 +54,10 @@ function withReplicaFlags(command: Command): Command {
     .option('--context <name>', 'the cluster of the leader Lease, and of requests that name none')
     .option('-n, --namespace <name>', "the namespace of the leader Lease (default: the context's)", objectName)
     .option('--leader-lease <name>', 'the name of the leader Lease', objectName, 'pawl-leader')
-    .option('--no-leader-election', 'do not stand for leader, and so run no PodSet controller')
+    .option('--no-leader-election', 'do not stand for leader, and so look after no declared cluster')
     .option(
       '--watch-namespace <name>',
-      'as the leader, keep only the PodSets of this namespace (default: all)',
+      'as the leader, look after only the declared clusters of this namespace (default: all)',
       objectName,
     )
     .option(

@@ -106,7 +106,7 @@ export async function submit(
   });
 }
 
-function refuseWrongMode({ server, kubeconfig, detach }: OperationFlags): void {
+export function refuseWrongMode({ server, kubeconfig, detach }: OperationFlags): void {
   if (server && kubeconfig !== undefined) {
     throw new PawlError('INVALID_REQUEST', '--kubeconfig is for embedded use, as a server has its own credentials', {
       nextStep: 'Name the cluster with --context, or unset --server and PAWL_SERVER',

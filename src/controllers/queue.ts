@@ -2,17 +2,17 @@ const BACKOFF_MS = { first: 100, most: 30_000 };
 
 /**
  * Works on each key that is added, a few at a time and never on one key twice at once. A key that is added while it
- * waits counts once. One whose work throws comes back later, or as soon as it is added again.
+ * waits counts once. One whose work throws, or returns a delay, comes back later or as soon as it is added again.
  */
 export class WorkQueue {
-  readonly #work: (key: string) => Promise<void>;
+  readonly #work: (key: string) => Promise<number | void>;
   readonly #signal: AbortSignal;
   readonly #concurrency: number;
   readonly #waiting = new Set<string>();
   readonly #running = new Map<string, Promise<void>>();
   readonly #retries = new Map<string, { failures: number; timer: NodeJS.Timeout }>();
 
-  constructor(work: (key: string) => Promise<void>, signal: AbortSignal, concurrency = 4) {
+  constructor(work: (key: string) => Promise<number | void>, signal: AbortSignal, concurrency = 4) {
     this.#work = work;
     this.#signal = signal;
     this.#concurrency = concurrency;
@@ -46,11 +46,13 @@ export class WorkQueue {
     const { failures = 0, timer } = this.#retries.get(key) ?? {};
     clearTimeout(timer);
     this.#retries.delete(key);
+    const later = (delayMs: number, count: number) =>
+      this.#retries.set(key, { failures: count, timer: setTimeout(() => this.add(key), delayMs).unref() });
     try {
-      await this.#work(key);
+      const delayMs = await this.#work(key);
+      if (typeof delayMs === 'number') later(delayMs, 0);
     } catch {
-      const delayMs = Math.min(BACKOFF_MS.first * 2 ** failures, BACKOFF_MS.most);
-      this.#retries.set(key, { failures: failures + 1, timer: setTimeout(() => this.add(key), delayMs).unref() });
+      later(Math.min(BACKOFF_MS.first * 2 ** failures, BACKOFF_MS.most), failures + 1);
     }
   }
 }

@@ -170,7 +170,7 @@ function shortfall(snapshot: Snapshot, leaving: Leaving, policy: Policy): Blocke
           [...lost].sort((a, b) => a - b),
           10,
         )}`
-      : 'they have too few replicas: add some, or roll again with --allow-unavailable';
+      : 'they have too few replicas: add some, or accept that with --allow-unavailable';
   const limit = policy.isrMargin > 0 ? `min.insync.replicas + ${policy.isrMargin}` : 'min.insync.replicas';
   return {
     reason: 'InSyncReplicas',

@@ -10,6 +10,8 @@ export interface Wanted extends Pick<Policy, 'skip' | 'replaceUnresponsive'> {
   readonly pods: readonly string[];
   /** The owners whose pods the request covers. */
   readonly named: readonly string[];
+  /** With this, a pod restarts only if it has one of these reasons. */
+  readonly onlyFor?: readonly string[];
 }
 
 export type Choice = { readonly member: Member } & (
@@ -33,7 +35,10 @@ export function choosePods(
     if (!(wanted.pods.length > 0 ? wanted.pods.includes(name) : wanted.named.includes(owner.name)))
       return { member, status: 'not named', detail };
     if (wanted.all || wanted.pods.length > 0) return { member, reasons: ['requested', ...own] };
-    if (own.length > 0) return { member, reasons: own };
+    if (own.length > 0)
+      return own.some((reason) => wanted.onlyFor?.includes(reason) ?? true)
+        ? { member, reasons: own }
+        : { member, status: 'not named', detail };
 
     const doubt = pod
       ? (member.doubt ?? (claims ? undefined : 'pawl may not read its volume claims'))

@@ -2,19 +2,25 @@ import * as z from 'zod';
 import { formatDeclaration, parseDeclaration, declarationOf, secretsNamedIn } from '../kafka/declared/declaration.ts';
 import { BadDeclaration, documentsIn, MAX_FILE_BYTES } from '../kafka/declared/documents.ts';
 import { literalsIn } from '../kafka/declared/literals.ts';
+import type { Declaration } from '../kafka/declared/schema.ts';
 import { flag } from './command.ts';
-import { PawlError } from './failure.ts';
+import { messageOf, PawlError } from './failure.ts';
 import { defineKind, given } from './kind.ts';
 import { section } from './lines.ts';
 import { paceFields, PACE_FLAGS, paceFieldsIn } from './pace.ts';
 import { nameOfFile, readStart } from './read-file.ts';
-import { commonFields } from './request.ts';
+import { commonFields, parseInput } from './request.ts';
 import { rollKafkaPlan, describeRestarts, outlineRoll } from './roll-kafka.ts';
+
+const declaredFields = z.object({ ...commonFields({ timeout: '0' }), ...paceFields });
 
 /** Checked before an operation exists, so that a password in them never reaches history. */
 const documents = z.string({ error: 'is required' }).transform((text, context) => {
   try {
-    return formatDeclaration(parseDeclaration(text));
+    const declaration = parseDeclaration(text);
+    const problem = problemInOperations(declaration);
+    if (problem) throw new BadDeclaration(problem);
+    return formatDeclaration(declaration);
   } catch (error) {
     if (!(error instanceof BadDeclaration)) throw error;
     // With the text as its input, the error would quote it.
@@ -55,6 +61,7 @@ export const applyKafkaPlan = z.object({
   changes,
   newPods: texts,
   liveOptions: texts,
+  reloads: texts.optional(),
   overrides: texts.optional(),
   roll: rollKafkaPlan,
   raisesMetadataTo: z.string().optional(),
@@ -66,6 +73,7 @@ export const applyKafkaResult = z.object({
   name: z.string(),
   changes,
   liveOptions: texts,
+  reloaded: texts.optional(),
   restarted: texts,
   metadataVersion: z.string().optional(),
   bootstrap: texts,
@@ -82,6 +90,7 @@ export const applyKafka = defineKind({
   plan: applyKafkaPlan,
   result: applyKafkaResult,
   role: 'pawl-kafka-apply',
+  defaultsOf: ({ documents }) => parseDeclaration(documents).kafka.spec.operations,
   target: ({ documents }) => parseDeclaration(documents).name,
   reach({ documents, image }) {
     const declaration = parseDeclaration(documents);
@@ -116,10 +125,21 @@ export const applyKafka = defineKind({
   describeResult: describeApplyResult,
 });
 
+/** `spec.operations` must hold what a request's own fields may. */
+export function problemInOperations({ name, kafka }: Declaration): string | undefined {
+  try {
+    parseInput(declaredFields, kafka.spec.operations ?? {}, { field: (field) => `spec.operations.${field}`, help: '' });
+    return undefined;
+  } catch (error) {
+    return `Kafka ${name}: ${messageOf(error)}`;
+  }
+}
+
 /** What disturbs the cluster comes first, as the UI shows only the start of a long plan. */
 export function outlineApply(plan: ApplyKafkaPlan): string[] {
   return [
     ...plan.liveOptions.map((name) => `change ${name} without a restart`),
+    ...(plan.reloads ?? []).map((pod) => `reload the certificates of ${pod}`),
     ...(plan.overrides ?? []).map((override) => `undo the override ${override}`),
     ...(plan.raisesMetadataTo ? [`raise the metadata version to ${plan.raisesMetadataTo}`] : []),
     ...outlineRoll(plan.roll),
@@ -147,6 +167,7 @@ function describeApplyPlan({
   changes,
   newPods,
   liveOptions,
+  reloads = [],
   overrides = [],
   roll,
   raisesMetadataTo,
@@ -157,6 +178,7 @@ function describeApplyPlan({
       : [`Would change no object of ${name}`]),
     ...(newPods.length > 0 ? [`Would start: ${newPods.join(', ')}`] : []),
     ...(liveOptions.length > 0 ? [`Would change without a restart: ${liveOptions.join(', ')}`] : []),
+    ...(reloads.length > 0 ? [`Would reload certificates without a restart: ${reloads.join(', ')}`] : []),
     ...overrides.map((override) => `Would undo the override ${override}`),
     ...(roll.pods.length > 0 ? ['Would restart:', ...describeRestarts(roll)] : ['Would restart no pod']),
     ...roll.blockers.map((blocker) => `Would wait just now: ${blocker}`),
@@ -170,6 +192,7 @@ function describeApplyResult({
   name,
   changes,
   liveOptions,
+  reloaded = [],
   restarted,
   metadataVersion,
   bootstrap,
@@ -179,6 +202,7 @@ function describeApplyResult({
     ...warnings.map((warning) => `Warning: ${warning}`),
     ...(changes.length > 0 ? section('Changed:', changes.map(describeChange)) : ['Changed no object']),
     ...(liveOptions.length > 0 ? [`Changed without a restart: ${liveOptions.join(', ')}`] : []),
+    ...(reloaded.length > 0 ? [`Reloaded certificates without a restart: ${reloaded.join(', ')}`] : []),
     `Restarted ${restarted.join(', ') || 'no pod'}`,
     `Kafka cluster ${name} is ready at ${bootstrap.join(' and ')}${metadataVersion ? `, with metadata version ${metadataVersion}` : ''}`,
   ];

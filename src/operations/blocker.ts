@@ -70,6 +70,7 @@ type KafkaReason =
   | 'Reassignment'
   | 'Reconfiguring'
   | 'Rejoining'
+  | 'Reloading'
   | 'Resizing'
   | 'Settling'
   | 'StatefulSetBusy'

@@ -5,7 +5,12 @@ import type { OperationContext } from './progress.ts';
 
 export interface Host {
   stateDir(): Promise<string>;
-  openEmbedded(options: { kubeconfig?: string; verbose: boolean; startsOperations: boolean }): Promise<Embedded>;
+  openEmbedded(options: {
+    kubeconfig?: string;
+    verbose: boolean;
+    startsOperations: boolean;
+    readsCluster?: boolean;
+  }): Promise<Embedded>;
   runReplica(options: ReplicaOptions): Promise<void>;
   release(target: string, options: ClusterOptions & { force?: boolean }): Promise<Released[]>;
   diagnose(options: ClusterOptions & { server?: string }): Promise<Check[]>;
@@ -32,7 +37,7 @@ export interface Check {
 /** The API and a worker inside this process, on the state directory's own Temporal. */
 export interface Embedded {
   readonly api: OperationsApi;
-  /** Which cluster and default namespace a context stands for. Only with `startsOperations`. */
+  /** Which cluster and default namespace a context stands for. Only with `startsOperations` or `readsCluster`. */
   locate(context: string | undefined): { context: string; namespace: string; server: string };
   /** An unfinished operation on this target that no command is running. */
   findAbandoned(subject: Omit<OperationContext, 'id'>): Promise<Operation | undefined>;
@@ -77,7 +82,7 @@ export interface ReplicaOptions extends AccessOptions {
   readonly namespace?: string;
   readonly leaderElection: boolean;
   readonly leaderLease: string;
-  /** Of the PodSets that the leader keeps. By default all. */
+  /** Of the declared clusters that the leader looks after. By default all. */
   readonly watchNamespace?: string;
   readonly metricsListen?: HostPort;
   readonly verbose: boolean;

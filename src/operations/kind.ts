@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import type * as z from 'zod';
 import type { Plan } from '../gen/pawl/v1/operations_pb.ts';
 import type { CommandLine, Invocation, RequestFields } from './command.ts';
-import type { CommonRequest } from './request.ts';
+import { type CommonRequest, type Naming, parseInput } from './request.ts';
 
 export type KindField = NonNullable<Plan['kind']['case']>;
 
@@ -18,6 +18,8 @@ export interface Spec<Request extends CommonRequest, KindPlan, Result> {
   readonly result: z.ZodType<Result>;
   /** The role that holds the rights of its steps. */
   readonly role: keyof typeof ROLES;
+  /** The fields that a request's own content gives where the request does not. */
+  defaultsOf?(request: Request): object | undefined;
   target(request: Request): string;
   /** Something on the caller's machine that the request names, and that only an embedded worker can read. */
   localInput?(request: Request): string | undefined;
@@ -64,10 +66,19 @@ export function given(...texts: (string | undefined)[]): string[] {
   return texts.filter((text) => text !== undefined);
 }
 
-/** An id that reads well in a list, such as "roll-kafka-orders-20261225-0830-3fa9c1". */
+export function requestOf(kind: Kind, payload: object, naming: Naming): CommonRequest {
+  const request = parseInput(kind.request, payload, naming);
+  const defaults = kind.defaultsOf?.(request);
+  return defaults ? parseInput(kind.request, { ...defaults, ...payload }, naming) : request;
+}
+
 export function newOperationId(kind: Kind, request: CommonRequest): string {
-  const subject = kind
-    .target(request)
+  return operationIdOf(kind, kind.target(request));
+}
+
+/** An id that reads well in a list, such as "roll-kafka-orders-20261225-0830-3fa9c1". */
+export function operationIdOf(kind: Kind, target: string): string {
+  const subject = target
     .replace(/^.*\//, '')
     .replace(/[:@].*$/, '')
     .replace(/[^\w.-]/g, '-')

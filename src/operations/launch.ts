@@ -1,4 +1,4 @@
-// How an operation becomes a workflow, for the API and for schedules alike.
+// How an operation becomes a workflow, for the API, schedules and the leader alike.
 import { createHash } from 'node:crypto';
 import {
   type Client,
@@ -12,6 +12,7 @@ import { asSummary } from './markdown.ts';
 import { type Memo, type OperationContext, type Origin, titleOf } from './progress.ts';
 import { type Confirmation, type OperationInput, SEARCH_ATTRIBUTES, SIGNALS, type Terms } from './protocol.ts';
 import type { CommonRequest } from './request.ts';
+import type { Steering } from './steering.ts';
 
 export interface NewOperation {
   readonly operation: OperationContext;
@@ -49,6 +50,15 @@ export async function launchOperation(client: Client, key: Key, launch: NewOpera
   // Whoever started it may have stopped before confirming that.
   if (status.name === 'RUNNING' && !memo.plan && !memo.steps) await confirm(runId);
   return true;
+}
+
+/** Does nothing to an operation that has finished. */
+export async function signalOperation(client: Client, id: string, name: string, steering: Steering): Promise<void> {
+  const signed = { verb: name, time: new Date().toISOString(), nonce: crypto.randomUUID() };
+  await client.workflow
+    .getHandle(id)
+    .signal(name, { ...steering, signed })
+    .catch((error: unknown) => error instanceof WorkflowNotFoundError || Promise.reject(error));
 }
 
 /** This is a stored format. Who asks is no part of it, so that a colleague can repeat a request. */

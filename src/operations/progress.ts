@@ -1,4 +1,4 @@
-import type { Blocker } from './blocker.ts';
+import { type Blocker, isHold } from './blocker.ts';
 import type { Failure } from './failure.ts';
 
 export const STATES = [
@@ -25,6 +25,8 @@ export interface OperationContext {
   readonly target: string;
   /** For a run of a schedule: when the schedule was created, which is when its request was made. */
   readonly scheduleTime?: string;
+  /** For an apply or a delete that the leader started: the UID of the Kafka resource that it stands for. */
+  readonly resource?: string;
 }
 
 export interface FinishedStep {
@@ -97,4 +99,29 @@ export function titleOf({
   const { kind, target, context, namespace } = operation;
   const by = schedule ? ` for the schedule ${schedule}` : requester ? ` for ${requester}` : '';
   return `${dryRun ? 'Dry run: ' : ''}${kind} ${target} in ${context}/${namespace}${by}`;
+}
+
+export function isFinal(state: string): boolean {
+  return state === 'SUCCEEDED' || state === 'FAILED' || state === 'CANCELLED';
+}
+
+/** Undefined for a workflow that pawl did not start. */
+export function memoOf({ memo }: { memo?: Record<string, unknown> }): Memo | undefined {
+  return memo?.operation && memo.progress ? (memo as unknown as Memo) : undefined;
+}
+
+/** A workflow that was ended from outside had no chance to say so. */
+export function progressOf(status: string, progress: Progress): Progress {
+  if (status === 'RUNNING' || isFinal(progress.state)) return progress;
+  const { step, blocker, updateTime } = progress;
+  const terminated = status === 'TERMINATED';
+  const message = `the workflow ended in Temporal${terminated ? ' as TERMINATED' : ''}${step ? ` at "${step}"` : ''}`;
+  const nextStep = isHold(blocker?.reason)
+    ? 'No step was under way. Check the finished ones before starting another operation'
+    : 'That step may have been carried out too. Check it, and the finished ones, before starting another operation';
+  return {
+    state: terminated ? 'CANCELLED' : 'FAILED',
+    updateTime,
+    failure: { type: terminated ? 'CANCELLED' : 'INTERNAL', message, nextStep },
+  };
 }

@@ -2,6 +2,8 @@
 export { applyKafka } from './apply-kafka.ts';
 export { cleanup } from './cleanup.ts';
 export { deleteKafka } from './delete-kafka.ts';
+export { renewKafka } from './renew-kafka.ts';
+export { replaceCa } from './replace-ca.ts';
 export { rollKafka } from './roll-kafka.ts';
 export { runBundle } from './run-bundle.ts';
 export { upgradeBundle } from './upgrade-bundle.ts';

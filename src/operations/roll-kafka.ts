@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { flag, inGroup, pick } from './command.ts';
+import { flag, type Invocation, inGroup, pick, type RequestFields } from './command.ts';
 import {
   BROKER_FLAGS,
   CONTROLLER_FLAGS,
@@ -15,30 +15,51 @@ import { between, PACE_FLAGS, paceFields, paceFieldsIn } from './pace.ts';
 import { commonFields, objectName } from './request.ts';
 
 const port = between(1, 65_535, 'must be a port number').optional();
+/** The fields that say which cluster is meant, and how to connect to it. */
+export const clusterFields = {
+  name: objectName.optional(),
+  otherNames: listOf(objectName, 100),
+  selector: z
+    .string()
+    .regex(/^[\w\s./=!,()-]{1,1000}$/, 'must be a label selector such as app=kafka')
+    .optional(),
+  port,
+  controllerPort: port,
+  container: objectName.optional(),
+  brokerCredentials: credentials.optional(),
+  controllerCredentials: credentials.optional(),
+};
+
+export const namesOneCluster = [
+  ({ name, otherNames, selector }: z.output<z.ZodObject<typeof clusterFields>>) =>
+    selector === undefined ? name !== undefined : name === undefined && otherNames.length === 0,
+  'name the cluster, with either `name` or `selector` and not both',
+] as const;
+
+export const CONNECTION_FLAGS = [
+  ...inGroup(
+    'Connecting to brokers:',
+    flag('--container <name>', 'the container that runs Kafka (default: found)'),
+    flag('--port <port>', "the brokers' port (default: found from the container's ports)", 'number'),
+    ...BROKER_FLAGS,
+  ),
+  ...inGroup(
+    'Connecting to controllers (optional):',
+    flag('--controller-port <port>', 'as --port', 'number'),
+    ...CONTROLLER_FLAGS,
+  ),
+];
+
 export const rollKafkaRequest = z
   .object({
     ...commonFields({ timeout: '0' }),
-    name: objectName.optional(),
-    otherNames: listOf(objectName, 100),
-    selector: z
-      .string()
-      .regex(/^[\w\s./=!,()-]{1,1000}$/, 'must be a label selector such as app=kafka')
-      .optional(),
+    ...clusterFields,
     all: z.boolean().default(false),
     pods: paceFields.skip,
     ...paceFields,
     ignoreOwner: z.boolean().default(false),
-    port,
-    controllerPort: port,
-    container: objectName.optional(),
-    brokerCredentials: credentials.optional(),
-    controllerCredentials: credentials.optional(),
   })
-  .refine(
-    ({ name, otherNames, selector }) =>
-      selector === undefined ? name !== undefined : name === undefined && otherNames.length === 0,
-    'name the cluster, with either `name` or `selector` and not both',
-  )
+  .refine(...namesOneCluster)
   .refine(({ all, pods }) => !(all && pods.length > 0), '`all` and `pods` exclude each other')
   .refine(
     ({ skip, pods, replaceUnresponsive }) => new Set(skip).isDisjointFrom(new Set([...pods, ...replaceUnresponsive])),
@@ -97,17 +118,7 @@ export const rollKafka = defineKind({
         flag('--ignore-owner', 'restart pods of a StatefulSet that another operator owns'),
       ),
       ...PACE_FLAGS,
-      ...inGroup(
-        'Connecting to brokers:',
-        flag('--container <name>', 'the container that runs Kafka (default: found)'),
-        flag('--port <port>', "the brokers' port (default: found from the container's ports)", 'number'),
-        ...BROKER_FLAGS,
-      ),
-      ...inGroup(
-        'Connecting to controllers (optional):',
-        flag('--controller-port <port>', 'as --port', 'number'),
-        ...CONTROLLER_FLAGS,
-      ),
+      ...CONNECTION_FLAGS,
     ],
     defaultTimeout: 'none',
     examples: [
@@ -117,17 +128,10 @@ export const rollKafka = defineKind({
     ],
   },
   fieldsOf(command) {
-    const [name, ...otherNames] = command.args;
+    const { fields, names } = clusterFieldsIn(command);
     return {
-      fields: {
-        ...pick(command, 'selector', 'all', 'ignoreOwner', 'port', 'controllerPort', 'container'),
-        name,
-        otherNames: otherNames.length > 0 ? otherNames : undefined,
-        pods: command.flags.pod,
-        ...paceFieldsIn(command),
-        ...credentialFieldsIn(command),
-      },
-      names: { name: 'NAME', otherNames: 'NAME', pods: '--pod', ...CREDENTIAL_NAMES },
+      fields: { ...fields, ...pick(command, 'all', 'ignoreOwner'), pods: command.flags.pod, ...paceFieldsIn(command) },
+      names: { ...names, pods: '--pod' },
     };
   },
 
@@ -135,6 +139,19 @@ export const rollKafka = defineKind({
   describePlan: describeRollPlan,
   describeResult: describeRollResult,
 });
+
+export function clusterFieldsIn(command: Invocation): RequestFields {
+  const [name, ...otherNames] = command.args;
+  return {
+    fields: {
+      ...pick(command, 'selector', 'port', 'controllerPort', 'container'),
+      name,
+      otherNames: otherNames.length > 0 ? otherNames : undefined,
+      ...credentialFieldsIn(command),
+    },
+    names: { name: 'NAME', otherNames: 'NAME', ...CREDENTIAL_NAMES },
+  };
+}
 
 export function outlineRoll({ pods }: RollKafkaPlan): string[] {
   return pods.map(({ name, reasons }) => `restart ${name}: ${reasons.join(', ')}`);

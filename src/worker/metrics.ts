@@ -5,6 +5,7 @@ import type { Client } from '@temporalio/client';
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { Meter } from '../activities/deps.ts';
 import type { Clientset } from '../clients/kube/clientset.ts';
+import type { Report } from '../controllers/manager.ts';
 import { messageOf, PawlError } from '../operations/failure.ts';
 import { type OperationContext, STATES } from '../operations/progress.ts';
 import { filterForState } from '../operations/protocol.ts';
@@ -60,6 +61,30 @@ export class Metrics implements Meter {
 
   watchKafka(kube: () => Clientset, namespace: string | undefined): void {
     this.#kafka = new KafkaMetrics(this.#registry, kube, namespace);
+  }
+
+  /** Only the leader has anything to report. */
+  watchDeclared(context: string | undefined, report: () => readonly Report[]): void {
+    const gauge = (name: string, help: string, valueOf: (each: Report) => number) =>
+      new Gauge({
+        name,
+        help,
+        labelNames: ['cluster', 'namespace', 'target'],
+        registers: [this.#registry],
+        collect() {
+          this.reset();
+          for (const each of report())
+            this.set({ cluster: context, namespace: each.namespace, target: each.cluster }, valueOf(each));
+        },
+      });
+    gauge('pawl_kafka_stalled', "1 while a declared cluster's Kafka resource is Stalled", ({ isStalled }) =>
+      Number(isStalled),
+    );
+    gauge(
+      'pawl_kafka_unevictable_pods',
+      'The pods whose eviction a drain would wait for',
+      ({ unevictable }) => unevictable,
+    );
   }
 
   attemptEnded(operation: OperationContext, step: string, ending: string, seconds: number): void {

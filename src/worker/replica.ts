@@ -6,7 +6,7 @@ import type { Logger } from 'pino';
 import { Clientset } from '../clients/kube/clientset.ts';
 import { findKubeconfigs, loadContext } from '../clients/kube/kubeconfig.ts';
 import { LeaseHold } from '../clients/kube/lease.ts';
-import { PodSetController } from '../controllers/controller.ts';
+import { Manager } from '../controllers/manager.ts';
 import { DEFAULT_OPM_IMAGE } from '../olm/catalog.ts';
 import { allowListsIn } from '../operations/allow-lists.ts';
 import type { ReplicaOptions } from '../operations/host.ts';
@@ -33,6 +33,7 @@ export type StartApi = (parts: {
 }) => Promise<{ address: string; close(): Promise<void> }>;
 
 const SHUTDOWN_PATIENCE_MS = 20_000;
+const CONTROLLERS_PATIENCE_MS = 8000;
 
 /** Runs until SIGTERM or SIGINT. On losing the leader Lease it ends the process with code 1, except with `dev`. */
 export async function runReplica(options: ReplicaOptions, startApi?: StartApi): Promise<void> {
@@ -96,21 +97,25 @@ export async function runReplica(options: ReplicaOptions, startApi?: StartApi): 
       },
     );
     const housekeeping = startHousekeeping(temporal, config.taskQueue, log);
-    let controller: PodSetController | undefined;
+    let manager: Manager | undefined;
+    metrics.watchDeclared(own, () => manager?.report() ?? []);
+    const terms = { allowed: allowListsIn(options), isExposed: temporal.isIsolated === false };
     // Clients of its own, so that busy operations cannot use up its rate limit.
-    const ownClusters = createClusters(kubeconfigs);
+    const [prompt, slow] = [createClusters(kubeconfigs), createClusters(kubeconfigs)];
     const elector =
       led &&
       standForLeader(kubeconfigs, { ...options, context: own }, log, {
         elected() {
           metrics.leader.set(1);
-          controller = new PodSetController(() => ownClusters(led.context), led, log);
+          const clients = { kube: () => prompt(led.context), slow: () => slow(led.context), namespace: led.namespace };
+          manager = new Manager(clients, { ...temporal, taskQueue, terms }, log);
         },
         lost() {
           // Nothing restarts a development server, so it stays and stands again.
           if (!options.dev) process.exit(1);
           metrics.leader.set(0);
-          void controller?.stop();
+          void manager?.stop({ closesBudgets: false });
+          manager = undefined;
         },
       });
     log.info({ grpc: api?.address, temporal: temporal.address, ui: local?.uiUrl, taskQueue, metricsPort }, 'ready');
@@ -118,7 +123,7 @@ export async function runReplica(options: ReplicaOptions, startApi?: StartApi): 
     const signal = await Promise.race([shutdown, worker.ended]);
     log.info({ signal }, 'shutting down');
     housekeeping.abort();
-    await controller?.stop();
+    await Promise.race([manager?.stop({ closesBudgets: true }), sleep(CONTROLLERS_PATIENCE_MS)]);
     await Promise.all([elector?.resign(), api?.close(), Promise.race([worker.stop(), sleep(SHUTDOWN_PATIENCE_MS)])]);
   } finally {
     await connected.close();

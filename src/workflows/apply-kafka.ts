@@ -13,7 +13,10 @@ const steps = stepsOf<typeof activities>();
 
 export const ApplyKafka = defineWorkflow(
   { plan, revalidate, adviceOnStopping, adviceOnFailing },
-  async (op, { plan: { name: cluster, changes, liveOptions, bootstrap }, level }): Promise<ApplyKafkaResult> => {
+  async (
+    op,
+    { plan: { name: cluster, changes, liveOptions, reloads, bootstrap }, level, hasClaims },
+  ): Promise<ApplyKafkaResult> => {
     const { declared, roll: request, policy } = partsOf(op);
     const { skip, replaceUnresponsive, allowDataLoss } = request;
     const nodes = { cluster, except: skip, patienceMs: durationMs(request.patience), allowDataLoss };
@@ -24,11 +27,14 @@ export const ApplyKafka = defineWorkflow(
     await op.step(steps.issueCertificates, 'issue certificates', declared);
     await op.step(steps.writeObjects, 'write the objects', declared);
     await op.step(steps.awaitNodes, 'wait for new nodes', { ...nodes, except: [...skip, ...replaceUnresponsive] });
+    const retained = hasClaims ? await op.step(steps.retainVolumes, 'retain the volumes', { cluster }) : undefined;
     if (request.canary) {
       const { question } = await op.step(steps.tryOptions, 'change options on one broker', { ...live, except: skip });
       if (question) await op.approval('options-canary', question);
     }
     await op.step(steps.reconfigure, 'change options live', live);
+    const loaded =
+      reloads && (await op.step(steps.reloadCertificates, 'reload certificates', { cluster, pods: reloads }));
     const grows = changes.some(
       ({ action, object }) => action === 'update' && object.startsWith('persistentvolumeclaim/'),
     );
@@ -51,10 +57,11 @@ export const ApplyKafka = defineWorkflow(
       name: cluster,
       changes,
       liveOptions: optionsChangedBy(op),
+      reloaded: loaded?.reloaded,
       restarted: [...replacedBy(op), ...rolled.restarted],
       metadataVersion: raised.metadataVersion,
       bootstrap,
-      warnings: [...new Set([volumes, verified, rolled, raised].flatMap((each) => each?.warnings ?? []))],
+      warnings: [...new Set([retained, volumes, verified, rolled, raised].flatMap((each) => each?.warnings ?? []))],
     };
   },
 );

@@ -84,11 +84,11 @@ test('every call needs a token, and then a right to its kind of operation in its
   for (const token of [undefined, 'made-up'])
     expect(new Set(Object.values(await tryAll(clientWith(token))))).toEqual(new Set(['UNAUTHENTICATED']));
   expect(await refusal(clientWith('made-up').getOperation({ id: 'absent' }))).toMatch(/^UNAUTHENTICATED/);
+  expect(await refusal(nobody.getKafkaStatus(message))).toContain('may not get kafkastatus');
   expect(await allowedFor(nobody, ['FORBIDDEN', 'NOT_FOUND'])).toEqual(['listSchedules allowed']);
-  expect(await allowedFor(viewer)).toEqual(
-    ['getOperation', 'checkOperation', 'listOperations', 'watchOperation', 'getSchedule', 'listSchedules'].map(
-      (name) => `${name} allowed`,
-    ),
+  const reads = ['getOperation', 'checkOperation', 'listOperations', 'watchOperation', 'getSchedule', 'listSchedules'];
+  expect((await allowedFor(viewer)).toSorted()).toEqual(
+    ['getKafkaStatus NOT_FOUND', ...reads.map((name) => `${name} allowed`)].toSorted(),
   );
 
   await until(

@@ -11,11 +11,12 @@ import { inNamespace, watchDeletions } from '../support/kube.ts';
 import { olmIn, PATIENT } from '../support/olm.ts';
 import { installation } from '../support/pawl.ts';
 import { run, start, tempDir } from '../support/process.ts';
+import { KAFKAS, resourcesIn } from '../support/resources.ts';
 import { later, until } from '../support/wait.ts';
 
 const kubectl = (line) => run('kubectl', line.split(' '));
 
-async function deploy(ca) {
+async function deploy(ca, watched) {
   // Every address of the lab's own network, as its pods must reach it.
   start('temporal', ['server', 'start-dev', '--ip=0.0.0.0', '--port=7333', '--headless', '--log-level=error']);
   const [image, { certFile, keyFile }] = await Promise.all([
@@ -30,7 +31,7 @@ async function deploy(ca) {
   const add = (value) => ({ op: 'add', path: '/spec/template/spec/containers/0/args/-', value });
   const literals = ['TEMPORAL_ADDRESS=10.244.0.1:7333', 'NODE_EXTRA_CA_CERTS=/etc/pawl/tls/registry.crt'];
   // Other tests' PodSets are none of this leader's business.
-  const patch = [add('--allow-registry=registry.lab'), add('--watch-namespace=pawl')];
+  const patch = [add('--allow-registry=registry.lab'), add(`--watch-namespace=${watched.name}`)];
   writeFileSync(
     join(overlay, 'kustomization.yaml'),
     JSON.stringify({
@@ -79,7 +80,7 @@ async function expectPoliciesToFit(other) {
 test('[extended] two restricted replicas do every kind of operation with the roles in deploy/, and outlive their leader', async () => {
   const [ca, bundle, namespace] = await Promise.all([createCa(), pushBundle(), namespaceWithStorage()]);
   later(namespace.remove);
-  await deploy(ca);
+  await deploy(ca, namespace);
   await expectPoliciesToFit(namespace);
   const n = `-n ${namespace.name}`;
   await kubectl(
@@ -103,6 +104,11 @@ test('[extended] two restricted replicas do every kind of operation with the rol
     code: 1,
     stderr: expect.stringContaining('--audience pawl'),
   });
+  const [documents, resources] = [documentsOf(1), resourcesIn(namespace)];
+  documents.kafka.spec.operations = { allowQuorumLoss: true, settle: '0' };
+  documents.kafka.spec.kafka.template = { pod: { terminationGracePeriodSeconds: 3 } };
+  await resources.apply(documents);
+  await resources.stalled('operation-roles.yaml');
   for (const role of ['pawl-olm', 'pawl-kafka-roll', 'pawl-kafka-apply'])
     await kubectl(`create rolebinding ${role} ${n} --clusterrole ${role} --serviceaccount pawl:pawl`);
 
@@ -114,9 +120,20 @@ test('[extended] two restricted replicas do every kind of operation with the rol
   await olmIn(namespace).expectRunning(bundle);
   expect(await operate('cleanup', bundle.name, '--delete-all=false').ended).toExitWith(0);
 
-  const documents = documentsOf();
-  documents.main.spec.replicas = 1;
-  documents.kafka.spec.kafka.config = {};
+  await resources.ready();
+  await until(
+    'the budget to open',
+    async () => (await namespace.get('poddisruptionbudgets', 'shop-kafka')).spec.minAvailable === 0,
+  );
+  expect((await operate('kafka', 'status', 'shop').ended).stdout).toMatch(/Ready: +True/);
+  for (const words of [['renew'], ['replace-ca', '--no-wait-for-clients']])
+    expect(await operate('kafka', ...words, 'shop', '--allow-quorum-loss', '--settle', '0').ended).toExitWith(0);
+  expect((await resources.until(({ certificateEndTime }) => certificateEndTime)).warnings).toEqual([]);
+  await namespace.delete(KAFKAS, 'shop');
+  await until('the cluster to stop', async () =>
+    (await namespace.names('services')).every((name) => !name.startsWith('shop')),
+  );
+
   const file = join(tempDir(), 'kafka.yaml');
   writeFileSync(file, textOf(documents));
   expect(await operate('kafka', 'apply', '-f', file).ended).toExitWith(0);

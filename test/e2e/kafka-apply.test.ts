@@ -3,8 +3,8 @@ import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import { connect } from 'node:tls';
 import { beforeEach, expect, test } from '@jest/globals';
-import { apiVersionsV3, createAPI, describeConfigsV4, describeLogDirsV4, Writer } from '@platformatic/kafka';
-import { createCa } from '../support/certificates.ts';
+import { apiVersionsV3, createAPI, describeLogDirsV4, Writer } from '@platformatic/kafka';
+import { certificateAt, createCa } from '../support/certificates.ts';
 import {
   documentsOf,
   fileOf,
@@ -66,13 +66,6 @@ const resultOf = (operation) => {
 };
 const reasonsIn = ({ plan }) =>
   Object.fromEntries((plan.applyKafka.roll.pods ?? []).map(({ name, reasons }) => [name, reasons]));
-const valuesOf = (name) =>
-  Promise.all(
-    PODS.map(async (pod, id) => {
-      const resource = { resourceType: 4, resourceName: String(id), configurationKeys: [name] };
-      return (await kafka.ask(pod, describeConfigsV4.api, [resource], false, false)).results[0].configs[0].value;
-    }),
-  );
 const metadataLevel = async (pod = PODS[0]) =>
   (await kafka.ask(pod, apiVersionsV3.api, 'test', '1')).finalizedFeatures.find(
     ({ name }) => name === 'metadata.version',
@@ -88,14 +81,6 @@ const countRegistered = createAPI(
     return reader.readUnsignedVarInt() - 1;
   },
 );
-
-async function certificateAt(host, port, ca) {
-  const socket = connect({ host, port, ca, servername: host });
-  await once(socket, 'secureConnect');
-  const certificate = socket.getPeerX509Certificate();
-  socket.destroy();
-  return certificate;
-}
 
 test('[extended] a dry run writes nothing, an apply makes a working cluster, and a second changes nothing', async () => {
   documents.kafka.spec.entityOperator = { topicOperator: {} };
@@ -141,15 +126,15 @@ test('[extended] options that Kafka can change live are set, changed and taken b
     'log.retention.ms',
     'num.io.threads',
   ]);
-  expect(await valuesOf('log.retention.ms')).toEqual(['86400000', '86400000', '86400000']);
+  expect(await kafka.valuesOf('log.retention.ms')).toEqual(['86400000', '86400000', '86400000']);
   await offerHistory(server, 'live', 'apply-kafka-live');
 
   delete spec.config['log.retention.ms'];
   Object.assign(spec.config, { 'num.io.threads': 6, 'min.insync.replicas': 1 });
   resultOf(await pawl.json(apply()));
-  expect(await valuesOf('log.retention.ms')).toEqual([null, null, null]);
-  expect(await valuesOf('num.io.threads')).toEqual(['6', '6', '6']);
-  expect(await valuesOf('min.insync.replicas')).toEqual(['1', '1', '1']);
+  expect(await kafka.valuesOf('log.retention.ms')).toEqual([null, null, null]);
+  expect(await kafka.valuesOf('num.io.threads')).toEqual(['6', '6', '6']);
+  expect(await kafka.valuesOf('min.insync.replicas')).toEqual(['1', '1', '1']);
   spec.config['min.insync.replicas'] = 2;
   resultOf(await pawl.json(apply()));
 
@@ -284,7 +269,7 @@ test('[extended] certificates near expiry wait for a maintenance window, unless 
   const closed = await pawl.json(apply([], due(`* * ${(new Date().getUTCHours() + 12) % 24} ? * *`)));
   expect(resultOf(closed).restarted).toBeUndefined();
   expect(closed.plan.applyKafka.warnings).toContainEqual(
-    expect.stringContaining('need an apply inside maintenanceTimeWindows or after the last of them: shop-main-0'),
+    expect.stringContaining('are renewed inside maintenanceTimeWindows: shop-main-0'),
   );
   for (const window of ['* * * ? * *', '* * * ? * * 2099']) {
     const renewing = await pawl.json(apply(['--dry-run', '--window', 'cluster'], due(window)));
@@ -347,10 +332,10 @@ test('[extended] under load and through the loss of the leader, several reasons 
   expect(await load.stop()).toMatchObject(NO_HARM);
   expect(deleted().toSorted()).toEqual(PODS);
   expect(await metadataLevel()).toBe(30);
-  expect(await valuesOf('auto.create.topics.enable')).toEqual(['false', 'false', 'false']);
-  expect(await valuesOf('num.partitions')).toEqual(['5', '5', '5']);
+  expect(await kafka.valuesOf('auto.create.topics.enable')).toEqual(['false', 'false', 'false']);
+  expect(await kafka.valuesOf('num.partitions')).toEqual(['5', '5', '5']);
   // Kafka takes no such step at once, and the earlier live value must not outrank it.
-  expect(await valuesOf('num.io.threads')).toEqual(['20', '20', '20']);
+  expect(await kafka.valuesOf('num.io.threads')).toEqual(['20', '20', '20']);
   expect((await certificateAt(kafka.host(PODS[0]), 9093, own.cert)).subject).toBe('CN=shop');
   const renewed = new X509Certificate(await secretText(namespace, PODS[0], 'tls.crt'));
   expect(renewed.validToDate - Date.now()).toBeGreaterThan(360 * 86_400_000);

@@ -1,25 +1,27 @@
 import { expect, test } from '@jest/globals';
 import { shortenCertificates } from '../support/declared.ts';
-import { call } from '../support/kube.ts';
 import { installation } from '../support/pawl.ts';
 import { startProxy } from '../support/proxy.ts';
 import { storeRecords } from '../support/records.ts';
+import { leadersOf } from '../support/resources.ts';
 import { useShop } from '../support/shop.ts';
 import { sleep, until } from '../support/wait.ts';
 import { windowIn } from '../support/window.ts';
 
 const shop = useShop(3);
 
+/** Stores records, and lets the nodes' certificates expire while no leader runs. */
+async function lapse(pawl) {
+  const records = await storeRecords(shop, 'kept', { replicas: 3 });
+  const endMs = await shortenCertificates(shop, 150_000);
+  expect(await pawl.run([...shop.roll, '--all', '--settle', '0'])).toExitWith(0);
+  await sleep(endMs + 1000 - Date.now());
+  return records;
+}
+
 test('[extended] an apply mends three nodes whose certificates have expired, with each restarted once and none outside the window', async () => {
   const pawl = installation();
-  const { name } = shop.namespace;
-  await pawl.serve(['-n', name, '--watch-namespace', name]);
-  const records = await storeRecords(shop, 'kept', { replicas: 3 });
-  const endMs = await shortenCertificates(shop, 90_000);
-  await call('DELETE', `${shop.namespace.path('pods')}?gracePeriodSeconds=3`);
-  await until('the pods to go', () => shop.deleted().length === 3);
-  await shop.healthy();
-  await sleep(endMs + 1000 - Date.now());
+  const records = await lapse(pawl);
 
   // The window closes between the last write and the wait that would replace the pods.
   const window = windowIn(-100, 15);
@@ -40,3 +42,17 @@ test('[extended] an apply mends three nodes whose certificates have expired, wit
   expect([result.applyKafka.restarted.toSorted(), shop.deleted().length]).toEqual([shop.brokers, 6]);
   expect(await records.readBack()).toBe(records.count);
 }, 600_000);
+
+test('[extended] a leader that starts after the certificates have expired mends the nodes unasked', async () => {
+  const records = await lapse(installation());
+  const { pawl, lead } = await leadersOf(shop.namespace);
+
+  await lead();
+
+  const ended = async () => (await pawl.json(['ops', 'list'])).operations.find(({ endTime }) => endTime);
+  expect(await until('a renewal', ended, { intervalMs: 3000 })).toMatchObject({
+    kind: 'RenewKafka',
+    state: 'SUCCEEDED',
+  });
+  expect([shop.deleted().length, await records.readBack()]).toEqual([6, records.count]);
+});

@@ -1,7 +1,7 @@
 import { afterAll } from '@jest/globals';
 import { describeConfigsV4 } from '@platformatic/kafka';
 import { documentsOf, namespaceWithStorage, shopIn } from '../support/declared.ts';
-import { applyUndisturbed, documents, ended, POD, subject } from './declared.ts';
+import { applyUndisturbed, documents, ended, POD, RESTART, subject } from './declared.ts';
 import { sweep } from './harness.ts';
 
 const withConfig = (more) => documents({ config: { ...documentsOf(1).kafka.spec.kafka.config, ...more } });
@@ -32,14 +32,11 @@ sweep('kafka apply of a change', {
     'PUT configmaps',
     'PATCH configmaps',
     'PATCH podsets',
+    'PATCH persistentvolumes',
     'PUT configmaps #2',
     'PUT configmaps #3',
     `PATCH pods/${POD} (options)`,
-    `PATCH pods/${POD}`,
-    `DELETE pods/${POD}`,
-    'POST events',
-    'POST pods',
-    `PATCH pods/${POD} (record)`,
+    ...RESTART,
     'DELETE leases',
   ],
   pivot: `DELETE pods/${POD}`,

@@ -24,6 +24,7 @@ sweep('kafka apply of a new cluster', {
     ...times('PATCH services', 2),
     ...['configmaps', 'persistentvolumeclaims', 'poddisruptionbudgets', 'podsets'].map((plural) => `PATCH ${plural}`),
     'POST pods',
+    ...times('PATCH persistentvolumes', 2),
     ...times('PUT configmaps', 2),
     'DELETE leases',
   ],

@@ -16,6 +16,7 @@ sweep('kafka delete', {
     'PUT request leases',
     'POST leases',
     'DELETE podsets',
+    'PATCH persistentvolumes',
     ...times('DELETE services', 2),
     'DELETE poddisruptionbudgets',
     'DELETE persistentvolumeclaims',

@@ -25,6 +25,8 @@ const GROUPS = [
     'kafka apply of a new cluster',
     'kafka apply of a change',
     'kafka delete',
+    'kafka renew',
+    'kafka replace-ca',
   ],
 ];
 

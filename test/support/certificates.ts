@@ -1,5 +1,7 @@
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { connect } from 'node:tls';
 import { run, tempDir } from './process.ts';
 
 async function create(subject, ...options) {
@@ -28,4 +30,13 @@ export async function createCa(root) {
     );
   };
   return { ...ca, issue };
+}
+
+/** What a server shows to a new connection that trusts `ca`. */
+export async function certificateAt(host, port, ca) {
+  const socket = connect({ host, port, ca, servername: host });
+  await once(socket, 'secureConnect');
+  const certificate = socket.getPeerX509Certificate();
+  socket.destroy();
+  return certificate;
 }

@@ -2,6 +2,7 @@
 import { X509Certificate } from 'node:crypto';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { describeConfigsV4 } from '@platformatic/kafka';
 import { dump } from 'js-yaml';
 import { DAY_MS, issueLeaf } from '../../src/kafka/declared/x509.ts';
 import { kafkaIn } from './kafka.ts';
@@ -43,6 +44,13 @@ export function documentsOf(replicas = 3) {
   };
 }
 
+/** The same documents in pawl's own API group. */
+export function asResources(documents) {
+  return Object.fromEntries(
+    Object.entries(documents).map(([key, document]) => [key, { ...document, apiVersion: 'pawl.dev/v1alpha1' }]),
+  );
+}
+
 export function textOf(documents) {
   return Object.values(documents)
     .map((document) => dump(JSON.parse(JSON.stringify(document))))
@@ -58,7 +66,7 @@ export function fileOf(documents) {
 export const volumePath = ({ metadata }) => `/var/lib/kubelet/claims/${metadata.uid}`;
 
 /** A namespace under the restricted Pod Security level, in which each claim of the class "lab" or of none gets a volume. */
-export async function namespaceWithStorage() {
+export async function namespaceWithStorage(reclaimPolicy = 'Retain') {
   const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
   const namespace = await createNamespace({ keep: true, labels });
   const storageClass = { metadata: { name: 'lab' }, provisioner: 'lab.invalid/none', allowVolumeExpansion: true };
@@ -70,8 +78,11 @@ export async function namespaceWithStorage() {
   const provision = async () => {
     for (; !isRemoved; await sleep(300)) {
       for (const { metadata, spec } of await namespace.list('persistentvolumeclaims')) {
-        if (served.has(metadata.uid) || (spec.storageClassName ?? 'lab') !== 'lab') continue;
+        if (served.has(metadata.uid) || spec.volumeName || (spec.storageClassName ?? 'lab') !== 'lab') continue;
         served.add(metadata.uid);
+        const isReserved = ({ spec: { claimRef } }) =>
+          claimRef?.namespace === namespace.name && claimRef.name === metadata.name && !claimRef.uid;
+        if ((await call('GET', '/api/v1/persistentvolumes')).items.some(isReserved)) continue;
         mkdirSync(volumePath({ metadata }), { recursive: true });
         await call('POST', '/api/v1/persistentvolumes', {
           metadata: { name: `pv-${metadata.uid}` },
@@ -79,6 +90,7 @@ export async function namespaceWithStorage() {
             accessModes: spec.accessModes,
             capacity: spec.resources.requests,
             storageClassName: spec.storageClassName,
+            persistentVolumeReclaimPolicy: reclaimPolicy,
             claimRef: { namespace: namespace.name, name: metadata.name, uid: metadata.uid },
             // Unlike a hostPath, this kind is given to the pod's fsGroup.
             local: { path: volumePath({ metadata }) },
@@ -109,7 +121,15 @@ export async function namespaceWithStorage() {
 /** The tests' own connections to the pool "main", and by id to a node each of the pools "more" and "spare". */
 export function shopIn(namespace, replicas = 3) {
   const brokers = Array.from({ length: replicas }, (_, id) => `shop-main-${id}`);
-  return Object.assign(kafkaIn(namespace, { name: 'shop', service: 'shop-kafka-brokers', brokers, firstId: 0 }), {
+  const kafka = kafkaIn(namespace, { name: 'shop', service: 'shop-kafka-brokers', brokers, firstId: 0 });
+  return Object.assign(kafka, {
+    valuesOf: (name) =>
+      Promise.all(
+        brokers.map(async (pod, id) => {
+          const resource = { resourceType: 4, resourceName: String(id), configurationKeys: [name] };
+          return (await kafka.ask(pod, describeConfigsV4.api, [resource], false, false)).results[0].configs[0].value;
+        }),
+      ),
     podOf: (id) => brokers[id] ?? `shop-${id === replicas ? 'more' : 'spare'}-${id}`,
   });
 }

@@ -45,6 +45,8 @@ const GROUPS = {
   leases: 'apis/coordination.k8s.io/v1',
   poddisruptionbudgets: 'apis/policy/v1',
   podsets: 'apis/pawl.dev/v1alpha1',
+  'kafkas.pawl.dev': 'apis/pawl.dev/v1alpha1',
+  'kafkanodepools.pawl.dev': 'apis/pawl.dev/v1alpha1',
   endpointslices: 'apis/discovery.k8s.io/v1',
   kafkas: 'apis/kafka.strimzi.io/v1',
   kafkarebalances: 'apis/kafka.strimzi.io/v1',
@@ -58,7 +60,7 @@ const GROUPS = {
 
 export function inNamespace(name) {
   const path = (plural, object = '') =>
-    `/${GROUPS[plural] ?? 'api/v1'}/namespaces/${name}/${plural}${object && `/${object}`}`;
+    `/${GROUPS[plural] ?? 'api/v1'}/namespaces/${name}/${plural.split('.')[0]}${object && `/${object}`}`;
   const list = async (plural) => (await call('GET', path(plural))).items;
   return {
     name,

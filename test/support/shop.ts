@@ -1,5 +1,4 @@
 import { beforeEach } from '@jest/globals';
-import { describeConfigsV4 } from '@platformatic/kafka';
 import { documentsOf, fileOf, namespaceWithStorage, shopIn } from './declared.ts';
 import { watchDeletions } from './kube.ts';
 import { installation } from './pawl.ts';
@@ -26,14 +25,6 @@ export function useShop(replicas, edit = () => {}) {
       change(copy.kafka.spec.kafka, copy);
       return shop.apply(...flags).with(3, fileOf(copy));
     },
-
-    valuesOf: (name) =>
-      Promise.all(
-        shop.brokers.map(async (pod, id) => {
-          const resource = { resourceType: 4, resourceName: String(id), configurationKeys: [name] };
-          return (await shop.ask(pod, describeConfigsV4.api, [resource], false, false)).results[0].configs[0].value;
-        }),
-      ),
   };
   beforeEach(async () => {
     const documents = documentsOf(replicas);

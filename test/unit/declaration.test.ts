@@ -2,14 +2,17 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
 import * as fc from 'fast-check';
 import { load, loadAll } from 'js-yaml';
+import { PersistentVolumeClaim, Pod } from '../../src/clients/kube/apis/core-v1.ts';
 import { podSetCrd } from '../../src/controllers/crd.ts';
 import { formatDeclaration, parseDeclaration } from '../../src/kafka/declared/declaration.ts';
 import { surplusOf, writesFor } from '../../src/kafka/declared/difference.ts';
+import { driftOf } from '../../src/kafka/declared/drift.ts';
 import { nextLedger, nodesOf } from '../../src/kafka/declared/ledger.ts';
 import { podSetMembers } from '../../src/kafka/declared/members.ts';
 import { draftsOf, withPortsInUse } from '../../src/kafka/declared/objects.ts';
 import { formatProperties } from '../../src/kafka/declared/options.ts';
 import { structuralObjection } from '../../src/kafka/declared/refusals.ts';
+import { stampsOf } from '../../src/kafka/declared/secrets.ts';
 import { applyKafkaRequest } from '../../src/operations/apply-kafka.ts';
 import { parseInput } from '../../src/operations/request.ts';
 import { quantity } from '../../src/yaml/quantity.ts';
@@ -28,7 +31,7 @@ function draftsFor(text, before = EMPTY) {
   const declaration = parseDeclaration(text);
   const ledger = nextLedger(declaration, before);
   const layout = { declaration, namespace: 'ns', nodes: nodesOf(declaration, ledger), user: ledger.user };
-  const drafts = JSON.parse(JSON.stringify(draftsOf(layout, ledger, () => ({ certificate: 'c', ca: 'a' }))));
+  const drafts = JSON.parse(JSON.stringify(draftsOf(layout, ledger, () => stampsOf())));
   return { ledger, drafts, sets: drafts.filter(({ kind }) => kind === 'PodSet') };
 }
 
@@ -270,4 +273,44 @@ test("the Services keep a listener's old port for as long as a pod listens on it
   expect(during[1].spec.ports.map(({ targetPort }) => targetPort)).toEqual(['tcp-plain', undefined, 'tcp-plain']);
   expect(servicesWith(2, during)).toEqual(during);
   expect(servicesWith(3, during)).toEqual(after.drafts.filter(({ kind }) => kind === 'Service'));
+});
+
+test.each([
+  ['nothing', () => {}, []],
+  ['a field of its own', (present) => (present.get('shop-kafka-bootstrap').spec.clusterIP = '10.0.0.1'), []],
+  ["the budget's count", (present) => (present.get('shop-kafka').spec.minAvailable = 2), []],
+  [
+    'certificates',
+    (present) => (present.get('shop-main').spec.pods[0].metadata.annotations['pawl.dev/certificate'] = 'new'),
+    [],
+  ],
+  ['a Service', (present) => present.delete('shop-kafka-bootstrap'), ['service/shop-kafka-bootstrap is gone']],
+  [
+    'a ConfigMap',
+    (present) => (present.get('shop-main-1').data['cluster.id'] = 'x'),
+    ['configmap/shop-main-1 differs'],
+  ],
+  ['a PodSet', (present) => present.get('shop-main').spec.pods.pop(), ['podset/shop-main differs']],
+])('the drift after someone has changed %s', (_, change, expected) => {
+  const text = edited(() => {});
+  const { ledger, drafts, sets } = draftsFor(text);
+  const pods = structuredClone(sets[0].spec.pods).map((pod) => Pod.schema.parse({ ...pod, kind: 'Pod' }));
+  const present = new Map(drafts.map((draft) => [draft.metadata.name, draft]));
+  change(present);
+  const claims = (object) =>
+    object.kind === 'PersistentVolumeClaim'
+      ? { ...PersistentVolumeClaim.schema.parse(object), kind: object.kind }
+      : object;
+  expect(driftOf(parseDeclaration(text), 'ns', ledger, [...present.values().map(claims), ...pods])).toEqual(expected);
+});
+
+test("a listener's own certificate is loaded from a file that Kafka can read again", () => {
+  const source = { secretName: 'mine', certificate: 'crt', key: 'key' };
+  const { drafts } = draftsFor(
+    edited((_, kafka) => (kafka.listeners[1].configuration = { brokerCertChainAndKey: source })),
+  );
+  const { data } = drafts.find(({ kind }) => kind === 'ConfigMap');
+  expect(data['server.properties'].match(/^listener\.name\.tls-9093\.ssl\.keystore\.(?!type).*/gm)).toEqual([
+    expect.stringMatching(/location=.*listener-tls\.pem$/),
+  ]);
 });

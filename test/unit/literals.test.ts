@@ -8,6 +8,7 @@ import { draftsOf } from '../../src/kafka/declared/objects.ts';
 import { failureOf } from '../../src/kafka/members.ts';
 import { literalsInConfig, parseConfig } from '../../src/olm/subscription-config.ts';
 import { hide } from '../../src/yaml/secrets.ts';
+import { stampsOf } from '../../src/kafka/declared/secrets.ts';
 import { documentsOf, IMAGE, textOf } from '../support/declared.ts';
 
 function declarationWith(edit) {
@@ -20,7 +21,7 @@ function detailsBetween(...declarations) {
   const [before, after] = declarations.map((declaration) => {
     const ledger = nextLedger(declaration, { clusterId: 'id', pools: [], retiring: [] });
     const layout = { declaration, namespace: 'ns', nodes: nodesOf(declaration, ledger) };
-    return draftsOf(layout, ledger, () => ({ certificate: 'c', ca: 'a' }));
+    return draftsOf(layout, ledger, () => stampsOf());
   });
   return writesFor(after, before)
     .map(({ detail }) => detail)

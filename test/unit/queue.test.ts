@@ -29,3 +29,12 @@ test('failing work backs off, is tried at once when its key is added, and ends w
   await jest.advanceTimersByTimeAsync(100_000);
   expect(started).toEqual(['a@0', 'a@100', 'a@300', 'a@700', 'a@1000']);
 });
+
+test('work that returns a delay comes back after it, counted from its last run', async () => {
+  const { queue, started } = queueOf(async () => 500);
+  queue.add('a');
+  await jest.advanceTimersByTimeAsync(700);
+  queue.add('a');
+  await jest.advanceTimersByTimeAsync(600);
+  expect(started).toEqual(['a@0', 'a@500', 'a@700', 'a@1200']);
+});

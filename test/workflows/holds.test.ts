@@ -88,26 +88,30 @@ describe.each(cases)('%s', (_, scenario) => {
   });
 
   test.concurrent('has its plan changed in a pause after each step, and goes on only with what is approved', async () => {
-    // Kafka's kinds work towards what they find. The others keep their plan from the first write on.
-    const follows = ['RollKafka', 'ApplyKafka'].includes(scenario.kind);
+    // These work towards what they find, a renewal only in its restarts. The others keep their plan from the first write on.
+    const follows = ['RollKafka', 'ApplyKafka', 'RenewKafka'].includes(scenario.kind);
+    const followsAt = (name) => follows && (scenario.kind !== 'RenewKafka' || name === 'restartBroker');
     let approved;
     const prepare = (operation) => {
       const { cluster } = operation;
       cluster.onWrite = (name) => {
         if (cluster.isPaused) cluster.violations.push(`${name} ran during a pause`);
-        if (approved !== cluster.revision && (follows || cluster.writes.length === 0))
+        if (approved !== cluster.revision && (followsAt(name) || cluster.writes.length === 0))
           cluster.violations.push(`${name} was not approved`);
       };
       atEveryStep(operation, 'after', () => operation.signal('pause').then(() => (cluster.isPaused = true)));
     };
 
-    const { holds, cluster } = await run({ prepare, requireApproval: true }, ({ cluster }, { state, plan }) => {
-      cluster.isPaused = false;
-      if (state === 'PAUSED') cluster.revision++;
-      else approved = cluster.revision;
-      if (state !== 'PAUSED' && cluster.writes.length > 0 && !follows)
-        cluster.violations.push(`asked again with ${plan.kind.case}`);
-    });
+    const { holds, cluster } = await run(
+      { prepare, requireApproval: true },
+      ({ cluster }, { state, plan, blocker }) => {
+        cluster.isPaused = false;
+        if (state === 'PAUSED') cluster.revision++;
+        else approved = cluster.revision;
+        if (state !== 'PAUSED' && cluster.writes.length > 0 && !follows && !blocker.message.includes('every client'))
+          cluster.violations.push(`asked again with ${plan.kind.case}`);
+      },
+    );
 
     expect(holds.filter((reason) => reason !== 'Paused').length).toBeGreaterThanOrEqual(
       follows ? cluster.pods.length : 1,

@@ -17,6 +17,8 @@ afterAll(() => temporal?.stop());
 const EXPECTED_WRITES = {
   'a cleanup': 'deleteSubscription deleteCRDs deleteCSVs deleteCatalogs deleteOperatorGroup',
   'a delete': 'stopNodes deleteObjects',
+  'a renewal': 'writeCertificates reloadCertificates awaitNodes restartBroker kafka-0 restartBroker kafka-1',
+  'a replacement of the CA': `${'enterPhase writeCertificates awaitNodes restartBroker kafka-0 '.repeat(3)}endReplacement`,
   'a roll in batches': 'restartBroker kafka-0 restartBroker kafka-1 restartBroker kafka-2',
   'a roll under Strimzi with a canary': 'restartBroker kafka-0 restartBroker kafka-1 restartBroker kafka-2',
   'an install':
@@ -53,7 +55,11 @@ test.concurrent.each(cases)(`%s makes each write once, in interleaving %i of see
   };
   const operation = await start(pawl, scenario, { prepare, requireApproval: random() < 0.5 });
 
-  const ended = await operation.finish();
+  // The operation keeps only its last actions, so they cannot tell what was approved.
+  const canaries = new Set();
+  const ended = await operation.finish(
+    ({ blocker, planDigest }) => blocker.reason === 'Canary' && canaries.add(planDigest),
+  );
 
   const { state, writes, violations } = outcomeOf(operation, ended);
   expect({ state, writes: writes.join(' '), violations }).toEqual({
@@ -63,6 +69,5 @@ test.concurrent.each(cases)(`%s makes each write once, in interleaving %i of see
   });
   expect(ended.steps.filter(({ outcome }) => outcome === 'done').length).toBeGreaterThan(writes.length / 2);
   expect(operation.cluster.calls).toContain('signRecord');
-  const canaries = ended.actions.filter(({ verb }) => /^approve \S+-canary$/.test(verb));
-  expect(canaries).toHaveLength(scenario.fields.canary ? 1 + (scenario.cluster.liveOptions?.length ?? 0) : 0);
+  expect(canaries.size).toBe(scenario.fields.canary ? 1 + (scenario.cluster.liveOptions?.length ?? 0) : 0);
 });

@@ -51,6 +51,8 @@ export const SCENARIOS = {
     fields: { documents, canary: true },
     cluster: { liveOptions: ['a'], pods: ['kafka-0', 'kafka-1'] },
   },
+  'a renewal': { kind: 'RenewKafka', fields: { name: 'kafka' }, cluster: { pods: ['kafka-0', 'kafka-1'] } },
+  'a replacement of the CA': { kind: 'ReplaceCa', fields: { name: 'kafka' }, cluster: { pods: ['kafka-0'] } },
   'a delete': { kind: 'DeleteKafka', fields: { name: 'kafka' } },
 };
 

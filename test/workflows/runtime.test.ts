@@ -109,7 +109,7 @@ test.concurrent('a bug in workflow code undoes nothing and says so, and a correc
   expect(operation.cluster.writes).toEqual([...new Set(operation.cluster.writes)]);
 });
 
-test.concurrent.each(Object.keys(SCENARIOS).filter((name) => !name.includes('a roll')))(
+test.concurrent.each(Object.keys(SCENARIOS).filter((name) => !/^a (roll|renewal|replacement)/.test(name)))(
   '%s that is superseded during a hold writes nothing more, and waits for no window to say so',
   async (name) => {
     const prepare = (operation) => {
@@ -272,4 +272,23 @@ test.concurrent('one workflow can roll twice, with an approval and new runs in b
   expect(operation.cluster.writes).toEqual([...pods, ...pods].map((pod) => `restartBroker ${pod}`));
   expect(steps.at(-1).summary).toBe('second roll: restart kafka-24: requested');
   expect(operation.cluster.calls.filter((name) => name === 'signRecord').length).toBeGreaterThan(1);
+});
+
+test.concurrent("a held operation that pawl supersedes ends at once and says so, and a stranger's word is only a cancel", async () => {
+  const endAfter = async (send) => {
+    const operation = await start(pawl, { ...ROLL, cluster: { isWindowOpen: false } });
+    await operation.rest();
+    await send(operation, { supersededBy: 'later' });
+    const { state, failure } = await operation.rest(() => false);
+    return [state, failure.message, operation.cluster.writes];
+  };
+
+  expect(await endAfter((operation, steering) => operation.signal('cancel', steering))).toEqual([
+    'FAILED',
+    'the later operation later has taken its place',
+    [],
+  ]);
+  expect(
+    await endAfter(({ id }, steering) => temporal.plain.workflow.getHandle(id).signal('cancel', steering)),
+  ).toEqual(['CANCELLED', expect.not.stringContaining('later'), []]);
 });

@@ -130,6 +130,25 @@ const READS = {
       warnings: [],
     },
   }),
+  planRenewal: (cluster) => ({
+    plan: {
+      name: 'kafka',
+      secrets: [`revision ${cluster.revision}`],
+      reloads: ['kafka-0'],
+      roll: planOfRoll(cluster).plan,
+      warnings: [],
+    },
+  }),
+  planReplacement: (cluster) => ({
+    plan: {
+      name: 'kafka',
+      phases: ['trust', 'sign', 'drop'],
+      isOwnCa: false,
+      roll: planOfRoll(cluster).plan,
+      warnings: [`revision ${cluster.revision}`],
+    },
+  }),
+  verifyCertificates: () => ({ warnings: [] }),
   awaitVolumes: () => ({ warnings: [] }),
   verifyNodes: () => ({ warnings: [] }),
   planDelete: ({ revision }) => ({
@@ -157,6 +176,7 @@ const WRITES = {
     question: liveOptions.length > 0 ? 'go on?' : undefined,
   }),
   reconfigure: (_, { expected }) => ({ options: expected }),
+  reloadCertificates: (_, { pods }) => ({ reloaded: pods }),
   raiseMetadataVersion: () => ({ warnings: [] }),
 };
 

@@ -7,11 +7,12 @@ import { hasTaken, trialOn } from '../../kafka/declared/reconfiguration.ts';
 import { formatList } from '../../kafka/format-list.ts';
 import { PawlError } from '../../operations/failure.ts';
 import type { Outcome } from '../../operations/protocol.ts';
+import { readLedger } from '../../services/kafka/inventory.ts';
 import { readPodSets } from '../../services/kafka/podsets.ts';
 import { podSetsTarget } from '../../services/kafka/target.ts';
 import { withCluster } from '../kafka/with-cluster.ts';
 import type { Step } from '../step.ts';
-import { readLedger, writeLedger } from './inventory.ts';
+import { writeLedger } from './store.ts';
 import { awaitAll, checkedReconfiguration } from './live.ts';
 
 export interface Trial extends Outcome {

@@ -6,15 +6,17 @@ import { metadataVersionAt } from '../../kafka/declared/versions.ts';
 import { formatList } from '../../kafka/format-list.ts';
 import { PawlError } from '../../operations/failure.ts';
 import type { Outcome } from '../../operations/protocol.ts';
+import { readInventory, readLedger, resourceOf } from '../../services/kafka/inventory.ts';
 import { readPodSets, readPods } from '../../services/kafka/podsets.ts';
 import { podSetsTarget } from '../../services/kafka/target.ts';
 import { deleteRemaining, lingering } from '../delete.ts';
 import { withCluster } from '../kafka/with-cluster.ts';
 import type { Look, Step } from '../step.ts';
-import { readInventory, readLedger, resourceOf, writeLedger } from './inventory.ts';
+import { writeLedger } from './store.ts';
 import { expectBroker } from './live.ts';
 import { checkPrecedence, type Turn } from './precedence.ts';
 import { refuse } from './survey.ts';
+import { retainVolumes } from './volumes.ts';
 
 /** A controller registers its new version a moment after it has started. */
 const REGISTRATION_PATIENCE_MS = 15_000;
@@ -116,6 +118,8 @@ export function raiseMetadataVersion(
     const ledger = await readLedger(step, name);
     if (ledger && reached !== undefined)
       await writeLedger(step, name, { ...ledger, metadataLevel: reached }, { confirm: false });
+    // The volumes' copy of the ledger must have the level too.
+    await retainVolumes(step, { cluster: name });
     const metadataVersion = reached === undefined ? undefined : metadataVersionAt(reached);
     return { metadataVersion, warnings, outcome: isRaised ? `raised to ${metadataVersion}` : undefined };
   });

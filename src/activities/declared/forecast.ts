@@ -13,10 +13,12 @@ import { formatList } from '../../kafka/format-list.ts';
 import type { Situation } from '../../kafka/restart.ts';
 import { answersIn, type Snapshot } from '../../kafka/snapshot.ts';
 import { Cluster } from '../../services/kafka/cluster.ts';
+import { readConfigured } from '../../services/kafka/options.ts';
 import { podSetSource } from '../../services/kafka/podsets.ts';
 import { podSetsTarget } from '../../services/kafka/target.ts';
+import { forecastReloads } from '../../services/kafka/reloads.ts';
 import type { Step } from '../step.ts';
-import { checkedReconfiguration, readConfigured } from './live.ts';
+import { checkedReconfiguration } from './live.ts';
 import type { Survey } from './survey.ts';
 
 const MIN_ISR = 'min.insync.replicas';
@@ -26,6 +28,8 @@ export interface Forecast {
   /** With the annotations that they will have. */
   readonly pods: readonly Pod[];
   readonly level?: number;
+  /** The pods that load new certificates without a restart. */
+  readonly reloads: string[];
   /** Those that change without a restart. */
   readonly options: string[];
   /** Other people's, which give way. */
@@ -37,9 +41,10 @@ export async function forecast(
   step: Step,
   { layout, present, pods, secrets, ledger }: Survey,
   sets: readonly PodSetDraft[],
+  { canary }: { canary: boolean },
 ): Promise<Forecast> {
   const { name } = layout.declaration;
-  const unchanged = { pods, options: [], overrides: [], warnings: [] };
+  const unchanged = { pods, reloads: [], options: [], overrides: [], warnings: [] };
   if (pods.length === 0 || !present.some(({ kind }) => kind === 'PodSet'))
     return { ...unchanged, situation: { members: [], snapshot: [], budgets: [], nowMs: Date.now() } };
 
@@ -62,6 +67,7 @@ export async function forecast(
         return node ? withOptions(pod, loadedBy(node, running.recorded, live)) : pod;
       }),
       level: await ifAnswered(admin.metadataLevel()),
+      reloads: [],
       options: declaredNames(nodes, live),
       overrides: foreign.filter(({ isDeclared }) => isDeclared).map(formatOverride),
       warnings: [
@@ -77,7 +83,13 @@ export async function forecast(
   };
   const identity = secrets.find((secret) => secret.name === namesOf(name).admin)?.content;
   const target = { ...podSetsTarget(name), clusterId: ledger.clusterId };
-  return Cluster.observe(step, target, look, podSetSource(step, name, identity));
+  const contents = new Map(secrets.map((secret) => [secret.name, secret.content]));
+  const withReloads = async (cluster: Cluster) => {
+    const seen = await look(cluster);
+    // A reload reaches every broker at once, so a canary takes the restarts instead.
+    return canary ? seen : { ...seen, ...(await forecastReloads(cluster, seen.pods, contents, ledger.upkeep)) };
+  };
+  return Cluster.observe(step, target, withReloads, podSetSource(step, name, identity));
 }
 
 async function withMinIsr(admin: Admin, snapshot: Snapshot, nodes: readonly Configured[]): Promise<Snapshot> {

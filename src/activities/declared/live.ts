@@ -7,7 +7,7 @@ import { foreignOverrides, overrideObjection } from '../../kafka/declared/foreig
 import type { Configured, Override } from '../../kafka/declared/in-force.ts';
 import { isBroker } from '../../kafka/declared/members.ts';
 import { wrongType } from '../../kafka/declared/option-checks.ts';
-import { type Options, optionsOf } from '../../kafka/declared/options.ts';
+import type { Options } from '../../kafka/declared/options.ts';
 import {
   planReconfiguration,
   type Reconfiguration,
@@ -17,6 +17,7 @@ import {
 import { formatList } from '../../kafka/format-list.ts';
 import { PawlError } from '../../operations/failure.ts';
 import type { Cluster } from '../../services/kafka/cluster.ts';
+import { type ConfiguredPod, readConfigured } from '../../services/kafka/options.ts';
 import { readPods } from '../../services/kafka/podsets.ts';
 import type { Step } from '../step.ts';
 import { refuse } from './survey.ts';
@@ -36,37 +37,6 @@ export async function expectBroker(cluster: Cluster, pods: readonly Pod[]): Prom
   const admin = await anyBroker(cluster, pods);
   if (admin) return admin;
   throw new KafkaError('silent', 'no broker answers');
-}
-
-export type ConfiguredPod = Configured & { readonly pod: Pod };
-
-/** Of the pods that are in `wanted` and answer. */
-export async function readConfigured(
-  cluster: Cluster,
-  pods: readonly Pod[],
-  wanted: ReadonlyMap<string, Options>,
-): Promise<ConfiguredPod[]> {
-  const read = async (pod: Pod, options: Options): Promise<ConfiguredPod> => {
-    const { client, identity } = await cluster.link(pod);
-    const settings = new Map((await client.admin.options(identity.nodeId)).map((each) => [each.name, each]));
-    const { name } = pod.metadata;
-    return {
-      pod,
-      name,
-      id: identity.nodeId,
-      broker: identity.broker,
-      loaded: optionsOf(pod),
-      wanted: options,
-      settings,
-    };
-  };
-  const nodes = await Promise.all(
-    pods.filter(isReady).map(async (pod) => {
-      const options = wanted.get(pod.metadata.name);
-      return options && ifAnswered(read(pod, options));
-    }),
-  );
-  return nodes.flatMap((node) => node ?? []);
 }
 
 /**

@@ -1,31 +1,29 @@
 import { refOf } from '../../clients/kube/status.ts';
-import { stampsOf } from '../../kafka/declared/certificates.ts';
 import { type Change, surplusOf, type Write, writesFor } from '../../kafka/declared/difference.ts';
 import { idsWith } from '../../kafka/declared/ledger.ts';
-import { podSetMembers, stranded } from '../../kafka/declared/members.ts';
-import { namesOf } from '../../kafka/declared/names.ts';
+import { podSetMembers } from '../../kafka/declared/members.ts';
+import { bootstrapOf, namesOf } from '../../kafka/declared/names.ts';
 import { draftsOf, formerPortsInUse } from '../../kafka/declared/objects.ts';
-import { claimObjection, downgradeObjection, removalObjection, wantedLevel } from '../../kafka/declared/refusals.ts';
+import { downgradeObjection, removalObjection, wantedLevel } from '../../kafka/declared/refusals.ts';
+import { stampsOf } from '../../kafka/declared/secrets.ts';
 import { metadataVersionAt } from '../../kafka/declared/versions.ts';
-import { formatList } from '../../kafka/format-list.ts';
 import { diskAdvice } from '../../kafka/health.ts';
 import { diskTroubleOf, type Policy } from '../../kafka/snapshot.ts';
 import { type ApplyKafkaPlan, outlineApply } from '../../operations/apply-kafka.ts';
 import type { Failure } from '../../operations/failure.ts';
 import { abridged } from '../../operations/lines.ts';
-import type { RollKafkaPlan, RollKafkaRequest } from '../../operations/roll-kafka.ts';
+import type { RollKafkaRequest } from '../../operations/roll-kafka.ts';
 import { podSetsTarget } from '../../services/kafka/target.ts';
 import { expectNamespace } from '../../services/namespace.ts';
 import { CLUSTER_WINDOWS } from '../../windows/calendar.ts';
-import { expectAccess } from '../kafka/locate.ts';
-import { drawUp, expectPods } from '../kafka/plan.ts';
+import { expectPods } from '../kafka/plan.ts';
 import { isLed } from '../kafka/with-cluster.ts';
 import type { Step } from '../step.ts';
 import { forecast } from './forecast.ts';
 import { rehearse } from './rehearse.ts';
 import { windowsFor } from './renewal.ts';
-import { lossObjection } from './stranded.ts';
-import { type Declared, expectFree, refuse, type Survey, survey } from './survey.ts';
+import { forecastRestarts } from './restarts.ts';
+import { type Declared, expectClaims, expectFree, refuse, type Survey, survey } from './survey.ts';
 
 /** A plan is shown, and never carried out from this list. */
 const MAX_CHANGES_SHOWN = 1000;
@@ -38,6 +36,7 @@ export async function planApply(
   plan: ApplyKafkaPlan;
   outline: readonly string[];
   level?: number;
+  hasClaims: boolean;
   clusterWindows: string[];
   refusal?: Failure;
   outcome: string;
@@ -58,7 +57,7 @@ export async function planApply(
     roll,
     layout.nodes.map((node) => node.name),
   );
-  refuse('UNSAFE', claimObjection(drafts, present));
+  expectClaims(step, found, drafts);
   await expectFree(step, [
     ...writes.flatMap(({ live, draft }) => (live ? [] : [{ kind: draft.kind, name: draft.metadata.name }])),
     ...secrets
@@ -68,28 +67,15 @@ export async function planApply(
   ]);
   await rehearse(step, pods, sets, writes);
 
-  const live = await forecast(step, found, sets);
+  const live = await forecast(step, found, sets, roll);
   const level = live.level ?? ledger.metadataLevel;
   refuse('UNSAFE', removalObjection(ledger, live.situation.snapshot) ?? downgradeObjection(declaration, level));
 
   const members = podSetMembers(sets, live.pods).filter(({ pod }) => pod);
   const situation = { ...live.situation, members };
-  const together = stranded(members, situation.snapshot).filter(
-    (member) => !policy.skip.includes(member.name) && !policy.replaceUnresponsive.includes(member.name),
-  );
-  const togetherNames = together.map((member) => member.name);
-  // The others are judged once those are back.
-  if (together.length === 0 && situation.snapshot.length > 0) expectAccess(members, situation.snapshot);
   const target = { ...podSetsTarget(name), clusterId: found.recorded?.clusterId ?? '' };
   const named = sets.map(({ metadata }) => metadata.name);
-  const restarts = await drawUp(step, {
-    target,
-    named,
-    request: roll,
-    policy,
-    situation,
-    warnings: situation.snapshot.flatMap((node) => diskTroubleOf(node) ?? []),
-  });
+  const restarts = await forecastRestarts(step, { target, named, request: roll, policy, situation });
   const isSpared = (pod: string) => policy.skip.includes(pod) || restarts.plan.pods.some((each) => each.name === pod);
   const offline = situation.snapshot.find(
     (node) => diskTroubleOf(node) && !isSpared(node.pod) && members.some((each) => each.name === node.pod),
@@ -108,19 +94,18 @@ export async function planApply(
     changes: changes.slice(0, MAX_CHANGES_SHOWN),
     newPods: newPods.map((node) => node.name),
     liveOptions: live.options,
+    reloads: live.reloads.length > 0 ? live.reloads : undefined,
     overrides: live.overrides.length > 0 ? live.overrides : undefined,
-    roll: together.length > 0 ? withFirstBatch(restarts.plan, togetherNames) : restarts.plan,
+    roll: restarts.plan,
     raisesMetadataTo:
       level !== undefined && wanted !== undefined && wanted > level ? metadataVersionAt(wanted) : undefined,
-    bootstrap: kafka.spec.kafka.listeners.map(
-      ({ port }) => `${namesOf(name).bootstrap}.${layout.namespace}.svc:${port}`,
-    ),
+    bootstrap: kafka.spec.kafka.listeners.map(({ port }) => `${bootstrapOf(name, layout.namespace)}:${port}`),
     warnings: [
       ...(kafka.spec.entityOperator ? ['spec.entityOperator is left out, as pawl manages no topics or users'] : []),
       ...(isLed(step)
         ? []
         : [
-            `pods are recreated only while some pawl worker runs: keep a "pawl worker" or "pawl server" with leader election running for namespace ${layout.namespace}`,
+            `pods are recreated only while some pawl worker runs, and only a leader renews certificates and allows evictions: keep a "pawl worker" or "pawl server" with leader election running for namespace ${layout.namespace}`,
           ]),
       ...(!found.recorded && idsWith(ledger, 'controller').length < 3
         ? [
@@ -129,19 +114,10 @@ export async function planApply(
         : []),
       ...found.warnings,
       ...live.warnings,
-      ...(together.length > 0
-        ? [
-            `${formatList(
-              togetherNames,
-              10,
-            )} cannot rejoin one at a time, for an expired certificate or a lost quorum, and will be replaced together`,
-          ]
-        : []),
-      ...restarts.plan.warnings,
+      ...restarts.warnings,
     ],
   };
   const outcome = `${changes.length} ${changes.length === 1 ? 'object changes' : 'objects change'}; ${restarts.outcome}`;
-  const loss = lossObjection(together, situation, policy);
   const { windows, warnings = [] } = roll.window.includes(CLUSTER_WINDOWS)
     ? windowsFor(found, situation.snapshot, writes, plan)
     : { windows: kafka.spec.maintenanceTimeWindows };
@@ -149,18 +125,11 @@ export async function planApply(
     plan: { ...plan, warnings: [...plan.warnings, ...warnings] },
     outline: abridged(outlineApply(plan)),
     level: wanted,
+    hasClaims: drafts.some(({ kind }) => kind === 'PersistentVolumeClaim'),
     clusterWindows: windows,
-    refusal: together.length > 0 ? loss && { type: 'UNSAFE', ...loss } : restarts.refusal,
+    refusal: restarts.refusal,
     outcome,
   };
-}
-
-function withFirstBatch(plan: RollKafkaPlan, names: readonly string[]): RollKafkaPlan {
-  const first = plan.pods.filter(({ name }) => names.includes(name)).map((pod) => ({ ...pod, batch: 1 }));
-  const rest = plan.pods
-    .filter(({ name }) => !names.includes(name))
-    .map((pod, index) => ({ ...pod, batch: index + 2 }));
-  return { ...plan, pods: [...first, ...rest], blockers: [] };
 }
 
 function changesOf(

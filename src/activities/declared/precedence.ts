@@ -8,6 +8,7 @@ import { isSuperseded, Latest, withRequest } from '../../kafka/declared/preceden
 import { PawlError } from '../../operations/failure.ts';
 import type { Outcome } from '../../operations/protocol.ts';
 import type { Step } from '../step.ts';
+import { expectWanted } from './ownership.ts';
 
 const LATEST = 'pawl.dev/latest-request';
 
@@ -28,6 +29,7 @@ export async function checkPrecedence(
   const { id, namespace, scheduleTime } = step.operation;
   const [leases, name] = [step.kube.resource(Lease, namespace), namesOf(cluster).requests];
   const own = { id, digest: hashOf(content), timeMs: scheduleTime ? Date.parse(scheduleTime) : timeMs, generation };
+  await expectWanted(step, cluster, { mustBeLatest: generation === undefined });
   for (;;) {
     const lease = await leases.get(name);
     const latest = latestIn(lease);

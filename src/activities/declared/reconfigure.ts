@@ -10,12 +10,14 @@ import { formatList } from '../../kafka/format-list.ts';
 import { PawlError } from '../../operations/failure.ts';
 import type { Outcome } from '../../operations/protocol.ts';
 import { Cluster } from '../../services/kafka/cluster.ts';
+import { readLedger } from '../../services/kafka/inventory.ts';
+import type { ConfiguredPod } from '../../services/kafka/options.ts';
 import { readPodSets } from '../../services/kafka/podsets.ts';
 import { podSetsTarget } from '../../services/kafka/target.ts';
 import { withCluster } from '../kafka/with-cluster.ts';
 import type { Step } from '../step.ts';
-import { readLedger, writeLedger } from './inventory.ts';
-import { type ConfiguredPod, checkedReconfiguration, awaitAll } from './live.ts';
+import { writeLedger } from './store.ts';
+import { checkedReconfiguration, awaitAll } from './live.ts';
 
 /** Changes the options that Kafka can change while it runs, and notes on each pod what it runs with. */
 export function reconfigure(

@@ -6,8 +6,8 @@ import { hasStatus } from '../../clients/kube/rest.ts';
 import { growth, type Write } from '../../kafka/declared/difference.ts';
 import type { PodSetDraft } from '../../kafka/declared/objects.ts';
 import { PawlError } from '../../operations/failure.ts';
+import { resourceOf } from '../../services/kafka/inventory.ts';
 import type { Step } from '../step.ts';
-import { resourceOf } from './inventory.ts';
 
 /** A pod that Kubernetes refuses must be known before the one that it replaces is deleted. */
 export async function rehearse(

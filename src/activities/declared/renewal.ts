@@ -29,7 +29,7 @@ export function windowsFor(
 
 /** The Secrets may have been renewed already, by an apply that did not get to restart the nodes. */
 function isUrgent(found: Survey, snapshot: Snapshot): boolean {
-  const deadlineMs = windowDeadlineMs(found.layout, Date.now());
+  const deadlineMs = windowDeadlineMs(found.ledger.upkeep, Date.now());
   return (
     found.isUrgent ||
     snapshot.some(

@@ -1,5 +1,5 @@
 import { CLUSTER } from '../kafka/rights.ts';
-import { core, policy, rightsIn } from '../rights.ts';
+import { core, optional, policy, rightsIn } from '../rights.ts';
 
 const pawl = rightsIn('pawl.dev');
 
@@ -17,7 +17,12 @@ export const DECLARED = [
   objects('get list'),
   core('watch create delete', 'pods'),
   pawl('watch', 'podsets'),
+  pawl('get', 'kafkas'),
+  policy('patch', 'poddisruptionbudgets'),
   pawl('update', 'podsets/status'),
 ].flat();
 
 export const LEDGER = core('get create update', 'configmaps');
+
+/** These take effect only through a ClusterRoleBinding, as the server's own role has. */
+export const VOLUMES = optional(core('get patch', 'persistentvolumes'));

@@ -1,50 +1,45 @@
 // Compares a declaration with the cluster. Planning and writing both start here, so a refusal holds at either time.
 import { randomBytes } from 'node:crypto';
 import { setImmediate as nextLoop } from 'node:timers/promises';
-import { isDeepStrictEqual } from 'node:util';
-import { type Pod, Secret } from '../../clients/kube/apis/core-v1.ts';
+import type { Pod } from '../../clients/kube/apis/core-v1.ts';
 import type { KubeObject } from '../../clients/kube/meta.ts';
 import { isTerminating, refOf } from '../../clients/kube/status.ts';
-import {
-  CertificateProblem,
-  type Content,
-  type WantedSecret,
-  wantedSecrets,
-} from '../../kafka/declared/certificates.ts';
 import { parseDeclaration } from '../../kafka/declared/declaration.ts';
 import { isBound } from '../../kafka/declared/difference.ts';
 import { durabilityOf, omissionObjection, policyObjection } from '../../kafka/declared/durability.ts';
-import { idsWith, type Ledger, nextLedger, nodesOf } from '../../kafka/declared/ledger.ts';
+import { idsWith, type Ledger, nextLedger, nodesOf, type Upkeep, upkeepOf } from '../../kafka/declared/ledger.ts';
 import { isBroker } from '../../kafka/declared/members.ts';
 import { migrated } from '../../kafka/declared/migration.ts';
 import { namesOf } from '../../kafka/declared/names.ts';
+import type { Draft } from '../../kafka/declared/objects.ts';
 import { unworkableObjection } from '../../kafka/declared/option-checks.ts';
 import { optionsOf } from '../../kafka/declared/options.ts';
 import { KAFKA_USER } from '../../kafka/declared/pod.ts';
 import type { Layout } from '../../kafka/declared/properties.ts';
-import { type Objection, structuralObjection, wantedLevel } from '../../kafka/declared/refusals.ts';
-import type { Declaration } from '../../kafka/declared/schema.ts';
+import {
+  claimObjection,
+  lostClaimObjection,
+  type Objection,
+  structuralObjection,
+  wantedLevel,
+} from '../../kafka/declared/refusals.ts';
 import type { ApplyKafkaRequest } from '../../operations/apply-kafka.ts';
 import { type FailureType, PawlError } from '../../operations/failure.ts';
+import { bindingOf } from '../../services/kafka/binding.ts';
+import { type Certificates, readCertificates, type Wanted, wantedOf } from '../../services/kafka/certificates.ts';
+import { readInventory, readLedger, resourceOf } from '../../services/kafka/inventory.ts';
 import { findKafka } from '../../services/kafka/strimzi.ts';
-import { textsOf } from '../../services/secret.ts';
 import type { Step } from '../step.ts';
-import { readInventory, readLedger, resourceOf } from './inventory.ts';
+import { expectOwner } from './ownership.ts';
 
 export type Declared = Pick<ApplyKafkaRequest, 'documents' | 'image'>;
 
-export interface Survey {
+export interface Survey extends Wanted, Omit<Certificates, 'layout'> {
   readonly layout: Layout;
   readonly recorded?: Ledger;
-  readonly ledger: Ledger;
+  readonly ledger: Ledger & { readonly upkeep: Upkeep };
   readonly present: readonly KubeObject[];
   readonly pods: readonly Pod[];
-  /** What the Secrets hold now, by name. */
-  readonly contents: ReadonlyMap<string, Content>;
-  readonly secrets: readonly (WantedSecret & { readonly isChanged: boolean })[];
-  readonly warnings: readonly string[];
-  /** A certificate is renewed that would not last until the next of the cluster's windows. */
-  readonly isUrgent: boolean;
 }
 
 export async function survey(step: Step, { documents, image }: Declared): Promise<Survey> {
@@ -62,6 +57,12 @@ export async function survey(step: Step, { documents, image }: Declared): Promis
       nextStep: `Change it with kubectl and roll it with "pawl kafka roll ${name}", or choose another name`,
     });
   }
+  await expectOwner(
+    step,
+    name,
+    recorded,
+    declaration.pools.map(({ metadata }) => metadata.name),
+  );
   const stateful = present.find(({ kind }) => kind === 'PodSet' || kind === 'PersistentVolumeClaim');
   if (stateful && !recorded) {
     throw new PawlError(
@@ -89,7 +90,13 @@ export async function survey(step: Step, { documents, image }: Declared): Promis
   );
   const pods = present.filter((object): object is Pod => object.kind === 'Pod');
   const { config } = kafka.spec.kafka;
-  const next = { ...nextLedger(declaration, before), durability: durabilityOf(config) };
+  const { resource: uid } = step.operation;
+  const next = {
+    ...nextLedger(declaration, before),
+    durability: durabilityOf(config),
+    upkeep: upkeepOf(declaration),
+    resource: uid === undefined ? undefined : { uid, binding: await bindingOf(step, name, present) },
+  };
   const bound = claims.filter(isBound).map(({ metadata }) => metadata.name);
   refuse('UNSAFE', structuralObjection(name, before, next, bound));
   // An apply that was stopped may have written what no node runs with.
@@ -103,26 +110,24 @@ export async function survey(step: Step, { documents, image }: Declared): Promis
     nodes: nodesOf(declaration, ledger),
     user: ledger.user,
   };
-  const contents = await readContents(step, declaration, present);
-  const { secrets, warnings, isUrgent } = await wantedSecrets(layout, contents, Date.now()).catch((error: unknown) => {
-    throw error instanceof CertificateProblem ? new PawlError('CONFLICT', error.message, error) : error;
-  });
+  const certificates = await readCertificates(
+    step,
+    { cluster: name, nodes: layout.nodes, upkeep: ledger.upkeep },
+    present,
+  );
+  const wanted = await wantedOf(certificates);
   // Checking a large cluster's certificates and drafting its objects each take a while, so other work gets in between.
   await nextLoop();
-  return {
-    layout,
-    recorded,
-    ledger,
-    present,
-    pods,
-    contents,
-    secrets: secrets.map((secret) => ({
-      ...secret,
-      isChanged: !isDeepStrictEqual(secret.content, contents.get(secret.name)),
-    })),
-    warnings,
-    isUrgent,
-  };
+  return { ...certificates, ...wanted, layout, recorded, ledger, present, pods };
+}
+
+export function expectClaims(step: Step, { layout, ledger, present }: Survey, drafts: readonly Draft[]): void {
+  refuse('UNSAFE', claimObjection(drafts, present));
+  if (step.operation.resource !== undefined && ledger.metadataLevel !== undefined)
+    refuse(
+      'UNSAFE',
+      lostClaimObjection(drafts, present, layout.declaration.kafka.spec.operations?.replaceUnresponsive),
+    );
 }
 
 export function refuse(type: FailureType, objection: Objection | undefined): void {
@@ -142,25 +147,6 @@ export async function expectFree(step: Step, wanted: readonly { kind: string; na
     object: refOf(taken),
     nextStep: 'Give the cluster or its pool another name, or remove that object',
   });
-}
-
-async function readContents(
-  step: Step,
-  { name, kafka }: Declaration,
-  present: readonly KubeObject[],
-): Promise<Map<string, Content>> {
-  const { caKey, caCertificate } = namesOf(name);
-  const users = [
-    ...(kafka.spec.clusterCa.generateCertificateAuthority ? [] : [caKey, caCertificate]),
-    ...kafka.spec.kafka.listeners.flatMap(
-      ({ configuration }) => configuration?.brokerCertChainAndKey?.secretName ?? [],
-    ),
-  ];
-  const secrets = [
-    ...present.filter((object): object is Secret => object.kind === 'Secret'),
-    ...(await Promise.all(users.map((each) => step.kube.resource(Secret, step.namespace).get(each)))),
-  ];
-  return new Map(secrets.flatMap((secret) => (secret ? [[secret.metadata.name, textsOf(secret)]] : [])));
 }
 
 /** Kafka's own tools cannot take one that starts with a dash. */

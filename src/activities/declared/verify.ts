@@ -5,12 +5,12 @@ import { formatList } from '../../kafka/format-list.ts';
 import { ailmentsOf, diskAdvice } from '../../kafka/health.ts';
 import { PawlError } from '../../operations/failure.ts';
 import type { Outcome } from '../../operations/protocol.ts';
+import { readLedger } from '../../services/kafka/inventory.ts';
+import { readConfigured } from '../../services/kafka/options.ts';
 import { readPodSets } from '../../services/kafka/podsets.ts';
 import { podSetsTarget } from '../../services/kafka/target.ts';
 import { withCluster } from '../kafka/with-cluster.ts';
 import type { Look, Step } from '../step.ts';
-import { readLedger } from './inventory.ts';
-import { readConfigured } from './live.ts';
 
 /** Every node has just been seen to serve, so only a passing silence is waited for. */
 const PATIENCE_MS = 20_000;

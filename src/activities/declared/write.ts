@@ -1,25 +1,24 @@
 // The steps that write a declared cluster's objects.
 import { CustomResourceDefinition } from '../../clients/kube/apis/apiextensions-v1.ts';
-import { Secret } from '../../clients/kube/apis/core-v1.ts';
 import { PodSet } from '../../clients/kube/apis/pawl-v1alpha1.ts';
 import { hasStatus } from '../../clients/kube/rest.ts';
-import { refOf } from '../../clients/kube/status.ts';
 import { podSetCrd } from '../../controllers/crd.ts';
-import { stampsOf } from '../../kafka/declared/certificates.ts';
 import { parseDeclaration } from '../../kafka/declared/declaration.ts';
 import { type Write, writesFor } from '../../kafka/declared/difference.ts';
-import { labelsOf, clusterSelector } from '../../kafka/declared/names.ts';
+import { clusterSelector } from '../../kafka/declared/names.ts';
 import { draftsOf, withPortsInUse, servicesOf } from '../../kafka/declared/objects.ts';
-import { claimObjection, removalObjection } from '../../kafka/declared/refusals.ts';
+import { removalObjection } from '../../kafka/declared/refusals.ts';
+import { stampsOf } from '../../kafka/declared/secrets.ts';
 import { formatList } from '../../kafka/format-list.ts';
 import { PawlError } from '../../operations/failure.ts';
 import type { Outcome } from '../../operations/protocol.ts';
+import { resourceOf } from '../../services/kafka/inventory.ts';
 import { podSetsTarget } from '../../services/kafka/target.ts';
 import { deleteIfSame, lingering } from '../delete.ts';
 import { withCluster } from '../kafka/with-cluster.ts';
 import type { Step } from '../step.ts';
-import { resourceOf, writeLedger } from './inventory.ts';
-import { type Declared, refuse, survey } from './survey.ts';
+import { writeLedger, writeSecrets } from './store.ts';
+import { type Declared, expectClaims, refuse, survey } from './survey.ts';
 
 export async function ensurePodSetCrd(step: Step, _args: object): Promise<Outcome> {
   if (await step.kube.discover(PodSet)) return {};
@@ -46,30 +45,24 @@ export async function ensurePodSetCrd(step: Step, _args: object): Promise<Outcom
 
 /** The ledger comes first, as certificates are issued for the names of its nodes. */
 export async function issueCertificates(step: Step, declared: Declared): Promise<Outcome> {
-  const { layout, ledger, secrets, present } = await survey(step, declared);
+  const { layout, ledger, secrets, stored } = await survey(step, declared);
   const cluster = layout.declaration.name;
   await writeLedger(step, cluster, ledger);
   const changed = secrets.filter(({ isChanged }) => isChanged);
-  for (const { name, nodeId, content } of changed) {
-    const data = Object.fromEntries(
-      Object.entries(content).map(([key, text]) => [key, Buffer.from(text).toString('base64')]),
-    );
-    const draft = { metadata: { name, labels: labelsOf(cluster, nodeId) }, data };
-    const resource = step.kube.resource(Secret, step.namespace);
-    await step.confirm();
-    // Both fail if another attempt has written since the survey, so a late one cannot replace a key that is in use.
-    const seen = present.find((object): object is Secret => refOf(object) === `secret/${name}`);
-    await (seen ? resource.update({ ...seen, data }) : resource.create(draft));
-  }
+  await writeSecrets(step, cluster, changed, stored);
   return changed.length > 0 ? { outcome: `wrote the Secrets ${formatList(changed.map(({ name }) => name))}` } : {};
 }
 
 export async function writeObjects(step: Step, declared: Declared): Promise<Outcome> {
-  const { layout, ledger, present, contents, pods } = await survey(step, declared);
+  const found = await survey(step, declared);
+  const { layout, ledger, present, contents, pods } = found;
   const cluster = layout.declaration.name;
   const drafts = draftsOf(layout, ledger, (node) => stampsOf(contents.get(node.name)));
-  refuse('UNSAFE', claimObjection(drafts, present));
-  const writes = writesFor(withPortsInUse(drafts, present), present);
+  expectClaims(step, found, drafts);
+  // Only now that it exists can a new ledger note its binding.
+  if (ledger.resource) await writeLedger(step, cluster, ledger, { confirm: false });
+  const size = Math.max(layout.nodes.length, pods.length);
+  const writes = writesFor(withPortsInUse(drafts, present), present).map((write) => withBudgetClosed(write, size));
   for (const write of writes.filter(({ draft }) => draft.kind !== 'PodSet')) await carryOut(step, write);
 
   const sets = writes.filter(({ draft }) => draft.kind === 'PodSet');
@@ -98,6 +91,12 @@ export async function retirePorts(step: Step, { documents }: Declared): Promise<
   const writes = writesFor(withPortsInUse(servicesOf(declaration), present), present);
   for (const write of writes) await carryOut(step, write);
   return writes.length > 0 ? { outcome: `wrote ${writes.map(({ object }) => object).join(' and ')}` } : {};
+}
+
+function withBudgetClosed(write: Write, size: number): Write {
+  const { draft } = write;
+  if (draft.kind !== 'PodDisruptionBudget') return write;
+  return { ...write, draft: { ...draft, spec: { ...draft.spec, minAvailable: size } } };
 }
 
 async function carryOut(step: Step, { draft, live, replaces }: Write): Promise<void> {

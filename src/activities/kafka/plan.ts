@@ -18,11 +18,11 @@ import { type Failure, PawlError } from '../../operations/failure.ts';
 import { abridged } from '../../operations/lines.ts';
 import { outlineRoll, type RollKafkaPlan, type RollKafkaRequest } from '../../operations/roll-kafka.ts';
 import { Cluster } from '../../services/kafka/cluster.ts';
+import { expectAccess, locate } from '../../services/kafka/locate.ts';
 import { readKafka, strimziChanges, readFreeze } from '../../services/kafka/strimzi.ts';
 import type { Target } from '../../services/kafka/target.ts';
 import { expectNamespace } from '../../services/namespace.ts';
 import type { Step } from '../step.ts';
-import { expectAccess, locate } from './locate.ts';
 import { readPause } from './operator.ts';
 import { withCluster } from './with-cluster.ts';
 
@@ -43,15 +43,19 @@ export interface RollPlanned {
 /** Records the UID and reasons of each pod to restart, and finds what must be said or refused before the first. */
 export async function planRoll(
   step: Step,
-  { request, policy }: { request: RollKafkaRequest; policy: Policy },
+  { request, policy, onlyFor }: { request: RollKafkaRequest; policy: Policy; onlyFor?: readonly string[] },
 ): Promise<RollPlanned> {
   await expectNamespace(step);
-  const { target, named } = await locate(step, request);
+  const { kube, namespace } = step;
+  const { target, named } = await locate(
+    { kube, namespace, look: (each, use) => withCluster(step, each, use) },
+    request,
+  );
   const surveyed = await withCluster(step, target, (cluster) => survey(step, cluster, request));
   const freeze = target.strimzi && (await readFreeze(step));
   const ailments = [...ailmentsOf(surveyed.situation), ...(freeze ? [freeze] : [])].map(({ message }) => message);
   const warnings = [...ailments, ...surveyed.warnings];
-  const planned = await drawUp(step, { target, named, request, policy, ...surveyed, warnings });
+  const planned = await drawUp(step, { target, named, request, policy, onlyFor, ...surveyed, warnings });
   const isDeclared = target.podSets !== undefined && planned.plan.pods.length > 0;
   return { ...planned, ailments, refusal: planned.refusal ?? (isDeclared ? await recreationRefusal(step) : undefined) };
 }
@@ -87,6 +91,7 @@ export async function drawUp(
     named,
     request,
     policy,
+    onlyFor,
     situation,
     warnings,
   }: {
@@ -94,13 +99,14 @@ export async function drawUp(
     named: string[];
     request: RollKafkaRequest;
     policy: Policy;
+    onlyFor?: readonly string[];
     situation: Situation;
     warnings: string[];
   },
 ): Promise<RollPlanned> {
   const { members, snapshot } = situation;
 
-  const wanted = { ...request, named };
+  const wanted = { ...request, named, onlyFor };
   const choices = choosePods(situation, await readClaims(step, members), wanted);
   const chosen = choices.flatMap((choice) =>
     'reasons' in choice ? [{ ...choice, name: choice.member.name, uid: choice.member.pod?.metadata.uid ?? '' }] : [],

@@ -7,6 +7,7 @@ import { isReplaced } from '../../kafka/members.ts';
 import { lossOf } from '../../kafka/only-copy.ts';
 import { needsReplacing } from '../../kafka/restart.ts';
 import type { Blocker } from '../../operations/blocker.ts';
+import { closeBudget } from '../../services/kafka/budget.ts';
 import type { Cluster, Evidence } from '../../services/kafka/cluster.ts';
 import { type Look, type Step, Stop } from '../step.ts';
 import type { Restart } from './batch.ts';
@@ -30,7 +31,7 @@ export async function removeOnce(
   restart: Restart,
 ): Promise<{ gone: string[]; deleted: string[]; lost: readonly string[] }> {
   const { batch, policy } = restart;
-  const { strimzi } = cluster.target;
+  const { strimzi, podSets } = cluster.target;
   const claims = new Map<string, Pod | undefined>();
   const deleted: string[] = [];
   let lost: readonly string[] = [];
@@ -83,6 +84,8 @@ export async function removeOnce(
     return blocker && deleted.length === 0 ? { blocker } : { done: undefined };
   };
 
+  // The leader keeps it closed while the lock is held, but may not have seen the lock yet.
+  if (podSets !== undefined) await closeBudget(step, podSets);
   let stop: Stop | undefined;
   try {
     await step.waitFor(look);

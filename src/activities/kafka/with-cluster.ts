@@ -1,6 +1,6 @@
 // A step's view of a Kafka cluster.
 import { Session } from '../../clients/kafka/session.ts';
-import { PodSetController } from '../../controllers/controller.ts';
+import { PodSetController } from '../../controllers/podset.ts';
 import { clusterSelector } from '../../kafka/declared/names.ts';
 import { Cluster } from '../../services/kafka/cluster.ts';
 import type { Target } from '../../services/kafka/target.ts';

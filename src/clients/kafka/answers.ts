@@ -14,6 +14,8 @@ export interface Identity {
   /** The name of the listener on which it was asked, and those of all that it advertises. */
   readonly listener?: string;
   readonly listeners?: readonly string[];
+  /** HOST:PORT by the name of the listener. */
+  readonly advertised?: Readonly<Record<string, string>>;
   /** Of the certificate that it showed. */
   readonly validity?: Validity;
 }

@@ -112,6 +112,7 @@ export class NodeClient {
       metadataDirectory: metadataDir || directories[0],
       listener: listenersIn(bound).find((each) => each.port === port)?.name,
       listeners: listenersIn(advertised || bound).map(({ name }) => name),
+      advertised: Object.fromEntries(listenersIn(advertised).map(({ name, address }) => [name, address])),
       validity: this.#wire.validity,
     };
   }
@@ -241,9 +242,10 @@ export class NodeClient {
   }
 }
 
-function listenersIn(text = ''): { name: string; port: number }[] {
-  return [...text.matchAll(/([^\s,]+):\/\/[^,]*:(\d+)/g)].map(([, name = '', port]) => ({
+function listenersIn(text = ''): { name: string; address: string; port: number }[] {
+  return [...text.matchAll(/([^\s,]+):\/\/([^,]*:(\d+))/g)].map(([, name = '', address = '', port]) => ({
     name: name.toUpperCase(),
+    address,
     port: Number(port),
   }));
 }

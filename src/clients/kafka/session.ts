@@ -1,3 +1,4 @@
+import type { SecureContext } from 'node:tls';
 import type { Pod } from '../kube/apis/core-v1.ts';
 import type { Clientset } from '../kube/clientset.ts';
 import type { Identity } from './answers.ts';
@@ -63,6 +64,14 @@ export class Session {
     (await this.#open(pod, { port, security: {} }, probe)).wire.close();
   }
 
+  /** The certificates that the process shows on this port to a new connection, as PEM. Under TLS 1.2 it may first ask for ours. */
+  async chainAt(pod: Pod, port: number, context?: SecureContext): Promise<string> {
+    const security = { tls: { context, names: [pod.metadata.name], isUnverified: true } } as const;
+    const { wire, value } = await this.#open(pod, { port, security }, async ({ chain }) => chain);
+    wire.close();
+    return value;
+  }
+
   /** Takes over the connections of a session that is no longer used, and closes those that it has already. */
   absorb(other: Session): void {
     for (const [uid, link] of other.#links) {
@@ -70,6 +79,12 @@ export class Session {
       else this.#links.set(uid, link);
     }
     other.#links.clear();
+  }
+
+  /** A session that lasts would otherwise keep an entry for every pod that it has ever seen. */
+  forgetClosed(): void {
+    for (const [uid, { wire }] of this.#links) if (!wire.isOpen) this.#links.delete(uid);
+    this.forgetFailures();
   }
 
   forgetFailures(): void {

@@ -1,11 +1,12 @@
+import type { X509Certificate } from 'node:crypto';
 import { checkServerIdentity, type PeerCertificate, type SecureContext, TLSSocket } from 'node:tls';
 import { Connection, ResponseError, TimeoutError, UserError } from '@platformatic/kafka';
 import type { Validity } from './answers.ts';
 import { KafkaError, LoginRefused, NeedsTls } from './error.ts';
 
 export interface Security {
-  /** The certificate must hold one of `names`. */
-  readonly tls?: { readonly context: SecureContext; readonly names: readonly string[] };
+  /** The certificate must hold one of `names`. With `isUnverified` any will do, so nothing may be sent. */
+  readonly tls?: { readonly context?: SecureContext; readonly names: readonly string[]; readonly isUnverified?: true };
   readonly sasl?: {
     readonly mechanism: 'PLAIN' | 'SCRAM-SHA-256' | 'SCRAM-SHA-512';
     readonly username: string;
@@ -37,7 +38,11 @@ export class Wire {
       connectTimeout: HANDSHAKE_TIMEOUT_MS,
       requestTimeout: 2 * WORK_TIMEOUT_MS,
       sasl,
-      tls: tls && { secureContext: tls.context, checkServerIdentity: (_, peer) => expectName(tls.names, peer) },
+      tls: tls && {
+        secureContext: tls.context,
+        rejectUnauthorized: !tls.isUnverified,
+        checkServerIdentity: (_, peer) => expectName(tls.names, peer),
+      },
       tlsServerName: tls?.names[0],
     }).on('error', (error) => void this.#events.push(error));
   }
@@ -74,6 +79,14 @@ export class Wire {
     const { socket } = this.#connection;
     const shown = socket instanceof TLSSocket ? socket.getPeerX509Certificate() : undefined;
     return shown && { startMs: shown.validFromDate.getTime(), endMs: shown.validToDate.getTime() };
+  }
+
+  /** The certificates that the node showed, as PEM. */
+  get chain(): string {
+    const { socket } = this.#connection;
+    const chainFrom = (shown?: X509Certificate): string =>
+      shown ? shown.toString() + chainFrom(shown.issuerCertificate) : '';
+    return chainFrom(socket instanceof TLSSocket ? socket.getPeerX509Certificate() : undefined);
   }
 
   close(): void {

@@ -4,8 +4,11 @@ import type { ListOptions, Resource } from './resource.ts';
 import { hasStatus } from './rest.ts';
 
 export interface InformerListener<T> {
+  /** The values under which `having` finds the object. */
+  indexOf?(object: T): readonly string[];
+
   /** The object was added, changed or deleted, or has been listed again. */
-  changed(object: T): void;
+  changed(object: T, before?: T): void;
   /** The informer tries again by itself. */
   failed(error: unknown): void;
 }
@@ -22,7 +25,8 @@ export function keyOf({ metadata }: { metadata: { namespace?: string; name: stri
 /** A copy of some objects that a list and a watch keep up to date, until `signal` aborts. */
 export class Informer<T extends KubeObject> {
   readonly ended: Promise<void>;
-  #objects = new Map<string, T>();
+  readonly #objects = new Map<string, T>();
+  readonly #index = new Map<string, Set<string>>();
   #isFilled = false;
 
   /** `resource` is called for every request, as credentials may have been renewed. */
@@ -47,6 +51,10 @@ export class Informer<T extends KubeObject> {
     return [...this.#objects.values()];
   }
 
+  having(value: string): T[] {
+    return [...(this.#index.get(value) ?? [])].flatMap((key) => this.#objects.get(key) ?? []);
+  }
+
   async #run(
     resource: () => Pick<Resource<T, unknown>, 'list' | 'watch'>,
     options: ListOptions,
@@ -61,10 +69,10 @@ export class Informer<T extends KubeObject> {
         const until = AbortSignal.any([signal, AbortSignal.timeout(GIVE_UP_AFTER_MS)]);
         const query = { ...options, resourceVersion, timeoutSeconds: String(WATCH_SECONDS) };
         for await (const { type, object } of resource().watch(query, until)) {
-          if (type === 'DELETED') this.#objects.delete(keyOf(object));
-          else this.#objects.set(keyOf(object), object);
+          const before = this.#objects.get(keyOf(object));
+          this.#store(keyOf(object), type === 'DELETED' ? undefined : object, listener);
           resourceVersion = object.metadata.resourceVersion;
-          listener.changed(object);
+          listener.changed(object, before);
         }
       } catch (error) {
         // After a restart the server may not know our version either, so any error means listing again.
@@ -79,10 +87,23 @@ export class Informer<T extends KubeObject> {
   }
 
   #replace({ items, resourceVersion }: { items: T[]; resourceVersion: string }, listener: InformerListener<T>): string {
-    const before = this.#objects;
-    this.#objects = new Map(items.map((object) => [keyOf(object), object]));
+    const [before, listed] = [new Map(this.#objects), new Map(items.map((object) => [keyOf(object), object]))];
+    const all = new Map([...before, ...listed]);
+    for (const key of all.keys()) this.#store(key, listed.get(key), listener);
     this.#isFilled = true;
-    for (const object of new Map([...before, ...this.#objects]).values()) listener.changed(object);
+    for (const [key, object] of all) listener.changed(object, before.get(key));
     return resourceVersion;
+  }
+
+  #store(key: string, object: T | undefined, listener: InformerListener<T>): void {
+    const valuesOf = (each: T | undefined) => (each && listener.indexOf?.(each)) ?? [];
+    for (const value of valuesOf(this.#objects.get(key))) {
+      const keys = this.#index.get(value);
+      if (keys?.delete(key) && keys.size === 0) this.#index.delete(value);
+    }
+    for (const value of valuesOf(object))
+      this.#index.set(value, (this.#index.get(value) ?? new Set<string>()).add(key));
+    if (object) this.#objects.set(key, object);
+    else this.#objects.delete(key);
   }
 }

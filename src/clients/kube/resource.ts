@@ -78,7 +78,7 @@ export class Resource<T extends KubeObject, Draft> {
     let next: string | undefined;
     do {
       const query = { ...options, limit: '500', continue: next };
-      const { items, metadata } = List.parse(await this.#rest.json({ method: 'GET', path: this.#path, query }));
+      const { items, metadata } = List.parse(await this.#rest.json(this.#listing(query)));
       yield { items: items.map((item) => this.#kind.schema.parse(item)), resourceVersion: metadata.resourceVersion };
       next = metadata.continue;
     } while (next);
@@ -86,9 +86,7 @@ export class Resource<T extends KubeObject, Draft> {
 
   /** The first few objects and how many there are in all, without reading the rest. */
   async sample(limit: number): Promise<{ items: T[]; total: number }> {
-    const page = List.parse(
-      await this.#rest.json({ method: 'GET', path: this.#path, query: { limit: String(limit) } }),
-    );
+    const page = List.parse(await this.#rest.json(this.#listing({ limit: String(limit) })));
     const items = page.items.map((item) => this.#kind.schema.parse(item));
     return { items, total: items.length + page.metadata.remainingItemCount };
   }
@@ -99,7 +97,7 @@ export class Resource<T extends KubeObject, Draft> {
     signal: AbortSignal,
   ): AsyncGenerator<WatchEvent<T>> {
     const query = { ...options, watch: 'true' };
-    for await (const line of this.#rest.stream({ method: 'GET', path: this.#path, query }, signal)) {
+    for await (const line of this.#rest.stream(this.#listing(query), signal)) {
       const { type, object } = Event.parse(line);
       if (type === 'ERROR') {
         const { code, message } = Status.parse(object);
@@ -184,6 +182,10 @@ export class Resource<T extends KubeObject, Draft> {
     }
   }
 
+  #listing(query: RestRequest['query']): RestRequest {
+    return { method: 'GET', path: this.#path, query, isExact: this.#kind.isExact };
+  }
+
   #applying(draft: Draft & { metadata: { name: string } }, dryRun?: 'All'): RestRequest {
     return {
       method: 'PATCH',
@@ -195,7 +197,7 @@ export class Resource<T extends KubeObject, Draft> {
   }
 
   async #call(request: RestRequest): Promise<T> {
-    return this.#kind.schema.parse(await this.#rest.json(request));
+    return this.#kind.schema.parse(await this.#rest.json({ ...request, isExact: this.#kind.isExact }));
   }
 
   #typed(draft: Draft): unknown {

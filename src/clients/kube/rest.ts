@@ -34,6 +34,8 @@ export interface RestRequest {
   readonly beforeSend?: () => void;
   /** Passes the rate limit. Only for what a timer or another limit bounds. */
   readonly unmetered?: boolean;
+  /** An integer in the answer that a number cannot hold is kept as its digits. */
+  readonly isExact?: boolean;
 }
 
 export interface RestOptions {
@@ -77,7 +79,7 @@ export class RestClient {
     const timeoutMs = request.method === 'GET' ? this.#options.readTimeoutMs : this.#options.writeTimeoutMs;
     const { body } = await this.#open(request, timeoutMs);
     try {
-      return JSON.parse(await text(body));
+      return parse(await text(body), request);
     } catch (error) {
       throw this.#unanswered(error);
     }
@@ -91,7 +93,7 @@ export class RestClient {
       for await (const chunk of body.setEncoding('utf8')) {
         const lines = (pending + String(chunk)).split('\n');
         pending = lines.pop() ?? '';
-        for (const line of lines) if (line) yield JSON.parse(line);
+        for (const line of lines) if (line) yield parse(line, request);
       }
     } catch (error) {
       if (signal.aborted) return;
@@ -199,4 +201,10 @@ function statusMessage(status: number, body: string): string {
     // Proxies in front of the API server answer in plain text or HTML.
   }
   return `the Kubernetes API server answered with HTTP status ${status}`;
+}
+
+function parse(json: string, { isExact }: RestRequest): unknown {
+  const keepDigits = (_: string, value: unknown, context?: { source?: string }) =>
+    Number.isInteger(value) && !Number.isSafeInteger(value) ? context?.source : value;
+  return JSON.parse(json, isExact ? keepDigits : undefined);
 }

@@ -9,6 +9,8 @@ export interface Kind<T extends KubeObject = KubeObject, Draft = unknown> {
   readonly plural: string;
   readonly scope: 'Namespaced' | 'Cluster';
   readonly schema: z.ZodType<T, Draft>;
+  /** An integer that a number cannot hold is read as its digits. */
+  readonly isExact?: boolean;
 }
 
 /** An object as read from the cluster. */
@@ -17,10 +19,10 @@ export type ObjectOf<K extends Kind> = z.output<K['schema']>;
 export type DraftOf<K extends Kind> = z.input<K['schema']>;
 
 export function defineKind<Shape extends z.ZodRawShape>(
-  names: Pick<Kind, 'apiVersion' | 'kind' | 'plural'> & Partial<Pick<Kind, 'scope'>>,
+  names: Pick<Kind, 'apiVersion' | 'kind' | 'plural'> & Partial<Pick<Kind, 'scope' | 'isExact'>>,
   shape: Shape,
 ) {
-  const { apiVersion, kind, plural, scope = 'Namespaced' } = names;
+  const { apiVersion, kind, plural, scope = 'Namespaced', isExact } = names;
   const schema = z.looseObject({
     // The items of a list come without these two.
     apiVersion: z.string().default(apiVersion),
@@ -28,7 +30,7 @@ export function defineKind<Shape extends z.ZodRawShape>(
     metadata: ObjectMeta,
     ...shape,
   });
-  return { apiVersion, group: apiVersion.replace(/\/?[^/]*$/, ''), kind, plural, scope, schema };
+  return { apiVersion, group: apiVersion.replace(/\/?[^/]*$/, ''), kind, plural, scope, schema, isExact };
 }
 
 /** Maps group, version and kind to a schema, plural and scope, and an object back to its kind. */

@@ -6,7 +6,7 @@ import { excessInCluster, excessInDocuments } from './limits.ts';
 import { type Declaration, KafkaDocument, PoolDocument } from './schema.ts';
 
 const MAX_PROBLEMS = 20;
-const CLUSTER_LABEL = 'strimzi.io/cluster';
+export const CLUSTER_LABEL = 'strimzi.io/cluster';
 /** A pod's name is its host name too. */
 const MAX_STEM_LENGTH = 63 - '-1000'.length;
 
@@ -57,7 +57,7 @@ export function declarationOf(documents: readonly Written[]): Declaration {
         (a, b) => Number(b.code === 'unrecognized_keys') - Number(a.code === 'unrecognized_keys'),
       );
       for (const { path, problem } of issues.flatMap(describe).slice(0, MAX_PROBLEMS))
-        problems.push(`${placeOf(path)}: ${title}: ${formatPath(path)} ${problem}`);
+        problems.push([placeOf(path), title, `${formatPath(path)} ${problem}`].filter(Boolean).join(': '));
     };
     if (kind === 'Kafka') take(KafkaDocument, kafkas);
     else if (kind === 'KafkaNodePool') take(PoolDocument, pools);
@@ -72,6 +72,7 @@ export function declarationOf(documents: readonly Written[]): Declaration {
         : [`there must be one Kafka document, not ${kafkas.length}`]),
     );
   if (!kafka || problems.length > 0) throw new BadDeclaration(problems.slice(0, MAX_PROBLEMS).join('; '));
+  expectRoles(pools);
   return {
     name: kafka.metadata.name,
     namespace: [kafka, ...pools].map(({ metadata }) => metadata.namespace).find(Boolean),
@@ -102,14 +103,20 @@ function mismatches(kafka: KafkaDocument, pools: readonly PoolDocument[]): strin
       unset.length > 0 && `template.kafkaContainer.env lacks ${formatList(unset)}, which spec.kafka.config uses`,
     ].flatMap((problem) => (problem ? [`KafkaNodePool ${metadata.name}: ${problem}`] : []));
   };
-  const lacking = (['controller', 'broker'] as const).filter(
-    (role) => !pools.some(({ spec }) => spec.replicas > 0 && spec.roles.includes(role)),
-  );
   return [
     ...(namespaces.size > 1 ? [`the documents name different namespaces: ${[...namespaces].join(' and ')}`] : []),
     ...pools.flatMap(ofPool),
-    ...(lacking.length > 0 ? [`no KafkaNodePool has a node with the role ${lacking.join(' or ')}`] : []),
   ];
+}
+
+function expectRoles(pools: readonly PoolDocument[]): void {
+  const lacking = (['controller', 'broker'] as const).filter(
+    (role) => !pools.some(({ spec }) => spec.replicas > 0 && spec.roles.includes(role)),
+  );
+  if (lacking.length === 0) return;
+  const hint = pools.length === 0 ? `, as there is none whose label ${CLUSTER_LABEL} names this cluster` : '';
+  const error = new BadDeclaration(`no KafkaNodePool has a node with the role ${lacking.join(' or ')}${hint}`);
+  throw Object.assign(error, { lacksPools: true });
 }
 
 function describe(issue: z.core.$ZodIssue): { path: PropertyKey[]; problem: string }[] {

@@ -4,11 +4,14 @@ import { Allowance, parseDocuments, UnreadableYaml } from '../../yaml/documents.
 import { lineFinder } from '../../yaml/lines.ts';
 
 /** Its message names paths and never quotes a value, which might be a password. */
-export class BadDeclaration extends Error {}
+export class BadDeclaration extends Error {
+  /** A further KafkaNodePool would mend it. */
+  lacksPools = false;
+}
 
 export interface Written {
   readonly document: unknown;
-  /** Such as "kafka.yaml line 12". */
+  /** Such as "kafka.yaml line 12", or empty for a custom resource. */
   readonly placeOf: (path: readonly PropertyKey[]) => string;
 }
 
@@ -49,7 +52,7 @@ export function documentsIn(file: string, content: Buffer): Written[] {
 }
 
 /** As for Kubernetes, a key with nothing after it is not there. */
-function withoutNulls(value: unknown): unknown {
+export function withoutNulls(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(withoutNulls);
   if (typeof value !== 'object' || value === null) return value;
   return Object.fromEntries(

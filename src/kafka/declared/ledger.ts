@@ -1,5 +1,6 @@
 // What must be remembered of a cluster for as long as its data exists: ids, roles and volumes.
 import * as z from 'zod';
+import { Operations } from './operations.ts';
 import type { Declaration, PoolDocument, VolumeSpec } from './schema.ts';
 
 const PoolEntry = z.object({
@@ -10,6 +11,27 @@ const PoolEntry = z.object({
   volumes: z.array(z.object({ name: z.string(), type: z.string(), class: z.string().optional() })),
   metadataVolume: z.string(),
 });
+
+/** What the leader needs of the documents to look after a cluster without them. */
+const Upkeep = z.object({
+  generateCertificateAuthority: z.boolean(),
+  validityDays: z.number(),
+  renewalDays: z.number(),
+  maintenanceTimeWindows: z.array(z.string()),
+  /** Absent where they are not known. `source` is that of a listener's own certificate. */
+  listeners: z
+    .array(
+      z.object({
+        name: z.string(),
+        port: z.int(),
+        source: z.object({ secretName: z.string(), certificate: z.string(), key: z.string() }).optional(),
+      }),
+    )
+    .optional(),
+  operations: z.object(Operations.shape).optional(),
+});
+
+export type Upkeep = z.output<typeof Upkeep>;
 
 /** The content of a ConfigMap. This is a stored format. */
 export const Ledger = z.object({
@@ -27,6 +49,10 @@ export const Ledger = z.object({
   durability: z.record(z.string(), z.string()).optional(),
   /** The uid that owns the data by default. Absent in format 1, where it is whatever the image has. */
   user: z.int().optional(),
+  /** Absent in format 1. */
+  upkeep: Upkeep.optional(),
+  /** The Kafka resource that the cluster belongs to. Its deletion counts only while `binding` is what `bindingOf` gives. */
+  resource: z.object({ uid: z.string(), binding: z.string().optional() }).optional(),
 });
 
 export type Ledger = z.output<typeof Ledger>;
@@ -41,7 +67,10 @@ export interface Node {
   readonly controller: boolean;
 }
 
-export function volumesOf({ spec: { storage } }: PoolDocument): { volumes: Volume[]; metadataVolume: string } {
+export function volumesOf({ spec: { storage } }: { spec: Pick<PoolDocument['spec'], 'storage'> }): {
+  volumes: Volume[];
+  metadataVolume: string;
+} {
   const volumes =
     storage.type === 'jbod'
       ? storage.volumes
@@ -84,6 +113,16 @@ export function nextLedger({ pools }: Declaration, before: Ledger): Ledger {
   );
   const retiring = [...before.retiring, ...brokers].filter(({ id }) => !staying.includes(id));
   return { ...before, pools: entries, retiring };
+}
+
+export function upkeepOf({ kafka: { spec } }: Declaration): Upkeep {
+  const { clusterCa, maintenanceTimeWindows, operations } = spec;
+  const listeners = spec.kafka.listeners.map(({ name, port, configuration }) => ({
+    name,
+    port,
+    source: configuration?.brokerCertChainAndKey,
+  }));
+  return { ...clusterCa, maintenanceTimeWindows, listeners, operations };
 }
 
 export function idsWith({ pools }: Pick<Ledger, 'pools'>, role: 'broker' | 'controller'): number[] {

@@ -3,9 +3,11 @@ import type { Pod } from '../../clients/kube/apis/core-v1.ts';
 import type { PodSet } from '../../clients/kube/apis/pawl-v1alpha1.ts';
 import type { KubeObject } from '../../clients/kube/meta.ts';
 import { durabilityOf } from './durability.ts';
-import type { Ledger } from './ledger.ts';
+import type { Ledger, Upkeep } from './ledger.ts';
 import { optionsOf } from './options.ts';
+import { type Content, leafIn } from './secrets.ts';
 import { primaryName, valueOf } from './synonyms.ts';
+import { DAY_MS, validityOf } from './x509.ts';
 
 /** Any declared value may have been set as an override. The next change of options drops those that were not. */
 export function migrated(ledger: Ledger, present: readonly KubeObject[]): Ledger {
@@ -20,4 +22,13 @@ export function migrated(ledger: Ledger, present: readonly KubeObject[]): Ledger
     durability: ledger.durability ?? durabilityOf(Object.fromEntries(declared.flatMap((each) => Object.entries(each)))),
     overrides: ledger.overrides ?? [...new Map(overrides.map((each) => [JSON.stringify(each), each])).values()],
   };
+}
+
+/** `admin` is pawl's own Secret, whose certificate was issued for as long as the documents say. */
+export function presumedUpkeep(admin: Content | undefined): Upkeep {
+  const leaf = leafIn(admin);
+  const { startMs, endMs } = leaf ? validityOf(leaf.certificate) : { startMs: 0, endMs: 365 * DAY_MS };
+  const validityDays = Math.max(Math.round((endMs - startMs) / DAY_MS), 2);
+  const renewalDays = Math.min(30, Math.ceil(validityDays / 3));
+  return { generateCertificateAuthority: true, validityDays, renewalDays, maintenanceTimeWindows: [] };
 }

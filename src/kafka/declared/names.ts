@@ -7,6 +7,8 @@ export const LABELS = {
   controller: 'pawl.dev/controller',
   /** On what belongs to one node: its id. */
   node: 'pawl.dev/node',
+  /** On a pod that must not be evicted just now, although others may be. */
+  unevictable: 'pawl.dev/unevictable',
 } as const;
 
 /** On a pod, what its process has loaded. In a PodSet, what a new one would. */
@@ -20,6 +22,9 @@ export const LOADED = {
 export const APPLIED = 'pawl.dev/applied';
 export const DELETE_CLAIM = 'pawl.dev/delete-claim';
 
+/** On the disruption budget: how many pods the documents allow to be unavailable. */
+export const MAX_UNAVAILABLE = 'pawl.dev/max-unavailable';
+
 export const PORTS = { controlPlane: 9090, replication: 9091 } as const;
 
 export function namesOf(cluster: string) {
@@ -27,12 +32,34 @@ export function namesOf(cluster: string) {
     bootstrap: `${cluster}-kafka-bootstrap`,
     headless: `${cluster}-kafka-brokers`,
     budget: `${cluster}-kafka`,
+    unevictableBudget: `${cluster}-kafka-unevictable`,
+    lock: `pawl-podsets-${cluster}`,
     ledger: `${cluster}-kafka-ledger`,
     requests: `pawl-requests-${cluster}`,
     caKey: `${cluster}-cluster-ca`,
     caCertificate: `${cluster}-cluster-ca-cert`,
+    caReplacement: `${cluster}-cluster-ca-replacement`,
     admin: `${cluster}-admin-certs`,
   };
+}
+
+export function hostOf(cluster: string, namespace: string, node: string): string {
+  return `${node}.${namesOf(cluster).headless}.${namespace}.svc`;
+}
+
+/** The host at which clients begin. */
+export function bootstrapOf(cluster: string, namespace: string): string {
+  return `${namesOf(cluster).bootstrap}.${namespace}.svc`;
+}
+
+/** The stem of the keys, in a broker's Secret, of a listener's own certificate. */
+export function listenerStem(listener: string): string {
+  return `listener-${listener}`;
+}
+
+/** What Kafka calls a declared listener. */
+export function listenerName({ name, port }: { name: string; port: number }): string {
+  return `${name.toUpperCase()}-${port}`;
 }
 
 export function clusterSelector(cluster: string): string {

@@ -3,14 +3,16 @@ import type { Pod } from '../../clients/kube/apis/core-v1.ts';
 import type { PodSet } from '../../clients/kube/apis/pawl-v1alpha1.ts';
 import type { KubeObject } from '../../clients/kube/meta.ts';
 import { refOf } from '../../clients/kube/status.ts';
+import { budgetSelector } from './budget.ts';
 import { hashOf } from './hash.ts';
 import { type Ledger, type Node, volumesOf } from './ledger.ts';
 import { LOGGING_FILES } from './logging.ts';
-import { APPLIED, DELETE_CLAIM, LABELS, labelsOf, namesOf, PORTS } from './names.ts';
+import { APPLIED, DELETE_CLAIM, LABELS, labelsOf, MAX_UNAVAILABLE, namesOf, PORTS } from './names.ts';
 import { formatProperties, optionsFor } from './options.ts';
-import { claimName, podOf, type Stamps, portNameOf } from './pod.ts';
-import { type Layout, ownProperties } from './properties.ts';
+import { claimName, podOf, portNameOf } from './pod.ts';
+import { type Layout, ownProperties, withKeystoreFiles } from './properties.ts';
 import type { Declaration } from './schema.ts';
+import { type Stamps, stampsOf } from './secrets.ts';
 import { metadataVersionAt } from './versions.ts';
 
 type Marks = Record<string, string>;
@@ -36,9 +38,9 @@ export type Draft =
   | PodSetDraft
   | (Drafted<'ConfigMap'> & { readonly data: Marks })
   | ServiceDraft
-  | (Drafted<'PodDisruptionBudget'> & { readonly spec: object });
+  | (Drafted<'PodDisruptionBudget'> & { readonly spec: { readonly selector: object; readonly minAvailable?: number } });
 
-export function draftsOf(layout: Layout, ledger: Ledger, stampsOf: (node: Node) => Stamps): Draft[] {
+export function draftsOf(layout: Layout, ledger: Ledger, stampsFor: (node: Node) => Stamps): Draft[] {
   const { declaration, nodes } = layout;
   const { name: cluster, kafka, pools } = declaration;
   const { config, template } = kafka.spec.kafka;
@@ -58,7 +60,10 @@ export function draftsOf(layout: Layout, ledger: Ledger, stampsOf: (node: Node) 
         kind: 'ConfigMap',
         metadata: metadata(node.name, node.id),
         data: {
-          'server.properties': formatProperties({ ...ownProperties(layout, node), ...optionsFor(config, node) }),
+          'server.properties': formatProperties({
+            ...withKeystoreFiles(layout, ownProperties(layout, node)),
+            ...optionsFor(config, node),
+          }),
           'cluster.id': ledger.clusterId,
           'metadata.version': ledger.formatLevel === undefined ? '' : metadataVersionAt(ledger.formatLevel),
           ...LOGGING_FILES,
@@ -68,12 +73,16 @@ export function draftsOf(layout: Layout, ledger: Ledger, stampsOf: (node: Node) 
     ...nodes.flatMap((node) => claimsOf(cluster, node)),
     {
       kind: 'PodDisruptionBudget',
-      metadata: metadata(names.budget),
-      spec: {
-        selector: { matchLabels: selector },
-        // Kubernetes can work out maxUnavailable only for pods of an owner that it can scale.
-        minAvailable: Math.max(nodes.length - (template?.podDisruptionBudget?.maxUnavailable ?? 1), 0),
+      metadata: {
+        ...metadata(names.budget),
+        annotations: {
+          [MAX_UNAVAILABLE]: String(template?.podDisruptionBudget?.maxUnavailable ?? 1),
+          // A change of size has the budget written, and so closed, before the pods change.
+          'pawl.dev/nodes': String(nodes.length),
+        },
       },
+      // How many pods must stay follows Kafka's state, and so is no part of what is declared.
+      spec: { selector: budgetSelector(cluster) },
     },
     ...pools.map(
       (pool): Draft => ({
@@ -85,7 +94,7 @@ export function draftsOf(layout: Layout, ledger: Ledger, stampsOf: (node: Node) 
         },
         spec: {
           selector: { matchLabels: { ...selector, [LABELS.pool]: pool.metadata.name } },
-          pods: nodes.filter((node) => node.pool === pool).map((node) => podOf(layout, node, stampsOf(node))),
+          pods: nodes.filter((node) => node.pool === pool).map((node) => podOf(layout, node, stampsFor(node))),
         },
       }),
     ),
@@ -164,6 +173,16 @@ function claimsOf(cluster: string, node: Node): ClaimDraft[] {
 
 function withHash(draft: Draft): Draft {
   if (draft.kind === 'PersistentVolumeClaim') return draft;
-  const annotations = { ...draft.metadata.annotations, [APPLIED]: hashOf(draft) };
+  const annotations = { ...draft.metadata.annotations, [APPLIED]: hashOf(withoutStamps(draft)) };
   return { ...draft, metadata: { ...draft.metadata, annotations } };
+}
+
+/** A renewal changes the stamps without the documents, and must not make the PodSet look different from them. */
+function withoutStamps(draft: Draft): Draft {
+  if (draft.kind !== 'PodSet') return draft;
+  return { ...draft, spec: { ...draft.spec, pods: draft.spec.pods.map((pod) => withStamps(pod, stampsOf())) } };
+}
+
+export function withStamps<T extends { metadata: { annotations: Marks } }>(pod: T, stamps: Partial<Stamps>): T {
+  return { ...pod, metadata: { ...pod.metadata, annotations: { ...pod.metadata.annotations, ...stamps } } };
 }

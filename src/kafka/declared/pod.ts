@@ -7,12 +7,7 @@ import { LABELS, LOADED, labelsOf, namesOf, PORTS } from './names.ts';
 import { optionsFor } from './options.ts';
 import { type Layout, ownProperties, PATHS } from './properties.ts';
 import type { PoolDocument } from './schema.ts';
-
-/** Hashes of what a node's Secret holds. */
-export interface Stamps {
-  readonly certificate: string;
-  readonly ca: string;
-}
+import type { Stamps } from './secrets.ts';
 
 /**
  * Formatting skips a directory that has data. The options keep their "=", as a cluster id can start with a dash.
@@ -120,8 +115,7 @@ export function podOf(layout: Layout, node: Node, stamps: Stamps): PodManifest {
     // The version counts although an image of the user's need not name it.
     [REVISION]: hashOf([labels, metadata?.annotations, spec, ownProperties(layout, node), version]),
     [LOADED.options]: JSON.stringify(optionsFor(config, node)),
-    [LOADED.certificate]: stamps.certificate,
-    [LOADED.ca]: stamps.ca,
+    ...stamps,
   };
   return { metadata: { name, labels, annotations }, spec };
 }

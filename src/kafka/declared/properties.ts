@@ -1,8 +1,8 @@
 // The options that pawl itself gives each node.
 import { type Node, volumesOf } from './ledger.ts';
-import { namesOf, PORTS } from './names.ts';
+import { hostOf, listenerName, listenerStem, PORTS } from './names.ts';
 import type { Options } from './options.ts';
-import type { Declaration, Listener } from './schema.ts';
+import type { Declaration } from './schema.ts';
 
 export const PATHS = { config: '/etc/pawl/config', tls: '/etc/pawl/tls', data: '/var/lib/kafka' } as const;
 
@@ -18,22 +18,14 @@ export interface Layout {
   readonly user?: number;
 }
 
-export function hostOf({ declaration, namespace }: Layout, { name }: Node): string {
-  return `${name}.${namesOf(declaration.name).headless}.${namespace}.svc`;
-}
-
-/** The stem of the keys, in a node's Secret, of the certificate that a listener shows. */
-export function certificateStem({ name, configuration }: Listener): string {
-  return configuration?.brokerCertChainAndKey ? `listener-${name}` : 'tls';
-}
-
 /** Nothing here depends on the other brokers, so adding one changes no file of an old one. */
 export function ownProperties(layout: Layout, node: Node): Options {
   const { id, broker, controller, pool } = node;
+  const host = ({ name }: Node) => hostOf(layout.declaration.name, layout.namespace, name);
   const clients = (broker ? layout.declaration.kafka.spec.kafka.listeners : []).map((listener) => ({
-    name: `${listener.name.toUpperCase()}-${listener.port}`,
+    name: listenerName(listener),
     port: listener.port,
-    stem: listener.tls ? certificateStem(listener) : undefined,
+    stem: listener.configuration?.brokerCertChainAndKey ? listenerStem(listener.name) : listener.tls && 'tls',
   }));
   const [controlPlane, replication] = [
     { name: CONTROL_PLANE, port: PORTS.controlPlane, stem: 'tls' },
@@ -53,7 +45,7 @@ export function ownProperties(layout: Layout, node: Node): Options {
         'client.auth': 'required',
       }),
     };
-    return Object.entries(settings ?? {}).map(
+    return Object.entries(settings || {}).map(
       ([key, value]) => [`listener.name.${name.toLowerCase()}.ssl.${key}`, value] as const,
     );
   });
@@ -66,7 +58,7 @@ export function ownProperties(layout: Layout, node: Node): Options {
     'controller.listener.names': CONTROL_PLANE,
     'controller.quorum.voters': layout.nodes
       .filter((each) => each.controller)
-      .map((each) => `${each.id}@${hostOf(layout, each)}:${PORTS.controlPlane}`)
+      .map((each) => `${each.id}@${host(each)}:${PORTS.controlPlane}`)
       .join(),
     listeners: [...(controller ? [controlPlane] : []), ...ofBroker]
       .map(({ name, port }) => `${name}://:${port}`)
@@ -75,7 +67,7 @@ export function ownProperties(layout: Layout, node: Node): Options {
       .map(({ name, stem }) => `${name}:${stem ? 'SSL' : 'PLAINTEXT'}`)
       .join(),
     ...(broker && {
-      'advertised.listeners': ofBroker.map(({ name, port }) => `${name}://${hostOf(layout, node)}:${port}`).join(),
+      'advertised.listeners': ofBroker.map(({ name, port }) => `${name}://${host(node)}:${port}`).join(),
       'inter.broker.listener.name': REPLICATION,
     }),
     'log.dirs': volumes.map(({ name }) => directory(name)).join(),
@@ -85,4 +77,24 @@ export function ownProperties(layout: Layout, node: Node): Options {
     'config.providers.env.class': 'org.apache.kafka.common.config.provider.EnvVarConfigProvider',
     ...Object.fromEntries(tls),
   };
+}
+
+/**
+ * Kafka reloads a certificate only from a keystore file. A pod's revision is made from the options without this, as
+ * both forms load the same certificate, and so a pod that has the other form needs no restart.
+ */
+export function withKeystoreFiles({ declaration }: Layout, properties: Options): Options {
+  const options = new Map(Object.entries(properties));
+  for (const listener of declaration.kafka.spec.kafka.listeners) {
+    const prefix = keystoreOptionsOf(listener);
+    if (!listener.configuration?.brokerCertChainAndKey || !options.delete(`${prefix}.key`)) continue;
+    options.delete(`${prefix}.certificate.chain`);
+    options.set(`${prefix}.location`, `${PATHS.tls}/${listenerStem(listener.name)}.pem`);
+  }
+  return Object.fromEntries(options);
+}
+
+/** The prefix of the options that give a listener its certificate. */
+export function keystoreOptionsOf(listener: { name: string; port: number }): string {
+  return `listener.name.${listenerName(listener).toLowerCase()}.ssl.keystore`;
 }

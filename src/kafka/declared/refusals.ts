@@ -1,4 +1,5 @@
 // Changes that would lose data or the quorum.
+import type { PodSet } from '../../clients/kube/apis/pawl-v1alpha1.ts';
 import type { KubeObject } from '../../clients/kube/meta.ts';
 import { refOf } from '../../clients/kube/status.ts';
 import { hostedBy, topicsOf } from '../assignments.ts';
@@ -74,6 +75,28 @@ export function claimObjection(drafts: readonly Draft[], present: readonly KubeO
       nextStep: `Declare at least ${sizeOf(claim)}, or add a pool with smaller volumes and move the replicas there`,
       object: refOf(claim),
     };
+  }
+  return undefined;
+}
+
+/** Nobody is there to read the plan of the leader's apply, which would start a node on an empty volume. */
+export function lostClaimObjection(
+  drafts: readonly Draft[],
+  present: readonly KubeObject[],
+  replaceable: readonly string[] = [],
+): Objection | undefined {
+  const refs = new Set(present.map(refOf));
+  const lost = drafts.filter((draft) => draft.kind === 'PersistentVolumeClaim' && !refs.has(refOf(draft)));
+  const pods = present.filter((object): object is PodSet => object.kind === 'PodSet').flatMap(({ spec }) => spec.pods);
+  for (const claim of lost) {
+    const mention = JSON.stringify({ claimName: claim.metadata.name });
+    const node = pods.find(({ spec }) => JSON.stringify(spec).includes(mention))?.metadata.name;
+    if (node && !replaceable.includes(node))
+      return {
+        message: `the claim ${claim.metadata.name} is gone, and ${node} would start without its data`,
+        nextStep: `Restore it. To accept an empty volume, name ${node} in spec.operations.replaceUnresponsive`,
+        object: refOf(claim),
+      };
   }
   return undefined;
 }

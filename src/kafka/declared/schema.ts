@@ -2,25 +2,14 @@
 import * as z from 'zod';
 import { parseQuartz } from '../../windows/quartz.ts';
 import { quantity } from '../../yaml/quantity.ts';
+import { flag, text, textLike, whole } from './fields.ts';
+import { Operations } from './operations.ts';
 import { isLiteralSecret, isReserved } from './options.ts';
 import { DEFAULT_VERSION, highestLevel, levelOf, NEWEST_METADATA_VERSION } from './versions.ts';
 
 const NO_SECRETS =
   'holds a literal password, which the cluster would keep in clear. Put it in a Secret, pass that in template.kafkaContainer.env, and write ${env:NAME}';
 
-/** YAML gives a number or a boolean where the writer meant text. */
-const text = z.union([z.string(), z.number(), z.boolean()], 'must be text, a number, true or false').transform(String);
-const textLike = (form: RegExp, what: string) => text.pipe(z.string().regex(form, `must be ${what}`));
-const whole = (min: number, max: number) => {
-  const what = `must be a whole number from ${min} to ${max}`;
-  const unquoted = (value: unknown) =>
-    typeof value === 'string' && /^\s*\d+(\.0*)?\s*$/.test(value) ? Number(value) : value;
-  return z.preprocess(unquoted, z.int(what).min(min, what).max(max, what));
-};
-const flag = z.preprocess(
-  (value) => (typeof value === 'string' && /^(true|false)$/i.test(value) ? /^t/i.test(value) : value),
-  z.boolean(),
-);
 const amount = text.refine((value) => quantity(value) > 0, 'must be a quantity such as 100Gi or 500m');
 const objectName = textLike(/^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$/, 'a Kubernetes name');
 const secretKey = textLike(/^[\w.-]+$/, 'the key of a Secret');
@@ -53,8 +42,8 @@ const metadata = z.strictObject({
 });
 
 const apiVersion = z.enum(
-  ['kafka.strimzi.io/v1', 'kafka.strimzi.io/v1beta2'],
-  'must be kafka.strimzi.io/v1 or v1beta2',
+  ['pawl.dev/v1alpha1', 'kafka.strimzi.io/v1', 'kafka.strimzi.io/v1beta2'],
+  'must be pawl.dev/v1alpha1, or kafka.strimzi.io/v1 or v1beta2',
 );
 
 const amounts = z.record(z.string(), amount).optional();
@@ -224,11 +213,12 @@ export const KafkaDocument = z.strictObject({
         renewalDays: whole(1, 3649).default(30),
       })
       .refine(({ validityDays, renewalDays }) => renewalDays < validityDays, {
-        message: 'must be below validityDays, or every apply would restart every node',
+        message: 'must be below validityDays, or the nodes would be renewed without end',
         path: ['renewalDays'],
       })
       .prefault({}),
     maintenanceTimeWindows: z.array(window).default([]),
+    operations: Operations.optional(),
     /** Its content is dropped, with a warning. */
     entityOperator: z
       .unknown()

@@ -1,4 +1,4 @@
-// Issues certificates. The library needs the polyfill loaded first.
+// Reads and issues certificates. The library needs the polyfill loaded first.
 import 'reflect-metadata';
 import {
   createPrivateKey,
@@ -9,6 +9,7 @@ import {
   X509Certificate,
 } from 'node:crypto';
 import * as x509 from '@peculiar/x509';
+import type { Validity } from '../../clients/kafka/answers.ts';
 
 /** As PEM, with the key in PKCS #8, the only form that Kafka reads. */
 export interface Pair {
@@ -22,11 +23,13 @@ const BACKDATE_MS = 300_000;
 const CURVES: Readonly<Record<string, string>> = { prime256v1: 'P-256', secp384r1: 'P-384', secp521r1: 'P-521' };
 const { digitalSignature, keyCertSign, cRLSign } = x509.KeyUsageFlags;
 
+export class OtherKey extends Error {}
+
 /** Throws unless the first certificate and the key belong together. */
 export function pairOf(certificate: string, key: string): Pair {
   const privateKey = createPrivateKey(key);
   if (!new X509Certificate(certificate).checkPrivateKey(privateKey))
-    throw new Error('the key is not that of the certificate');
+    throw new OtherKey('the key is not that of the certificate');
   return { certificate: certificatesIn(certificate), key: pemOf(privateKey) };
 }
 
@@ -43,16 +46,74 @@ export function chainOf(pem: string, key: string): string {
     .join('');
 }
 
+/** These five judge the first certificate of a chain. */
+export function validityOf(pem: string): Validity {
+  const { validFromDate, validToDate } = new X509Certificate(pem);
+  return { startMs: validFromDate.getTime(), endMs: validToDate.getTime() };
+}
+
+export function expiryOf(pem: string): number {
+  return validityOf(pem).endMs;
+}
+
+export function isSignedBy(pem: string, authority: string): boolean {
+  const [leaf, issuer] = [new X509Certificate(pem), new X509Certificate(authority)];
+  return leaf.checkIssued(issuer) && leaf.verify(issuer.publicKey);
+}
+
+export function coversHosts(pem: string, hosts: readonly string[]): boolean {
+  const certificate = new X509Certificate(pem);
+  return hosts.every((host) => certificate.checkHost(host));
+}
+
+export function isAuthority(pem: string): boolean {
+  const { ca, publicKey } = new X509Certificate(pem);
+  return ca && ['ec', 'rsa'].includes(publicKey.asymmetricKeyType ?? '');
+}
+
+/** A running Kafka takes another certificate only if it has the same subject, and loses no name. */
+export function canSucceed(next: string, present: string): boolean {
+  const [after, before] = [new X509Certificate(next), new X509Certificate(present)];
+  const namesIn = ({ subjectAltName }: X509Certificate) => new Set(subjectAltName?.split(', '));
+  return after.subject === before.subject && namesIn(after).isSupersetOf(namesIn(before));
+}
+
+/** The bundle without those of `former`, unless its first certificate descends from them. */
+export function withoutFormer(pem: string, former: string): string {
+  const gone = new Set(parseAll(former).map(String)).difference(new Set(pathIn(pem).map(String)));
+  return parseAll(pem)
+    .filter((each) => !gone.has(String(each)))
+    .join('');
+}
+
+/** The first certificate of a bundle, its issuer, and so on. */
+function pathIn(pem: string): X509Certificate[] {
+  const all = parseAll(pem);
+  const path = new Set(all.slice(0, 1));
+  for (const child of path) {
+    const issuer = all.find((each) => child.checkIssued(each) && child.verify(each.publicKey));
+    if (issuer) path.add(issuer);
+  }
+  return [...path];
+}
+
 function parseAll(pem: string): X509Certificate[] {
   const blocks = pem.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
   return blocks.map((block) => new X509Certificate(block));
 }
 
-/** With `key`, the same authority for longer: what it has signed stays valid. */
-export async function issueAuthority(name: string, days: number, nowMs: number, key = pemOf(newKey())): Promise<Pair> {
+export function issueAuthority(name: string, days: number, nowMs: number, key = pemOf(newKey())): Promise<Pair> {
+  return selfSigned(new x509.Name(`O=pawl, CN=${name}`), key, days, nowMs);
+}
+
+/** The same authority for longer, so that what it has signed stays valid. */
+export function reissueAuthority({ certificate, key }: Pair, days: number, nowMs: number): Promise<Pair> {
+  return selfSigned(new x509.X509Certificate(certificate).subjectName, key, days, nowMs);
+}
+
+async function selfSigned(subject: x509.Name, key: string, days: number, nowMs: number): Promise<Pair> {
   const privateKey = createPrivateKey(key);
   const publicKey = publicOf(privateKey);
-  const subject = `O=pawl, CN=${name}`;
   const extensions = [
     new x509.BasicConstraintsExtension(true, 0, true),
     new x509.KeyUsagesExtension(keyCertSign | cRLSign, true),
@@ -98,13 +159,13 @@ export async function issueLeaf(
   };
   const endMs = Math.min(nowMs + days * DAY_MS, issuer.notAfter.getTime());
   // A client that trusts only the root must be shown the CAs in between.
-  const intermediates = parseAll(ca.certificate).filter((each) => !each.checkIssued(each));
+  const intermediates = pathIn(ca.certificate).filter((each) => !each.checkIssued(each));
   const leaf = await sign(content, createPrivateKey(ca.key), nowMs, endMs);
   return { key: pemOf(privateKey), certificate: [leaf, ...intermediates].join('') };
 }
 
 async function sign(
-  content: { subject: string; issuer: string | x509.Name; publicKey: x509.PublicKey; extensions: x509.Extension[] },
+  content: { subject: string | x509.Name; issuer: x509.Name; publicKey: x509.PublicKey; extensions: x509.Extension[] },
   key: KeyObject,
   nowMs: number,
   endMs: number,

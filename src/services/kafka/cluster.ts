@@ -3,6 +3,7 @@ import { type Link, type NoLink, Session } from '../../clients/kafka/session.ts'
 import type { Pod } from '../../clients/kube/apis/core-v1.ts';
 import { PodDisruptionBudget } from '../../clients/kube/apis/policy-v1.ts';
 import { isTerminating } from '../../clients/kube/status.ts';
+import { asDeclared } from '../../kafka/declared/budget.ts';
 import { downReason, type Member } from '../../kafka/members.ts';
 import type { Situation } from '../../kafka/restart.ts';
 import type { Answer, NodeEvidence, Snapshot } from '../../kafka/snapshot.ts';
@@ -72,15 +73,16 @@ export class Cluster {
     this.#partitions ??= await countPartitions(contacts);
     const questions = { subjects: uidsOf(before, subjects), witnesses: witnessCount(this.#partitions ?? 0) };
 
+    const { podSets } = this.target;
     const [wallMs, monotonicMs] = [Date.now(), performance.now()];
     const [members, budgets, evidenceFor] = await Promise.all([
       this.members(),
-      this.#place.kube.resource(PodDisruptionBudget, this.#place.namespace).list(),
+      this.#source.budgets?.() ?? this.#listBudgets(),
       this.#ask(contacts, questions, () => true),
     ]);
     return {
       members,
-      budgets: budgets.items,
+      budgets: podSets === undefined ? budgets : asDeclared(podSets, budgets, members),
       snapshot: evidenceFor(members),
       nowMs: Date.now(),
       container: this.target.reach.container,
@@ -100,6 +102,16 @@ export class Cluster {
     const contact = await this.#contact(pod, 0);
     if ('error' in contact) throw contact.error;
     return contact;
+  }
+
+  /** The certificates that the pod shows on this port to a new connection, as PEM. */
+  async chainAt(pod: Pod, port: number): Promise<string> {
+    const [endpoint] = await this.#source.endpoints(pod);
+    return this.#session.chainAt(pod, port, endpoint?.security.tls?.context);
+  }
+
+  async #listBudgets(): Promise<PodDisruptionBudget[]> {
+    return (await this.#place.kube.resource(PodDisruptionBudget, this.#place.namespace).list()).items;
   }
 
   #connect(members: readonly Member[], retryAfterMs: (pod: Pod) => number): Promise<Contacts> {

@@ -8,7 +8,8 @@ import type { Clientset } from '../../clients/kube/clientset.ts';
 import { hasStatus } from '../../clients/kube/rest.ts';
 import { isTerminating, refOf } from '../../clients/kube/status.ts';
 import { looksLikeKafka } from '../../kafka/container.ts';
-import { validityOf } from '../../kafka/declared/certificates.ts';
+import { replacementWarnings } from '../../kafka/declared/authority.ts';
+import { validityOf } from '../../kafka/declared/x509.ts';
 import { LABELS, namesOf } from '../../kafka/declared/names.ts';
 import { type Ailment, ailmentsOf, endOf } from '../../kafka/health.ts';
 import { pauseAilments } from '../../kafka/strimzi-pause.ts';
@@ -29,6 +30,8 @@ export interface Health {
   readonly ailments: readonly Ailment[];
   /** The earliest end among the certificates that were seen. */
   readonly certificateEndMs?: number;
+  /** What a person should know although nothing is wrong. */
+  readonly warnings?: readonly string[];
 }
 
 /** Declared clusters and Strimzi's, in all namespaces if none is named. Kinds that pawl may not list are left out. */
@@ -62,16 +65,25 @@ export async function findStatefulSets(kube: Clientset, namespace: string): Prom
 }
 
 /** Never throws: what keeps it from looking is an ailment too. */
-export async function checkHealth(kube: Clientset, { namespace, target }: Located): Promise<Health> {
-  const place = { kube, namespace };
+export function checkHealth(kube: Clientset, { namespace, target }: Located): Promise<Health> {
+  return combined({ kube, namespace }, target, [nodesHealth, storedCertificates, operatorHealth]);
+}
+
+/** The same, for a caller that asks the nodes itself. */
+export function healthBesideNodes(place: Namespaced, target: Target): Promise<Health> {
+  return combined(place, target, [storedCertificates, operatorHealth]);
+}
+
+async function combined(place: Namespaced, target: Target, looks: readonly (typeof nodesHealth)[]): Promise<Health> {
   const parts = await Promise.all(
-    [nodesHealth, storedCertificates, operatorHealth].map((look) =>
+    looks.map((look) =>
       look(place, target).catch((error: unknown): Health => ({ ailments: [unchecked(messageOf(error))] })),
     ),
   );
   const ends = parts.flatMap(({ certificateEndMs }) => certificateEndMs ?? []);
   return {
     ailments: parts.flatMap(({ ailments }) => ailments),
+    warnings: parts.flatMap(({ warnings = [] }) => warnings),
     certificateEndMs: ends.length > 0 ? Math.min(...ends) : undefined,
   };
 }
@@ -112,6 +124,7 @@ async function storedCertificates({ kube, namespace }: Namespaced, { podSets }: 
   );
   return {
     ailments: stored.flatMap((each) => endOf(each.what, each, Date.now(), each.object)),
+    warnings: replacementWarnings(podSets, new Map(items.map((secret) => [secret.metadata.name, textsOf(secret)]))),
     certificateEndMs: stored.length > 0 ? Math.min(...stored.map(({ endMs }) => endMs)) : undefined,
   };
 }

@@ -2,7 +2,7 @@
 import { Pod } from '../../clients/kube/apis/core-v1.ts';
 import { PodSet } from '../../clients/kube/apis/pawl-v1alpha1.ts';
 import { hasStatus } from '../../clients/kube/rest.ts';
-import type { Content } from '../../kafka/declared/certificates.ts';
+import type { Content } from '../../kafka/declared/secrets.ts';
 import { podSetMembers } from '../../kafka/declared/members.ts';
 import { clusterSelector, LABELS, namesOf, PORTS } from '../../kafka/declared/names.ts';
 import { PawlError } from '../../operations/failure.ts';

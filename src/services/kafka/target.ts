@@ -1,5 +1,6 @@
 import type { ListenerEndpoint } from '../../clients/kafka/session.ts';
 import type { Pod } from '../../clients/kube/apis/core-v1.ts';
+import type { PodDisruptionBudget } from '../../clients/kube/apis/policy-v1.ts';
 import type { Member } from '../../kafka/members.ts';
 import type { RollKafkaRequest } from '../../operations/roll-kafka.ts';
 
@@ -38,6 +39,8 @@ export function podSetsTarget(cluster: string): Target {
 export interface Source {
   members(): Promise<Member[]>;
   endpoints(pod: Pod): Promise<ListenerEndpoint[]>;
+  /** By default, those of the namespace are listed. */
+  budgets?(): PodDisruptionBudget[];
 }
 
 /** Keeps a result for a while, so that a step that looks five times a second does not read it each time. */

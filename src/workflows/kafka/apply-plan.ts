@@ -3,12 +3,11 @@ import type * as activities from '../../activities/apply-kafka.ts';
 import type { Declared } from '../../activities/declared/survey.ts';
 import type { ApplyKafkaPlan, ApplyKafkaRequest } from '../../operations/apply-kafka.ts';
 import type { Approvable, Revision } from '../../operations/record.ts';
-import type { RollKafkaRequest } from '../../operations/roll-kafka.ts';
 import type { Inspection, Op } from '../runtime/op.ts';
 import { stepsOf } from '../runtime/step-name.ts';
 import { podSetsLock } from './locks.ts';
 import { expectLatest, planInTurn } from './precedence.ts';
-import { policyOf } from './restarts.ts';
+import { policyOf, rollRequestOf } from './restarts.ts';
 import { basisOfRoll } from './roll.ts';
 
 const { planApply, planRoll, verifyNodes, writeObjects } = stepsOf<typeof activities>();
@@ -16,18 +15,10 @@ const { planApply, planRoll, verifyNodes, writeObjects } = stepsOf<typeof activi
 type Apply = Inspection<ApplyKafkaRequest>;
 
 /** The request, divided into what it declares and how it restarts pods. */
-export function partsOf({ request, operation }: Apply) {
-  const { documents, image, ...pace } = request;
+export function partsOf(op: Apply) {
+  const { documents, image, ...pace } = op.request;
   const declared: Declared = { documents, image };
-  const roll: RollKafkaRequest = {
-    ...pace,
-    name: operation.target,
-    otherNames: [],
-    all: false,
-    pods: [],
-    ignoreOwner: false,
-  };
-  return { declared, roll, policy: policyOf(request) };
+  return { declared, roll: rollRequestOf(op, pace), policy: policyOf(pace) };
 }
 
 export async function plan(op: Op<ApplyKafkaRequest>) {
@@ -35,8 +26,8 @@ export async function plan(op: Op<ApplyKafkaRequest>) {
   const planned = await planInTurn(op, parts.declared, () =>
     op.read(planApply, 'compare the documents with the cluster', parts),
   );
-  const { changes, newPods, liveOptions, roll, raisesMetadataTo } = planned.plan;
-  const isIdle = [...changes, ...newPods, ...liveOptions, ...roll.pods].length === 0 && !raisesMetadataTo;
+  const { changes, newPods, liveOptions, reloads = [], roll, raisesMetadataTo } = planned.plan;
+  const isIdle = [...changes, ...newPods, ...liveOptions, ...reloads, ...roll.pods].length === 0 && !raisesMetadataTo;
   return { ...planned, lock: podSetsLock(op.operation.target), isIdle };
 }
 

@@ -4,7 +4,8 @@ import type * as activities from '../../activities/roll-kafka.ts';
 import type { Policy } from '../../kafka/snapshot.ts';
 import { durationMs } from '../../operations/duration.ts';
 import type { Pace } from '../../operations/pace.ts';
-import type { PlannedPod, RollKafkaResult } from '../../operations/roll-kafka.ts';
+import type { CommonRequest } from '../../operations/request.ts';
+import type { PlannedPod, RollKafkaRequest, RollKafkaResult } from '../../operations/roll-kafka.ts';
 import type { Inspection, Op } from '../runtime/op.ts';
 import { stepsOf } from '../runtime/step-name.ts';
 
@@ -71,6 +72,14 @@ export class Restarts {
 /** It includes the pods that someone else turned out to have replaced. */
 export function restartedBy(op: Inspection): string[] {
   return op.results(restartBroker).flatMap(({ restarted }) => restarted);
+}
+
+/** The roll of those pods of the operation's declared cluster that have a reason. */
+export function rollRequestOf(
+  { operation }: Pick<Inspection, 'operation'>,
+  pace: Pace & CommonRequest,
+): RollKafkaRequest {
+  return { ...pace, name: operation.target, otherNames: [], all: false, pods: [], ignoreOwner: false };
 }
 
 export function policyOf(pace: Pace): Policy {

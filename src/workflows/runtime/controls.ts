@@ -1,5 +1,6 @@
 import { CancellationScope, defineSignal, setDefaultSignalHandler, setHandler } from '@temporalio/workflow';
 import type { Blocker } from '../../operations/blocker.ts';
+import { PawlError } from '../../operations/failure.ts';
 import { type BlockerReport, CONTROLS, type Control, type Gate, ignored, SIGNALS } from '../../operations/protocol.ts';
 import type { OperationRecord } from '../../operations/record.ts';
 import type { Steering } from '../../operations/steering.ts';
@@ -60,7 +61,12 @@ export class Controls {
       : { reason: 'Interrupted', message: 'the command that ran it was interrupted' };
   }
 
-  cancellation(blocker?: Blocker): Stopped {
+  cancellation(blocker?: Blocker): PawlError {
+    const { supersededBy, signed } = this.#record.cancelled ?? {};
+    if (supersededBy && signed)
+      return new PawlError('SUPERSEDED', `the later operation ${supersededBy} has taken its place`, {
+        nextStep: 'Follow that one',
+      });
     return new Stopped('CANCELLED', `the operation was cancelled${credit(this.#record.cancelled)}`, blocker);
   }
 

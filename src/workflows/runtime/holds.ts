@@ -32,9 +32,10 @@ export interface Conditions extends Approvable {
 }
 
 /** A point at which the workflow asks for an approval of its own. */
-interface Checkpoint {
+export interface Checkpoint {
   readonly label: string;
   readonly message: string;
+  readonly reason: 'Approval' | 'Canary';
 }
 
 export interface Parts {
@@ -156,7 +157,7 @@ export class Holds {
       : hasChanged
         ? 'the plan has changed since it was approved'
         : 'the plan needs approval';
-    const blocker = { reason: checkpoint ? 'Canary' : 'Approval', message } as const;
+    const blocker = { reason: checkpoint?.reason ?? 'Approval', message };
     record.asking = planDigest;
     await this.#wait(
       { state: 'AWAITING_APPROVAL', step: 'wait for approval', blocker, planDigest, runId: workflowInfo().runId },

@@ -4,7 +4,7 @@ import type { OperationContext } from '../../operations/progress.ts';
 import { approvalName, ROLLBACK, resultKey } from '../../operations/record.ts';
 import type { CommonRequest } from '../../operations/request.ts';
 import { FinalFailure, Stopped } from './errors.ts';
-import type { Holds, Parts } from './holds.ts';
+import type { Checkpoint, Holds, Parts } from './holds.ts';
 import { type Journal, lasting } from './journal.ts';
 import type { RunOptions } from './runner.ts';
 import type { StepName } from './step-name.ts';
@@ -106,8 +106,10 @@ export class Op<Request extends CommonRequest = CommonRequest> {
   }
 
   /** Holds until someone approves. The digest that they approve ends with `label`. */
-  async approval(label: string, message: string): Promise<void> {
-    await this.#once(approvalName(label), () => this.#clear('wait for approval', { label, message }).then(() => ({})));
+  async approval(label: string, message: string, reason: Checkpoint['reason'] = 'Canary'): Promise<void> {
+    // An approval that comes late must not count for the same point of another scope.
+    const checkpoint = { label: this.#key(label).replace(/\W+/g, '-'), message, reason };
+    await this.#once(approvalName(label), () => this.#clear('wait for approval', checkpoint).then(() => ({})));
   }
 
   /** Runs `take` before the steps of `work`, and `giveBack` after them and before every hold. */
@@ -196,7 +198,7 @@ export class Op<Request extends CommonRequest = CommonRequest> {
     holds.hasAdvanced ||= this.hasWritten;
   }
 
-  async #clear(summary: string, checkpoint?: { label: string; message: string }): Promise<void> {
+  async #clear(summary: string, checkpoint?: Checkpoint): Promise<void> {
     if (!this.#mayHold) return;
     const { inherited, holds } = this.#runtime;
     this.#runtime.inherited = undefined;

@@ -19,6 +19,7 @@ export function readSteering(verb: string, data: readonly unknown[]): { steering
     // One that was meant to name a plan must not pass for one that names none.
     plan: fields.plan === undefined ? undefined : (text(fields.plan, LENGTHS.plan) ?? 'unreadable'),
     abandon: abandon === true,
+    supersededBy: text(fields.supersededBy, LENGTHS.by),
     signed: signature?.verb === verb ? signature : undefined,
   };
   const flaws = [

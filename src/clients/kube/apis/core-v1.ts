@@ -28,6 +28,16 @@ export const PersistentVolumeClaim = defineKind(
   },
 );
 
+export const PersistentVolume = defineKind(
+  { apiVersion, kind: 'PersistentVolume', plural: 'persistentvolumes', scope: 'Cluster' },
+  {
+    spec: part({
+      persistentVolumeReclaimPolicy: z.string().default('Retain'),
+      claimRef: part({ uid: z.string().optional() }),
+    }),
+  },
+);
+
 /** A ConfigMap or Secret that a pod reads: whole, or the keys in `key` or `items`. */
 const Source = z
   .looseObject({
@@ -120,5 +130,5 @@ export type ConfigMapDraft = DraftOf<typeof ConfigMap>;
 export type ServiceDraft = DraftOf<typeof Service>;
 
 export function addToScheme(scheme: Scheme): void {
-  scheme.add(Namespace, ConfigMap, Secret, Service, PersistentVolumeClaim, Pod, CoreEvent);
+  scheme.add(Namespace, ConfigMap, Secret, Service, PersistentVolume, PersistentVolumeClaim, Pod, CoreEvent);
 }

@@ -1,4 +1,4 @@
-// pawl's own kind. Its CRD is generated from these schemas.
+// pawl's own kinds. Their CRDs are generated from these schemas, and from those that read documents.
 import * as z from 'zod';
 import { type DraftOf, defineKind, type ObjectOf, type Scheme } from '../scheme.ts';
 
@@ -31,10 +31,82 @@ export const PodSet = defineKind(
   { spec: PodSetSpec, status: PodSetStatus.prefault({}) },
 );
 
+const Condition = z.object({
+  type: z.string(),
+  status: z.string(),
+  reason: z.string(),
+  message: z.string(),
+  observedGeneration: z.int(),
+  lastTransitionTime: z.string(),
+});
+
+const commonStatus = {
+  observedGeneration: z.int().default(-1).describe('The generation that the conditions speak of.'),
+  conditions: z.array(Condition).default([]).describe('Ready, Reconciling and Stalled.'),
+};
+
+const OperationStatus = z.object({
+  id: z.string(),
+  state: z.string(),
+  step: z.string().optional(),
+  blocker: z.object({ reason: z.string(), message: z.string() }).optional(),
+  planDigest: z.string().optional().describe('Of the plan that waits for approval.'),
+  failure: z.object({ type: z.string(), message: z.string() }).optional(),
+  endTime: z.string().optional(),
+  warnings: z.array(z.string()).optional(),
+  pausedBy: z.string().optional().describe('Who has paused it, unless that is the leader.'),
+  requireApproval: z.boolean().optional().describe('It follows an operation that a person has stopped.'),
+  retry: z.string().optional().describe('The annotation pawl.dev/retry at its start.'),
+  desiredState: z.string().describe('A hash of the resources that it applies.'),
+  attempt: z.int().describe('Counts the operations in a row that have applied this state.'),
+});
+
+export const KafkaStatus = z.object({
+  ...commonStatus,
+  operation: OperationStatus.optional().describe('The latest ApplyKafka.'),
+  superseded: z.array(z.string()).default([]).describe('Earlier operations that have not ended yet.'),
+  clusterId: z.string().optional(),
+  kafkaVersion: z.string().optional(),
+  kafkaMetadataVersion: z.string().optional(),
+  listeners: z
+    .array(
+      z.object({
+        name: z.string(),
+        addresses: z.array(z.object({ host: z.string(), port: z.int() })),
+        bootstrapServers: z.string(),
+      }),
+    )
+    .default([]),
+  kafkaNodePools: z.array(z.object({ name: z.string() })).default([]),
+  certificateEndTime: z.string().optional().describe('When the first certificate in use expires.'),
+  warnings: z.array(z.string()).default([]),
+});
+
+export const PoolStatus = z.object({
+  ...commonStatus,
+  replicas: z.int().default(0),
+  nodeIds: z.array(z.int()).default([]),
+});
+
+/** The spec is judged when it is applied, so that a bad one cannot break the watch of all others. */
+const resourceOf = <Status extends z.ZodObject>(kind: string, plural: string, status: Status) =>
+  defineKind(
+    { apiVersion: 'pawl.dev/v1alpha1', kind, plural, isExact: true },
+    { spec: z.unknown().optional(), status: status.catch(() => status.parse({})) },
+  );
+
+export const KafkaResource = resourceOf('Kafka', 'kafkas', KafkaStatus);
+export const PoolResource = resourceOf('KafkaNodePool', 'kafkanodepools', PoolStatus);
+
+export type KafkaResource = ObjectOf<typeof KafkaResource>;
+export type PoolResource = ObjectOf<typeof PoolResource>;
+export type KafkaStatus = z.output<typeof KafkaStatus>;
+export type OperationStatus = z.output<typeof OperationStatus>;
+export type ResourceCondition = z.output<typeof Condition>;
 export type PodSet = ObjectOf<typeof PodSet>;
 export type PodSetDraft = DraftOf<typeof PodSet>;
 export type PodManifest = z.output<typeof PodManifest>;
 
 export function addToScheme(scheme: Scheme): void {
-  scheme.add(PodSet);
+  scheme.add(PodSet, KafkaResource, PoolResource);
 }

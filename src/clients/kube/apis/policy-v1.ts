@@ -6,7 +6,11 @@ export const PodDisruptionBudget = defineKind(
   { apiVersion: 'policy/v1', kind: 'PodDisruptionBudget', plural: 'poddisruptionbudgets' },
   {
     // No selector selects no pod; an empty one selects all.
-    spec: part({ selector: LabelSelector.nullish() }),
+    spec: part({
+      selector: LabelSelector.nullish(),
+      minAvailable: z.union([z.number(), z.string()]).optional(),
+      unhealthyPodEvictionPolicy: z.string().optional(),
+    }),
     status: part({
       observedGeneration: z.number().default(0),
       disruptionsAllowed: z.number().default(0),

@@ -15,6 +15,8 @@ function kindsOf(version: string) {
         spec: part({ maintenanceTimeWindows: listOf(z.string()) }),
         status: part({
           observedGeneration: z.number().default(0),
+          kafkaVersion: z.string().optional(),
+          listeners: listOf(z.looseObject({ name: z.string().default(''), bootstrapServers: z.string().default('') })),
           clusterId: z.string().optional(),
           kafkaMetadataState: z.string().optional(),
           autoRebalance: part({ state: z.string().default('Idle') }),

@@ -16,44 +16,51 @@ import { answersIn, type Snapshot, troubleOf } from '../../kafka/snapshot.ts';
 import { migrationOf } from '../../kafka/strimzi-pause.ts';
 import { PawlError } from '../../operations/failure.ts';
 import type { RollKafkaRequest } from '../../operations/roll-kafka.ts';
-import { readPodSets } from '../../services/kafka/podsets.ts';
-import { findKafka, kafkaNames } from '../../services/kafka/strimzi.ts';
-import type { Reach, Target } from '../../services/kafka/target.ts';
-import { readLedger } from '../declared/inventory.ts';
-import type { Step } from '../step.ts';
-import { withCluster } from './with-cluster.ts';
+import type { Namespaced } from '../namespace.ts';
+import type { Cluster } from './cluster.ts';
+import { readLedger } from './inventory.ts';
+import { readPodSets } from './podsets.ts';
+import { findKafka, kafkaNames } from './strimzi.ts';
+import type { Reach, Target } from './target.ts';
+
+export type Naming = Pick<RollKafkaRequest, 'name' | 'otherNames' | 'selector'> & Reach;
+
+/** A namespace, with a way to look at a Kafka cluster in it. A step's way keeps its connections for the next look. */
+export interface Place extends Namespaced {
+  look<T>(target: Target, use: (cluster: Cluster) => Promise<T>): Promise<T>;
+}
 
 /** `named` are the owners whose pods the request covers. The cluster's other pods are only watched. */
 export async function locate(
-  step: Step,
-  request: RollKafkaRequest,
+  place: Place,
+  request: Naming,
 ): Promise<{ target: Target & { clusterId: string }; named: string[] }> {
   const { name, otherNames, port, controllerPort, container, brokerCredentials, controllerCredentials } = request;
   const reach = { port, controllerPort, container, brokerCredentials, controllerCredentials };
-  const kafka = name !== undefined && otherNames.length === 0 ? await findKafka(step, name) : undefined;
+  const kafka = name !== undefined && otherNames.length === 0 ? await findKafka(place, name) : undefined;
   if (kafka) {
     const { apiVersion, metadata, status } = kafka;
     const migration = migrationOf(kafka);
     if (migration)
       throw new PawlError('UNSUPPORTED', migration, { object: refOf(kafka), nextStep: 'Finish the migration first' });
     const target = { strimzi: { name: metadata.name, apiVersion }, sets: [], reach };
-    const clusterId = status.clusterId ?? clusterIdOf([await sight(step, target)], metadata.name);
+    const clusterId = status.clusterId ?? clusterIdOf([await sight(place, target)], metadata.name);
     return { target: { ...target, clusterId }, named: [metadata.name] };
   }
 
-  const podSets = (await declaredSets(step)).filter(
+  const podSets = (await declaredSets(place)).filter(
     ({ metadata }) => otherNames.length === 0 && metadata.labels[LABELS.cluster] === name,
   );
   if (name !== undefined && podSets.length > 0) {
     const target = { podSets: name, sets: [], reach };
-    const clusterId = (await readLedger(step, name))?.clusterId ?? clusterIdOf([await sight(step, target)], name);
+    const clusterId = (await readLedger(place, name))?.clusterId ?? clusterIdOf([await sight(place, target)], name);
     return { target: { ...target, clusterId }, named: podSets.map(({ metadata }) => metadata.name) };
   }
 
-  const { items: sets } = await step.kube.resource(StatefulSet, step.namespace).list();
-  const chosen = await choose(step, request, sets);
+  const { items: sets } = await place.kube.resource(StatefulSet, place.namespace).list();
+  const chosen = await choose(place, request, sets);
   const sightOf = (each: readonly StatefulSet[]) =>
-    Promise.all(each.map(async (set) => ({ set, ...(await sightOfSet(step, set, reach)) })));
+    Promise.all(each.map(async (set) => ({ set, ...(await sightOfSet(place, set, reach)) })));
   const [own, relatives] = await Promise.all([sightOf(chosen), sightOf(relativesOf(chosen, sets))]);
   // Controllers for which there are no credentials are known only through their brokers.
   const vouching = relatives.filter(({ snapshot }) => setsAddressed(snapshot, chosen).length > 0);
@@ -82,8 +89,8 @@ export function expectAccess(members: readonly Member[], snapshot: Snapshot): vo
 }
 
 /** None if the worker may not read PodSets: it may be meant for StatefulSets alone. */
-function declaredSets(step: Step): Promise<PodSet[]> {
-  return readPodSets(step).catch((error: unknown) => (hasStatus(error, 403) ? [] : Promise.reject(error)));
+function declaredSets(place: Place): Promise<PodSet[]> {
+  return readPodSets(place).catch((error: unknown) => (hasStatus(error, 403) ? [] : Promise.reject(error)));
 }
 
 interface Sight {
@@ -92,8 +99,8 @@ interface Sight {
   readonly ids: readonly string[];
 }
 
-function sight(step: Step, target: Target): Promise<Sight> {
-  return withCluster(step, target, async (cluster) => {
+function sight(place: Place, target: Target): Promise<Sight> {
+  return place.look(target, async (cluster) => {
     const members = await cluster.members();
     const snapshot = await cluster.quickSnapshot(members);
     return { members, snapshot, ids: [...new Set(answersIn(snapshot).map(({ identity }) => identity.clusterId))] };
@@ -101,8 +108,8 @@ function sight(step: Step, target: Target): Promise<Sight> {
 }
 
 /** Each set by itself, so that the answers of two clusters never mix. */
-function sightOfSet(step: Step, { metadata }: StatefulSet, reach: Reach): Promise<Sight> {
-  return sight(step, { sets: [metadata.name], reach });
+function sightOfSet(place: Place, { metadata }: StatefulSet, reach: Reach): Promise<Sight> {
+  return sight(place, { sets: [metadata.name], reach });
 }
 
 function clusterIdOf(sights: readonly Sight[], name: string): string {
@@ -151,23 +158,23 @@ function noAnswer(nodes: Snapshot, members: readonly Member[], name: string): Er
 }
 
 async function choose(
-  step: Step,
-  { name, otherNames, selector, container }: RollKafkaRequest,
+  place: Place,
+  { name, otherNames, selector, container }: Naming,
   sets: readonly StatefulSet[],
 ): Promise<StatefulSet[]> {
-  const { namespace } = step.operation;
+  const { namespace } = place;
   const names = name === undefined ? [] : [name, ...otherNames];
   const missing = names.find((each) => setsNamed(each, sets).length === 0);
   const chosen = [
     ...new Set(
-      selector === undefined ? names.flatMap((each) => setsNamed(each, sets)) : await select(step, selector, sets),
+      selector === undefined ? names.flatMap((each) => setsNamed(each, sets)) : await select(place, selector, sets),
     ),
   ];
   if (missing !== undefined || chosen.length === 0) {
     const declared = new Set(
-      (await declaredSets(step)).flatMap(({ metadata }) => metadata.labels[LABELS.cluster] ?? []),
+      (await declaredSets(place)).flatMap(({ metadata }) => metadata.labels[LABELS.cluster] ?? []),
     );
-    const known = [...(await kafkaNames(step)), ...declared, ...sets.map(({ metadata }) => metadata.name)];
+    const known = [...(await kafkaNames(place)), ...declared, ...sets.map(({ metadata }) => metadata.name)];
     const message =
       missing === undefined
         ? `no StatefulSet or pod of one matches ${selector} in namespace ${namespace}`
@@ -196,7 +203,7 @@ async function choose(
 
 /** A release's label also covers its ZooKeeper or its UI. */
 async function select(
-  { kube, operation: { namespace } }: Step,
+  { kube, namespace }: Namespaced,
   labelSelector: string,
   sets: readonly StatefulSet[],
 ): Promise<StatefulSet[]> {

@@ -5,13 +5,15 @@ import { Pod } from '../clients/kube/apis/core-v1.ts';
 import { PodSet } from '../clients/kube/apis/pawl-v1alpha1.ts';
 import type { Clientset } from '../clients/kube/clientset.ts';
 import { Informer, keyOf } from '../clients/kube/informer.ts';
-import { POD_SET_LABEL } from '../clients/kube/meta.ts';
+import { type KubeObject, POD_SET_LABEL } from '../clients/kube/meta.ts';
 import { hasStatus } from '../clients/kube/rest.ts';
 import { literalsInPods } from '../kafka/declared/literals.ts';
+import { LABELS } from '../kafka/declared/names.ts';
 import { messageOf } from '../operations/failure.ts';
-import { hide } from '../yaml/secrets.ts';
+import { closeBudget } from '../services/kafka/budget.ts';
+import { Complaints } from './complaints.ts';
 import { WorkQueue } from './queue.ts';
-import { type Chore, choresOf, ownerReferences, podFrom, statusOf } from './rules.ts';
+import { type Chore, choresOf, ownerReferences, podFrom, statusOf } from './podset-rules.ts';
 
 export interface Scope {
   /** By default all. */
@@ -21,35 +23,49 @@ export interface Scope {
 }
 
 export class PodSetController {
+  /** These two are indexed by `clusterKeyOf`. */
+  readonly sets: Informer<PodSet>;
+  readonly pods: Informer<Pod>;
   readonly #kube: () => Clientset;
   readonly #log: Logger;
   readonly #stopped = new AbortController();
   readonly #queue = new WorkQueue((key) => this.#reconcile(key), this.#stopped.signal);
-  readonly #sets: Informer<PodSet>;
-  readonly #pods: Informer<Pod>;
-  /** The last one of each subject, so that a lasting problem is logged once. */
-  readonly #problems = new Map<string, string>();
+  readonly #complaints: Complaints;
 
-  constructor(kube: () => Clientset, { namespace, labelSelector }: Scope, log: Logger) {
+  constructor(
+    kube: () => Clientset,
+    { namespace, labelSelector }: Scope,
+    log: Logger,
+    changed?: (object: KubeObject, before?: KubeObject) => void,
+  ) {
     const { signal } = this.#stopped;
     this.#kube = kube;
     this.#log = log;
-    this.#sets = new Informer(
+    this.#complaints = new Complaints(log);
+    this.sets = new Informer(
       () => kube().resource(PodSet, namespace),
       { labelSelector },
       {
-        changed: (set) => this.#queue.add(keyOf(set)),
+        indexOf: (set) => [clusterKeyOf(set) ?? ''],
+        changed: (set, before) => {
+          this.#queue.add(keyOf(set));
+          changed?.(set, before);
+        },
         // The first "kafka apply" brings the CRD.
-        failed: (error) => hasStatus(error, 404) || this.#complain('cannot watch PodSets', error),
+        failed: (error) => hasStatus(error, 404) || this.#complaints.add('cannot watch PodSets', error),
       },
       signal,
     );
-    this.#pods = new Informer(
+    this.pods = new Informer(
       () => kube().resource(Pod, namespace),
       { labelSelector: POD_SET_LABEL },
       {
-        changed: (pod) => this.#queue.add(setKeyOf(pod)),
-        failed: (error) => this.#complain('cannot watch the pods of PodSets', error),
+        indexOf: (pod) => [clusterKeyOf(pod) ?? '', `podset ${setKeyOf(pod)}`],
+        changed: (pod, before) => {
+          this.#queue.add(setKeyOf(pod));
+          changed?.(pod, before);
+        },
+        failed: (error) => this.#complaints.add('cannot watch the pods of PodSets', error),
       },
       signal,
     );
@@ -61,28 +77,36 @@ export class PodSetController {
   }
 
   async #reconcile(key: string): Promise<void> {
-    const cached = this.#sets.get(key);
+    const cached = this.sets.get(key);
     if (!cached) return;
-    if (!this.#pods.isFilled) throw new Error('the pods are not listed yet');
+    if (!this.pods.isFilled) throw new Error('the pods are not listed yet');
     const { namespace, name } = cached.metadata;
     const sets = this.#kube().resource(PodSet, namespace);
-    const pods = this.#pods.all().filter((pod) => setKeyOf(pod) === key);
+    const pods = this.pods.having(`podset ${key}`);
     // A pod made from a stale copy would be outdated at birth, and so cost a second restart.
     const set = choresOf(cached, pods).length > 0 ? await sets.get(name) : cached;
     if (!set) return;
 
-    const results = await Promise.allSettled(choresOf(set, pods).map((chore) => this.#do(set, chore)));
+    const chores = choresOf(set, pods);
+    if (chores.some(({ verb }) => verb === 'create')) await this.#closeBudget(set);
+    const results = await Promise.allSettled(chores.map((chore) => this.#do(set, chore)));
     const failure = results.find((result) => result.status === 'rejected');
     const status = statusOf(set, pods, failure && messageOf(failure.reason));
-    try {
+    const finish = async () => {
       if (!isDeepStrictEqual(status, set.status)) await sets.updateStatus({ ...set, status });
       if (failure) throw failure.reason;
-      this.#problems.delete(`cannot reconcile podset ${key}`);
-    } catch (error) {
-      if (!hasStatus(error, 404, 409))
-        this.#complain(`cannot reconcile podset ${key}`, error, literalsInPods(set.spec.pods));
-      throw error;
-    }
+    };
+    await this.#complaints.about(`cannot reconcile podset ${key}`, finish, () => literalsInPods(set.spec.pods));
+  }
+
+  /** A pod that is missing does more harm than a budget that is open, so a failure here stops nothing. */
+  async #closeBudget({ metadata: { namespace = '', labels } }: PodSet): Promise<void> {
+    const cluster = labels[LABELS.cluster];
+    if (cluster === undefined) return;
+    const close = () => closeBudget({ kube: this.#kube(), namespace }, cluster);
+    await this.#complaints
+      .about(`cannot close the disruption budget of ${namespace}/${cluster}`, close)
+      .catch(() => undefined);
   }
 
   async #do(set: PodSet, chore: Chore): Promise<void> {
@@ -100,13 +124,11 @@ export class PodSetController {
       if (other && setKeyOf(other) !== keyOf(set)) throw new Error(`the name ${name} is taken by someone else's pod`);
     }
   }
+}
 
-  /** An admission policy may quote the pod that it refuses, so the pod's `literals` are hidden. */
-  #complain(subject: string, error: unknown, literals: readonly string[] = []): void {
-    const message = messageOf(error);
-    if (this.#problems.get(subject) !== message) this.#log.warn(`${subject}: ${hide(message, literals)}`);
-    this.#problems.set(subject, message);
-  }
+/** "NAMESPACE/CLUSTER", for an object of a declared cluster. */
+export function clusterKeyOf({ metadata: { namespace, labels } }: KubeObject): string | undefined {
+  return labels[LABELS.cluster] && `${namespace}/${labels[LABELS.cluster]}`;
 }
 
 function setKeyOf({ metadata: { namespace, labels } }: Pod): string {

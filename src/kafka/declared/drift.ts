@@ -1,0 +1,41 @@
+// What someone has changed in a cluster since its documents were applied. Certificates are left to their renewal.
+import type { PersistentVolumeClaim, Pod } from '../../clients/kube/apis/core-v1.ts';
+import type { PodSet } from '../../clients/kube/apis/pawl-v1alpha1.ts';
+import type { KubeObject } from '../../clients/kube/meta.ts';
+import { reasonsOf } from '../reasons.ts';
+import { writesFor } from './difference.ts';
+import { type Ledger, nextLedger, nodesOf } from './ledger.ts';
+import { podSetMembers, RENEWAL_REASONS } from './members.ts';
+import { LOADED, namesOf } from './names.ts';
+import { draftsOf, withPortsInUse } from './objects.ts';
+import type { Declaration } from './schema.ts';
+
+export function driftOf(
+  declaration: Declaration,
+  namespace: string,
+  recorded: Ledger | undefined,
+  present: readonly KubeObject[],
+): string[] {
+  if (!recorded) return [`configmap/${namesOf(declaration.name).ledger} is gone`];
+  const ledger = nextLedger(declaration, recorded);
+  const sets = present.filter((object): object is PodSet => object.kind === 'PodSet');
+  const marks = new Map(
+    sets.flatMap(({ spec }) => spec.pods).map(({ metadata }) => [metadata.name, metadata.annotations]),
+  );
+  const layout = { declaration, namespace, nodes: nodesOf(declaration, ledger), user: ledger.user };
+  const drafts = draftsOf(layout, ledger, ({ name }) => ({
+    [LOADED.certificate]: marks.get(name)?.[LOADED.certificate] ?? '',
+    [LOADED.ca]: marks.get(name)?.[LOADED.ca] ?? '',
+  }));
+  const pods = present.filter((object): object is Pod => object.kind === 'Pod');
+  const claims = present.filter((object): object is PersistentVolumeClaim => object.kind === 'PersistentVolumeClaim');
+  const skipped = declaration.kafka.spec.operations?.skip ?? [];
+  const restarts = podSetMembers(sets, pods).flatMap((member) => {
+    const reasons = reasonsOf(member, claims).filter((reason) => !RENEWAL_REASONS.includes(reason));
+    return reasons.length > 0 && !skipped.includes(member.name)
+      ? [`${member.name} needs a restart (${reasons.join(', ')})`]
+      : [];
+  });
+  const writes = writesFor(withPortsInUse(drafts, present), present);
+  return [...writes.map(({ object, live }) => `${object} ${live ? 'differs' : 'is gone'}`), ...restarts];
+}

@@ -1,0 +1,44 @@
+import { CustomResourceDefinition } from '../../clients/kube/apis/apiextensions-v1.ts';
+import { ConfigMap } from '../../clients/kube/apis/core-v1.ts';
+import { KafkaResource } from '../../clients/kube/apis/pawl-v1alpha1.ts';
+import type { KubeObject } from '../../clients/kube/meta.ts';
+import { hasStatus } from '../../clients/kube/rest.ts';
+import { isTerminating } from '../../clients/kube/status.ts';
+import { hashOf } from '../../kafka/declared/hash.ts';
+import type { Namespaced } from '../namespace.ts';
+import { LEDGER_KEY, ledgerAmong, ledgerIn } from './inventory.ts';
+
+/**
+ * A resource is also missing after its CRD was deleted, or while a backup is restored, and neither asks for the cluster
+ * to go. Both change this hash, which the ledger notes. `present` must have the cluster's ConfigMaps.
+ */
+export async function bindingOf(
+  { kube }: Namespaced,
+  cluster: string,
+  present: readonly KubeObject[],
+): Promise<string | undefined> {
+  const ledger = ledgerAmong(cluster, present);
+  if (!ledger || !(await kube.discover(KafkaResource))) return undefined;
+  try {
+    const crd = await kube.resource(CustomResourceDefinition).get(`${KafkaResource.plural}.${KafkaResource.group}`);
+    return crd && !isTerminating(crd) ? hashOf([ledger.metadata.uid, crd.metadata.uid]) : undefined;
+  } catch (error) {
+    if (hasStatus(error, 403)) return undefined;
+    throw error;
+  }
+}
+
+/** Without a binding, the cluster runs on when its resource is gone. It fails if the ledger has changed since it was read. */
+export async function writeBinding(
+  { kube, namespace }: Namespaced,
+  cluster: string,
+  present: readonly KubeObject[],
+  binding: string | undefined,
+): Promise<void> {
+  const map = ledgerAmong(cluster, present);
+  const ledger = map && ledgerIn(map);
+  if (!map || !ledger?.resource || ledger.resource.binding === binding) return;
+  const { name, resourceVersion } = map.metadata;
+  const data = { [LEDGER_KEY]: JSON.stringify({ ...ledger, resource: { ...ledger.resource, binding } }) };
+  await kube.resource(ConfigMap, namespace).patch(name, { metadata: { resourceVersion }, data });
+}
