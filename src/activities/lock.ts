@@ -2,6 +2,7 @@ import { WorkflowNotFoundError } from '@temporalio/client';
 import { isHold } from '../operations/blocker.ts';
 import type { Memo } from '../operations/progress.ts';
 import { EMBEDDED_QUEUE_PREFIX, type Outcome } from '../operations/protocol.ts';
+import { parseHolder } from '../services/lock-holder.ts';
 import type { Step } from './step.ts';
 
 export async function acquireLock(step: Step, { lock }: { lock: string }): Promise<Outcome & { waited: boolean }> {
@@ -39,9 +40,4 @@ async function stillRuns({ deps }: Step, holder: string): Promise<boolean> {
   } catch (error) {
     return !(error instanceof WorkflowNotFoundError);
   }
-}
-
-export function parseHolder(holder: string): { installation: string; id: string } {
-  const slash = holder.indexOf('/');
-  return { installation: holder.slice(0, Math.max(slash, 0)), id: holder.slice(slash + 1) };
 }

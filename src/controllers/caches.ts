@@ -20,6 +20,7 @@ import { Cluster } from '../services/kafka/cluster.ts';
 import { podSetSource } from '../services/kafka/podsets.ts';
 import { podSetsTarget } from '../services/kafka/target.ts';
 import type { Namespaced } from '../services/namespace.ts';
+import { parseHolder } from '../services/lock-holder.ts';
 import { Complaints } from './complaints.ts';
 import { clusterKeyOf, PodSetController } from './podset.ts';
 
@@ -120,7 +121,7 @@ export class Caches {
       if (earlier.startsWith(`${key} `)) this.#lockSeenAtMs.delete(earlier);
     if (!lock?.spec.holderIdentity) return undefined;
     this.#lockSeenAtMs.set(record, seenAtMs);
-    return performance.now() - seenAtMs < LOCK_IDLE_MS ? lock.spec.holderIdentity.replace(/^[^/]*\//, '') : undefined;
+    return performance.now() - seenAtMs < LOCK_IDLE_MS ? parseHolder(lock.spec.holderIdentity).id : undefined;
   }
 
   /** Its connections stay open, and a look at it asks Kubernetes for nothing but pawl's certificate. */

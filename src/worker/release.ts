@@ -1,7 +1,6 @@
 // Gives back what an operation holds on the cluster, with no word to Temporal.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { classify } from '../activities/faults.ts';
-import { parseHolder } from '../activities/lock.ts';
 import { Lease } from '../clients/kube/apis/coordination-v1.ts';
 import type { Clientset } from '../clients/kube/clientset.ts';
 import { findKubeconfigs } from '../clients/kube/kubeconfig.ts';
@@ -12,6 +11,7 @@ import { handBackPatch, PAUSED_BY } from '../kafka/strimzi-pause.ts';
 import { PawlError } from '../operations/failure.ts';
 import type { ClusterOptions, Released } from '../operations/host.ts';
 import { findKafka } from '../services/kafka/strimzi.ts';
+import { parseHolder } from '../services/lock-holder.ts';
 import { createClusters, expectCluster } from './clusters.ts';
 
 /** A holder renews every 5 s. */

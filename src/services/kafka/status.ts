@@ -15,6 +15,7 @@ import { PawlError } from '../../operations/failure.ts';
 import type { KafkaStatus, KafkaStatusRequest, Work } from '../../operations/kafka-status.ts';
 import { isFinal } from '../../operations/progress.ts';
 import { expectNamespace, type Namespaced } from '../namespace.ts';
+import { parseHolder } from '../lock-holder.ts';
 import { Cluster } from './cluster.ts';
 import { healthBesideNodes } from './health.ts';
 import { readLedger } from './inventory.ts';
@@ -119,7 +120,7 @@ async function askNodes(cluster: Cluster) {
 /** The resource and the lock also tell of operations that another Temporal has. */
 function withOthers(unfinished: readonly Work[], resource: KafkaResource | undefined, lock: Lease | undefined): Work[] {
   const { operation } = resource?.status ?? {};
-  const holder = lock?.spec.holderIdentity?.replace(/^[^/]*\//, '');
+  const holder = lock && parseHolder(lock.spec.holderIdentity).id;
   const all = [
     ...unfinished,
     ...(operation && !isFinal(operation.state)
