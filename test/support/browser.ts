@@ -9,10 +9,19 @@ export async function openPage() {
   later(() => browser.close());
   const page = await browser.newPage({ viewport: { width: 1280, height: 1000 } });
   page.setDefaultTimeout(90_000);
+  // Chromium drops its requests whenever a pod's network comes or goes, so Node makes them in its place.
+  await page.route('**', (route) =>
+    route.fetch({ maxRedirects: 0, timeout: 0 }).then(
+      (response) => route.fulfill({ response }),
+      () => route.abort(),
+    ),
+  );
+  // The UI has a long poll under way when its test ends.
+  later(() => page.unrouteAll({ behavior: 'ignoreErrors' }));
   return page;
 }
 
-/** Loads the page until it shows `locator`. Chromium drops its requests whenever a pod's network comes or goes. */
+/** Loads the page until it shows `locator`. Temporal's index lags, and the UI's lists do not refresh themselves. */
 export async function visit(page, url, locator) {
   await until(`${String(locator)} at ${url}`, async () => {
     await page.goto(url);
