@@ -1,11 +1,11 @@
 // The steps of a delete.
-import type { Pod } from '../clients/kube/apis/core-v1.ts';
 import type { KubeObject } from '../clients/kube/meta.ts';
 import { refOf } from '../clients/kube/status.ts';
 import { lossFlag } from '../kafka/consent.ts';
 import type { Ledger } from '../kafka/declared/ledger.ts';
 import { migrated } from '../kafka/declared/migration.ts';
 import { DELETE_CLAIM, LABELS, namesOf } from '../kafka/declared/names.ts';
+import { ofKind } from '../kafka/declared/of-kind.ts';
 import { formatList } from '../kafka/format-list.ts';
 import { ALL_TOPICS, type Consent, type Loss, lossOf } from '../kafka/only-copy.ts';
 import type { Blocker } from '../operations/blocker.ts';
@@ -73,10 +73,8 @@ async function findObjects(
   const going = present
     .filter((object) => !kept.includes(object))
     .toSorted((a, b) => Number(a.metadata.name === ledger) - Number(b.metadata.name === ledger));
-  const forgetful = going.some(
-    (object) =>
-      object.kind === 'Pod' &&
-      (object as Pod).spec.volumes.some((volume) => volume.emptyDir && volume.name.startsWith('data')),
+  const forgetful = ofKind('Pod', going).some(({ spec }) =>
+    spec.volumes.some((volume) => volume.emptyDir && volume.name.startsWith('data')),
   );
   const others =
     present.length > 0

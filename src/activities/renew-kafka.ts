@@ -4,6 +4,7 @@ import { podSetMembers, RENEWAL_REASONS } from '../kafka/declared/members.ts';
 import { namesOf } from '../kafka/declared/names.ts';
 import { judgeReload } from '../kafka/declared/reload.ts';
 import { overdueNodes } from '../kafka/declared/renewal.ts';
+import { contentsOf } from '../kafka/declared/secrets.ts';
 import { expiryOf } from '../kafka/declared/x509.ts';
 import { formatList } from '../kafka/format-list.ts';
 import type { Policy } from '../kafka/snapshot.ts';
@@ -20,14 +21,12 @@ import { podSetsTarget } from '../services/kafka/target.ts';
 import { forecastRestarts } from './declared/restarts.ts';
 import { DECLARED } from './declared/rights.ts';
 import * as running from './declared/running.ts';
+import { VERIFY_PATIENCE_MS } from './declared/verify.ts';
 import { defineStep } from './define-step.ts';
 import { expectPods } from './kafka/plan.ts';
 import { withCluster } from './kafka/with-cluster.ts';
 import { core, rightsIn } from './rights.ts';
 import type { Look, Step } from './step.ts';
-
-/** Every node has just been seen to serve, so only a passing silence is waited for. */
-const PATIENCE_MS = 20_000;
 
 export { awaitNodes, reloadCertificates } from './apply-kafka.ts';
 export * from './roll-kafka.ts';
@@ -56,7 +55,7 @@ async function forecastRenewal(
     // By naming the certificates that go, a retry keeps those that it has already issued.
     const reissue = renewed.map((secret) => hashOf(contents.get(secret)?.['tls.crt'] ?? ''));
     const { secrets, warnings } = await wantedOf(found, reissue);
-    const wanted = new Map(secrets.map((secret) => [secret.name, secret.content]));
+    const wanted = contentsOf(secrets);
     // A reload reaches every broker at once, so a canary takes the restarts instead.
     const after = roll.canary ? { pods, reloads: [] } : await forecastReloads(cluster, pods, wanted, layout.upkeep);
     const members = podSetMembers(
@@ -124,7 +123,7 @@ async function expectShown(
         `${formatList(each)} cannot be seen to show the certificates in its Secret`;
       if (lacking.length > 0) {
         const [message, object] = [messageOf(lacking), `pod/${lacking[0]}`];
-        if (step.spentMs < PATIENCE_MS) return { blocker: { reason: 'Verifying', message, object } };
+        if (step.spentMs < VERIFY_PATIENCE_MS) return { blocker: { reason: 'Verifying', message, object } };
         throw new PawlError('RESTART_FAILED', message, { object, nextStep: "See the pod's log, and renew again" });
       }
       const ends = nodes

@@ -12,7 +12,7 @@ import {
 import { hashOf } from '../kafka/declared/hash.ts';
 import { RENEWAL_REASONS } from '../kafka/declared/members.ts';
 import { LOADED, namesOf } from '../kafka/declared/names.ts';
-import { type Content, stampsOf } from '../kafka/declared/secrets.ts';
+import { type Content, contentsOf, stampsOf } from '../kafka/declared/secrets.ts';
 import { expiryOf, issueLeaf } from '../kafka/declared/x509.ts';
 import { formatList } from '../kafka/format-list.ts';
 import type { Policy } from '../kafka/snapshot.ts';
@@ -28,6 +28,7 @@ import { podSetsTarget } from '../services/kafka/target.ts';
 import { DECLARED } from './declared/rights.ts';
 import { type Running, surveyRunning } from './declared/running.ts';
 import { writeSecrets } from './declared/store.ts';
+import { VERIFY_PATIENCE_MS } from './declared/verify.ts';
 import { defineStep } from './define-step.ts';
 import { deleteIfSame } from './delete.ts';
 import { planRoll } from './kafka/plan.ts';
@@ -40,8 +41,6 @@ export interface Progress {
   readonly oldCa: string;
 }
 
-/** Every node has just been seen to serve, so only a passing silence is waited for. */
-const PATIENCE_MS = 20_000;
 const SECRETS = core('create update delete', 'secrets');
 
 export * from './renew-kafka.ts';
@@ -119,7 +118,7 @@ async function expectPhaseOver(
     throw new PawlError('UNSAFE', 'the new CA has expired', {
       nextStep: `Delete the Secret ${namesOf(cluster).caReplacement}, and replace the CA again`,
     });
-  const wanted = new Map((await wantedOf(found)).secrets.map(({ name, content }) => [name, content]));
+  const wanted = contentsOf((await wantedOf(found)).secrets);
   const { certificate, key } = await issueLeaf(next, 'pawl', [], 1, Date.now());
   const trusted = phase === 'trust' ? oldCertificate + next.certificate : next.certificate;
   const source = podSetSource(step, cluster, { 'tls.crt': certificate, 'tls.key': key, 'ca.crt': trusted });
@@ -137,7 +136,7 @@ async function expectPhaseOver(
       `${formatList(behind)} cannot be seen to have finished the phase "${phase}"`,
       `pod/${behind[0]}`,
     ];
-    if (step.spentMs < PATIENCE_MS) return { blocker: { reason: 'Verifying', message, object } };
+    if (step.spentMs < VERIFY_PATIENCE_MS) return { blocker: { reason: 'Verifying', message, object } };
     throw new PawlError('UNSAFE', message, { object, nextStep: 'Bring that node back' });
   };
   await Cluster.observe(step, podSetsTarget(cluster), (kafka) => step.waitFor(() => look(kafka)), source);

@@ -22,6 +22,7 @@ import { type Ailment, ailmentsOf } from '../kafka/health.ts';
 import type { Situation } from '../kafka/restart.ts';
 import { parseDurationMs } from '../operations/duration.ts';
 import { messageOf, PawlError } from '../operations/failure.ts';
+import { podSetsLock } from '../operations/protocol.ts';
 import { readLedger } from '../services/kafka/inventory.ts';
 import type { Caches } from './caches.ts';
 import { publish } from './events.ts';
@@ -124,7 +125,8 @@ export class BudgetKeeper {
 
   async close(key: string): Promise<void> {
     const [budget, size] = [this.#budgetOf(key), this.#sizeOf(key)];
-    if (budget && followsKafka(budget)) await this.#allow(key, budget, { minAvailable: size, allowsUnready: false });
+    if (budget && followsKafka(budget) && !isClosed(budget, size))
+      await this.#allow(key, budget, { minAvailable: size, allowsUnready: false });
   }
 
   /** `budget` must have been read before the nodes are asked. */
@@ -159,7 +161,7 @@ export class BudgetKeeper {
     if (allows(budget, allowance)) return;
     const isSettled = steadyMs >= (parseDurationMs(declared.settle ?? '') ?? DEFAULT_SETTLE_MS);
     if (!isSettled || evictable.length === 0) return this.close(key);
-    const lock = await place.kube.resource(Lease, place.namespace).get(namesOf(place.cluster).lock);
+    const lock = await place.kube.resource(Lease, place.namespace).get(podSetsLock(place.cluster));
     if (caches.lockHolderOf(key, lock)) return this.close(key);
     // An eviction changes the budget's status, so this fails if one has come since the nodes were asked.
     await this.#allow(key, budget, allowance, budget.metadata.resourceVersion);
@@ -217,11 +219,7 @@ export class BudgetKeeper {
     resourceVersion?: string,
   ): Promise<void> {
     const { minAvailable, allowsUnready } = allowance;
-    if (
-      allows(budget, allowance) ||
-      (!resourceVersion && isClosed(budget, minAvailable) && !budget.spec.unhealthyPodEvictionPolicy)
-    )
-      return;
+    if (allows(budget, allowance)) return;
     const { kube, namespace } = this.#caches.placeOf(key);
     const spec = { minAvailable, unhealthyPodEvictionPolicy: allowsUnready ? 'AlwaysAllow' : null };
     this.#note(

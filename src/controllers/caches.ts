@@ -14,8 +14,9 @@ import type { Kind } from '../clients/kube/scheme.ts';
 import { isTerminating } from '../clients/kube/status.ts';
 import { CLUSTER_LABEL } from '../kafka/declared/declaration.ts';
 import { podSetMembers } from '../kafka/declared/members.ts';
-import { LABELS, namesOf } from '../kafka/declared/names.ts';
+import { LABELS } from '../kafka/declared/names.ts';
 import type { Member } from '../kafka/members.ts';
+import { podSetsLock } from '../operations/protocol.ts';
 import { Cluster } from '../services/kafka/cluster.ts';
 import { podSetSource } from '../services/kafka/podsets.ts';
 import { podSetsTarget } from '../services/kafka/target.ts';
@@ -154,6 +155,6 @@ export class Caches {
 }
 
 function lockedKeyOf({ metadata: { namespace, name } }: Lease): string | undefined {
-  const prefix = namesOf('').lock;
+  const prefix = podSetsLock('');
   return name.startsWith(prefix) ? `${namespace}/${name.slice(prefix.length)}` : undefined;
 }

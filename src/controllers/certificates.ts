@@ -4,8 +4,9 @@ import type { KubeObject } from '../clients/kube/meta.ts';
 import { replacementWarnings } from '../kafka/declared/authority.ts';
 import type { Ledger } from '../kafka/declared/ledger.ts';
 import { namesOf } from '../kafka/declared/names.ts';
+import { ofKind } from '../kafka/declared/of-kind.ts';
 import { type InUse, isReplaced, overdueNodes } from '../kafka/declared/renewal.ts';
-import { type Content, hasStamps, leafIn, stampsOf } from '../kafka/declared/secrets.ts';
+import { type Content, contentsOf, hasStamps, leafIn, stampsOf } from '../kafka/declared/secrets.ts';
 import { expiryOf } from '../kafka/declared/x509.ts';
 import type { Situation } from '../kafka/restart.ts';
 import { hasExpired } from '../kafka/snapshot.ts';
@@ -29,10 +30,8 @@ export async function examine(caches: Caches, subject: Subject) {
   const { layout, contents } = found;
   const upkeep = ledger.upkeep ?? layout.upkeep;
   const { secrets, warnings } = await wantedOf(found);
-  const pods = present.filter(
-    (object): object is Pod =>
-      object.kind === 'Pod' &&
-      layout.nodes.some(({ name }) => name === object.metadata.name && !upkeep.operations?.skip?.includes(name)),
+  const pods = ofKind('Pod', present).filter(({ metadata }) =>
+    layout.nodes.some(({ name }) => name === metadata.name && !upkeep.operations?.skip?.includes(name)),
   );
   const behind = lacking(pods, contents);
   const inUse = await certificatesInUse(caches, subject, found, behind);
@@ -44,7 +43,7 @@ export async function examine(caches: Caches, subject: Subject) {
       .map((each) => each.endMs),
   );
   const isOverdue = situation !== undefined && overdueNodes(layout, contents, situation, Date.now()).length > 0;
-  const wanted = new Map(secrets.map(({ name, content }) => [name, content]));
+  const wanted = contentsOf(secrets);
   return {
     upkeep,
     endMs,

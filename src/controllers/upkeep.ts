@@ -1,12 +1,13 @@
 // The leader's slow round of each declared cluster: certificates, volumes, drift, and a resource that has been deleted.
 import type { Logger } from 'pino';
-import type { PersistentVolumeClaim, Pod } from '../clients/kube/apis/core-v1.ts';
-import type { KafkaResource, PodSet } from '../clients/kube/apis/pawl-v1alpha1.ts';
+import type { PersistentVolumeClaim } from '../clients/kube/apis/core-v1.ts';
+import type { KafkaResource } from '../clients/kube/apis/pawl-v1alpha1.ts';
 import type { KubeObject } from '../clients/kube/meta.ts';
 import { parseDeclaration } from '../kafka/declared/declaration.ts';
 import { driftOf } from '../kafka/declared/drift.ts';
 import { deviationsOf } from '../kafka/declared/in-force.ts';
 import type { Ledger } from '../kafka/declared/ledger.ts';
+import { ofKind } from '../kafka/declared/of-kind.ts';
 import { withFields } from '../kafka/declared/operations.ts';
 import { wantedOptions } from '../kafka/declared/options.ts';
 import { desiredOf, isReprieved } from '../kafka/declared/resources.ts';
@@ -101,9 +102,7 @@ export class Upkeep {
     if (ledger) {
       const { situation } = budgets.observationOf(key) ?? {};
       const subject = { key, ledger, present, situation, isAtRest: this.#findings.get(key)?.areCertificatesAtRest };
-      const claims = present.filter(
-        (object): object is PersistentVolumeClaim => object.kind === 'PersistentVolumeClaim',
-      );
+      const claims = ofKind('PersistentVolumeClaim', present);
       await attempt('VolumesNotRetained', 'keep the volumes from going with the namespace', async () => {
         const others = await this.#reprieve(key, claims, ledger);
         if (isRunning) await retainVolumes(place, others, ledger, async () => this.#expectUnlocked(key));
@@ -172,10 +171,8 @@ export class Upkeep {
       drift.push('the cluster no longer belongs to this resource');
     if (drift.length === 0) {
       const skipped = declaration.kafka.spec.operations?.skip ?? [];
-      const pods = present.filter(
-        (object): object is Pod => object.kind === 'Pod' && !skipped.includes(object.metadata.name),
-      );
-      const wanted = wantedOptions(present.filter((object): object is PodSet => object.kind === 'PodSet'));
+      const pods = ofKind('Pod', present).filter(({ metadata }) => !skipped.includes(metadata.name));
+      const wanted = wantedOptions(ofKind('PodSet', present));
       const nodes = await readConfigured(caches.clusterOf(key), pods, wanted);
       drift.push(...nodes.flatMap((node) => deviationsOf(node, ledger?.overrides ?? [])));
     }

@@ -10,7 +10,7 @@ import { section } from './lines.ts';
 import { paceFields, PACE_FLAGS, paceFieldsIn } from './pace.ts';
 import { nameOfFile, readStart } from './read-file.ts';
 import { commonFields, parseInput } from './request.ts';
-import { rollKafkaPlan, describeRestarts, outlineRoll } from './roll-kafka.ts';
+import { describeRoll, outlineRoll, rollKafkaPlan } from './roll-kafka.ts';
 
 const declaredFields = z.object({ ...commonFields({ timeout: '0' }), ...paceFields });
 
@@ -180,8 +180,7 @@ function describeApplyPlan({
     ...(liveOptions.length > 0 ? [`Would change without a restart: ${liveOptions.join(', ')}`] : []),
     ...(reloads.length > 0 ? [`Would reload certificates without a restart: ${reloads.join(', ')}`] : []),
     ...overrides.map((override) => `Would undo the override ${override}`),
-    ...(roll.pods.length > 0 ? ['Would restart:', ...describeRestarts(roll)] : ['Would restart no pod']),
-    ...roll.blockers.map((blocker) => `Would wait just now: ${blocker}`),
+    ...describeRoll(roll),
     ...(raisesMetadataTo
       ? [`Would then raise the metadata version to ${raisesMetadataTo}, which cannot be undone`]
       : []),

@@ -156,3 +156,8 @@ export interface Outcome {
   /** What holds only just now. The workflow gets it, and its record does not. */
   readonly hint?: unknown;
 }
+
+/** A declared cluster's lock goes by name, as it is needed before the cluster has an id. */
+export function podSetsLock(cluster: string): string {
+  return `pawl-podsets-${cluster}`;
+}

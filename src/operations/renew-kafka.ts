@@ -4,7 +4,7 @@ import { defineKind } from './kind.ts';
 import { section } from './lines.ts';
 import { PACE_FLAGS, paceFields, paceFieldsIn } from './pace.ts';
 import { commonFields, objectName } from './request.ts';
-import { describeRestarts, outlineRoll, rollKafkaPlan } from './roll-kafka.ts';
+import { describeRoll, outlineRoll, rollKafkaPlan } from './roll-kafka.ts';
 
 export const renewKafkaRequest = z.object({
   ...commonFields({ timeout: '0' }),
@@ -57,8 +57,7 @@ export const renewKafka = defineKind({
   describePlan: ({ name, secrets, reloads, roll }) => [
     ...(secrets.length > 0 ? section('Would write these Secrets:', secrets) : [`Would change no Secret of ${name}`]),
     ...(reloads.length > 0 ? [`Would reload without a restart: ${reloads.join(', ')}`] : []),
-    ...(roll.pods.length > 0 ? ['Would restart:', ...describeRestarts(roll)] : ['Would restart no pod']),
-    ...roll.blockers.map((blocker) => `Would wait just now: ${blocker}`),
+    ...describeRoll(roll),
   ],
   describeResult: ({ name, secrets, reloaded, restarted, endTime, warnings }) => [
     ...warnings.map((warning) => `Warning: ${warning}`),

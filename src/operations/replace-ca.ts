@@ -4,7 +4,7 @@ import { defineKind } from './kind.ts';
 import { section } from './lines.ts';
 import { PACE_FLAGS, paceFields, paceFieldsIn } from './pace.ts';
 import { commonFields, objectName } from './request.ts';
-import { describeRestarts, rollKafkaPlan } from './roll-kafka.ts';
+import { describeBlockers, describeRestarts, rollKafkaPlan } from './roll-kafka.ts';
 
 /** A node that was skipped would be cut off by the next phase. */
 const { skip: _, ...pace } = paceFields;
@@ -75,7 +75,7 @@ export const replaceCa = defineKind({
     ),
     'Each time in this order:',
     ...describeRestarts(plan.roll),
-    ...plan.roll.blockers.map((blocker) => `Would wait just now: ${blocker}`),
+    ...describeBlockers(plan.roll),
   ],
   describeResult: ({ name, restarted, endTime, warnings }) => [
     ...warnings.map((warning) => `Warning: ${warning}`),

@@ -169,8 +169,18 @@ export function describeRestarts({ pods }: RollKafkaPlan): string[] {
   return table([['BATCH', 'POD', 'NODE', 'ROLES', 'RACK', 'REASONS'], ...rows]);
 }
 
+export function describeBlockers({ blockers }: RollKafkaPlan): string[] {
+  return blockers.map((blocker) => `Would wait just now: ${blocker}`);
+}
+
+/** For a roll that is one part of another operation. */
+export function describeRoll(roll: RollKafkaPlan): string[] {
+  const restarts = roll.pods.length > 0 ? ['Would restart:', ...describeRestarts(roll)] : ['Would restart no pod'];
+  return [...restarts, ...describeBlockers(roll)];
+}
+
 function describeRollPlan(plan: RollKafkaPlan): string[] {
-  const { clusterId, owners, pods, untouched, blockers } = plan;
+  const { clusterId, owners, pods, untouched } = plan;
   const cluster = `the Kafka cluster ${clusterId} (${owners.join(', ')})`;
   return [
     ...(pods.length > 0
@@ -184,7 +194,7 @@ function describeRollPlan(plan: RollKafkaPlan): string[] {
           ),
         ]
       : []),
-    ...blockers.map((blocker) => `Would wait just now: ${blocker}`),
+    ...describeBlockers(plan),
   ];
 }
 

@@ -1,7 +1,7 @@
 import type * as activities from '../activities/delete-kafka.ts';
 import type { DeleteKafkaRequest, DeleteKafkaResult } from '../operations/delete-kafka.ts';
 import { PawlError } from '../operations/failure.ts';
-import { podSetsLock } from './kafka/locks.ts';
+import { podSetsLock } from '../operations/protocol.ts';
 import { expectLatest, planInTurn } from './kafka/precedence.ts';
 import { defineWorkflow } from './runtime/define-workflow.ts';
 import type { Op } from './runtime/op.ts';

@@ -1,7 +1,7 @@
 import type * as activities from '../activities/renew-kafka.ts';
+import { podSetsLock } from '../operations/protocol.ts';
 import type { RenewKafkaRequest, RenewKafkaResult } from '../operations/renew-kafka.ts';
 import { restartFor } from './kafka/certificates.ts';
-import { podSetsLock } from './kafka/locks.ts';
 import { policyOf, rollRequestOf } from './kafka/restarts.ts';
 import { basisOfRoll } from './kafka/roll.ts';
 import { defineWorkflow } from './runtime/define-workflow.ts';

@@ -1,8 +1,8 @@
 import type * as activities from '../activities/replace-ca.ts';
 import type { Phase } from '../kafka/declared/authority.ts';
+import { podSetsLock } from '../operations/protocol.ts';
 import type { ReplaceCaRequest, ReplaceCaResult } from '../operations/replace-ca.ts';
 import { restartFor } from './kafka/certificates.ts';
-import { podSetsLock } from './kafka/locks.ts';
 import { policyOf, rollRequestOf } from './kafka/restarts.ts';
 import { defineWorkflow } from './runtime/define-workflow.ts';
 import type { Inspection, Op } from './runtime/op.ts';

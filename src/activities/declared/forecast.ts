@@ -9,6 +9,7 @@ import { namesOf } from '../../kafka/declared/names.ts';
 import type { PodSetDraft } from '../../kafka/declared/objects.ts';
 import { unknownOptions } from '../../kafka/declared/option-checks.ts';
 import { wantedOptions } from '../../kafka/declared/options.ts';
+import { contentsOf } from '../../kafka/declared/secrets.ts';
 import { formatList } from '../../kafka/format-list.ts';
 import type { Situation } from '../../kafka/restart.ts';
 import { answersIn, type Snapshot } from '../../kafka/snapshot.ts';
@@ -83,7 +84,7 @@ export async function forecast(
   };
   const identity = secrets.find((secret) => secret.name === namesOf(name).admin)?.content;
   const target = { ...podSetsTarget(name), clusterId: ledger.clusterId };
-  const contents = new Map(secrets.map((secret) => [secret.name, secret.content]));
+  const contents = contentsOf(secrets);
   const withReloads = async (cluster: Cluster) => {
     const seen = await look(cluster);
     // A reload reaches every broker at once, so a canary takes the restarts instead.

@@ -5,8 +5,8 @@ import { refOf } from '../../clients/kube/status.ts';
 import type { Ledger } from '../../kafka/declared/ledger.ts';
 import { namesOf } from '../../kafka/declared/names.ts';
 import { withStamps } from '../../kafka/declared/objects.ts';
-import { type Content, hasStamps, stampsOf } from '../../kafka/declared/secrets.ts';
-import { formatList } from '../../kafka/format-list.ts';
+import { ofKind } from '../../kafka/declared/of-kind.ts';
+import { type Content, contentsOf, hasStamps, stampsOf } from '../../kafka/declared/secrets.ts';
 import { PawlError } from '../../operations/failure.ts';
 import type { Outcome } from '../../operations/protocol.ts';
 import { type Certificates, readRunningCertificates, wantedOf } from '../../services/kafka/certificates.ts';
@@ -27,13 +27,13 @@ export async function surveyRunning(step: Step, cluster: string): Promise<Runnin
     readInventory(step, cluster, ['PodSet', 'Pod', 'Secret']),
     readLedger(step, cluster),
   ]);
-  const sets = present.filter((object): object is PodSet => object.kind === 'PodSet');
+  const sets = ofKind('PodSet', present);
   if (sets.length === 0) throw await notDeclared(step, cluster);
   if (!ledger)
     throw new PawlError('CONFLICT', `the ConfigMap ${namesOf(cluster).ledger} with the cluster's ids is gone`, {
       nextStep: 'Restore it from a backup',
     });
-  const pods = present.filter((object): object is Pod => object.kind === 'Pod');
+  const pods = ofKind('Pod', present);
   return { ...(await readRunningCertificates(step, cluster, ledger, present)), ledger, sets, pods };
 }
 
@@ -45,8 +45,8 @@ export async function writeCertificates(
   const found = await surveyRunning(step, cluster);
   const { secrets } = await wantedOf(found, reissue);
   const changed = secrets.filter(({ isChanged }) => isChanged);
-  await writeSecrets(step, cluster, changed, found.stored);
-  const contents = new Map(secrets.map(({ name, content }) => [name, content]));
+  const written = await writeSecrets(step, cluster, changed, found.stored);
+  const contents = contentsOf(secrets);
   for (const set of found.sets) {
     if (set.spec.pods.every((pod) => hasStamps(pod, stampsOf(contents.get(pod.metadata.name))))) continue;
     const { name, resourceVersion } = set.metadata;
@@ -55,7 +55,7 @@ export async function writeCertificates(
       .resource(PodSet, step.namespace)
       .patch(name, { metadata: { resourceVersion }, spec: { pods: stamped(set, contents).spec.pods } });
   }
-  return changed.length > 0 ? { outcome: `wrote the Secrets ${formatList(changed.map(({ name }) => name))}` } : {};
+  return written;
 }
 
 export function stamped(set: PodSet, contents: ReadonlyMap<string, Content>): PodSet {

@@ -4,6 +4,8 @@ import { ConfigMap, Secret } from '../../clients/kube/apis/core-v1.ts';
 import { Ledger } from '../../kafka/declared/ledger.ts';
 import { labelsOf, namesOf } from '../../kafka/declared/names.ts';
 import type { WantedSecret } from '../../kafka/declared/secrets.ts';
+import { formatList } from '../../kafka/format-list.ts';
+import type { Outcome } from '../../operations/protocol.ts';
 import { LEDGER_KEY } from '../../services/kafka/inventory.ts';
 import type { Step } from '../step.ts';
 
@@ -26,7 +28,7 @@ export async function writeSecrets(
   cluster: string,
   wanted: readonly WantedSecret[],
   seen: ReadonlyMap<string, Secret>,
-): Promise<void> {
+): Promise<Outcome> {
   const secrets = step.kube.resource(Secret, step.namespace);
   for (const { name, nodeId, content } of wanted) {
     const data = Object.fromEntries(
@@ -38,4 +40,5 @@ export async function writeSecrets(
       ? secrets.update({ ...present, data })
       : secrets.create({ metadata: { name, labels: labelsOf(cluster, nodeId) }, data }));
   }
+  return wanted.length > 0 ? { outcome: `wrote the Secrets ${formatList(wanted.map(({ name }) => name))}` } : {};
 }

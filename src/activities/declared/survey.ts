@@ -12,6 +12,7 @@ import { isBroker } from '../../kafka/declared/members.ts';
 import { migrated } from '../../kafka/declared/migration.ts';
 import { namesOf } from '../../kafka/declared/names.ts';
 import type { Draft } from '../../kafka/declared/objects.ts';
+import { ofKind } from '../../kafka/declared/of-kind.ts';
 import { unworkableObjection } from '../../kafka/declared/option-checks.ts';
 import { optionsOf } from '../../kafka/declared/options.ts';
 import { KAFKA_USER } from '../../kafka/declared/pod.ts';
@@ -88,7 +89,7 @@ export async function survey(step: Step, { documents, image }: Declared): Promis
     recorded ?? { clusterId: newClusterId(), pools: [], retiring: [], user: KAFKA_USER },
     present,
   );
-  const pods = present.filter((object): object is Pod => object.kind === 'Pod');
+  const pods = ofKind('Pod', present);
   const { config } = kafka.spec.kafka;
   const { resource: uid } = step.operation;
   const next = {

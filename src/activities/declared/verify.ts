@@ -13,7 +13,7 @@ import { withCluster } from '../kafka/with-cluster.ts';
 import type { Look, Step } from '../step.ts';
 
 /** Every node has just been seen to serve, so only a passing silence is waited for. */
-const PATIENCE_MS = 20_000;
+export const VERIFY_PATIENCE_MS = 20_000;
 
 /** Throws unless each node serves, has all its log directories, and reports the declared options. */
 export function verifyNodes(
@@ -45,7 +45,7 @@ export function verifyNodes(
       if (!first) return { done: { warnings: all.slice(0, 20).map(({ message }) => message) } };
 
       const lasting = problems.find(({ reason }) => reason === 'OfflineLogDirectory' || reason === 'Deviation');
-      if (!lasting && step.spentMs < PATIENCE_MS) return { blocker: { ...first, reason: 'Verifying' } };
+      if (!lasting && step.spentMs < VERIFY_PATIENCE_MS) return { blocker: { ...first, reason: 'Verifying' } };
       const { reason, object } = lasting ?? first;
       throw new PawlError('INSTALL_FAILED', formatList(problems.map(({ message }) => message)), {
         object,

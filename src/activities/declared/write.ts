@@ -9,7 +9,6 @@ import { clusterSelector } from '../../kafka/declared/names.ts';
 import { draftsOf, withPortsInUse, servicesOf } from '../../kafka/declared/objects.ts';
 import { removalObjection } from '../../kafka/declared/refusals.ts';
 import { stampsOf } from '../../kafka/declared/secrets.ts';
-import { formatList } from '../../kafka/format-list.ts';
 import { PawlError } from '../../operations/failure.ts';
 import type { Outcome } from '../../operations/protocol.ts';
 import { resourceOf } from '../../services/kafka/inventory.ts';
@@ -49,8 +48,7 @@ export async function issueCertificates(step: Step, declared: Declared): Promise
   const cluster = layout.declaration.name;
   await writeLedger(step, cluster, ledger);
   const changed = secrets.filter(({ isChanged }) => isChanged);
-  await writeSecrets(step, cluster, changed, stored);
-  return changed.length > 0 ? { outcome: `wrote the Secrets ${formatList(changed.map(({ name }) => name))}` } : {};
+  return writeSecrets(step, cluster, changed, stored);
 }
 
 export async function writeObjects(step: Step, declared: Declared): Promise<Outcome> {

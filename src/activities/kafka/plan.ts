@@ -1,6 +1,6 @@
 import { ifAnswered } from '../../clients/kafka/error.ts';
 import { PersistentVolumeClaim, type Pod } from '../../clients/kube/apis/core-v1.ts';
-import { hasStatus } from '../../clients/kube/rest.ts';
+import { ifAllowed } from '../../clients/kube/rest.ts';
 import { planBatches, safePart } from '../../kafka/batch.ts';
 import { missingConsent } from '../../kafka/consent.ts';
 import { hashOf } from '../../kafka/declared/hash.ts';
@@ -218,10 +218,5 @@ async function readClaims(
   members: readonly Member[],
 ): Promise<PersistentVolumeClaim[] | undefined> {
   if (!members.some(({ pod }) => claimNames(pod).length > 0)) return [];
-  try {
-    return (await kube.resource(PersistentVolumeClaim, operation.namespace).list()).items;
-  } catch (error) {
-    if (hasStatus(error, 403)) return undefined;
-    throw error;
-  }
+  return (await ifAllowed(kube.resource(PersistentVolumeClaim, operation.namespace).list()))?.items;
 }

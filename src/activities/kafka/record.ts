@@ -1,10 +1,8 @@
 // What a restart leaves in the cluster for people and for the next roll.
 import { Pod } from '../../clients/kube/apis/core-v1.ts';
-import { Event } from '../../clients/kube/apis/events-v1.ts';
-import { microTime } from '../../clients/kube/meta.ts';
 import { hasStatus } from '../../clients/kube/rest.ts';
 import { RECORD, type RestartRecord } from '../../kafka/record.ts';
-import { clip, oneLine } from '../../operations/text.ts';
+import { createEvent } from '../../services/events.ts';
 import type { Step } from '../step.ts';
 import type { Chosen, Restart } from './batch.ts';
 
@@ -14,17 +12,18 @@ export async function recordEvent(
   { name, uid, reasons }: Restart['batch'][number],
 ): Promise<string[]> {
   try {
-    await kube.resource(Event, namespace).create({
-      metadata: { name: `${name.slice(0, 200)}.pawl-${uid}` },
-      eventTime: microTime(),
-      type: 'Normal',
-      action: 'Restart',
-      reason: 'PawlRestart',
-      note: clip(oneLine(`Restarted by the operation ${id}: ${reasons.join(', ')}`), 1000),
-      regarding: { apiVersion: 'v1', kind: 'Pod', namespace, name, uid },
-      reportingController: 'pawl.dev/pawl',
-      reportingInstance: id.slice(0, 128),
-    });
+    await createEvent(
+      kube,
+      { apiVersion: 'v1', kind: 'Pod', namespace, name, uid },
+      {
+        id: uid,
+        type: 'Normal',
+        action: 'Restart',
+        reason: 'PawlRestart',
+        message: `Restarted by the operation ${id}: ${reasons.join(', ')}`,
+        reporter: id,
+      },
+    );
   } catch (error) {
     if (hasStatus(error, 403, 404, 422)) return [`no Event records the restarts: ${(error as Error).message}`];
     if (!hasStatus(error, 409)) throw error;

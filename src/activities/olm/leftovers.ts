@@ -2,7 +2,7 @@
 import { Operator } from '../../clients/kube/apis/operators-v1.ts';
 import { type ClusterServiceVersion, InstallPlan, Subscription } from '../../clients/kube/apis/operators-v1alpha1.ts';
 import type { KubeObject } from '../../clients/kube/meta.ts';
-import { hasStatus } from '../../clients/kube/rest.ts';
+import { hasStatus, ifAllowed } from '../../clients/kube/rest.ts';
 import { isTerminating, refOf } from '../../clients/kube/status.ts';
 import { type Component, distinct, keyOf } from '../../olm/orphans.ts';
 import type { Outcome } from '../../operations/protocol.ts';
@@ -35,10 +35,7 @@ export async function componentsOf(
   plans: readonly InstallPlan[],
 ): Promise<Component[]> {
   const name = `${packageName}.${namespace}`;
-  const operator = await kube
-    .resource(Operator)
-    .get(name)
-    .catch((error: unknown) => (hasStatus(error, 403) ? undefined : Promise.reject(error)));
+  const operator = await ifAllowed(kube.resource(Operator).get(name));
   const all: Component[] = [
     ...componentsInPlans(csvs, plans),
     ...(operator?.status.components.refs ?? []).map(({ apiVersion, kind, name }) => ({ apiVersion, kind, name })),

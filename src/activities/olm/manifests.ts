@@ -5,7 +5,7 @@ import { CustomResourceDefinition } from '../../clients/kube/apis/apiextensions-
 import { ConfigMap } from '../../clients/kube/apis/core-v1.ts';
 import { ClusterServiceVersion, type InstallPlan } from '../../clients/kube/apis/operators-v1alpha1.ts';
 import { TypeMeta } from '../../clients/kube/meta.ts';
-import { hasStatus } from '../../clients/kube/rest.ts';
+import { ifAllowed } from '../../clients/kube/rest.ts';
 import { checkManifest } from '../../olm/bundle.ts';
 import { withoutEmpties } from '../../olm/crd-change.ts';
 import { readDocuments } from '../../olm/yaml.ts';
@@ -46,10 +46,7 @@ export async function incomingIn({ kube }: Step, plan: InstallPlan, csv: string)
   const reference = Unpacked.safeParse(manifests[0]).data;
   if (!reference) return manifests.length > 0 ? incomingOf(manifests) : undefined;
 
-  const unpacked = await kube
-    .resource(ConfigMap, reference.namespace)
-    .get(reference.name)
-    .catch((error: unknown) => (hasStatus(error, 403) ? undefined : Promise.reject(error)));
+  const unpacked = await ifAllowed(kube.resource(ConfigMap, reference.namespace).get(reference.name));
   if (!unpacked) return undefined;
   const files = [
     ...Object.values(unpacked.data).map((text) => Buffer.from(text)),

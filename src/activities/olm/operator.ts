@@ -1,6 +1,6 @@
 import { CustomResourceDefinition } from '../../clients/kube/apis/apiextensions-v1.ts';
 import { type ClusterServiceVersion, InstallPlan, Subscription } from '../../clients/kube/apis/operators-v1alpha1.ts';
-import { hasStatus } from '../../clients/kube/rest.ts';
+import { ifAllowed } from '../../clients/kube/rest.ts';
 import { refOf } from '../../clients/kube/status.ts';
 import { convertedBy } from '../../olm/conversion.ts';
 import { csvWait, planWait, type Symptom } from '../../olm/diagnosis.ts';
@@ -132,10 +132,7 @@ async function conversionWait(step: Step, csv: ClusterServiceVersion, retries: C
   const names = convertedBy(csv);
   if (names.length === 0) return undefined;
   for (const name of names) {
-    const crd = await step.kube
-      .resource(CustomResourceDefinition)
-      .get(name)
-      .catch((error: unknown) => (hasStatus(error, 403) ? undefined : Promise.reject(error)));
+    const crd = await ifAllowed(step.kube.resource(CustomResourceDefinition).get(name));
     if (!crd || crd.spec.conversion.webhook?.clientConfig.caBundle) continue;
     if (csv.status.phase === 'Succeeded' && retries.isDue) await retries.ask(csv);
     return {

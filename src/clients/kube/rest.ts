@@ -24,6 +24,11 @@ export function hasStatus(error: unknown, ...statuses: number[]): boolean {
   return error instanceof KubeError && statuses.includes(error.status);
 }
 
+/** Undefined if pawl lacks the right. */
+export function ifAllowed<T>(asking: Promise<T>): Promise<T | undefined> {
+  return asking.catch((error: unknown) => (hasStatus(error, 403) ? undefined : Promise.reject(error)));
+}
+
 export interface RestRequest {
   readonly method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   readonly path: string;

@@ -38,7 +38,7 @@ export function followsKafka({ metadata }: PodDisruptionBudget): boolean {
 
 /** `size` is the number of pods that the cluster has, or should have if that is more. */
 export function isClosed({ spec }: PodDisruptionBudget, size: number): boolean {
-  return typeof spec.minAvailable === 'number' && spec.minAvailable >= size;
+  return typeof spec.minAvailable === 'number' && spec.minAvailable >= size && !spec.unhealthyPodEvictionPolicy;
 }
 
 /** The budgets that a restart is judged by: other people's, and the cluster's own as its documents declare it. */

@@ -1,6 +1,4 @@
 // What someone has changed in a cluster since its documents were applied. Certificates are left to their renewal.
-import type { PersistentVolumeClaim, Pod } from '../../clients/kube/apis/core-v1.ts';
-import type { PodSet } from '../../clients/kube/apis/pawl-v1alpha1.ts';
 import type { KubeObject } from '../../clients/kube/meta.ts';
 import { reasonsOf } from '../reasons.ts';
 import { writesFor } from './difference.ts';
@@ -8,6 +6,7 @@ import { type Ledger, nextLedger, nodesOf } from './ledger.ts';
 import { podSetMembers, RENEWAL_REASONS } from './members.ts';
 import { LOADED, namesOf } from './names.ts';
 import { draftsOf, withPortsInUse } from './objects.ts';
+import { ofKind } from './of-kind.ts';
 import type { Declaration } from './schema.ts';
 
 export function driftOf(
@@ -18,7 +17,7 @@ export function driftOf(
 ): string[] {
   if (!recorded) return [`configmap/${namesOf(declaration.name).ledger} is gone`];
   const ledger = nextLedger(declaration, recorded);
-  const sets = present.filter((object): object is PodSet => object.kind === 'PodSet');
+  const sets = ofKind('PodSet', present);
   const marks = new Map(
     sets.flatMap(({ spec }) => spec.pods).map(({ metadata }) => [metadata.name, metadata.annotations]),
   );
@@ -27,8 +26,8 @@ export function driftOf(
     [LOADED.certificate]: marks.get(name)?.[LOADED.certificate] ?? '',
     [LOADED.ca]: marks.get(name)?.[LOADED.ca] ?? '',
   }));
-  const pods = present.filter((object): object is Pod => object.kind === 'Pod');
-  const claims = present.filter((object): object is PersistentVolumeClaim => object.kind === 'PersistentVolumeClaim');
+  const pods = ofKind('Pod', present);
+  const claims = ofKind('PersistentVolumeClaim', present);
   const skipped = declaration.kafka.spec.operations?.skip ?? [];
   const restarts = podSetMembers(sets, pods).flatMap((member) => {
     const reasons = reasonsOf(member, claims).filter((reason) => !RENEWAL_REASONS.includes(reason));

@@ -1,9 +1,8 @@
 // A ledger of format 1 lacks what pawl has declared and set. Its pods and PodSets still tell, until they are replaced.
-import type { Pod } from '../../clients/kube/apis/core-v1.ts';
-import type { PodSet } from '../../clients/kube/apis/pawl-v1alpha1.ts';
 import type { KubeObject } from '../../clients/kube/meta.ts';
 import { durabilityOf } from './durability.ts';
 import type { Ledger, Upkeep } from './ledger.ts';
+import { ofKind } from './of-kind.ts';
 import { optionsOf } from './options.ts';
 import { type Content, leafIn } from './secrets.ts';
 import { primaryName, valueOf } from './synonyms.ts';
@@ -11,8 +10,8 @@ import { DAY_MS, validityOf } from './x509.ts';
 
 /** Any declared value may have been set as an override. The next change of options drops those that were not. */
 export function migrated(ledger: Ledger, present: readonly KubeObject[]): Ledger {
-  const manifests = present.flatMap((object) => (object.kind === 'PodSet' ? (object as PodSet).spec.pods : []));
-  const pods = present.filter((object): object is Pod => object.kind === 'Pod');
+  const manifests = ofKind('PodSet', present).flatMap(({ spec }) => spec.pods);
+  const pods = ofKind('Pod', present);
   const declared = [...pods, ...manifests].map(optionsOf);
   const overrides = declared.flatMap((options) =>
     Object.keys(options).map((name) => ({ name: primaryName(name), value: valueOf(options, name) ?? '' })),

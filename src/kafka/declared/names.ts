@@ -33,7 +33,6 @@ export function namesOf(cluster: string) {
     headless: `${cluster}-kafka-brokers`,
     budget: `${cluster}-kafka`,
     unevictableBudget: `${cluster}-kafka-unevictable`,
-    lock: `pawl-podsets-${cluster}`,
     ledger: `${cluster}-kafka-ledger`,
     requests: `pawl-requests-${cluster}`,
     caKey: `${cluster}-cluster-ca`,

@@ -1,5 +1,4 @@
 // The objects of a declared cluster, Secrets aside, in the order in which they must be written.
-import type { Pod } from '../../clients/kube/apis/core-v1.ts';
 import type { PodSet } from '../../clients/kube/apis/pawl-v1alpha1.ts';
 import type { KubeObject } from '../../clients/kube/meta.ts';
 import { refOf } from '../../clients/kube/status.ts';
@@ -8,6 +7,7 @@ import { hashOf } from './hash.ts';
 import { type Ledger, type Node, volumesOf } from './ledger.ts';
 import { LOGGING_FILES } from './logging.ts';
 import { APPLIED, DELETE_CLAIM, LABELS, labelsOf, MAX_UNAVAILABLE, namesOf, PORTS } from './names.ts';
+import { ofKind } from './of-kind.ts';
 import { formatProperties, optionsFor } from './options.ts';
 import { claimName, podOf, portNameOf } from './pod.ts';
 import { type Layout, ownProperties, withKeystoreFiles } from './properties.ts';
@@ -123,8 +123,8 @@ export function servicesOf({ name: cluster, kafka }: Declaration): Draft[] {
 }
 
 function portsOfBrokers(present: readonly KubeObject[]): number[][] {
-  return present
-    .filter((object): object is Pod => object.kind === 'Pod' && object.metadata.labels[LABELS.broker] === 'true')
+  return ofKind('Pod', present)
+    .filter(({ metadata }) => metadata.labels[LABELS.broker] === 'true')
     .map(({ spec }) => spec.containers.flatMap(({ ports }) => ports.map(({ containerPort }) => containerPort)));
 }
 

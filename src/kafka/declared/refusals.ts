@@ -1,5 +1,4 @@
 // Changes that would lose data or the quorum.
-import type { PodSet } from '../../clients/kube/apis/pawl-v1alpha1.ts';
 import type { KubeObject } from '../../clients/kube/meta.ts';
 import { refOf } from '../../clients/kube/status.ts';
 import { hostedBy, topicsOf } from '../assignments.ts';
@@ -8,6 +7,7 @@ import { answersIn, registeredIn, type Snapshot } from '../snapshot.ts';
 import { growth, isBound, isOfOtherClass, sizeOf } from './difference.ts';
 import { idsWith, type Ledger } from './ledger.ts';
 import type { Draft } from './objects.ts';
+import { ofKind } from './of-kind.ts';
 import type { Declaration } from './schema.ts';
 import { highestLevel, levelOf, metadataVersionAt } from './versions.ts';
 
@@ -87,7 +87,7 @@ export function lostClaimObjection(
 ): Objection | undefined {
   const refs = new Set(present.map(refOf));
   const lost = drafts.filter((draft) => draft.kind === 'PersistentVolumeClaim' && !refs.has(refOf(draft)));
-  const pods = present.filter((object): object is PodSet => object.kind === 'PodSet').flatMap(({ spec }) => spec.pods);
+  const pods = ofKind('PodSet', present).flatMap(({ spec }) => spec.pods);
   for (const claim of lost) {
     const mention = JSON.stringify({ claimName: claim.metadata.name });
     const node = pods.find(({ spec }) => JSON.stringify(spec).includes(mention))?.metadata.name;

@@ -27,6 +27,10 @@ export class CertificateProblem extends Error {
   }
 }
 
+export function contentsOf(secrets: readonly WantedSecret[]): Map<string, Content> {
+  return new Map(secrets.map(({ name, content }) => [name, content]));
+}
+
 export function stampsOf(content: Content = {}): Stamps {
   const certificates = Object.entries(content).filter(([key]) => key.endsWith('.crt') && key !== 'ca.crt');
   return {

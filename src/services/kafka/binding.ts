@@ -2,7 +2,7 @@ import { CustomResourceDefinition } from '../../clients/kube/apis/apiextensions-
 import { ConfigMap } from '../../clients/kube/apis/core-v1.ts';
 import { KafkaResource } from '../../clients/kube/apis/pawl-v1alpha1.ts';
 import type { KubeObject } from '../../clients/kube/meta.ts';
-import { hasStatus } from '../../clients/kube/rest.ts';
+import { ifAllowed } from '../../clients/kube/rest.ts';
 import { isTerminating } from '../../clients/kube/status.ts';
 import { hashOf } from '../../kafka/declared/hash.ts';
 import type { Namespaced } from '../namespace.ts';
@@ -19,13 +19,10 @@ export async function bindingOf(
 ): Promise<string | undefined> {
   const ledger = ledgerAmong(cluster, present);
   if (!ledger || !(await kube.discover(KafkaResource))) return undefined;
-  try {
-    const crd = await kube.resource(CustomResourceDefinition).get(`${KafkaResource.plural}.${KafkaResource.group}`);
-    return crd && !isTerminating(crd) ? hashOf([ledger.metadata.uid, crd.metadata.uid]) : undefined;
-  } catch (error) {
-    if (hasStatus(error, 403)) return undefined;
-    throw error;
-  }
+  const crd = await ifAllowed(
+    kube.resource(CustomResourceDefinition).get(`${KafkaResource.plural}.${KafkaResource.group}`),
+  );
+  return crd && !isTerminating(crd) ? hashOf([ledger.metadata.uid, crd.metadata.uid]) : undefined;
 }
 
 /** Without a binding, the cluster runs on when its resource is gone. It fails if the ledger has changed since it was read. */

@@ -14,6 +14,6 @@ export async function closeBudget(place: Namespaced, cluster: string): Promise<v
     readPods(place, cluster),
   ]);
   const size = Math.max(sets.flatMap(({ spec }) => spec.pods).length, pods.length);
-  if (!budget || !followsKafka(budget) || (isClosed(budget, size) && !budget.spec.unhealthyPodEvictionPolicy)) return;
+  if (!budget || !followsKafka(budget) || isClosed(budget, size)) return;
   await budgets.patch(budget.metadata.name, { spec: { minAvailable: size, unhealthyPodEvictionPolicy: null } });
 }

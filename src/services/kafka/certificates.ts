@@ -2,7 +2,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { ifAnswered } from '../../clients/kafka/error.ts';
 import { type Pod, Secret } from '../../clients/kube/apis/core-v1.ts';
-import type { PodSet } from '../../clients/kube/apis/pawl-v1alpha1.ts';
 import type { KubeObject } from '../../clients/kube/meta.ts';
 import { isReady, refOf } from '../../clients/kube/status.ts';
 import { type CertificateLayout, wantedSecrets } from '../../kafka/declared/certificates.ts';
@@ -10,6 +9,7 @@ import type { Ledger, Upkeep } from '../../kafka/declared/ledger.ts';
 import { isBroker } from '../../kafka/declared/members.ts';
 import { presumedUpkeep } from '../../kafka/declared/migration.ts';
 import { LABELS, namesOf, PORTS } from '../../kafka/declared/names.ts';
+import { ofKind } from '../../kafka/declared/of-kind.ts';
 import { keystoreOptionsOf } from '../../kafka/declared/properties.ts';
 import type { Shown } from '../../kafka/declared/reload.ts';
 import { CertificateProblem, type Content, type WantedSecret } from '../../kafka/declared/secrets.ts';
@@ -39,7 +39,7 @@ export async function readCertificates(
   present: readonly KubeObject[],
 ): Promise<Certificates> {
   const { caKey, caCertificate } = namesOf(cluster);
-  const own = present.filter((object): object is Secret => object.kind === 'Secret');
+  const own = ofKind('Secret', present);
   const named = [caKey, caCertificate, ...(upkeep.listeners ?? []).flatMap(({ source }) => source?.secretName ?? [])];
   const others = await Promise.all(
     [...new Set(named).difference(new Set(own.map(({ metadata }) => metadata.name)))].map(
@@ -69,15 +69,15 @@ export async function readRunningCertificates(
   ledger: Ledger,
   present: readonly KubeObject[],
 ): Promise<Certificates> {
-  const nodes = present
-    .flatMap((object) => (object.kind === 'PodSet' ? (object as PodSet).spec.pods : []))
+  const nodes = ofKind('PodSet', present)
+    .flatMap(({ spec }) => spec.pods)
     .map(({ metadata: { name, labels } }) => ({
       name,
       id: Number(labels[LABELS.node]),
       broker: labels[LABELS.broker] === 'true',
     }));
-  const admin = present.find(({ kind, metadata }) => kind === 'Secret' && metadata.name === namesOf(cluster).admin);
-  const upkeep = ledger.upkeep ?? presumedUpkeep(admin && textsOf(admin as Secret));
+  const admin = ofKind('Secret', present).find(({ metadata }) => metadata.name === namesOf(cluster).admin);
+  const upkeep = ledger.upkeep ?? presumedUpkeep(admin && textsOf(admin));
   const found = await readCertificates(
     place,
     { cluster, nodes, upkeep: { ...upkeep, maintenanceTimeWindows: [] } },

@@ -7,6 +7,7 @@ import type { Resource } from '../../clients/kube/resource.ts';
 import type { Kind } from '../../clients/kube/scheme.ts';
 import { Ledger } from '../../kafka/declared/ledger.ts';
 import { clusterSelector, namesOf } from '../../kafka/declared/names.ts';
+import { ofKind } from '../../kafka/declared/of-kind.ts';
 import { PawlError } from '../../operations/failure.ts';
 import type { Namespaced } from '../namespace.ts';
 import { readPodSets } from './podsets.ts';
@@ -34,7 +35,7 @@ export async function readInventory(
 }
 
 export async function readClaims(place: Namespaced, cluster: string): Promise<PersistentVolumeClaim[]> {
-  return (await readInventory(place, cluster, ['PersistentVolumeClaim'])) as PersistentVolumeClaim[];
+  return ofKind('PersistentVolumeClaim', await readInventory(place, cluster, ['PersistentVolumeClaim']));
 }
 
 export async function readLedger({ kube, namespace }: Namespaced, cluster: string): Promise<Ledger | undefined> {

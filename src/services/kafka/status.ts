@@ -3,10 +3,10 @@ import { ifAnswered } from '../../clients/kafka/error.ts';
 import { Lease } from '../../clients/kube/apis/coordination-v1.ts';
 import { PersistentVolumeClaim } from '../../clients/kube/apis/core-v1.ts';
 import { KafkaResource, PoolResource } from '../../clients/kube/apis/pawl-v1alpha1.ts';
-import { hasStatus } from '../../clients/kube/rest.ts';
+import { ifAllowed } from '../../clients/kube/rest.ts';
 import { evictionPolicyOf } from '../../kafka/declared/budget.ts';
 import { CLUSTER_LABEL } from '../../kafka/declared/declaration.ts';
-import { bootstrapOf, namesOf } from '../../kafka/declared/names.ts';
+import { bootstrapOf } from '../../kafka/declared/names.ts';
 import { withFields } from '../../kafka/declared/operations.ts';
 import { metadataVersionAt } from '../../kafka/declared/versions.ts';
 import { type Ailment, ailmentsOf } from '../../kafka/health.ts';
@@ -14,6 +14,7 @@ import { listenersIn, nodesIn, partitionsIn } from '../../kafka/status.ts';
 import { PawlError } from '../../operations/failure.ts';
 import type { KafkaStatus, KafkaStatusRequest, Work } from '../../operations/kafka-status.ts';
 import { isFinal } from '../../operations/progress.ts';
+import { podSetsLock } from '../../operations/protocol.ts';
 import { expectNamespace, type Namespaced } from '../namespace.ts';
 import { parseHolder } from '../lock-holder.ts';
 import { Cluster } from './cluster.ts';
@@ -42,7 +43,7 @@ export async function readStatus(
     healthBesideNodes(place, target),
     declared === undefined ? undefined : readLedger(place, declared),
     declared === undefined ? undefined : ifAllowed(kube.resource(KafkaResource, namespace).get(declared)),
-    declared === undefined ? undefined : ifAllowed(kube.resource(Lease, namespace).get(namesOf(declared).lock)),
+    declared === undefined ? undefined : ifAllowed(kube.resource(Lease, namespace).get(podSetsLock(declared))),
     strimzi && readKafka(place, strimzi),
   ]);
   const { members, snapshot } = situation;
@@ -163,8 +164,4 @@ function conditionsOf(
         : { type, status: 'False', reason },
     ),
   ];
-}
-
-function ifAllowed<T>(reading: Promise<T>): Promise<T | undefined> {
-  return reading.catch((error: unknown) => (hasStatus(error, 403) ? undefined : Promise.reject(error)));
 }

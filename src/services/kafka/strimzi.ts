@@ -2,7 +2,7 @@ import type { Setting } from '../../clients/kafka/answers.ts';
 import { Lease } from '../../clients/kube/apis/coordination-v1.ts';
 import { ConfigMap, Pod, Secret } from '../../clients/kube/apis/core-v1.ts';
 import { Kafka, strimziKinds, type StrimziPodSet } from '../../clients/kube/apis/strimzi.ts';
-import { hasStatus } from '../../clients/kube/rest.ts';
+import { hasStatus, ifAllowed } from '../../clients/kube/rest.ts';
 import type { Member } from '../../kafka/members.ts';
 import { type Freeze, freezeOf } from '../../kafka/strimzi-pause.ts';
 import {
@@ -30,13 +30,7 @@ const PORTS = { replication: 9091, controlPlane: 9090 };
 /** Undefined also if the worker may not read Kafka resources: it may be meant for StatefulSets alone. */
 export async function findKafka({ kube, namespace }: Namespaced, name: string): Promise<Kafka | undefined> {
   const kind = await kube.discover(Kafka);
-  return (
-    kind &&
-    kube
-      .resource(kind, namespace)
-      .get(name)
-      .catch((error: unknown) => (hasStatus(error, 403) ? undefined : Promise.reject(error)))
-  );
+  return kind && ifAllowed(kube.resource(kind, namespace).get(name));
 }
 
 /** For suggestions only. */
@@ -61,8 +55,6 @@ export async function readKafka({ kube, namespace }: Namespaced, { name, apiVers
 
 /** Undefined also if pawl may read no Lease of the operator's, or it runs without one. */
 export async function readFreeze({ kube, namespace }: Namespaced): Promise<Freeze | undefined> {
-  const ifAllowed = <T>(reading: Promise<T>) =>
-    reading.catch((error: unknown) => (hasStatus(error, 403) ? undefined : Promise.reject(error)));
   const all = await ifAllowed(kube.resource(Lease).list({ fieldSelector: `metadata.name=${OPERATOR_LEASE}` }));
   const own = all
     ? all.items.find(({ metadata }) => metadata.namespace === namespace)

@@ -2,10 +2,10 @@
 import type * as activities from '../../activities/apply-kafka.ts';
 import type { Declared } from '../../activities/declared/survey.ts';
 import type { ApplyKafkaPlan, ApplyKafkaRequest } from '../../operations/apply-kafka.ts';
+import { podSetsLock } from '../../operations/protocol.ts';
 import type { Approvable, Revision } from '../../operations/record.ts';
 import type { Inspection, Op } from '../runtime/op.ts';
 import { stepsOf } from '../runtime/step-name.ts';
-import { podSetsLock } from './locks.ts';
 import { expectLatest, planInTurn } from './precedence.ts';
 import { policyOf, rollRequestOf } from './restarts.ts';
 import { basisOfRoll } from './roll.ts';

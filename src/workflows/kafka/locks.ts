@@ -1,9 +1,5 @@
+import { podSetsLock } from '../../operations/protocol.ts';
 import type { Target } from '../../services/kafka/target.ts';
-
-/** A declared cluster's lock goes by name, as it is needed before the cluster has an id. */
-export function podSetsLock(cluster: string): string {
-  return `pawl-podsets-${cluster}`;
-}
 
 /** There is one lock for each Kafka cluster, however a request names it. Two ids that fold to one name only share a queue. */
 export function lockOf({ podSets }: Target, clusterId: string): string {
