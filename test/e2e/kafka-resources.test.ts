@@ -160,6 +160,26 @@ test('[extended] a declared window and approval hold an edit, a later edit super
   await offerHistory(leader, id, 'apply-kafka-resource');
 });
 
+test('[extended] a declared canary confines an edit to one broker until it is approved', async () => {
+  const [documents, shop] = [documentsOf(), shopIn(namespace)];
+  const { spec } = documents.kafka;
+  spec.kafka.config['message.max.bytes'] = 2_000_000;
+  await installResourceCrds();
+  await lead();
+  await resources.apply(documents);
+  await resources.ready();
+
+  spec.operations = { canary: true };
+  spec.kafka.config['message.max.bytes'] = 3_000_000;
+  await resources.apply(documents);
+
+  const { operation } = await resources.until(({ Reconciling }) => Reconciling.reason === 'Canary');
+  expect(await shop.valuesOf('message.max.bytes')).toEqual(['3000000', '2000000', '2000000']);
+  expect(await pawl.run(['ops', 'approve', operation.id, '--plan', operation.planDigest])).toExitWith(0);
+  await resources.ready();
+  expect([await shop.valuesOf('message.max.bytes'), deleted()]).toEqual([Array(3).fill('3000000'), []]);
+});
+
 test('[extended] an image that does not exist stalls a cluster, and the next edit mends it', async () => {
   const { documents, spec, shop } = await withOneNode();
   const { image } = spec.kafka;
