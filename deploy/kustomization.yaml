@@ -6,6 +6,8 @@ resources:
   - podset-crd.yaml
   - crds/kafkas.yaml
   - crds/kafkanodepools.yaml
+  - crds/kafkatopics.yaml
+  - crds/kafkausers.yaml
   - server.yaml
   - server-rbac.yaml
   - network-policy.yaml

@@ -63,6 +63,7 @@ metadata:
   name: pawl-kafka-apply
 rules:
   - {apiGroups: [''], resources: [configmaps], verbs: [get, list, create, update, patch, delete]}
+  - {apiGroups: [''], resources: [nodes], verbs: [get, list]}
   - {apiGroups: [''], resources: [persistentvolumeclaims], verbs: [get, list, create, patch, delete]}
   - {apiGroups: [''], resources: [persistentvolumes], verbs: [get, patch]}
   - {apiGroups: [''], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
@@ -75,7 +76,13 @@ rules:
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
   - {apiGroups: [kafka.strimzi.io], resources: [kafkarebalances], verbs: [list]}
   - {apiGroups: [kafka.strimzi.io], resources: [kafkas], verbs: [get, list, patch]}
+  - {apiGroups: [kafka.strimzi.io], resources: [kafkatopics], verbs: [list]}
+  - {apiGroups: [kafka.strimzi.io], resources: [kafkausers], verbs: [list]}
+  - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, list, create, patch, delete]}
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [get, list, create, patch, delete]}
   - {apiGroups: [pawl.dev], resources: [kafkas], verbs: [get]}
+  - {apiGroups: [pawl.dev], resources: [kafkatopics], verbs: [list]}
+  - {apiGroups: [pawl.dev], resources: [kafkausers], verbs: [list]}
   - {apiGroups: [pawl.dev], resources: [podsets], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [pawl.dev], resources: [podsets/status], verbs: [update]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, create, patch, delete]}

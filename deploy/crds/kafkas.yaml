@@ -56,12 +56,24 @@ spec:
                         properties:
                           name:
                             x-kubernetes-preserve-unknown-fields: true
+                          tls:
+                            x-kubernetes-preserve-unknown-fields: true
+                          authentication:
+                            type: object
+                            properties:
+                              type:
+                                type: string
+                              sasl:
+                                x-kubernetes-preserve-unknown-fields: true
+                              listenerConfig:
+                                type: object
+                                additionalProperties:
+                                  x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-preserve-unknown-fields: true
                           port:
                             x-kubernetes-int-or-string: true
                           type:
                             type: string
-                          tls:
-                            x-kubernetes-preserve-unknown-fields: true
                           configuration:
                             type: object
                             properties:
@@ -75,12 +87,213 @@ spec:
                                   key:
                                     x-kubernetes-preserve-unknown-fields: true
                                 x-kubernetes-preserve-unknown-fields: true
+                              bootstrap:
+                                type: object
+                                properties:
+                                  host:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  nodePort:
+                                    x-kubernetes-int-or-string: true
+                                  loadBalancerIP:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  externalIPs:
+                                    type: array
+                                    items:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  labels:
+                                    type: object
+                                    additionalProperties:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  annotations:
+                                    type: object
+                                    additionalProperties:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  alternativeNames:
+                                    type: array
+                                    items:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                x-kubernetes-preserve-unknown-fields: true
+                              brokers:
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    broker:
+                                      x-kubernetes-int-or-string: true
+                                    host:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    nodePort:
+                                      x-kubernetes-int-or-string: true
+                                    loadBalancerIP:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    externalIPs:
+                                      type: array
+                                      items:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                    labels:
+                                      type: object
+                                      additionalProperties:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                    annotations:
+                                      type: object
+                                      additionalProperties:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                    advertisedHost:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    advertisedPort:
+                                      x-kubernetes-int-or-string: true
+                                  x-kubernetes-preserve-unknown-fields: true
+                              class:
+                                x-kubernetes-preserve-unknown-fields: true
+                              externalTrafficPolicy:
+                                type: string
+                              loadBalancerSourceRanges:
+                                type: array
+                                items:
+                                  x-kubernetes-preserve-unknown-fields: true
+                              allocateLoadBalancerNodePorts:
+                                x-kubernetes-preserve-unknown-fields: true
+                              createBootstrapService:
+                                x-kubernetes-preserve-unknown-fields: true
+                              ipFamilyPolicy:
+                                type: string
+                              ipFamilies:
+                                type: array
+                                items:
+                                  type: string
+                              publishNotReadyAddresses:
+                                x-kubernetes-preserve-unknown-fields: true
+                              useServiceDnsDomain:
+                                x-kubernetes-preserve-unknown-fields: true
+                              preferredNodePortAddressType:
+                                type: string
+                              maxConnections:
+                                x-kubernetes-int-or-string: true
+                              maxConnectionCreationRate:
+                                x-kubernetes-int-or-string: true
+                              perBrokerLabelsTemplate:
+                                type: object
+                                additionalProperties:
+                                  x-kubernetes-preserve-unknown-fields: true
+                              perBrokerAnnotationsTemplate:
+                                type: object
+                                additionalProperties:
+                                  x-kubernetes-preserve-unknown-fields: true
+                              hostTemplate:
+                                x-kubernetes-preserve-unknown-fields: true
+                              advertisedHostTemplate:
+                                x-kubernetes-preserve-unknown-fields: true
+                              advertisedPortTemplate:
+                                x-kubernetes-preserve-unknown-fields: true
                             x-kubernetes-preserve-unknown-fields: true
+                          networkPolicyPeers:
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
                         x-kubernetes-preserve-unknown-fields: true
                     config:
                       type: object
                       additionalProperties:
                         x-kubernetes-preserve-unknown-fields: true
+                    authorization:
+                      type: object
+                      properties:
+                        type:
+                          type: string
+                        superUsers:
+                          type: array
+                          items:
+                            x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    rack:
+                      type: object
+                      properties:
+                        type:
+                          type: string
+                        topologyKey:
+                          x-kubernetes-preserve-unknown-fields: true
+                        envVarName:
+                          x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    readinessProbe:
+                      type: object
+                      properties:
+                        initialDelaySeconds:
+                          x-kubernetes-int-or-string: true
+                        timeoutSeconds:
+                          x-kubernetes-int-or-string: true
+                        periodSeconds:
+                          x-kubernetes-int-or-string: true
+                        successThreshold:
+                          x-kubernetes-int-or-string: true
+                        failureThreshold:
+                          x-kubernetes-int-or-string: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    livenessProbe:
+                      type: object
+                      properties:
+                        initialDelaySeconds:
+                          x-kubernetes-int-or-string: true
+                        timeoutSeconds:
+                          x-kubernetes-int-or-string: true
+                        periodSeconds:
+                          x-kubernetes-int-or-string: true
+                        successThreshold:
+                          x-kubernetes-int-or-string: true
+                        failureThreshold:
+                          x-kubernetes-int-or-string: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    logging:
+                      type: object
+                      properties:
+                        type:
+                          type: string
+                        loggers:
+                          type: object
+                          additionalProperties:
+                            x-kubernetes-preserve-unknown-fields: true
+                        valueFrom:
+                          type: object
+                          properties:
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                key:
+                                  x-kubernetes-preserve-unknown-fields: true
+                              x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    metricsConfig:
+                      type: object
+                      properties:
+                        type:
+                          type: string
+                        valueFrom:
+                          type: object
+                          properties:
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                key:
+                                  x-kubernetes-preserve-unknown-fields: true
+                              x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        image:
+                          x-kubernetes-preserve-unknown-fields: true
+                        values:
+                          type: object
+                          properties:
+                            allowList:
+                              type: array
+                              items:
+                                x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
                     resources:
                       type: object
                       properties:
@@ -219,10 +432,52 @@ spec:
                     renewalDays:
                       x-kubernetes-int-or-string: true
                   x-kubernetes-preserve-unknown-fields: true
+                clientsCa:
+                  type: object
+                  properties:
+                    generateCertificateAuthority:
+                      x-kubernetes-preserve-unknown-fields: true
+                    validityDays:
+                      x-kubernetes-int-or-string: true
+                    renewalDays:
+                      x-kubernetes-int-or-string: true
+                  x-kubernetes-preserve-unknown-fields: true
+                kafkaExporter:
+                  type: object
+                  properties:
+                    topicRegex:
+                      x-kubernetes-preserve-unknown-fields: true
+                    groupRegex:
+                      x-kubernetes-preserve-unknown-fields: true
+                    topicExcludeRegex:
+                      x-kubernetes-preserve-unknown-fields: true
+                    groupExcludeRegex:
+                      x-kubernetes-preserve-unknown-fields: true
+                    image:
+                      x-kubernetes-preserve-unknown-fields: true
+                    resources:
+                      x-kubernetes-preserve-unknown-fields: true
+                    template:
+                      x-kubernetes-preserve-unknown-fields: true
+                    logging:
+                      x-kubernetes-preserve-unknown-fields: true
+                    enableSaramaLogging:
+                      x-kubernetes-preserve-unknown-fields: true
+                    livenessProbe:
+                      x-kubernetes-preserve-unknown-fields: true
+                    readinessProbe:
+                      x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-preserve-unknown-fields: true
                 maintenanceTimeWindows:
                   type: array
                   items:
                     type: string
+                cruiseControl:
+                  type: object
+                  properties:
+                    autoRebalance:
+                      x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-preserve-unknown-fields: true
                 operations:
                   type: object
                   properties:

@@ -4,8 +4,9 @@ import { refOf } from '../clients/kube/status.ts';
 import { lossFlag } from '../kafka/consent.ts';
 import type { Ledger } from '../kafka/declared/ledger.ts';
 import { migrated } from '../kafka/declared/migration.ts';
-import { DELETE_CLAIM, LABELS, namesOf } from '../kafka/declared/names.ts';
+import { caNamesOf, DELETE_CLAIM, LABELS, namesOf } from '../kafka/declared/names.ts';
 import { ofKind } from '../kafka/declared/of-kind.ts';
+import { USERS_OF } from '../kafka/entities/user-secret.ts';
 import { formatList } from '../kafka/format-list.ts';
 import { ALL_TOPICS, type Consent, type Loss, lossOf } from '../kafka/only-copy.ts';
 import type { Blocker } from '../operations/blocker.ts';
@@ -53,7 +54,7 @@ async function findObjects(
   outcome: string;
 }> {
   await expectNamespace(step);
-  const present = await readInventory(step, name);
+  const present = [...(await readInventory(step, name)), ...(await readUserObjects(step, name))];
   const strimzi = present.length === 0 ? await findKafka(step, name) : undefined;
   if (strimzi)
     throw new PawlError('CONFLICT', `Strimzi owns the cluster ${name}`, {
@@ -64,11 +65,13 @@ async function findObjects(
   const recorded = await readLedgerIfAble(step, name);
   await expectOwner(step, name, recorded);
 
-  const { ledger, caKey, caCertificate, caReplacement } = namesOf(name);
+  const { ledger } = namesOf(name);
   const claims = deleteData ? [] : present.filter(isKeptClaim);
-  // Data is of use only with the cluster's ids, and clients go on trusting its CA.
-  const companions = [`configmap/${ledger}`, ...[caKey, caCertificate, caReplacement].map((each) => `secret/${each}`)];
-  const kept = claims.length > 0 ? [...claims, ...present.filter((object) => companions.includes(refOf(object)))] : [];
+  // Data is of use only with the cluster's ids, and clients go on using its CAs and their own Secrets.
+  const authorities = [caNamesOf(name), caNamesOf(name, 'clients')].flatMap((names) => Object.values(names));
+  const companions = [`configmap/${ledger}`, ...authorities.map((each) => `secret/${each}`)];
+  const isCompanion = (object: KubeObject) => companions.includes(refOf(object)) || USERS_OF in object.metadata.labels;
+  const kept = claims.length > 0 ? [...claims, ...present.filter(isCompanion)] : [];
   // The ledger goes last, so that a delete that is cut short leaves no claim without it.
   const going = present
     .filter((object) => !kept.includes(object))
@@ -95,6 +98,14 @@ async function findObjects(
     refusal: deleteData ? undefined : await lossRefusal(step, name, present, forgetful, { allowDataLoss }),
     outcome: `delete ${going.length} objects and keep ${kept.length}`,
   };
+}
+
+/** The users' Secrets, and the ledger of topics and users. */
+async function readUserObjects(step: Step, cluster: string): Promise<KubeObject[]> {
+  const lists = ['Secret', 'ConfigMap'].map((kind) =>
+    resourceOf(step, kind).list({ labelSelector: `${USERS_OF}=${cluster}` }),
+  );
+  return (await Promise.all(lists)).flatMap(({ items }) => items);
 }
 
 /** A delete without --delete-data says that it keeps the data. */

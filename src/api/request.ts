@@ -4,7 +4,7 @@ import type * as z from 'zod';
 import { Operations } from '../gen/pawl/v1/operations_pb.ts';
 import { messageOf, PawlError } from '../operations/failure.ts';
 import type { KafkaStatus, KafkaStatusRequest, Work } from '../operations/kafka-status.ts';
-import type { Key } from '../operations/key.ts';
+import { type Key, storedSizeOf } from '../operations/key.ts';
 import { type Kind, newOperationId, requestOf } from '../operations/kind.ts';
 import type { NewOperation } from '../operations/launch.ts';
 import type { Memo, Origin } from '../operations/progress.ts';
@@ -66,10 +66,15 @@ export function newOperation(kind: Kind, message: object, placement: Placement):
 }
 
 function expectModest(kind: Kind, request: CommonRequest): void {
-  if (Buffer.byteLength(JSON.stringify(request)) > MAX_STORED_KIB << 10)
-    throw new PawlError('INVALID_REQUEST', `written out, the request is larger than ${MAX_STORED_KIB} KiB`, {
-      nextStep: 'Send less',
-    });
+  const isPacked = kind.field === 'applyKafka';
+  if ((isPacked ? storedSizeOf(request) : Buffer.byteLength(JSON.stringify(request))) > MAX_STORED_KIB << 10)
+    throw new PawlError(
+      'INVALID_REQUEST',
+      `${isPacked ? 'compressed' : 'written out'}, the request is larger than ${MAX_STORED_KIB} KiB`,
+      {
+        nextStep: isPacked ? 'Apply the topics and users in several parts' : 'Send less',
+      },
+    );
   if (new Set(kind.reach?.(request).secrets).size > MAX_SECRETS)
     throw new PawlError('INVALID_REQUEST', `the request names over ${MAX_SECRETS} Secrets`, {
       nextStep: 'Keep several keys in one Secret',

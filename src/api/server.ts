@@ -21,6 +21,7 @@ import type { ReplicaOptions } from '../operations/host.ts';
 import type { Audit } from './audit.ts';
 import type { Bearer } from './caller.ts';
 import { credentialsOf } from './certificate.ts';
+import { expectFitting, MAX_DOCUMENTS_BYTES, withSizeLimits } from './message-size.ts';
 import { createRateLimit } from './rate-limit.ts';
 import { toStatus } from './status.ts';
 
@@ -57,6 +58,7 @@ export async function serve(
     try {
       // This comes first, or another user would spend the rate limit of the address that both have.
       if (!auth && !insecure && !(await isOwnPeer(known.peer, port))) throw notTheOwner();
+      expectFitting(call.request);
       const counts = name === 'watchOperation' ? 'watches' : 'calls';
       const response = await limit({ peer: known.peer, bearer, counts }, () => use(apiFor(bearer)));
       audit?.({ ...known, user: bearer.user, response });
@@ -68,9 +70,9 @@ export async function serve(
   };
   // The library would also print each failure itself, outside the JSON log.
   if (!process.env.GRPC_VERBOSITY) setLogVerbosity(logVerbosity.NONE);
-  const server = new Server({ 'grpc.max_receive_message_length': 256 << 10 });
+  const server = new Server({ 'grpc.max_receive_message_length': MAX_DOCUMENTS_BYTES });
   const unary = Operations.methods.filter(({ methodKind }) => methodKind === 'unary');
-  server.addService(serviceDefinition(Operations), {
+  server.addService(withSizeLimits(serviceDefinition(Operations)), {
     ...Object.fromEntries(unary.map(({ localName }) => [localName, unaryHandler(handle, localName as UnaryName)])),
     watchOperation: watchHandler(handle),
   });

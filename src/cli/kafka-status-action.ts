@@ -10,6 +10,8 @@ import type { OperationFlags } from './flags.ts';
 import { note, print, printJson } from './output.ts';
 import { refuseWrongMode } from './submit.ts';
 
+const MAX_LAGS = 20;
+
 /** Returns the exit code, which is 0 whenever the cluster could be asked. */
 export function showStatus(
   host: Host,
@@ -26,6 +28,12 @@ export function showStatus(
     else print(describe(status));
     return 0;
   });
+}
+
+function describeLags({ lags }: KafkaStatus): string[] {
+  const rows = lags.slice(0, MAX_LAGS).map(({ group, topic, lag }) => [group, topic, String(lag ?? 'unknown')]);
+  const more = lags.length > rows.length ? [`and ${lags.length - rows.length} more with less lag; see -o json`] : [];
+  return rows.length > 0 ? ['', ...table([['GROUP', 'TOPIC', 'LAG'], ...rows]), ...more] : [];
 }
 
 function describe(status: KafkaStatus): string[] {
@@ -62,6 +70,7 @@ function describe(status: KafkaStatus): string[] {
     ...table(facts),
     '',
     ...table([['POD', 'NODE', 'ROLES', 'SERVES', 'OUT OF SYNC', 'CERTIFICATE', 'NEEDS A RESTART'], ...rows]),
+    ...describeLags(status),
     ...section(
       'Cannot restart or be evicted just now:',
       [...blocked].map(([why, pods]) => `${pods.map(({ pod }) => pod).join(', ')}: ${why}`),

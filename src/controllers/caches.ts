@@ -3,7 +3,14 @@ import type { Logger } from 'pino';
 import { Session } from '../clients/kafka/session.ts';
 import { Lease } from '../clients/kube/apis/coordination-v1.ts';
 import type { Pod } from '../clients/kube/apis/core-v1.ts';
-import { KafkaResource, type PodSet, PoolResource } from '../clients/kube/apis/pawl-v1alpha1.ts';
+import {
+  type EntityResource,
+  KafkaResource,
+  type PodSet,
+  PoolResource,
+  TopicResource,
+  UserResource,
+} from '../clients/kube/apis/pawl-v1alpha1.ts';
 import { PodDisruptionBudget } from '../clients/kube/apis/policy-v1.ts';
 import type { Clientset } from '../clients/kube/clientset.ts';
 import { Informer, keyOf } from '../clients/kube/informer.ts';
@@ -33,6 +40,8 @@ export type Change = (key: string, object: KubeObject, before?: KubeObject) => v
 export class Caches {
   readonly kafkas: Informer<KafkaResource>;
   readonly pools: Informer<PoolResource>;
+  readonly topics: Informer<EntityResource>;
+  readonly users: Informer<EntityResource>;
   readonly budgets: Informer<PodDisruptionBudget>;
   readonly #locks: Informer<Lease>;
   readonly #podSets: PodSetController;
@@ -75,11 +84,9 @@ export class Caches {
       if (key) changed(key, object, before);
     });
     this.kafkas = watch(KafkaResource, {}, keyOf);
-    this.pools = watch(
-      PoolResource,
-      {},
-      ({ metadata }) => `${metadata.namespace}/${metadata.labels[CLUSTER_LABEL] ?? ''}`,
-    );
+    this.pools = watch(PoolResource, {}, labelledKeyOf);
+    this.topics = watch(TopicResource, {}, labelledKeyOf);
+    this.users = watch(UserResource, {}, labelledKeyOf);
     this.budgets = watch(PodDisruptionBudget, { labelSelector: LABELS.cluster }, clusterKeyOf);
     this.#locks = watch(Lease, { labelSelector: 'app.kubernetes.io/managed-by=pawl' }, lockedKeyOf);
   }
@@ -152,6 +159,10 @@ export class Caches {
     await this.#podSets.stop();
     for (const key of this.#connections.keys()) this.disconnect(key);
   }
+}
+
+function labelledKeyOf({ metadata }: KubeObject): string {
+  return `${metadata.namespace}/${metadata.labels[CLUSTER_LABEL] ?? ''}`;
 }
 
 function lockedKeyOf({ metadata: { namespace, name } }: Lease): string | undefined {

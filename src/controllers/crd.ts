@@ -8,9 +8,14 @@ import {
   PodSetStatus,
   PoolResource,
   PoolStatus,
+  TopicResource,
+  TopicStatus,
+  UserResource,
+  UserStatus,
 } from '../clients/kube/apis/pawl-v1alpha1.ts';
 import type { Kind } from '../clients/kube/scheme.ts';
 import { KafkaDocument, PoolDocument } from '../kafka/declared/schema.ts';
+import { TopicDocument, UserDocument } from '../kafka/entities/schema.ts';
 
 type Json = z.core.JSONSchema.JSONSchema;
 
@@ -31,6 +36,7 @@ export function podSetCrd() {
 /** Their short names differ from Strimzi's. Of the two kinds called Kafka, kubectl takes the one whose group sorts first. */
 export function resourceCrds() {
   const state = [column('Ready', `${READY}.status`), column('Reason', `${READY}.reason`)];
+  const cluster = column('Cluster', '.metadata.labels.strimzi\\.io/cluster');
   const schemaOf = (spec: z.ZodType, status: z.ZodType) => ({
     type: 'object',
     properties: {
@@ -51,6 +57,18 @@ export function resourceCrds() {
       [...state, column('Nodes', '.status.replicas', 'integer')],
       schemaOf(PoolDocument.shape.spec, PoolStatus),
       ['pknp'],
+    ),
+    crdOf(
+      TopicResource,
+      [cluster, ...state, column('Topic', '.status.topicName')],
+      schemaOf(TopicDocument.shape.spec, TopicStatus),
+      ['pkt'],
+    ),
+    crdOf(
+      UserResource,
+      [cluster, ...state, column('Secret', '.status.secret')],
+      schemaOf(UserDocument.shape.spec, UserStatus),
+      ['pku'],
     ),
   ];
 }

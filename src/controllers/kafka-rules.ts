@@ -1,4 +1,5 @@
 // When a Kafka resource needs an apply, and what its conditions are.
+import { isDeepStrictEqual } from 'node:util';
 import type { OperationStatus, ResourceCondition } from '../clients/kube/apis/pawl-v1alpha1.ts';
 import { withFields } from '../kafka/declared/operations.ts';
 import type { Desired } from '../kafka/declared/resources.ts';
@@ -152,6 +153,11 @@ export function conditionsOf(
   });
 }
 
-function pascalCase(type: string): string {
+/** A field that is undefined is not stored. */
+export function isSameStatus(wanted: object, stored: object): boolean {
+  return isDeepStrictEqual(JSON.parse(JSON.stringify(wanted)), JSON.parse(JSON.stringify(stored)));
+}
+
+export function pascalCase(type: string): string {
   return type.toLowerCase().replace(/(?:^|_)(.)/g, (_, letter: string) => letter.toUpperCase());
 }

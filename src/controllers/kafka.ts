@@ -1,6 +1,5 @@
 // Writes the status of a Kafka resource and of its pools. It waits for neither Temporal nor Kafka, so an edit shows at once.
 // An operation is named in the status before it is started, and so a leader that dies in between starts no second one.
-import { isDeepStrictEqual } from 'node:util';
 import {
   KafkaResource,
   type KafkaStatus,
@@ -8,8 +7,9 @@ import {
   PoolResource,
 } from '../clients/kube/apis/pawl-v1alpha1.ts';
 import { isTerminating } from '../clients/kube/status.ts';
+import { listenerStatusOf } from '../kafka/declared/addresses.ts';
 import { CLUSTER_LABEL, parseDeclaration } from '../kafka/declared/declaration.ts';
-import { bootstrapOf, LABELS } from '../kafka/declared/names.ts';
+import { LABELS } from '../kafka/declared/names.ts';
 import { type Desired, desiredOf, isPaused, retryOf } from '../kafka/declared/resources.ts';
 import type { Declaration } from '../kafka/declared/schema.ts';
 import { downReason, isOutdated } from '../kafka/members.ts';
@@ -23,6 +23,7 @@ import { type Notice, publish } from './events.ts';
 import {
   conditionsOf,
   type Facts,
+  isSameStatus,
   needsApproval,
   nextApply,
   patienceEndMs,
@@ -106,7 +107,7 @@ export class KafkaReconciler {
       operation,
       superseded,
     };
-    if (!isSame(status, kafka.status)) {
+    if (!isSameStatus(status, kafka.status)) {
       const { kube, namespace } = caches.placeOf(key);
       await kube.resource(KafkaResource, namespace).updateStatus({ ...kafka, status });
       for (const notice of noticesOf(kafka.status, status, verdict, caches.lockHolderOf(key) !== undefined))
@@ -162,17 +163,17 @@ export class KafkaReconciler {
     };
   }
 
-  #appliedFields(key: string, { name, kafka, pools }: Declaration, id: string): Partial<KafkaStatus> {
+  #appliedFields(key: string, { kafka, pools }: Declaration, id: string): Partial<KafkaStatus> {
     const result = this.#parts.applies.seen(key, id)?.result as ApplyKafkaResult | undefined;
-    const host = bootstrapOf(name, this.#parts.caches.placeOf(key).namespace);
+    const found = this.#parts.upkeep.findingsOf(key)?.listeners;
+    const listeners =
+      found?.after === id
+        ? found.statuses
+        : result?.bootstrap.map((servers, at) => listenerStatusOf(kafka.spec.kafka.listeners[at]?.name ?? '', servers));
     return {
       kafkaVersion: kafka.spec.kafka.version,
       ...(result && { kafkaMetadataVersion: result.metadataVersion }),
-      listeners: kafka.spec.kafka.listeners.map((listener) => ({
-        name: listener.name,
-        addresses: [{ host, port: listener.port }],
-        bootstrapServers: `${host}:${listener.port}`,
-      })),
+      ...(listeners && { listeners }),
       kafkaNodePools: pools.map(({ metadata }) => ({ name: metadata.name })),
     };
   }
@@ -204,7 +205,8 @@ export class KafkaReconciler {
         : pool.status.nodeIds;
       const conditions = conditionsOf(verdict, generation, pool.status.conditions, Date.now());
       const status = { observedGeneration: generation, conditions, replicas: nodeIds.length, nodeIds };
-      if (!isSame(status, pool.status)) await kube.resource(PoolResource, namespace).updateStatus({ ...pool, status });
+      if (!isSameStatus(status, pool.status))
+        await kube.resource(PoolResource, namespace).updateStatus({ ...pool, status });
     }
   }
 }
@@ -251,9 +253,4 @@ function noticesOf(
       !isLocked && { type: reason === 'Paused' ? 'Normal' : 'Warning', reason, message },
   ];
   return notices.filter((notice) => typeof notice === 'object');
-}
-
-/** A field that is undefined is not stored. */
-function isSame(wanted: object, stored: object): boolean {
-  return isDeepStrictEqual(JSON.parse(JSON.stringify(wanted)), JSON.parse(JSON.stringify(stored)));
 }

@@ -1,15 +1,18 @@
 // The leader's controllers, and which change wakes which.
 import type { Logger } from 'pino';
 import type { Clientset } from '../clients/kube/clientset.ts';
+import { keyOf } from '../clients/kube/informer.ts';
 import type { KubeObject } from '../clients/kube/meta.ts';
 import { Applies } from './applies.ts';
 import { BudgetKeeper } from './budget.ts';
 import { Caches } from './caches.ts';
 import { Complaints } from './complaints.ts';
 import { Deletions } from './deletions.ts';
+import { EntityReconciler } from './entities.ts';
 import { KafkaReconciler } from './kafka.ts';
 import { type Installation, Operations } from './operations.ts';
 import { WorkQueue } from './queue.ts';
+import { Spared } from './spared.ts';
 import { Upkeep } from './upkeep.ts';
 
 export interface Report {
@@ -24,7 +27,8 @@ export class Manager {
   readonly #caches: Caches;
   readonly #budgets: BudgetKeeper;
   readonly #deletions: Deletions;
-  readonly #queues: Readonly<Record<'status' | 'applies' | 'budgets' | 'upkeep', WorkQueue>>;
+  readonly #spared = new Spared();
+  readonly #queues: Readonly<Record<'status' | 'applies' | 'budgets' | 'upkeep' | 'entities', WorkQueue>>;
 
   /** `slow` has a rate limit of its own, so that looking at every cluster in turn holds up no status and no pod. */
   constructor(
@@ -60,6 +64,7 @@ export class Manager {
       // A frozen node holds a look up for seconds, and must not hold up those at other clusters.
       budgets: queue('keep the disruption budget', budgets, 100),
       upkeep: queue('take care', upkeep, 2),
+      entities: queue('keep the topics and users', new EntityReconciler(caches, this.#spared, signal), 4),
     };
   }
 
@@ -84,8 +89,15 @@ export class Manager {
   }
 
   #wake(key: string, object: KubeObject, before: KubeObject | undefined): void {
-    const { applies, budgets, upkeep } = this.#queues;
+    const { applies, budgets, upkeep, entities } = this.#queues;
     const { kind, metadata } = object;
+    if (kind === 'KafkaTopic' || kind === 'KafkaUser') {
+      this.#spared.saw(key, object);
+      const isGone = !(kind === 'KafkaTopic' ? this.#caches.topics : this.#caches.users).get(keyOf(object));
+      // The status that a pass has written must not bring another.
+      if (isGone || !before || intentOf(before) !== intentOf(object)) entities.add(key);
+      return;
+    }
     if (kind === 'Lease') this.#budgets.forget(key);
     this.#refresh(key);
     if (kind === 'Kafka' || kind === 'KafkaNodePool') applies.add(key);
@@ -98,9 +110,16 @@ export class Manager {
       Lease: () => true,
     };
     if (isDue[kind]?.()) upkeep.add(key);
+    if (kind === 'PodSet' ? isDue.PodSet?.() : kind === 'Lease' && !this.#caches.lockHolderOf(key)) entities.add(key);
   }
 
   #refresh(key: string): void {
     if (this.#caches.kafkas.get(key) ?? this.#caches.pools.having(key)[0]) this.#queues.status.add(key);
   }
+}
+
+function intentOf({
+  metadata: { uid, generation, labels, annotations, finalizers, deletionTimestamp },
+}: KubeObject): string {
+  return JSON.stringify([uid, generation, labels, annotations, finalizers, deletionTimestamp]);
 }

@@ -3,10 +3,11 @@ import type { Pod } from '../clients/kube/apis/core-v1.ts';
 import type { PodManifest, PodSet } from '../clients/kube/apis/pawl-v1alpha1.ts';
 import { POD_SET_LABEL, REVISION } from '../clients/kube/meta.ts';
 import { isOwnedBy, isReady, isTerminating } from '../clients/kube/status.ts';
+import { lacksAnswers } from '../kafka/declared/machine.ts';
 
 export type Chore =
   | { readonly verb: 'create'; readonly manifest: PodManifest }
-  | { readonly verb: 'delete' | 'adopt'; readonly pod: Pod };
+  | { readonly verb: 'delete' | 'adopt' | 'locate'; readonly pod: Pod };
 
 /** `pods` are those with the set's label. */
 export function choresOf(set: PodSet, pods: readonly Pod[]): Chore[] {
@@ -22,7 +23,8 @@ export function choresOf(set: PodSet, pods: readonly Pod[]): Chore[] {
     if (isTerminating(pod) || !(isFree || isOwnedBy(pod, set))) return [];
     if (!wanted.has(pod.metadata.name)) return isSelected(pod) ? [{ verb: 'delete', pod }] : [];
     if (pod.status.phase === 'Failed' || pod.status.phase === 'Succeeded') return [{ verb: 'delete', pod }];
-    return isFree ? [{ verb: 'adopt', pod }] : [];
+    if (isFree) return [{ verb: 'adopt', pod }];
+    return pod.spec.nodeName && lacksAnswers(pod) ? [{ verb: 'locate', pod }] : [];
   };
   return [
     ...set.spec.pods.flatMap((manifest): Chore[] =>

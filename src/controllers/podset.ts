@@ -1,13 +1,14 @@
 // Keeps the pods of PodSets in being. Two may run at once without harm: names and UIDs guard every write.
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
-import { Pod } from '../clients/kube/apis/core-v1.ts';
+import { Node, Pod } from '../clients/kube/apis/core-v1.ts';
 import { PodSet } from '../clients/kube/apis/pawl-v1alpha1.ts';
 import type { Clientset } from '../clients/kube/clientset.ts';
 import { Informer, keyOf } from '../clients/kube/informer.ts';
 import { type KubeObject, POD_SET_LABEL } from '../clients/kube/meta.ts';
 import { hasStatus } from '../clients/kube/rest.ts';
 import { literalsInPods } from '../kafka/declared/literals.ts';
+import { answersOf, questionsOf } from '../kafka/declared/machine.ts';
 import { LABELS } from '../kafka/declared/names.ts';
 import { messageOf } from '../operations/failure.ts';
 import { closeBudget } from '../services/kafka/budget.ts';
@@ -109,12 +110,24 @@ export class PodSetController {
       .catch(() => undefined);
   }
 
+  /** The pod's container waits for this. */
+  async #locate(pod: Pod): Promise<void> {
+    const { namespace, name, uid } = pod.metadata;
+    const machine = await this.#kube()
+      .resource(Node)
+      .get(pod.spec.nodeName ?? '');
+    if (!machine) throw new Error(`the Node ${pod.spec.nodeName} of ${name} does not exist`);
+    const annotations = answersOf(questionsOf(pod), machine);
+    await this.#kube().resource(Pod, namespace).patch(name, { metadata: { uid, annotations } });
+  }
+
   async #do(set: PodSet, chore: Chore): Promise<void> {
     const pods = this.#kube().resource(Pod, set.metadata.namespace);
     const { name } = (chore.verb === 'create' ? chore.manifest : chore.pod).metadata;
     try {
       if (chore.verb === 'create') await pods.create(podFrom(set, chore.manifest));
       else if (chore.verb === 'delete') await pods.delete(name, { preconditions: { uid: chore.pod.metadata.uid } });
+      else if (chore.verb === 'locate') await this.#locate(chore.pod);
       else await pods.patch(name, { metadata: { uid: chore.pod.metadata.uid, ownerReferences: ownerReferences(set) } });
       this.#log.info({ podSet: keyOf(set), pod: name }, `${chore.verb} a pod of a PodSet`);
     } catch (error) {

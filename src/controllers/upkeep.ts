@@ -3,6 +3,7 @@ import type { Logger } from 'pino';
 import type { PersistentVolumeClaim } from '../clients/kube/apis/core-v1.ts';
 import type { KafkaResource } from '../clients/kube/apis/pawl-v1alpha1.ts';
 import type { KubeObject } from '../clients/kube/meta.ts';
+import { isAssigned, type ListenerStatus, listenerStatuses } from '../kafka/declared/addresses.ts';
 import { parseDeclaration } from '../kafka/declared/declaration.ts';
 import { driftOf } from '../kafka/declared/drift.ts';
 import { deviationsOf } from '../kafka/declared/in-force.ts';
@@ -13,7 +14,9 @@ import { wantedOptions } from '../kafka/declared/options.ts';
 import { desiredOf, isReprieved } from '../kafka/declared/resources.ts';
 import { formatList } from '../kafka/format-list.ts';
 import { describeFailure, messageOf, PawlError } from '../operations/failure.ts';
+import { readFiles } from '../services/kafka/config-maps.ts';
 import { ledgerAmong, ledgerIn, readClaims, readInventory, readLedger } from '../services/kafka/inventory.ts';
+import { correctAnswers } from '../services/kafka/machines.ts';
 import { readConfigured } from '../services/kafka/options.ts';
 import { keepClaim, retainVolumes } from '../services/kafka/volumes.ts';
 import type { BudgetKeeper } from './budget.ts';
@@ -29,6 +32,8 @@ const LONG_OPERATION_MS = 600_000;
 export interface Findings {
   /** What differs from the resources since the operation with this id has applied them. */
   readonly drift?: { readonly after: string; readonly message: string };
+  /** Where clients begin since the operation with this id. A node port's addresses follow the pods. */
+  readonly listeners?: { readonly after: string; readonly statuses: ListenerStatus[] };
   readonly clusterId?: string;
   readonly certificateEndMs?: number;
   readonly areCertificatesAtRest?: boolean;
@@ -108,6 +113,10 @@ export class Upkeep {
         if (isRunning) await retainVolumes(place, others, ledger, async () => this.#expectUnlocked(key));
       });
       if (isRunning)
+        await attempt('Unchecked', "compare the brokers' addresses and racks with their Nodes", () =>
+          correctAnswers(place, ofKind('Pod', present)),
+        );
+      if (isRunning)
         renewal = await attempt('RenewalFailed', 'renew the certificates', () =>
           renewIfDue(caches, operations, subject),
         );
@@ -115,8 +124,11 @@ export class Upkeep {
         deletions.reconcile(subject, kafka),
       );
     } else deletions.forget(key);
+    const applied = kafka?.status.operation?.state === 'SUCCEEDED' ? kafka.status.operation : undefined;
+    const statuses = ledger?.upkeep && listenerStatuses({ ...place, cluster }, ledger.upkeep, ofKind('Pod', present));
     this.#note(key, kafka ?? map, {
       drift,
+      listeners: applied && statuses?.every(isAssigned) ? { after: applied.id, statuses } : undefined,
       clusterId: ledger?.clusterId,
       certificateEndMs: renewal?.endMs,
       areCertificatesAtRest: renewal?.isAtRest,
@@ -166,7 +178,8 @@ export class Upkeep {
     if (operation?.state !== 'SUCCEEDED' || operation.desiredState !== desired.digest || 'problem' in desired)
       return undefined;
     const declaration = parseDeclaration(desired.documents);
-    const drift = driftOf(declaration, kafka.metadata.namespace ?? '', ledger, present);
+    const files = await readFiles(caches.slowPlaceOf(key), declaration);
+    const drift = driftOf(declaration, kafka.metadata.namespace ?? '', ledger, present, files);
     if (ledger && ledger.resource?.uid !== kafka.metadata.uid)
       drift.push('the cluster no longer belongs to this resource');
     if (drift.length === 0) {

@@ -1,8 +1,12 @@
 import * as z from 'zod';
-import { formatDeclaration, parseDeclaration, declarationOf, secretsNamedIn } from '../kafka/declared/declaration.ts';
+import { secretsNamedIn } from '../kafka/declared/declaration.ts';
 import { BadDeclaration, documentsIn, MAX_FILE_BYTES } from '../kafka/declared/documents.ts';
 import { literalsIn } from '../kafka/declared/literals.ts';
+import { metricsImageOf } from '../kafka/declared/metrics.ts';
 import type { Declaration } from '../kafka/declared/schema.ts';
+import { formatManifest, manifestOf, parseManifest, passwordSecretsOf } from '../kafka/entities/manifest.ts';
+import { textsIn } from '../yaml/secrets.ts';
+import { changes, describeChange } from './changes.ts';
 import { flag } from './command.ts';
 import { messageOf, PawlError } from './failure.ts';
 import { defineKind, given } from './kind.ts';
@@ -10,17 +14,25 @@ import { section } from './lines.ts';
 import { paceFields, PACE_FLAGS, paceFieldsIn } from './pace.ts';
 import { nameOfFile, readStart } from './read-file.ts';
 import { commonFields, parseInput } from './request.ts';
-import { describeRoll, outlineRoll, rollKafkaPlan } from './roll-kafka.ts';
+import {
+  CONNECTION_FLAGS,
+  connectionFields,
+  connectionFieldsIn,
+  describeRoll,
+  outlineRoll,
+  rollKafkaPlan,
+  secretsOfConnection,
+} from './roll-kafka.ts';
 
 const declaredFields = z.object({ ...commonFields({ timeout: '0' }), ...paceFields });
 
 /** Checked before an operation exists, so that a password in them never reaches history. */
 const documents = z.string({ error: 'is required' }).transform((text, context) => {
   try {
-    const declaration = parseDeclaration(text);
-    const problem = problemInOperations(declaration);
+    const manifest = parseManifest(text);
+    const problem = manifest.declaration && problemInOperations(manifest.declaration);
     if (problem) throw new BadDeclaration(problem);
-    return formatDeclaration(declaration);
+    return formatManifest(manifest);
   } catch (error) {
     if (!(error instanceof BadDeclaration)) throw error;
     // With the text as its input, the error would quote it.
@@ -38,11 +50,20 @@ export const applyKafkaRequest = z
       .regex(/^\S{1,1000}$/, 'must be an image reference')
       .optional(),
     ...paceFields,
+    ...connectionFields,
   })
   .check((context) => {
     if (context.issues.length > 0) return;
     const request = context.value;
-    const { namespace } = parseDeclaration(request.documents);
+    const { namespace, declaration } = parseManifest(request.documents);
+    const useless = declaration ? (Object.keys(connectionFields) as (keyof typeof request)[]) : (['image'] as const);
+    for (const field of useless.filter((each) => request[each] !== undefined))
+      context.issues.push({
+        code: 'custom',
+        path: field.endsWith('Credentials') ? [field, ...Object.keys(request[field] ?? {}).slice(0, 1)] : [field],
+        message: `is only for ${declaration ? 'topics and users that come without their cluster' : "a cluster's own documents"}`,
+        input: {},
+      });
     request.namespace ??= namespace;
     if (namespace !== undefined && request.namespace !== namespace)
       context.issues.push({
@@ -54,11 +75,11 @@ export const applyKafkaRequest = z
   });
 
 const texts = z.array(z.string());
-const changes = z.array(z.object({ action: z.string(), object: z.string(), detail: z.string() }));
 
 export const applyKafkaPlan = z.object({
   name: z.string(),
   changes,
+  moreChanges: z.int().optional(),
   newPods: texts,
   liveOptions: texts,
   reloads: texts.optional(),
@@ -72,6 +93,7 @@ export const applyKafkaPlan = z.object({
 export const applyKafkaResult = z.object({
   name: z.string(),
   changes,
+  moreChanges: z.int().optional(),
   liveOptions: texts,
   reloaded: texts.optional(),
   restarted: texts,
@@ -90,17 +112,24 @@ export const applyKafka = defineKind({
   plan: applyKafkaPlan,
   result: applyKafkaResult,
   role: 'pawl-kafka-apply',
-  defaultsOf: ({ documents }) => parseDeclaration(documents).kafka.spec.operations,
-  target: ({ documents }) => parseDeclaration(documents).name,
-  reach({ documents, image }) {
-    const declaration = parseDeclaration(documents);
-    return { secrets: secretsNamedIn(declaration), podImages: given(image ?? declaration.kafka.spec.kafka.image) };
+  defaultsOf: ({ documents }) => parseManifest(documents).declaration?.kafka.spec.operations,
+  target: ({ documents }) => parseManifest(documents).name,
+  reach(request) {
+    const { declaration, users } = parseManifest(request.documents);
+    if (!declaration) return { secrets: [...secretsOfConnection(request), ...passwordSecretsOf(users)] };
+    const podImages = given(request.image ?? declaration.kafka.spec.kafka.image, metricsImageOf(declaration));
+    return { secrets: [...secretsNamedIn(declaration), ...passwordSecretsOf(users)], podImages };
   },
-  literals: ({ documents }) => literalsIn(parseDeclaration(documents)),
+  literals({ documents }) {
+    const { declaration, users } = parseManifest(documents);
+    return [
+      ...new Set([...(declaration ? literalsIn(declaration) : []), ...textsIn(users.map(({ spec }) => spec.template))]),
+    ];
+  },
 
   command: {
     words: ['kafka', 'apply'],
-    description: 'create or change a Kafka cluster from Kafka and KafkaNodePool documents',
+    description: 'create or change a Kafka cluster, its topics or its users, from their documents',
     flags: [
       {
         ...flag('-f, --filename <file>', 'the documents, or - for standard input; may be repeated', 'repeated'),
@@ -108,15 +137,26 @@ export const applyKafka = defineKind({
       },
       flag('--image <image>', 'in place of spec.kafka.image (default: apache/kafka at the declared version)'),
       ...PACE_FLAGS,
+      ...CONNECTION_FLAGS,
     ],
     defaultTimeout: 'none',
-    examples: ['-f kafka.yaml -n streaming --dry-run', '-f kafka.yaml -f pools.yaml -n streaming'],
+    examples: [
+      '-f kafka.yaml -n streaming --dry-run',
+      '-f kafka.yaml -f pools.yaml -n streaming',
+      '-f topics.yaml --sasl-secret kafka-admin',
+    ],
   },
   async fieldsOf(command) {
     const files = command.flags.filename as string[];
+    const { fields, names } = connectionFieldsIn(command);
     return {
-      fields: { documents: await readDocuments(files), image: command.flags.image, ...paceFieldsIn(command) },
-      names: { documents: files.map(nameOfFile).join(' and ') },
+      fields: {
+        documents: await readDocuments(files),
+        image: command.flags.image,
+        ...paceFieldsIn(command),
+        ...fields,
+      },
+      names: { ...names, documents: files.map(nameOfFile).join(' and ') },
     };
   },
 
@@ -153,11 +193,11 @@ async function readDocuments(files: readonly string[]): Promise<string> {
   try {
     const documents = [];
     for (const file of files) documents.push(documentsIn(nameOfFile(file), await readStart(file, MAX_FILE_BYTES)));
-    return formatDeclaration(declarationOf(documents.flat()));
+    return formatManifest(manifestOf(documents.flat()));
   } catch (error) {
     if (!(error instanceof BadDeclaration)) throw error;
     throw new PawlError('INVALID_REQUEST', `the documents cannot be applied: ${error.message}`, {
-      nextStep: "Correct them; pawl's docs/kafka-documents.md lists the fields",
+      nextStep: "Correct them; pawl's docs/kafka-documents.md and docs/kafka-topics-users.md list the fields",
     });
   }
 }
@@ -165,6 +205,8 @@ async function readDocuments(files: readonly string[]): Promise<string> {
 function describeApplyPlan({
   name,
   changes,
+  moreChanges,
+  bootstrap,
   newPods,
   liveOptions,
   reloads = [],
@@ -174,13 +216,13 @@ function describeApplyPlan({
 }: ApplyKafkaPlan): string[] {
   return [
     ...(changes.length > 0
-      ? section(`Would change these objects of ${name}:`, changes.map(describeChange))
+      ? section(`Would change these objects of ${name}:`, describeChanges(changes, moreChanges))
       : [`Would change no object of ${name}`]),
     ...(newPods.length > 0 ? [`Would start: ${newPods.join(', ')}`] : []),
     ...(liveOptions.length > 0 ? [`Would change without a restart: ${liveOptions.join(', ')}`] : []),
     ...(reloads.length > 0 ? [`Would reload certificates without a restart: ${reloads.join(', ')}`] : []),
     ...overrides.map((override) => `Would undo the override ${override}`),
-    ...describeRoll(roll),
+    ...(bootstrap.length > 0 ? describeRoll(roll) : []),
     ...(raisesMetadataTo
       ? [`Would then raise the metadata version to ${raisesMetadataTo}, which cannot be undone`]
       : []),
@@ -190,6 +232,7 @@ function describeApplyPlan({
 function describeApplyResult({
   name,
   changes,
+  moreChanges,
   liveOptions,
   reloaded = [],
   restarted,
@@ -199,14 +242,18 @@ function describeApplyResult({
 }: ApplyKafkaResult): string[] {
   return [
     ...warnings.map((warning) => `Warning: ${warning}`),
-    ...(changes.length > 0 ? section('Changed:', changes.map(describeChange)) : ['Changed no object']),
+    ...(changes.length > 0 ? section('Changed:', describeChanges(changes, moreChanges)) : ['Changed no object']),
     ...(liveOptions.length > 0 ? [`Changed without a restart: ${liveOptions.join(', ')}`] : []),
     ...(reloaded.length > 0 ? [`Reloaded certificates without a restart: ${reloaded.join(', ')}`] : []),
-    `Restarted ${restarted.join(', ') || 'no pod'}`,
-    `Kafka cluster ${name} is ready at ${bootstrap.join(' and ')}${metadataVersion ? `, with metadata version ${metadataVersion}` : ''}`,
+    ...(bootstrap.length > 0
+      ? [
+          `Restarted ${restarted.join(', ') || 'no pod'}`,
+          `Kafka cluster ${name} is ready at ${bootstrap.join(' and ')}${metadataVersion ? `, with metadata version ${metadataVersion}` : ''}`,
+        ]
+      : [`The topics and users of ${name} are as declared`]),
   ];
 }
 
-function describeChange({ action, object, detail }: ApplyKafkaPlan['changes'][number]): string {
-  return `${action} ${object}${detail && `: ${detail}`}`;
+function describeChanges(shown: ApplyKafkaPlan['changes'], more = 0): string[] {
+  return [...shown.map(describeChange), ...(more > 0 ? [`and ${more} more`] : [])];
 }

@@ -43,6 +43,7 @@ type OlmReason =
 type PodReason = 'CrashLoop' | 'ImagePull' | 'PodFailing' | 'PodMissing' | 'PodRefused' | 'PodUnready';
 
 type KafkaReason =
+  | 'AwaitingAddress'
   | 'Casualty'
   | 'CertificateExpired'
   | 'CertificateExpiring'

@@ -1,5 +1,6 @@
 // The secret that an installation's servers and workers share. Temporal never sees it.
 import { createCipheriv, createDecipheriv, createHmac, timingSafeEqual } from 'node:crypto';
+import { deflateRawSync, inflateRawSync } from 'node:zlib';
 import * as z from 'zod';
 import { PawlError } from './failure.ts';
 import type { OperationContext } from './progress.ts';
@@ -18,7 +19,9 @@ type Place = Pick<OperationContext, 'context' | 'namespace'>;
 
 /** The names under which the text of a user's documents travels in requests, steps' arguments and plans. */
 const DOCUMENT_FIELDS = new Set(['documents', 'subscriptionConfig', 'config', 'manifests']);
-const ENCRYPTED = /^encrypted:([\w-]{38,})$/;
+const ENCRYPTED = /^encrypted(-deflated)?:([\w-]{38,})$/;
+/** History holds a copy for many of an operation's steps, so a longer text is compressed. */
+const MAX_PLAIN_LENGTH = 256 << 10;
 const [IV_BYTES, TAG_BYTES] = [12, 16];
 
 export class Key {
@@ -53,24 +56,26 @@ export class Key {
   /** Equal documents give equal text, so that fingerprints and digests can compare them. */
   encrypt<T>(value: T, { context, namespace }: Place): T {
     return mapDocuments(value, (text) => {
-      const iv = this.sign('iv', context, namespace, text).subarray(0, IV_BYTES);
+      const plain = packed(text);
+      const iv = this.sign('iv', context, namespace, plain).subarray(0, IV_BYTES);
       const cipher = createCipheriv('aes-256-gcm', this.sign('encryption', context, namespace), iv);
-      const bytes = Buffer.concat([iv, cipher.update(text), cipher.final(), cipher.getAuthTag()]);
-      return `encrypted:${bytes.toString('base64url')}`;
+      const bytes = Buffer.concat([iv, cipher.update(plain), cipher.final(), cipher.getAuthTag()]);
+      return `encrypted${text.length > MAX_PLAIN_LENGTH ? '-deflated' : ''}:${bytes.toString('base64url')}`;
     });
   }
 
   /** Text that a history of format 1 holds in clear is left as it is. */
   decrypt<T>(value: T, { context, namespace }: Place): T {
     return mapDocuments(value, (text) => {
-      const encoded = ENCRYPTED.exec(text)?.[1];
+      const [, isDeflated, encoded] = ENCRYPTED.exec(text) ?? [];
       if (encoded === undefined) return text;
       const bytes = Buffer.from(encoded, 'base64url');
       const secret = this.sign('encryption', context, namespace);
       const cipher = createDecipheriv('aes-256-gcm', secret, bytes.subarray(0, IV_BYTES));
       try {
         cipher.setAuthTag(bytes.subarray(-TAG_BYTES));
-        return Buffer.concat([cipher.update(bytes.subarray(IV_BYTES, -TAG_BYTES)), cipher.final()]).toString();
+        const plain = Buffer.concat([cipher.update(bytes.subarray(IV_BYTES, -TAG_BYTES)), cipher.final()]);
+        return (isDeflated ? inflateRawSync(plain) : plain).toString();
       } catch {
         throw new PawlError('FORBIDDEN', "the request's documents were encrypted with another key than this one", {
           nextStep: 'Start a new operation, or delete the schedule and create it again',
@@ -87,6 +92,15 @@ export class Key {
       return value;
     }
   }
+}
+
+/** About as many bytes as the value has in history, before its documents are encoded. */
+export function storedSizeOf(value: object): number {
+  return Buffer.byteLength(JSON.stringify(mapDocuments(value, (text) => 'x'.repeat(packed(text).length))));
+}
+
+function packed(text: string): Buffer {
+  return text.length > MAX_PLAIN_LENGTH ? deflateRawSync(text) : Buffer.from(text);
 }
 
 function mapDocuments<T>(value: T, change: (text: string) => string): T {

@@ -2,6 +2,8 @@
 export { applyKafka } from './apply-kafka.ts';
 export { cleanup } from './cleanup.ts';
 export { deleteKafka } from './delete-kafka.ts';
+export { deleteTopic } from './delete-topic.ts';
+export { deleteUser } from './delete-user.ts';
 export { renewKafka } from './renew-kafka.ts';
 export { replaceCa } from './replace-ca.ts';
 export { rollKafka } from './roll-kafka.ts';

@@ -13,6 +13,7 @@ export const replaceCaRequest = z.object({
   ...commonFields({ timeout: '0' }),
   name: objectName.max(63, 'is too long for a cluster'),
   noWaitForClients: z.boolean().default(false),
+  clients: z.boolean().default(false),
   ...pace,
 });
 
@@ -21,6 +22,7 @@ export const replaceCaPlan = z.object({
   name: z.string(),
   phases: texts,
   isOwnCa: z.boolean(),
+  clients: z.boolean().optional(),
   roll: rollKafkaPlan,
   warnings: texts,
 });
@@ -28,6 +30,7 @@ export const replaceCaResult = z.object({
   name: z.string(),
   restarted: texts,
   endTime: z.string().optional(),
+  clients: z.boolean().optional(),
   warnings: texts,
 });
 
@@ -39,6 +42,12 @@ const PHASES: Readonly<Record<string, string>> = {
   trust: 'trust the old CA and the new one',
   sign: 'show certificates of the new CA, which clients must trust by then',
   drop: 'trust only the new CA',
+};
+
+const CLIENTS_PHASES: Readonly<Record<string, string>> = {
+  trust: 'restart the brokers to trust the old clients CA and the new one',
+  sign: "write certificates of the new CA into the users' Secrets",
+  drop: 'restart the brokers to trust only the new CA, whose certificates clients must show by then',
 };
 
 export const replaceCa = defineKind({
@@ -53,7 +62,8 @@ export const replaceCa = defineKind({
     description: "replace the key of a declared cluster's CA, in three rolls",
     argument: ['<name>', 'the name in its Kafka document'],
     flags: [
-      flag('--no-wait-for-clients', 'do not stop for approval before clients must trust the new CA'),
+      flag('--clients', "replace the clients CA and every user's certificate instead, in two rolls"),
+      flag('--no-wait-for-clients', 'do not stop for approval before clients need the new CA'),
       ...PACE_FLAGS.filter(({ syntax }) => !syntax.startsWith('--skip')),
     ],
     defaultTimeout: 'none',
@@ -62,6 +72,7 @@ export const replaceCa = defineKind({
   fieldsOf: (command) => ({
     fields: {
       name: command.args[0],
+      clients: command.flags.clients,
       noWaitForClients: command.flags.waitForClients === false || undefined,
       ...paceFieldsIn(command),
     },
@@ -70,17 +81,17 @@ export const replaceCa = defineKind({
   failurePrefix: "Failed to replace Kafka's CA",
   describePlan: (plan) => [
     ...section(
-      `Would ${moveOf(plan)}, and restart every node to:`,
-      plan.phases.map((phase) => PHASES[phase] ?? phase),
+      `Would ${moveOf(plan)}${plan.clients ? '' : ', and restart every node to'}:`,
+      plan.phases.map((phase) => (plan.clients ? CLIENTS_PHASES : PHASES)[phase] ?? phase),
     ),
     'Each time in this order:',
     ...describeRestarts(plan.roll),
     ...describeBlockers(plan.roll),
   ],
-  describeResult: ({ name, restarted, endTime, warnings }) => [
+  describeResult: ({ name, restarted, endTime, clients, warnings }) => [
     ...warnings.map((warning) => `Warning: ${warning}`),
     `Restarted ${restarted.join(', ') || 'no pod'}`,
-    `Kafka cluster ${name} trusts only its new CA${endTime ? `, and its certificates last until ${endTime}` : ''}`,
+    `Kafka cluster ${name} trusts only its new ${clients ? 'clients ' : ''}CA${endTime ? `, and its certificates last until ${endTime}` : ''}`,
   ],
 });
 
@@ -88,10 +99,14 @@ export function outlineReplacement(plan: ReplaceCaPlan): string[] {
   const pods = plan.roll.pods.length;
   return [
     moveOf(plan),
-    ...plan.phases.map((phase) => `restart ${pods} ${pods === 1 ? 'pod' : 'pods'} to ${PHASES[phase]}`),
+    ...plan.phases.map((phase) =>
+      plan.clients
+        ? (CLIENTS_PHASES[phase] ?? phase)
+        : `restart ${pods} ${pods === 1 ? 'pod' : 'pods'} to ${PHASES[phase]}`,
+    ),
   ];
 }
 
-function moveOf({ name, isOwnCa }: ReplaceCaPlan): string {
-  return `move ${name} to ${isOwnCa ? `the CA in the Secret ${name}-cluster-ca` : 'a CA with a new key'}`;
+function moveOf({ name, isOwnCa, clients }: ReplaceCaPlan): string {
+  return `move ${clients ? 'the users of ' : ''}${name} to ${isOwnCa ? `the CA in the Secret ${name}-${clients ? 'clients' : 'cluster'}-ca` : 'a CA with a new key'}`;
 }

@@ -15,6 +15,15 @@ import { between, PACE_FLAGS, paceFields, paceFieldsIn } from './pace.ts';
 import { commonFields, objectName } from './request.ts';
 
 const port = between(1, 65_535, 'must be a port number').optional();
+/** The fields that say how to connect to a cluster. */
+export const connectionFields = {
+  port,
+  controllerPort: port,
+  container: objectName.optional(),
+  brokerCredentials: credentials.optional(),
+  controllerCredentials: credentials.optional(),
+};
+
 /** The fields that say which cluster is meant, and how to connect to it. */
 export const clusterFields = {
   name: objectName.optional(),
@@ -23,11 +32,7 @@ export const clusterFields = {
     .string()
     .regex(/^[\w\s./=!,()-]{1,1000}$/, 'must be a label selector such as app=kafka')
     .optional(),
-  port,
-  controllerPort: port,
-  container: objectName.optional(),
-  brokerCredentials: credentials.optional(),
-  controllerCredentials: credentials.optional(),
+  ...connectionFields,
 };
 
 export const namesOneCluster = [
@@ -101,9 +106,7 @@ export const rollKafka = defineKind({
   result: rollKafkaResult,
   role: 'pawl-kafka-roll',
   target: ({ name, selector }) => name ?? selector ?? '',
-  reach: ({ brokerCredentials, controllerCredentials }) => ({
-    secrets: [brokerCredentials, controllerCredentials].flatMap(secretsNamedBy),
-  }),
+  reach: (request) => ({ secrets: secretsOfConnection(request) }),
 
   command: {
     words: ['kafka', 'roll'],
@@ -142,15 +145,25 @@ export const rollKafka = defineKind({
 
 export function clusterFieldsIn(command: Invocation): RequestFields {
   const [name, ...otherNames] = command.args;
+  const { fields, names } = connectionFieldsIn(command);
   return {
     fields: {
-      ...pick(command, 'selector', 'port', 'controllerPort', 'container'),
+      ...pick(command, 'selector'),
       name,
       otherNames: otherNames.length > 0 ? otherNames : undefined,
-      ...credentialFieldsIn(command),
+      ...fields,
     },
-    names: { name: 'NAME', otherNames: 'NAME', ...CREDENTIAL_NAMES },
+    names: { name: 'NAME', otherNames: 'NAME', ...names },
   };
+}
+
+export function connectionFieldsIn(command: Invocation): RequestFields {
+  const fields = { ...pick(command, 'port', 'controllerPort', 'container'), ...credentialFieldsIn(command) };
+  return { fields, names: CREDENTIAL_NAMES };
+}
+
+export function secretsOfConnection(request: z.output<z.ZodObject<typeof connectionFields>>): string[] {
+  return [request.brokerCredentials, request.controllerCredentials].flatMap(secretsNamedBy);
 }
 
 export function outlineRoll({ pods }: RollKafkaPlan): string[] {

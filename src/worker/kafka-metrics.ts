@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Gauge, type Registry } from 'prom-client';
 import type { Clientset } from '../clients/kube/clientset.ts';
 import { AILMENTS } from '../kafka/health.ts';
+import { LagMetrics } from './lag-metrics.ts';
 
 const MAX_AGE_MS = 10_000;
 /** A look that takes longer serves the next scrape, so that a silent node cannot make this one time out. */
@@ -15,14 +16,23 @@ export class KafkaMetrics {
   readonly #problems: Gauge;
   readonly #certificateEnds: Gauge;
   readonly #checkTime: Gauge;
+  readonly #lag: LagMetrics;
+  readonly #led: () => readonly { namespace: string; cluster: string }[];
   #look?: Promise<void>;
   #nextLookAtMs = 0;
 
-  /** Without a namespace, for all. */
-  constructor(registry: Registry, kube: () => Clientset, namespace: string | undefined) {
+  /** Without a namespace, for all. Lag is reported only of the `led` clusters, so that a sum over replicas counts it once. */
+  constructor(
+    registry: Registry,
+    kube: () => Clientset,
+    namespace: string | undefined,
+    led: () => readonly { namespace: string; cluster: string }[],
+  ) {
     const gauge = (name: string, help: string, labelNames: readonly string[]) =>
       new Gauge({ name, help, labelNames, registers: [registry] });
     this.#kube = kube;
+    this.#led = led;
+    this.#lag = new LagMetrics(registry);
     this.#namespace = namespace;
     this.#problems = gauge('pawl_kafka_problems', "A Kafka cluster's problems, by reason", [...CLUSTER, 'reason']);
     this.#certificateEnds = gauge(
@@ -59,6 +69,7 @@ export class KafkaMetrics {
         this.#problems.set({ ...labels, reason }, ailments.filter((each) => each.reason === reason).length);
       if (certificateEndMs !== undefined) this.#certificateEnds.set(labels, certificateEndMs / 1000);
     }
+    await this.#lag.refresh(kube, this.#led());
     this.#checkTime.setToCurrentTime();
   }
 }

@@ -45,6 +45,7 @@ export class Metrics implements Meter {
     registers: [this.#registry],
   });
   #kafka?: KafkaMetrics;
+  #report: () => readonly Report[] = () => [];
   /** Set once it is connected. */
   temporal: Client | undefined;
   readonly leader = new Gauge({
@@ -60,11 +61,12 @@ export class Metrics implements Meter {
   });
 
   watchKafka(kube: () => Clientset, namespace: string | undefined): void {
-    this.#kafka = new KafkaMetrics(this.#registry, kube, namespace);
+    this.#kafka = new KafkaMetrics(this.#registry, kube, namespace, () => this.#report());
   }
 
   /** Only the leader has anything to report. */
   watchDeclared(context: string | undefined, report: () => readonly Report[]): void {
+    this.#report = report;
     const gauge = (name: string, help: string, valueOf: (each: Report) => number) =>
       new Gauge({
         name,

@@ -71,21 +71,24 @@ export interface ParseOptions {
   readonly exact?: boolean;
   /** Gives every scalar as it was written. */
   readonly asText?: boolean;
+  /** For a file that holds many objects. */
+  readonly maxValues?: number;
 }
 
 /** The documents of a YAML or JSON file, without the empty ones. */
 export function parseDocuments(
   path: string,
   content: Buffer,
-  { allowance = new Allowance(), exact = false, asText = false }: ParseOptions = {},
+  { allowance = new Allowance(), exact = false, asText = false, maxValues = MAX_VALUES_IN_FILE }: ParseOptions = {},
 ): unknown[] {
   try {
     allowance.spend(0, content.length);
     if (content.length > MAX_BYTES_IN_FILE) throw new Error(FILE_TOO_LARGE);
     const text = decodeText(content);
-    const values = mostValuesIn(text);
+    const values = mostValuesIn(text, maxValues);
     allowance.spend(values, 0);
-    if (values > MAX_VALUES_IN_FILE) throw new Error(FILE_TOO_LARGE);
+    if (values > maxValues)
+      throw new Error(maxValues === MAX_VALUES_IN_FILE ? FILE_TOO_LARGE : `it has over ${maxValues} lines and values`);
     const all = loadAll(text, { schema: asText ? TEXT_SCHEMA : exact ? EXACT_SCHEMA : SCHEMA, json: !exact });
     // Aliases are shared in memory, so a tiny file can stand for gigabytes of JSON.
     if (text.includes('&') && text.includes('*')) {
@@ -117,9 +120,9 @@ function withoutQuotation(reason: string): string {
 }
 
 /** Counts the marks at which a value can begin, which is known before parsing. */
-function mostValuesIn(text: string): number {
+function mostValuesIn(text: string, limit: number): number {
   let count = 0;
-  for (const mark = /[,[{\n\r]\n?|[-?:][ \t]/g; count <= MAX_VALUES_IN_FILE && mark.test(text); ) count++;
+  for (const mark = /[,[{\n\r]\n?|[-?:][ \t]/g; count <= limit && mark.test(text); ) count++;
   return count;
 }
 

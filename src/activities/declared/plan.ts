@@ -1,46 +1,43 @@
 import { refOf } from '../../clients/kube/status.ts';
+import { listenerStatuses } from '../../kafka/declared/addresses.ts';
 import { type Change, surplusOf, type Write, writesFor } from '../../kafka/declared/difference.ts';
 import { idsWith } from '../../kafka/declared/ledger.ts';
+import { surplusListenerObjects } from '../../kafka/declared/listener-objects.ts';
 import { podSetMembers } from '../../kafka/declared/members.ts';
-import { bootstrapOf, namesOf } from '../../kafka/declared/names.ts';
+import { namesOf } from '../../kafka/declared/names.ts';
+import { nodeWarningsOf } from '../../kafka/declared/node-warnings.ts';
 import { draftsOf, formerPortsInUse } from '../../kafka/declared/objects.ts';
 import { downgradeObjection, removalObjection, wantedLevel } from '../../kafka/declared/refusals.ts';
 import { stampsOf } from '../../kafka/declared/secrets.ts';
+import { securityWarnings } from '../../kafka/declared/security.ts';
 import { metadataVersionAt } from '../../kafka/declared/versions.ts';
+import type { Manifest } from '../../kafka/entities/manifest.ts';
 import { diskAdvice } from '../../kafka/health.ts';
-import { diskTroubleOf, type Policy } from '../../kafka/snapshot.ts';
-import { type ApplyKafkaPlan, outlineApply } from '../../operations/apply-kafka.ts';
-import type { Failure } from '../../operations/failure.ts';
+import { diskTroubleOf } from '../../kafka/snapshot.ts';
+import { outlineApply } from '../../operations/apply-kafka.ts';
+import { PawlError } from '../../operations/failure.ts';
 import { abridged } from '../../operations/lines.ts';
-import type { RollKafkaRequest } from '../../operations/roll-kafka.ts';
+import { machineRefusal, withCorrectAnswers } from '../../services/kafka/machines.ts';
 import { podSetsTarget } from '../../services/kafka/target.ts';
 import { expectNamespace } from '../../services/namespace.ts';
 import { CLUSTER_WINDOWS } from '../../windows/calendar.ts';
+import { hasLeftovers, planWithCluster } from '../entities/plan.ts';
 import { expectPods } from '../kafka/plan.ts';
 import { isLed } from '../kafka/with-cluster.ts';
 import type { Step } from '../step.ts';
 import { forecast } from './forecast.ts';
+import { type ApplyPlanned, type Asked, shown } from './planned.ts';
 import { rehearse } from './rehearse.ts';
 import { windowsFor } from './renewal.ts';
 import { forecastRestarts } from './restarts.ts';
-import { type Declared, expectClaims, expectFree, refuse, type Survey, survey } from './survey.ts';
-
-/** A plan is shown, and never carried out from this list. */
-const MAX_CHANGES_SHOWN = 1000;
+import { expectClaims, expectFree, refuse, type Survey, survey } from './survey.ts';
 
 /** Finds the difference, what it would restart, and every reason to refuse it. */
-export async function planApply(
+export async function planCluster(
   step: Step,
-  { declared, roll, policy }: { declared: Declared; roll: RollKafkaRequest; policy: Policy },
-): Promise<{
-  plan: ApplyKafkaPlan;
-  outline: readonly string[];
-  level?: number;
-  hasClaims: boolean;
-  clusterWindows: string[];
-  refusal?: Failure;
-  outcome: string;
-}> {
+  { declared, roll, policy, timeMs }: Asked,
+  manifest: Manifest,
+): Promise<ApplyPlanned> {
   await expectNamespace(step);
   const found = await survey(step, declared);
   const { layout, ledger, present, pods, secrets } = found;
@@ -66,12 +63,18 @@ export async function planApply(
     ...newPods.map((node) => ({ kind: 'Pod', name: node.name })),
   ]);
   await rehearse(step, pods, sets, writes);
+  const blind = await machineRefusal(
+    step,
+    sets.flatMap(({ spec }) => spec.pods),
+    pods,
+  );
+  if (blind) throw new PawlError(blind.type, blind.message, blind);
 
   const live = await forecast(step, found, sets, roll);
   const level = live.level ?? ledger.metadataLevel;
   refuse('UNSAFE', removalObjection(ledger, live.situation.snapshot) ?? downgradeObjection(declaration, level));
 
-  const members = podSetMembers(sets, live.pods).filter(({ pod }) => pod);
+  const members = podSetMembers(sets, await withCorrectAnswers(step, live.pods)).filter(({ pod }) => pod);
   const situation = { ...live.situation, members };
   const target = { ...podSetsTarget(name), clusterId: found.recorded?.clusterId ?? '' };
   const named = sets.map(({ metadata }) => metadata.name);
@@ -88,10 +91,12 @@ export async function planApply(
       object: `pod/${offline.pod}`,
     });
   const wanted = wantedLevel(declaration);
-  const changes = changesOf(found, writes, named);
+  const entities = await planWithCluster(step, found, { manifest, timeMs });
+  const cautions = securityWarnings(declaration, found.recorded?.upkeep, pods);
+  const changes = [...changesOf(found, writes, named), ...entities.changes];
   const plan = {
     name,
-    changes: changes.slice(0, MAX_CHANGES_SHOWN),
+    ...shown(changes),
     newPods: newPods.map((node) => node.name),
     liveOptions: live.options,
     reloads: live.reloads.length > 0 ? live.reloads : undefined,
@@ -99,9 +104,17 @@ export async function planApply(
     roll: restarts.plan,
     raisesMetadataTo:
       level !== undefined && wanted !== undefined && wanted > level ? metadataVersionAt(wanted) : undefined,
-    bootstrap: kafka.spec.kafka.listeners.map(({ port }) => `${bootstrapOf(name, layout.namespace)}:${port}`),
+    bootstrap: listenerStatuses({ cluster: name, namespace: layout.namespace }, ledger.upkeep, pods).map(
+      ({ bootstrapServers }) => bootstrapServers,
+    ),
     warnings: [
-      ...(kafka.spec.entityOperator ? ['spec.entityOperator is left out, as pawl manages no topics or users'] : []),
+      ...(kafka.spec.entityOperator
+        ? ['spec.entityOperator is left out, as pawl itself looks after topics and users']
+        : []),
+      ...(ledger.exempt
+        ? ['the nodes restart twice: the declared users are super users until Kafka has their ACLs']
+        : []),
+      ...cautions,
       ...(isLed(step)
         ? []
         : [
@@ -112,9 +125,11 @@ export async function planApply(
             'the controllers cannot be changed later, and with under three each of their restarts needs --allow-quorum-loss',
           ]
         : []),
+      ...nodeWarningsOf(layout, present),
       ...found.warnings,
       ...live.warnings,
       ...restarts.warnings,
+      ...entities.warnings,
     ],
   };
   const outcome = `${changes.length} ${changes.length === 1 ? 'object changes' : 'objects change'}; ${restarts.outcome}`;
@@ -124,8 +139,11 @@ export async function planApply(
   return {
     plan: { ...plan, warnings: [...plan.warnings, ...warnings] },
     outline: abridged(outlineApply(plan)),
+    cautions: cautions.length > 0 ? cautions : undefined,
     level: wanted,
     hasClaims: drafts.some(({ kind }) => kind === 'PersistentVolumeClaim'),
+    exposes: kafka.spec.kafka.listeners.some(({ type }) => type !== 'internal') || undefined,
+    hasUsers: manifest.users.length > 0 || (await hasLeftovers(step, found)),
     clusterWindows: windows,
     refusal: restarts.refusal,
     outcome,
@@ -133,7 +151,7 @@ export async function planApply(
 }
 
 function changesOf(
-  { layout, recorded, present, secrets, contents }: Survey,
+  { layout, recorded, ledger, present, secrets, contents }: Survey,
   writes: readonly Write[],
   sets: readonly string[],
 ): Change[] {
@@ -143,11 +161,21 @@ function changesOf(
       layout.nodes.map(({ name }) => name),
       present,
     ),
+    ...surplusListenerObjects(layout, present),
   ];
   return [
     ...(recorded
       ? []
       : [{ action: 'create', object: `configmap/${namesOf(layout.declaration.name).ledger}`, detail: '' } as const]),
+    ...(ledger.exempt
+      ? [
+          {
+            action: 'update',
+            object: `configmap/${namesOf(layout.declaration.name).ledger}`,
+            detail: `${ledger.exempt.length} ${ledger.exempt.length === 1 ? 'user is' : 'users are'} exempt from ACLs for one roll`,
+          } as const,
+        ]
+      : []),
     ...secrets
       .filter(({ isChanged }) => isChanged)
       .map(

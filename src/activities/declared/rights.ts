@@ -2,11 +2,13 @@ import { CLUSTER } from '../kafka/rights.ts';
 import { core, optional, policy, rightsIn } from '../rights.ts';
 
 const pawl = rightsIn('pawl.dev');
+const networking = rightsIn('networking.k8s.io');
 
 /** The objects of a declared cluster, pods aside. */
 export const objects = (verbs: string) =>
   [
     core(verbs, 'services configmaps secrets persistentvolumeclaims'),
+    networking(verbs, 'ingresses networkpolicies'),
     policy(verbs, 'poddisruptionbudgets'),
     pawl(verbs, 'podsets'),
   ].flat();
@@ -15,7 +17,9 @@ export const objects = (verbs: string) =>
 export const DECLARED = [
   CLUSTER,
   objects('get list'),
-  core('watch create delete', 'pods'),
+  core('watch create patch delete', 'pods'),
+  // Only racks and node ports need this, which takes effect only through a ClusterRoleBinding.
+  optional(core('get list', 'nodes')),
   pawl('watch', 'podsets'),
   pawl('get', 'kafkas'),
   policy('patch', 'poddisruptionbudgets'),

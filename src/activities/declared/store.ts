@@ -6,19 +6,29 @@ import { labelsOf, namesOf } from '../../kafka/declared/names.ts';
 import type { WantedSecret } from '../../kafka/declared/secrets.ts';
 import { formatList } from '../../kafka/format-list.ts';
 import type { Outcome } from '../../operations/protocol.ts';
-import { LEDGER_KEY } from '../../services/kafka/inventory.ts';
+import type { KubeObject } from '../../clients/kube/meta.ts';
+import { LEDGER_KEY, ledgerAmong } from '../../services/kafka/inventory.ts';
 import type { Step } from '../step.ts';
 
-/** A write that only takes note of what is so may skip `confirm`, and so need no open window. */
-export async function writeLedger(step: Step, cluster: string, ledger: Ledger, { confirm = true } = {}): Promise<void> {
+/**
+ * A write that only takes note of what is so may skip `confirm`, and so need no open window. With `seen`, it fails if
+ * the ledger is no longer the one among those objects.
+ */
+export async function writeLedger(
+  step: Step,
+  cluster: string,
+  ledger: Ledger,
+  { confirm = true, seen = [] }: { confirm?: boolean; seen?: readonly KubeObject[] } = {},
+): Promise<void> {
   const maps = step.kube.resource(ConfigMap, step.namespace);
   const { ledger: name } = namesOf(cluster);
   const data = { [LEDGER_KEY]: JSON.stringify(Ledger.parse(ledger)) };
   const present = await maps.get(name);
   if (present?.data[LEDGER_KEY] === data[LEDGER_KEY]) return;
   if (confirm) await step.confirm();
+  const { metadata } = ledgerAmong(cluster, seen) ?? {};
   await (present
-    ? maps.update({ ...present, data })
+    ? maps.update({ ...present, metadata: metadata ?? present.metadata, data })
     : maps.create({ metadata: { name, labels: labelsOf(cluster) }, data }));
 }
 

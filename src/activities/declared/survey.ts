@@ -2,12 +2,17 @@
 import { randomBytes } from 'node:crypto';
 import { setImmediate as nextLoop } from 'node:timers/promises';
 import type { Pod } from '../../clients/kube/apis/core-v1.ts';
+import { NetworkPolicy } from '../../clients/kube/apis/networking-v1.ts';
 import type { KubeObject } from '../../clients/kube/meta.ts';
 import { isTerminating, refOf } from '../../clients/kube/status.ts';
+import { assignedIn, upkeepAt } from '../../kafka/declared/addresses.ts';
 import { parseDeclaration } from '../../kafka/declared/declaration.ts';
 import { isBound } from '../../kafka/declared/difference.ts';
 import { durabilityOf, omissionObjection, policyObjection } from '../../kafka/declared/durability.ts';
-import { idsWith, type Ledger, nextLedger, nodesOf, type Upkeep, upkeepOf } from '../../kafka/declared/ledger.ts';
+import { isolationObjection, lacksPolicy } from '../../kafka/declared/isolation.ts';
+import { idsWith, type Ledger, nextLedger, nodesOf, type Upkeep } from '../../kafka/declared/ledger.ts';
+import { listenerChangeObjection } from '../../kafka/declared/listener-changes.ts';
+import { listenerObjection } from '../../kafka/declared/listener-checks.ts';
 import { isBroker } from '../../kafka/declared/members.ts';
 import { migrated } from '../../kafka/declared/migration.ts';
 import { namesOf } from '../../kafka/declared/names.ts';
@@ -16,7 +21,7 @@ import { ofKind } from '../../kafka/declared/of-kind.ts';
 import { unworkableObjection } from '../../kafka/declared/option-checks.ts';
 import { optionsOf } from '../../kafka/declared/options.ts';
 import { KAFKA_USER } from '../../kafka/declared/pod.ts';
-import type { Layout } from '../../kafka/declared/properties.ts';
+import type { Layout } from '../../kafka/declared/layout.ts';
 import {
   claimObjection,
   lostClaimObjection,
@@ -24,19 +29,24 @@ import {
   structuralObjection,
   wantedLevel,
 } from '../../kafka/declared/refusals.ts';
+import { parseManifest } from '../../kafka/entities/manifest.ts';
 import type { ApplyKafkaRequest } from '../../operations/apply-kafka.ts';
 import { type FailureType, PawlError } from '../../operations/failure.ts';
 import { bindingOf } from '../../services/kafka/binding.ts';
 import { type Certificates, readCertificates, type Wanted, wantedOf } from '../../services/kafka/certificates.ts';
+import { readFiles } from '../../services/kafka/config-maps.ts';
 import { readInventory, readLedger, resourceOf } from '../../services/kafka/inventory.ts';
 import { findKafka } from '../../services/kafka/strimzi.ts';
 import type { Step } from '../step.ts';
+import { declaredSuperUsers } from '../../kafka/declared/security.ts';
+import { exemptionOf } from './exemption.ts';
 import { expectOwner } from './ownership.ts';
 
 export type Declared = Pick<ApplyKafkaRequest, 'documents' | 'image'>;
 
 export interface Survey extends Wanted, Omit<Certificates, 'layout'> {
   readonly layout: Layout;
+  readonly certificateLayout: Certificates['layout'];
   readonly recorded?: Ledger;
   readonly ledger: Ledger & { readonly upkeep: Upkeep };
   readonly present: readonly KubeObject[];
@@ -95,7 +105,8 @@ export async function survey(step: Step, { documents, image }: Declared): Promis
   const next = {
     ...nextLedger(declaration, before),
     durability: durabilityOf(config),
-    upkeep: upkeepOf(declaration),
+    superUsers: kafka.spec.kafka.authorization && declaredSuperUsers(declaration),
+    exempt: await exemptionOf(step, declaration, parseManifest(documents).users, before, pods),
     resource: uid === undefined ? undefined : { uid, binding: await bindingOf(step, name, present) },
   };
   const bound = claims.filter(isBound).map(({ metadata }) => metadata.name);
@@ -104,13 +115,23 @@ export async function survey(step: Step, { documents, image }: Declared): Promis
   for (const earlier of [before.durability ?? {}, ...pods.filter(isBroker).map(optionsOf)])
     refuse('UNSAFE', omissionObjection(earlier, config) ?? policyObjection(earlier, config));
   refuse('UNSUPPORTED', unworkableObjection(config, idsWith(next, 'broker').length));
-  const ledger = before.metadataLevel === undefined ? { ...next, formatLevel: wantedLevel(declaration) } : next;
   const layout = {
     declaration,
     namespace: step.namespace,
-    nodes: nodesOf(declaration, ledger),
-    user: ledger.user,
+    nodes: nodesOf(declaration, next),
+    user: next.user,
+    exempt: next.exempt,
+    assigned: assignedIn(present),
+    files: await readFiles(step, declaration),
   };
+  refuse('UNSUPPORTED', listenerObjection(layout));
+  refuse('UNSAFE', listenerChangeObjection(layout, present));
+  if (lacksPolicy(name, present)) {
+    const { items } = await step.kube.resource(NetworkPolicy, step.namespace).list();
+    refuse('UNSAFE', isolationObjection(declaration, present, items));
+  }
+  const formatLevel = before.metadataLevel === undefined ? wantedLevel(declaration) : next.formatLevel;
+  const ledger = { ...next, formatLevel, upkeep: upkeepAt(layout) };
   const certificates = await readCertificates(
     step,
     { cluster: name, nodes: layout.nodes, upkeep: ledger.upkeep },
@@ -119,7 +140,16 @@ export async function survey(step: Step, { documents, image }: Declared): Promis
   const wanted = await wantedOf(certificates);
   // Checking a large cluster's certificates and drafting its objects each take a while, so other work gets in between.
   await nextLoop();
-  return { ...certificates, ...wanted, layout, recorded, ledger, present, pods };
+  return {
+    ...certificates,
+    ...wanted,
+    certificateLayout: certificates.layout,
+    layout,
+    recorded,
+    ledger,
+    present,
+    pods,
+  };
 }
 
 export function expectClaims(step: Step, { layout, ledger, present }: Survey, drafts: readonly Draft[]): void {

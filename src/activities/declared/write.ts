@@ -1,21 +1,23 @@
 // The steps that write a declared cluster's objects.
 import { CustomResourceDefinition } from '../../clients/kube/apis/apiextensions-v1.ts';
 import { PodSet } from '../../clients/kube/apis/pawl-v1alpha1.ts';
+import type { KubeObject } from '../../clients/kube/meta.ts';
 import { hasStatus } from '../../clients/kube/rest.ts';
 import { podSetCrd } from '../../controllers/crd.ts';
-import { parseDeclaration } from '../../kafka/declared/declaration.ts';
 import { type Write, writesFor } from '../../kafka/declared/difference.ts';
-import { clusterSelector } from '../../kafka/declared/names.ts';
-import { draftsOf, withPortsInUse, servicesOf } from '../../kafka/declared/objects.ts';
+import { strayListenerObjects } from '../../kafka/declared/listener-objects.ts';
+import { draftsOf, withPortsInUse, withRulesInUse } from '../../kafka/declared/objects.ts';
 import { removalObjection } from '../../kafka/declared/refusals.ts';
 import { stampsOf } from '../../kafka/declared/secrets.ts';
 import { PawlError } from '../../operations/failure.ts';
 import type { Outcome } from '../../operations/protocol.ts';
 import { resourceOf } from '../../services/kafka/inventory.ts';
+import { correctAnswers } from '../../services/kafka/machines.ts';
 import { podSetsTarget } from '../../services/kafka/target.ts';
-import { deleteIfSame, lingering } from '../delete.ts';
+import { deleteIfSame, deleteRemaining, lingering } from '../delete.ts';
 import { withCluster } from '../kafka/with-cluster.ts';
-import type { Step } from '../step.ts';
+import type { Look, Step } from '../step.ts';
+import { expectAddresses } from './addresses.ts';
 import { writeLedger, writeSecrets } from './store.ts';
 import { type Declared, expectClaims, refuse, survey } from './survey.ts';
 
@@ -44,23 +46,28 @@ export async function ensurePodSetCrd(step: Step, _args: object): Promise<Outcom
 
 /** The ledger comes first, as certificates are issued for the names of its nodes. */
 export async function issueCertificates(step: Step, declared: Declared): Promise<Outcome> {
-  const { layout, ledger, secrets, stored } = await survey(step, declared);
+  const { layout, ledger, secrets, stored, present } = await survey(step, declared);
+  expectAddresses(layout, present, ledger);
   const cluster = layout.declaration.name;
   await writeLedger(step, cluster, ledger);
   const changed = secrets.filter(({ isChanged }) => isChanged);
   return writeSecrets(step, cluster, changed, stored);
 }
 
-export async function writeObjects(step: Step, declared: Declared): Promise<Outcome> {
+export async function writeObjects(step: Step, declared: Declared): Promise<Outcome & { isExempting?: boolean }> {
   const found = await survey(step, declared);
   const { layout, ledger, present, contents, pods } = found;
   const cluster = layout.declaration.name;
   const drafts = draftsOf(layout, ledger, (node) => stampsOf(contents.get(node.name)));
   expectClaims(step, found, drafts);
-  // Only now that it exists can a new ledger note its binding.
-  if (ledger.resource) await writeLedger(step, cluster, ledger, { confirm: false });
+  expectAddresses(layout, present, found.recorded ?? ledger);
+  // Only now that it exists can a new ledger note its binding. Whoever is about to be exempt must be in it too.
+  if (ledger.resource ?? ledger.exempt) await writeLedger(step, cluster, ledger, { confirm: false, seen: present });
+  const stray = strayListenerObjects(layout, present);
+  if (stray.length > 0) await deleteAll(step, stray);
   const size = Math.max(layout.nodes.length, pods.length);
-  const writes = writesFor(withPortsInUse(drafts, present), present).map((write) => withBudgetClosed(write, size));
+  const meanwhile = withRulesInUse(withPortsInUse(drafts, present), present);
+  const writes = writesFor(meanwhile, present).map((write) => withBudgetClosed(write, size));
   for (const write of writes.filter(({ draft }) => draft.kind !== 'PodSet')) await carryOut(step, write);
 
   const sets = writes.filter(({ draft }) => draft.kind === 'PodSet');
@@ -76,19 +83,12 @@ export async function writeObjects(step: Step, declared: Declared): Promise<Outc
   }
   for (const write of sets) await carryOut(step, write);
   for (const { metadata } of surplus) await deleteIfSame(step, resourceOf(step, 'PodSet'), metadata);
-  const count = writes.length + surplus.length;
-  return count > 0 ? { outcome: `wrote ${count} ${count === 1 ? 'object' : 'objects'}` } : {};
-}
-
-/** Takes from the Services the ports that were kept for the roll, and on which no pod listens any more. */
-export async function retirePorts(step: Step, { documents }: Declared): Promise<Outcome> {
-  const declaration = parseDeclaration(documents);
-  const selector = { labelSelector: clusterSelector(declaration.name) };
-  const lists = await Promise.all(['Service', 'Pod'].map((kind) => resourceOf(step, kind).list(selector)));
-  const present = lists.flatMap(({ items }) => items);
-  const writes = writesFor(withPortsInUse(servicesOf(declaration), present), present);
-  for (const write of writes) await carryOut(step, write);
-  return writes.length > 0 ? { outcome: `wrote ${writes.map(({ object }) => object).join(' and ')}` } : {};
+  await correctAnswers(step, pods);
+  const count = writes.length + surplus.length + stray.length;
+  return {
+    outcome: count > 0 ? `wrote ${count} ${count === 1 ? 'object' : 'objects'}` : undefined,
+    isExempting: ledger.exempt && true,
+  };
 }
 
 function withBudgetClosed(write: Write, size: number): Write {
@@ -97,7 +97,7 @@ function withBudgetClosed(write: Write, size: number): Write {
   return { ...write, draft: { ...draft, spec: { ...draft.spec, minAvailable: size } } };
 }
 
-async function carryOut(step: Step, { draft, live, replaces }: Write): Promise<void> {
+export async function carryOut(step: Step, { draft, live, replaces }: Write): Promise<void> {
   const resource = resourceOf(step, draft.kind);
   if (live && replaces) {
     const { name, uid, resourceVersion } = live.metadata;
@@ -117,4 +117,14 @@ async function carryOut(step: Step, { draft, live, replaces }: Write): Promise<v
       spec: { resources: draft.spec.resources },
     });
   else await resource.apply(draft);
+}
+
+/** Returns once they are gone. */
+export function deleteAll(step: Step, objects: readonly KubeObject[]): Promise<undefined> {
+  return step.waitFor(async (): Promise<Look<undefined>> => {
+    const remaining = [];
+    for (const { kind, metadata } of objects)
+      remaining.push(...(await deleteRemaining(step, resourceOf(step, kind), [metadata])));
+    return remaining[0] ? { blocker: lingering(remaining[0]) } : { done: undefined };
+  });
 }

@@ -19,6 +19,8 @@ import { abridged } from '../../operations/lines.ts';
 import { outlineRoll, type RollKafkaPlan, type RollKafkaRequest } from '../../operations/roll-kafka.ts';
 import { Cluster } from '../../services/kafka/cluster.ts';
 import { expectAccess, locate } from '../../services/kafka/locate.ts';
+import { machineRefusal } from '../../services/kafka/machines.ts';
+import { readPodSets, readPods } from '../../services/kafka/podsets.ts';
 import { readKafka, strimziChanges, readFreeze } from '../../services/kafka/strimzi.ts';
 import type { Target } from '../../services/kafka/target.ts';
 import { expectNamespace } from '../../services/namespace.ts';
@@ -56,13 +58,23 @@ export async function planRoll(
   const ailments = [...ailmentsOf(surveyed.situation), ...(freeze ? [freeze] : [])].map(({ message }) => message);
   const warnings = [...ailments, ...surveyed.warnings];
   const planned = await drawUp(step, { target, named, request, policy, onlyFor, ...surveyed, warnings });
-  const isDeclared = target.podSets !== undefined && planned.plan.pods.length > 0;
-  return { ...planned, ailments, refusal: planned.refusal ?? (isDeclared ? await recreationRefusal(step) : undefined) };
+  const declared = planned.plan.pods.length > 0 ? target.podSets : undefined;
+  return {
+    ...planned,
+    ailments,
+    refusal: planned.refusal ?? (declared === undefined ? undefined : await recreationRefusal(step, declared)),
+  };
 }
 
 /** The pods of a declared cluster come back only if pawl creates them. */
-async function recreationRefusal({ kube, namespace }: Step): Promise<Failure | undefined> {
-  if (await kube.reviews.may({ namespace, verb: 'create', group: '', resource: 'pods' })) return undefined;
+async function recreationRefusal(step: Step, cluster: string): Promise<Failure | undefined> {
+  const { kube, namespace } = step;
+  if (await kube.reviews.may({ namespace, verb: 'create', group: '', resource: 'pods' }))
+    return machineRefusal(
+      step,
+      (await readPodSets(step, cluster)).flatMap(({ spec }) => spec.pods),
+      await readPods(step, cluster),
+    );
   return {
     type: 'FORBIDDEN',
     message: `pawl may not create pods in namespace ${namespace}, so a pod of a declared cluster would not come back`,

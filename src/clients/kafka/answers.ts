@@ -81,3 +81,46 @@ export interface Option extends Setting {
   readonly isSensitive: boolean;
   readonly sources: Readonly<Partial<Record<Source, string>>>;
 }
+
+export interface Refusal {
+  /** Kafka's name for it, such as INVALID_CONFIG. */
+  readonly error: string;
+  readonly message: string;
+}
+
+export interface Topic {
+  /** As Kafka's tools show it. */
+  readonly id: string;
+  /** The number of replicas of each partition. */
+  readonly replicas: readonly number[];
+}
+
+export interface TopicOption {
+  /** Undefined unless the topic sets it. */
+  readonly own?: string;
+  /** What the broker gives a topic that does not. */
+  readonly inherited?: string;
+}
+
+/** With the numbers of Kafka's protocol. */
+export interface Acl {
+  readonly principal: string;
+  readonly host: string;
+  readonly operation: number;
+  readonly permissionType: number;
+  readonly resourceType: number;
+  readonly resourcePatternType: number;
+  readonly resourceName: string;
+}
+
+export interface ScramCredential {
+  readonly isSha512: boolean;
+  readonly iterations: number;
+}
+
+export interface CommittedOffset {
+  readonly group: string;
+  readonly topic: string;
+  readonly partition: number;
+  readonly offset: number;
+}

@@ -14,7 +14,10 @@ import { Admin } from './admin.ts';
 import type { Address, Follower, Identity, Metadata, Partition, Quorum, Setting } from './answers.ts';
 import { electLeaders } from './elect-leaders.ts';
 import { expectKafkaError, KafkaError, NeedsTls } from './error.ts';
+import { Offsets } from './offsets.ts';
 import { describePartitions } from './partitions.ts';
+import { Topics } from './topics.ts';
+import { Users } from './users.ts';
 import { ANSWER_TIMEOUT_MS, type Wire, WORK_TIMEOUT_MS } from './wire.ts';
 
 const API = { produce: 0, describeQuorum: 55, describeCluster: 60 };
@@ -57,12 +60,18 @@ export async function offeredMechanisms(wire: Wire, mechanism: string): Promise<
 /** The library's low-level calls, as its Admin class caches, hides internal topics and follows advertised addresses. */
 export class NodeClient {
   readonly admin: Admin;
+  readonly topics: Topics;
+  readonly users: Users;
+  readonly offsets: Offsets;
   readonly #wire: Wire;
   #quorumVersion = 1;
   #staticVoters: Address[] = [];
 
   constructor(wire: Wire) {
     this.admin = new Admin(wire);
+    this.topics = new Topics(wire);
+    this.users = new Users(wire);
+    this.offsets = new Offsets(wire);
     this.#wire = wire;
   }
 

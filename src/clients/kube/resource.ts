@@ -85,8 +85,8 @@ export class Resource<T extends KubeObject, Draft> {
   }
 
   /** The first few objects and how many there are in all, without reading the rest. */
-  async sample(limit: number): Promise<{ items: T[]; total: number }> {
-    const page = List.parse(await this.#rest.json(this.#listing({ limit: String(limit) })));
+  async sample(limit: number, options: ListOptions = {}): Promise<{ items: T[]; total: number }> {
+    const page = List.parse(await this.#rest.json(this.#listing({ ...options, limit: String(limit) })));
     const items = page.items.map((item) => this.#kind.schema.parse(item));
     return { items, total: items.length + page.metadata.remainingItemCount };
   }
@@ -107,8 +107,8 @@ export class Resource<T extends KubeObject, Draft> {
     }
   }
 
-  create(draft: Draft): Promise<T> {
-    return this.#call({ method: 'POST', path: this.#path, query: asPawl, body: this.#typed(draft) });
+  create(draft: Draft, { unmetered = false } = {}): Promise<T> {
+    return this.#call({ method: 'POST', path: this.#path, query: asPawl, body: this.#typed(draft), unmetered });
   }
 
   /** Throws what the API server would say to creating the object, or with `name` to patching that one. Writes nothing. */
@@ -122,9 +122,9 @@ export class Resource<T extends KubeObject, Draft> {
   }
 
   /** Replaces the status. Fails with status 409 if the object has changed since it was read. */
-  updateStatus(object: T): Promise<T> {
+  updateStatus(object: T, { unmetered = false } = {}): Promise<T> {
     const path = `${this.#pathOf(object.metadata.name)}/status`;
-    return this.#call({ method: 'PUT', path, query: asPawl, body: object });
+    return this.#call({ method: 'PUT', path, query: asPawl, body: object, unmetered });
   }
 
   /** A merge patch, whose resourceVersion is a precondition. */
@@ -134,8 +134,9 @@ export class Resource<T extends KubeObject, Draft> {
   }
 
   /** Replaces the object. Fails with status 409 if it has changed since it was read. */
-  update(object: T): Promise<T> {
-    return this.#call({ method: 'PUT', path: this.#pathOf(object.metadata.name), query: asPawl, body: object });
+  update(object: T, { unmetered = false } = {}): Promise<T> {
+    const path = this.#pathOf(object.metadata.name);
+    return this.#call({ method: 'PUT', path, query: asPawl, body: object, unmetered });
   }
 
   /** Server-side apply. It takes fields from other managers. */

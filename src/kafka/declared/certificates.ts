@@ -2,21 +2,22 @@
 import { type Calendar, openings } from '../../windows/calendar.ts';
 import { matches, parseQuartz, utcTime } from '../../windows/quartz.ts';
 import { formatList } from '../format-list.ts';
+import { exposedHostsOf } from './addresses.ts';
 import { type AuthorityLayout, authorityOf } from './authority.ts';
+import { type ClientsCaLayout, clientsTrustOf } from './clients-ca.ts';
 import { hashOf } from './hash.ts';
 import type { Upkeep } from './ledger.ts';
-import { hostOf, listenerStem, namesOf } from './names.ts';
+import { CLIENTS_CA, caNamesOf, hostOf, listenerStem, namesOf } from './names.ts';
 import { CertificateProblem, type Content, checkedPair, leafIn, type WantedSecret } from './secrets.ts';
-import { coversHosts, DAY_MS, expiryOf, isSignedBy, issueLeaf, type Pair } from './x509.ts';
+import { coversHosts, DAY_MS, expiryOf, isSignedBy, issueLeaf, type Pair, shareKey } from './x509.ts';
 
 /** A window that opens later than this before a certificate's end leaves no time for a roll. */
 export const ROLL_MS = 3_600_000;
 
 /** Everything that a cluster's certificates follow from. */
-export interface CertificateLayout extends AuthorityLayout {
+export interface CertificateLayout extends AuthorityLayout, ClientsCaLayout {
   readonly namespace: string;
   readonly nodes: readonly { readonly id: number; readonly name: string; readonly broker: boolean }[];
-  readonly upkeep: Upkeep;
   /** For a renewal, which a listener's Secret that cannot be used must not hold up: the nodes keep the copies that they have. */
   readonly keepsCopies?: boolean;
 }
@@ -82,6 +83,16 @@ export async function wantedSecrets(
     return { name, why, content: { 'tls.crt': pair.certificate, 'tls.key': pair.key, 'ca.crt': ca.trusted } };
   };
 
+  const clientsTrust = async () => {
+    const found = upkeep.clientsCa && (await clientsTrustOf(layout, present, nowMs, renewsNow));
+    if (!found || !shareKey(found.trusted, ca.trusted)) return found;
+    throw new CertificateProblem(
+      caNamesOf(cluster, 'clients').caCertificate,
+      "shares a certificate's key with the cluster CA, so any user could connect as a node does",
+      'Give clients a CA of their own, and leave a common root out of both ca.crt',
+    );
+  };
+
   const unusable: string[] = [];
   const copies = (upkeep.listeners ?? []).map((listener) => {
     try {
@@ -93,15 +104,27 @@ export async function wantedSecrets(
     }
   });
   const own = Object.fromEntries(copies.flatMap((copy) => Object.entries(copy)));
-  const secrets: WantedSecret[] = [...ca.secrets, await leaf(namesOf(cluster).admin, [])];
+  const clients = await clientsTrust().catch((error: unknown) => {
+    if (!layout.keepsCopies || !(error instanceof CertificateProblem)) throw error;
+    return void unusable.push(`${error.message}, so the brokers keep the clients CA that they have`);
+  });
+  const isMutual = upkeep.listeners?.some(({ authentication }) => authentication === 'tls');
+  const ofBrokers = { ...own, ...(clients && isMutual && { [CLIENTS_CA]: clients.trusted }) };
+  const secrets: WantedSecret[] = [...ca.secrets, ...(clients?.secrets ?? []), await leaf(namesOf(cluster).admin, [])];
   for (const node of layout.nodes) {
-    const secret = await leaf(node.name, hostsOf(layout, node.name));
-    const content = { ...(layout.keepsCopies && present.get(node.name)), ...secret.content, ...(node.broker && own) };
+    const hosts = new Set([...hostsOf(layout, node.name), ...exposedHostsOf(upkeep, node.id)]);
+    const secret = await leaf(node.name, [...hosts]);
+    const content = {
+      ...(layout.keepsCopies && present.get(node.name)),
+      ...secret.content,
+      ...(node.broker && ofBrokers),
+    };
     secrets.push({ ...secret, nodeId: node.id, content });
   }
 
   const ending = [
     ...(layout.isGenerated ? [] : [['the cluster CA', ca.certificate] as const]),
+    ...(clients && !layout.generatesClientsCa ? [['the clients CA', clients.trusted] as const] : []),
     ...Object.entries(own).flatMap(([key, pem]) =>
       key.endsWith('.crt') ? [[`the ${key.slice(0, -4).replace('-', ' ')}`, pem] as const] : [],
     ),

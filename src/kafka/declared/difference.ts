@@ -12,7 +12,7 @@ import { PUBLIC_OPTIONS } from './public-options.ts';
 
 /** The text fields that hold a name, an image or a quantity. Any other could hold a secret. */
 const PUBLIC_FIELDS =
-  /^data\.metadata\.version$|^spec\.(ports\[\]\.name|pods\[\]\.(metadata\.name|spec\.(hostname|priorityClassName|(containers|volumes|imagePullSecrets)\[\].*\.(name|image|claimName|secretName|mountPath|sizeLimit|resources\.(limits|requests)\..+))))$/;
+  /^data\.metadata\.version$|^spec\.(type|ports\[\]\.name|pods\[\]\.(metadata\.name|spec\.(hostname|priorityClassName|(containers|volumes|imagePullSecrets)\[\].*\.(name|image|claimName|secretName|mountPath|sizeLimit|resources\.(limits|requests)\..+))))$/;
 
 /** pawl writes these options itself, from the listeners' names and ports. */
 const LISTENER_OPTIONS = ['listeners', 'advertised.listeners', 'listener.security.protocol.map'];
@@ -113,6 +113,8 @@ function differences(wanted: unknown, live: unknown, path: string): string[] {
     const found: unknown[] = Array.isArray(live) ? live : [];
     if (found.length !== wanted.length && path === 'spec.ports')
       return [transition(path, portsIn(found), portsIn(wanted), true)];
+    // Kubernetes adds the second family to a Service that prefers both.
+    if (path === 'spec.ipFamilies') return wanted.flatMap((item, index) => differences(item, found[index], path));
     if (found.length !== wanted.length) return [`${path}: ${found.length} -> ${wanted.length} entries`];
     return wanted.flatMap((item, index) => differences(item, found[index], `${path}[]`));
   }

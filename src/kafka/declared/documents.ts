@@ -16,7 +16,9 @@ export interface Written {
 }
 
 /** With room for comments, and for what `kubectl get` adds. */
-export const MAX_FILE_BYTES = 2_000_000;
+export const MAX_FILE_BYTES = 16_000_000;
+/** Enough for the most topics that one apply may have. */
+const MAX_VALUES = 1_000_000;
 
 /** What an API server or kubectl adds to an object. None of it says what the cluster should be. */
 const BOOKKEEPING = [
@@ -40,15 +42,35 @@ export function documentsIn(file: string, content: Buffer): Written[] {
   });
   try {
     const allowance = new Allowance(4 * MAX_FILE_BYTES);
-    return parseDocuments(file, content, { exact: true, allowance }).flatMap((document, index) => {
-      const { kind, items } = document as { kind?: unknown; items?: unknown };
-      return typeof kind === 'string' && kind.endsWith('List') && Array.isArray(items)
-        ? items.map((item, at) => written(item, index, 'items', at))
-        : [written(document, index)];
-    });
+    return parseDocuments(file, content, { exact: true, allowance, maxValues: MAX_VALUES }).flatMap(
+      (document, index) => {
+        const { kind, items } = document as { kind?: unknown; items?: unknown };
+        return typeof kind === 'string' && kind.endsWith('List') && Array.isArray(items)
+          ? items.map((item, at) => written(item, index, 'items', at))
+          : [written(document, index)];
+      },
+    );
   } catch (error) {
     throw error instanceof UnreadableYaml ? new BadDeclaration(error.message) : error;
   }
+}
+
+/** One call asks a dozen times, for the text as it was sent and as it is stored. */
+let lastRead: { readonly text: string; readonly documents: readonly Written[] }[] = [];
+
+/** The same text gives the very same list, for as long as it is among the last two. */
+export function documentsInText(text: string): readonly Written[] {
+  const known = lastRead.find((each) => each.text === text) ?? {
+    text,
+    documents: documentsIn('the text', Buffer.from(text)),
+  };
+  lastRead = [known, ...lastRead.filter((each) => each !== known).slice(0, 1)];
+  return known.documents;
+}
+
+export function isEntity({ document }: Written): boolean {
+  const { kind } = (document ?? {}) as { kind?: unknown };
+  return kind === 'KafkaTopic' || kind === 'KafkaUser';
 }
 
 /** As for Kubernetes, a key with nothing after it is not there. */

@@ -1,7 +1,9 @@
 // What someone has changed in a cluster since its documents were applied. Certificates are left to their renewal.
 import type { KubeObject } from '../../clients/kube/meta.ts';
 import { reasonsOf } from '../reasons.ts';
+import { assignedIn, hasAddressesOf } from './addresses.ts';
 import { writesFor } from './difference.ts';
+import type { Files } from './layout.ts';
 import { type Ledger, nextLedger, nodesOf } from './ledger.ts';
 import { podSetMembers, RENEWAL_REASONS } from './members.ts';
 import { LOADED, namesOf } from './names.ts';
@@ -14,6 +16,7 @@ export function driftOf(
   namespace: string,
   recorded: Ledger | undefined,
   present: readonly KubeObject[],
+  files?: Files,
 ): string[] {
   if (!recorded) return [`configmap/${namesOf(declaration.name).ledger} is gone`];
   const ledger = nextLedger(declaration, recorded);
@@ -21,7 +24,16 @@ export function driftOf(
   const marks = new Map(
     sets.flatMap(({ spec }) => spec.pods).map(({ metadata }) => [metadata.name, metadata.annotations]),
   );
-  const layout = { declaration, namespace, nodes: nodesOf(declaration, ledger), user: ledger.user };
+  const nodes = nodesOf(declaration, ledger);
+  const layout = {
+    declaration,
+    namespace,
+    nodes,
+    user: ledger.user,
+    exempt: ledger.exempt,
+    assigned: assignedIn(present),
+    files,
+  };
   const drafts = draftsOf(layout, ledger, ({ name }) => ({
     [LOADED.certificate]: marks.get(name)?.[LOADED.certificate] ?? '',
     [LOADED.ca]: marks.get(name)?.[LOADED.ca] ?? '',
@@ -36,5 +48,9 @@ export function driftOf(
       : [];
   });
   const writes = writesFor(withPortsInUse(drafts, present), present);
-  return [...writes.map(({ object, live }) => `${object} ${live ? 'differs' : 'is gone'}`), ...restarts];
+  return [
+    ...writes.map(({ object, live }) => `${object} ${live ? 'differs' : 'is gone'}`),
+    ...(hasAddressesOf(layout, recorded.upkeep) ? [] : ['the address of a listener has changed']),
+    ...restarts,
+  ];
 }

@@ -47,6 +47,14 @@ export function durabilityOf(options: Options): Options {
   return Object.fromEntries(Object.entries(options).filter(([name]) => bearsOnDurability(primaryName(name))));
 }
 
+/** The first option whose value keeps records less safely afterwards, or may. */
+export function weakenedIn(before: Options, after: Options): string | undefined {
+  return Object.entries(GUARDED).find(([name, [fallback]]) => {
+    const [from = fallback, to = fallback] = [valueOf(before, name), valueOf(after, name)];
+    return from !== to && (hasPlaceholder(from + to) || weakens(name, from, to));
+  })?.[0];
+}
+
 /** A line that is lost or misspelt must not do what only a value that someone wrote may. */
 export function omissionObjection(before: Options, after: Options): Objection | undefined {
   for (const [name, [fallback]] of Object.entries(GUARDED)) {

@@ -1,4 +1,4 @@
-// The scalar fields of documents, which take a value however YAML has typed it.
+// The fields that documents share. Scalars take a value however YAML has typed it.
 import * as z from 'zod';
 
 /** YAML gives a number or a boolean where the writer meant text. */
@@ -19,3 +19,30 @@ export const flag = z.preprocess(
   (value) => (typeof value === 'string' && /^(true|false)$/i.test(value) ? /^t/i.test(value) : value),
   z.boolean(),
 );
+
+export const objectName = textLike(/^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$/, 'a Kubernetes name');
+export const secretKey = textLike(/^[\w.-]+$/, 'the key of a Secret');
+/** Kubernetes checks these itself, in a dry run before the first write. */
+export const verbatim = z.looseObject({});
+
+/** A map of text in which `problemOf` finds nothing wrong. */
+export const checkedMap = (problemOf: (key: string, value: string) => string | false | undefined) =>
+  z.record(z.string(), text).superRefine((map, context) => {
+    for (const [key, value] of Object.entries(map)) {
+      const message = problemOf(key, value);
+      if (message) context.addIssue({ code: 'custom', path: [key], message });
+    }
+  });
+
+export const ownMarks = checkedMap(
+  (key) => /^(pawl\.dev|strimzi\.io)\/|^app\.kubernetes\.io\/managed-by$/.test(key) && 'is reserved',
+).default({});
+
+export const distinct =
+  <T>(field: keyof T & string) =>
+  (items: readonly T[], context: z.RefinementCtx) => {
+    const index = items.findIndex(
+      (item, at) => item[field] !== undefined && items.slice(0, at).some((other) => other[field] === item[field]),
+    );
+    if (index >= 0) context.addIssue({ code: 'custom', path: [index, field], message: 'is given twice' });
+  };

@@ -1,5 +1,6 @@
 // What a running node makes of an option, beside what is declared for it.
 import type { Option, Source } from '../../clients/kafka/answers.ts';
+import { isReporterOption } from './metrics.ts';
 import { hasPlaceholder, isReserved, isSameValue, type Options, reads } from './options.ts';
 import { decidingName, primaryName, synonymsOf, valueOf } from './synonyms.ts';
 
@@ -67,7 +68,9 @@ export function stateOf({ settings, loaded, wanted }: Configured, name: string):
 
 /** The primary names of the options that are or were declared for the node. */
 export function managedOn(node: Configured, recorded: readonly Override[]): string[] {
-  const inFile = [...node.settings.values()].filter(({ name, sources }) => 'file' in sources && !isReserved(name));
+  const inFile = [...node.settings.values()].filter(
+    ({ name, sources }) => 'file' in sources && !isReserved(name) && !isReporterOption(name, sources.file),
+  );
   const names = [
     ...Object.keys({ ...node.loaded, ...node.wanted }),
     ...[...inFile, ...recorded].map(({ name }) => name),

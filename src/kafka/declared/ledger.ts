@@ -1,7 +1,9 @@
 // What must be remembered of a cluster for as long as its data exists: ids, roles and volumes.
 import * as z from 'zod';
+import { LagFilter } from '../lag.ts';
 import { Operations } from './operations.ts';
 import type { Declaration, PoolDocument, VolumeSpec } from './schema.ts';
+import { authority } from './security-fields.ts';
 
 const PoolEntry = z.object({
   name: z.string(),
@@ -11,6 +13,18 @@ const PoolEntry = z.object({
   volumes: z.array(z.object({ name: z.string(), type: z.string(), class: z.string().optional() })),
   metadataVolume: z.string(),
 });
+
+/** How a listener is reached. */
+const Exposure = z.object({
+  type: z.string(),
+  /** One without a host is on each machine that runs a broker. */
+  bootstrap: z.array(z.object({ host: z.string().optional(), port: z.int() })),
+  /** For the certificate of each of `brokers`, beside its own. */
+  hosts: z.array(z.string()),
+  brokers: z.array(z.object({ id: z.int(), hosts: z.array(z.string()) })),
+});
+
+export type Exposure = z.output<typeof Exposure>;
 
 /** What the leader needs of the documents to look after a cluster without them. */
 const Upkeep = z.object({
@@ -25,9 +39,16 @@ const Upkeep = z.object({
         name: z.string(),
         port: z.int(),
         source: z.object({ secretName: z.string(), certificate: z.string(), key: z.string() }).optional(),
+        exposure: Exposure.optional(),
+        authentication: z.string().optional(),
       }),
     )
     .optional(),
+  /** Present if the cluster has a clients CA. */
+  clientsCa: z
+    .object({ generateCertificateAuthority: z.boolean(), validityDays: z.number(), renewalDays: z.number() })
+    .optional(),
+  kafkaExporter: LagFilter.optional(),
   operations: z.object(Operations.shape).optional(),
 });
 
@@ -49,6 +70,10 @@ export const Ledger = z.object({
   durability: z.record(z.string(), z.string()).optional(),
   /** The uid that owns the data by default. Absent in format 1, where it is whatever the image has. */
   user: z.int().optional(),
+  /** The principals that are super users while authorization is being turned on. */
+  exempt: z.array(z.string()).optional(),
+  /** Those that were declared last. */
+  superUsers: z.array(z.string()).optional(),
   /** Absent in format 1. */
   upkeep: Upkeep.optional(),
   /** The Kafka resource that the cluster belongs to. Its deletion counts only while `binding` is what `bindingOf` gives. */
@@ -116,13 +141,16 @@ export function nextLedger({ pools }: Declaration, before: Ledger): Ledger {
 }
 
 export function upkeepOf({ kafka: { spec } }: Declaration): Upkeep {
-  const { clusterCa, maintenanceTimeWindows, operations } = spec;
-  const listeners = spec.kafka.listeners.map(({ name, port, configuration }) => ({
+  const { clusterCa, maintenanceTimeWindows, kafkaExporter, operations } = spec;
+  const listeners = spec.kafka.listeners.map(({ name, port, configuration, authentication }) => ({
     name,
     port,
     source: configuration?.brokerCertChainAndKey,
+    authentication: authentication?.type,
   }));
-  return { ...clusterCa, maintenanceTimeWindows, listeners, operations };
+  const isMutual = listeners.some(({ authentication }) => authentication === 'tls');
+  const clientsCa = spec.clientsCa ?? (isMutual ? authority.parse({}) : undefined);
+  return { ...clusterCa, maintenanceTimeWindows, listeners, clientsCa, kafkaExporter, operations };
 }
 
 export function idsWith({ pools }: Pick<Ledger, 'pools'>, role: 'broker' | 'controller'): number[] {

@@ -1,6 +1,7 @@
 // How much one apply may declare. A worker drafts every node's objects in one go, and nothing else runs meanwhile.
 import { expectSearchable } from '../../windows/calendar.ts';
 import { BadWindow } from '../../windows/quartz.ts';
+import { isExposed } from './addresses.ts';
 import { volumesOf } from './ledger.ts';
 import type { KafkaDocument, PoolDocument } from './schema.ts';
 
@@ -11,6 +12,8 @@ const MAX_POOLS = 50;
 const MAX_NODES = 300;
 const MAX_VOLUMES = 2000;
 const MAX_LISTENERS = 20;
+/** Each has a Service, and a place in the ledger. */
+const MAX_ADDRESSES = 900;
 /** Each node gets a copy of the options and of its templates. */
 const MAX_LENGTH_OF_COPIES = 2_000_000;
 
@@ -38,6 +41,9 @@ export function excessInCluster({ spec }: KafkaDocument, pools: readonly PoolDoc
   if (overNodes((pool) => volumesOf(pool).volumes.length) > MAX_VOLUMES)
     return `the nodes have over ${MAX_VOLUMES} volumes`;
   if (spec.kafka.listeners.length > MAX_LISTENERS) return `there are over ${MAX_LISTENERS} listeners`;
+  const exposed = spec.kafka.listeners.filter(isExposed).length;
+  if (overNodes((pool) => (pool.spec.roles.includes('broker') ? exposed : 0)) > MAX_ADDRESSES)
+    return `the listeners give the brokers over ${MAX_ADDRESSES} addresses of their own`;
   if (overNodes((pool) => shared + JSON.stringify(pool.spec).length) > MAX_LENGTH_OF_COPIES)
     return `a copy of spec.kafka and of its pool's spec for each node makes over ${MAX_LENGTH_OF_COPIES / 1e6} MB`;
   try {

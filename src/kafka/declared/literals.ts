@@ -5,18 +5,27 @@ import { volumesOf } from './ledger.ts';
 import { type Options, optionsOf } from './options.ts';
 import { PUBLIC_OPTIONS } from './public-options.ts';
 import type { Declaration } from './schema.ts';
+import { listenerConfigValues } from './security.ts';
 
 /** Names of objects, images, versions and quantities are not among them, as messages need those. */
-export function literalsIn({ name, namespace, kafka, pools }: Declaration): string[] {
+export function literalsIn({ name, namespace, kafka, pools, configMaps }: Declaration): string[] {
   const ofNodes = [kafka.spec.kafka, ...pools.map(({ spec }) => spec)].map(({ jvmOptions, template }) => [
     jvmOptions?.['-XX'],
     valuesIn([jvmOptions?.javaSystemProperties, template]),
     template?.pod?.metadata,
   ]);
-  const marks = [kafka, ...pools].map(({ metadata }) => [metadata.labels, metadata.annotations]);
+  const marks = [kafka, ...pools, ...configMaps].map(({ metadata }) => [metadata.labels, metadata.annotations]);
+  const ofListeners = kafka.spec.kafka.listeners.map(({ configuration: given = {}, networkPolicyPeers }) => [
+    [given.bootstrap, ...(given.brokers ?? [])].map((each) => [each?.labels, each?.annotations]),
+    [given.perBrokerLabelsTemplate, given.perBrokerAnnotationsTemplate, valuesIn(networkPolicyPeers)],
+  ]);
   const selectors = pools.flatMap((pool) => volumesOf(pool).volumes).map((each) => 'selector' in each && each.selector);
   const names = new Set([name, namespace, ...pools.map(({ metadata }) => metadata.name)]);
-  const all = [...textsIn([ofNodes, marks, selectors]), ...literalsInOptions(kafka.spec.kafka.config)];
+  const ofLogins = listenerConfigValues(kafka).flatMap((value) => value.split(/\$\{env:\w+\}/));
+  const all = [
+    ...textsIn([ofNodes, ofLogins, marks, ofListeners, selectors]),
+    ...literalsInOptions(kafka.spec.kafka.config),
+  ];
   return [...new Set(all)].filter((text) => !names.has(text));
 }
 

@@ -1,19 +1,57 @@
 // Kafka's own configuration also logs to files inside the image, which nobody collects and a read-only root forbids.
+import { hashOf } from './hash.ts';
+import { loggerOf, ROOT_KEYS } from './loggers.ts';
+import type { PodPart } from './pod-part.ts';
+import type { Layout } from './layout.ts';
+import type { Declaration } from './schema.ts';
 
 const PATTERN = '[%d] %p %m (%c)%n';
+const MONITOR_SECONDS = '5';
+
+export function usesLog4j2({ kafka }: Declaration): boolean {
+  return Number.parseInt(kafka.spec.kafka.version, 10) >= 4;
+}
+
+export function problemInLoggingFile(declaration: Declaration, content: string): string | false {
+  const [form, what] = usesLog4j2(declaration)
+    ? [/^\s*appender\./m, 'Log4j 2, which Kafka 4 uses']
+    : [/^\s*log4j\.appender\./m, 'Log4j 1, which Kafka 3 uses'];
+  return !form.test(content) && `has no appender in the properties format of ${what}`;
+}
 
 /** Kafka 3 reads the first and Kafka 4 the second. Each node gets both, as it may restart in place during an upgrade. */
-export const LOGGING_FILES = {
-  'log4j.properties': `log4j.rootLogger=INFO, console
+export function loggingFiles({ declaration, files }: Layout): Record<'log4j.properties' | 'log4j2.properties', string> {
+  const { logging } = declaration.kafka.spec.kafka;
+  const loggers = logging?.type === 'inline' ? logging.loggers : {};
+  const root = ROOT_KEYS.map((key) => loggers[key]).find(Boolean) ?? 'INFO';
+  const levels = Object.entries(loggers)
+    .flatMap(([key, level]) => {
+      const name = loggerOf(loggers, key);
+      return name ? [{ name, level }] : [];
+    })
+    .sort((a, b) => (a.name < b.name ? -1 : 1));
+  const first = `log4j.rootLogger=${root}, console
 log4j.appender.console=org.apache.log4j.ConsoleAppender
 log4j.appender.console.layout=org.apache.log4j.PatternLayout
 log4j.appender.console.layout.ConversionPattern=${PATTERN}
-`,
-  'log4j2.properties': `appender.console.type=Console
+${levels.map(({ name, level }) => `log4j.logger.${name}=${level}\n`).join('')}`;
+  const second = `appender.console.type=Console
 appender.console.name=console
 appender.console.layout.type=PatternLayout
 appender.console.layout.pattern=${PATTERN}
-rootLogger.level=INFO
+rootLogger.level=${root}
 rootLogger.appenderRef.console.ref=console
-`,
-} as const;
+${levels.map(({ name, level }, at) => `logger.l${at}.name=${name}\nlogger.l${at}.level=${level}\n`).join('')}`;
+  // It comes first, so that an interval in the user's own file wins.
+  const monitor = logging ? `monitorInterval=${loggers.monitorInterval ?? MONITOR_SECONDS}\n` : '';
+  return usesLog4j2(declaration)
+    ? { 'log4j.properties': first, 'log4j2.properties': monitor + (files?.logging ?? second) }
+    : { 'log4j.properties': files?.logging ?? first, 'log4j2.properties': second };
+}
+
+/** Log4j 1 reads its file once. Log4j 2 reads it again, but only if the file with which it started told it to. */
+export function loggingPart(layout: Layout): PodPart {
+  if (!layout.declaration.kafka.spec.kafka.logging) return {};
+  const loaded = usesLog4j2(layout.declaration) ? 'monitored' : hashOf(loggingFiles(layout)['log4j.properties']);
+  return { annotations: { 'pawl.dev/logging': loaded } };
+}

@@ -8,6 +8,7 @@ import { hide } from '../../yaml/secrets.ts';
 import { failureOf, isOutdated, type Member } from '../members.ts';
 import { hasExpired, type Snapshot } from '../snapshot.ts';
 import { literalsInPods } from './literals.ts';
+import { MACHINE_CHANGED } from './machine.ts';
 import { LABELS, LOADED } from './names.ts';
 import type { PodSetDraft } from './objects.ts';
 import { changedOptions, type Options, optionsOf } from './options.ts';
@@ -28,6 +29,7 @@ export function podSetMembers(sets: readonly (PodSet | PodSetDraft)[], pods: rea
         ...(options.length > 0 ? [`configuration changed (${options.join(', ')})`] : []),
         ...(differs(LOADED.certificate) ? [CERTIFICATE_CHANGED] : []),
         ...(differs(LOADED.ca) ? [CA_CHANGED] : []),
+        ...(differs(MACHINE_CHANGED) ? ["its Node's address or rack changed"] : []),
       ];
       const owner = { apiVersion: 'pawl.dev/v1alpha1', kind: 'PodSet', name: set.metadata.name, uid: '' };
       return {

@@ -7,6 +7,8 @@ export const LABELS = {
   controller: 'pawl.dev/controller',
   /** On what belongs to one node: its id. */
   node: 'pawl.dev/node',
+  /** On the Services and Ingresses of a listener: its name. */
+  listener: 'pawl.dev/listener',
   /** On a pod that must not be evicted just now, although others may be. */
   unevictable: 'pawl.dev/unevictable',
 } as const;
@@ -26,6 +28,9 @@ export const DELETE_CLAIM = 'pawl.dev/delete-claim';
 export const MAX_UNAVAILABLE = 'pawl.dev/max-unavailable';
 
 export const PORTS = { controlPlane: 9090, replication: 9091 } as const;
+export const METRICS_PORT = 9404;
+
+export const PATHS = { config: '/etc/pawl/config', tls: '/etc/pawl/tls', data: '/var/lib/kafka' } as const;
 
 export function namesOf(cluster: string) {
   return {
@@ -33,13 +38,23 @@ export function namesOf(cluster: string) {
     headless: `${cluster}-kafka-brokers`,
     budget: `${cluster}-kafka`,
     unevictableBudget: `${cluster}-kafka-unevictable`,
+    networkPolicy: `${cluster}-network-policy-kafka`,
     ledger: `${cluster}-kafka-ledger`,
     requests: `pawl-requests-${cluster}`,
-    caKey: `${cluster}-cluster-ca`,
-    caCertificate: `${cluster}-cluster-ca-cert`,
-    caReplacement: `${cluster}-cluster-ca-replacement`,
+    ...caNamesOf(cluster),
     admin: `${cluster}-admin-certs`,
   };
+}
+
+/** The cluster CA signs the nodes and pawl, and the clients CA signs users. */
+export type CaRole = 'cluster' | 'clients';
+
+/** The key, in a broker's Secret, of the CAs that its listeners with mutual TLS trust. */
+export const CLIENTS_CA = 'clients-ca.crt';
+
+export function caNamesOf(cluster: string, role: CaRole = 'cluster') {
+  const stem = `${cluster}-${role}-ca`;
+  return { caKey: stem, caCertificate: `${stem}-cert`, caReplacement: `${stem}-replacement` };
 }
 
 export function hostOf(cluster: string, namespace: string, node: string): string {
@@ -49,6 +64,16 @@ export function hostOf(cluster: string, namespace: string, node: string): string
 /** The host at which clients begin. */
 export function bootstrapOf(cluster: string, namespace: string): string {
   return `${namesOf(cluster).bootstrap}.${namespace}.svc`;
+}
+
+/** A listener's own Service, and its Ingress: a broker's, or without one the bootstrap's. */
+export function serviceOf(cluster: string, listener: string, node?: { id: number; name: string }): string {
+  return node ? node.name.replace(/\d+$/, `${listener}-${node.id}`) : `${cluster}-kafka-${listener}-bootstrap`;
+}
+
+/** Of a listener's port in a pod. */
+export function portNameOf(listener: string): string {
+  return `tcp-${listener}`.replace(/-(replication|ctrlplane)$/, '$1');
 }
 
 /** The stem of the keys, in a broker's Secret, of a listener's own certificate. */

@@ -1,26 +1,24 @@
 // The objects of a declared cluster, Secrets aside, in the order in which they must be written.
 import type { PodSet } from '../../clients/kube/apis/pawl-v1alpha1.ts';
 import type { KubeObject } from '../../clients/kube/meta.ts';
-import { refOf } from '../../clients/kube/status.ts';
 import { budgetSelector } from './budget.ts';
+import type { Drafted, IngressDraft, Marks, PolicyDraft, ServiceDraft, ServicePort } from './drafted.ts';
 import { hashOf } from './hash.ts';
+import type { Layout } from './layout.ts';
 import { type Ledger, type Node, volumesOf } from './ledger.ts';
-import { LOGGING_FILES } from './logging.ts';
-import { APPLIED, DELETE_CLAIM, LABELS, labelsOf, MAX_UNAVAILABLE, namesOf, PORTS } from './names.ts';
+import { listenerObjectsOf } from './listener-objects.ts';
+import { loggingFiles } from './logging.ts';
+import { RULES_FILE, readsRules } from './metrics.ts';
+import { APPLIED, DELETE_CLAIM, LABELS, labelsOf, MAX_UNAVAILABLE, namesOf, PORTS, portNameOf } from './names.ts';
+import { formerRulesInUse, networkPolicyOf } from './network-policy.ts';
 import { ofKind } from './of-kind.ts';
 import { formatProperties, optionsFor } from './options.ts';
-import { claimName, podOf, portNameOf } from './pod.ts';
-import { type Layout, ownProperties, withKeystoreFiles } from './properties.ts';
+import { withoutPodOptions } from './pod-options.ts';
+import { claimName, podOf } from './pod.ts';
+import { ownProperties, withKeystoreFiles } from './properties.ts';
 import type { Declaration } from './schema.ts';
 import { type Stamps, stampsOf } from './secrets.ts';
 import { metadataVersionAt } from './versions.ts';
-
-type Marks = Record<string, string>;
-
-interface Drafted<Kind extends string> {
-  readonly kind: Kind;
-  readonly metadata: { readonly name: string; readonly labels: Marks; readonly annotations: Marks };
-}
 
 export type ClaimDraft = Drafted<'PersistentVolumeClaim'> & {
   readonly spec: {
@@ -29,15 +27,13 @@ export type ClaimDraft = Drafted<'PersistentVolumeClaim'> & {
   };
 };
 export type PodSetDraft = Drafted<'PodSet'> & Pick<PodSet, 'spec'>;
-type ServiceDraft = Drafted<'Service'> & {
-  readonly spec: Record<string, unknown> & { readonly ports: readonly ServicePort[] };
-};
-type ServicePort = { readonly name: string; readonly port: number };
 export type Draft =
   | ClaimDraft
   | PodSetDraft
   | (Drafted<'ConfigMap'> & { readonly data: Marks })
   | ServiceDraft
+  | PolicyDraft
+  | IngressDraft
   | (Drafted<'PodDisruptionBudget'> & { readonly spec: { readonly selector: object; readonly minAvailable?: number } });
 
 export function draftsOf(layout: Layout, ledger: Ledger, stampsFor: (node: Node) => Stamps): Draft[] {
@@ -53,6 +49,8 @@ export function draftsOf(layout: Layout, ledger: Ledger, stampsFor: (node: Node)
         .flatMap((each) => Object.entries(each.metadata[field]))
         .filter(([key]) => !key.startsWith('strimzi.io/')),
     );
+  const rules = layout.files?.metricsConfig;
+  const files = { ...loggingFiles(layout), ...(rules !== undefined && { [RULES_FILE]: rules.trim() ? rules : '{}' }) };
 
   const drafts: Draft[] = [
     ...nodes.map(
@@ -61,12 +59,12 @@ export function draftsOf(layout: Layout, ledger: Ledger, stampsFor: (node: Node)
         metadata: metadata(node.name, node.id),
         data: {
           'server.properties': formatProperties({
-            ...withKeystoreFiles(layout, ownProperties(layout, node)),
+            ...withKeystoreFiles(layout, withoutPodOptions(ownProperties(layout, node))),
             ...optionsFor(config, node),
           }),
           'cluster.id': ledger.clusterId,
           'metadata.version': ledger.formatLevel === undefined ? '' : metadataVersionAt(ledger.formatLevel),
-          ...LOGGING_FILES,
+          ...files,
         },
       }),
     ),
@@ -99,10 +97,20 @@ export function draftsOf(layout: Layout, ledger: Ledger, stampsFor: (node: Node)
       }),
     ),
   ];
-  return [...servicesOf(declaration), ...drafts.map(withHash)];
+  return [...networkOf(layout), ...drafts.map(withHash)];
 }
 
-export function servicesOf({ name: cluster, kafka }: Declaration): Draft[] {
+/** What leads clients to the nodes, or keeps them away. */
+export function networkOf(layout: Layout): Draft[] {
+  const { declaration } = layout;
+  return [...servicesOf(declaration), ...exposingObjectsOf(layout), withHash(networkPolicyOf(declaration))];
+}
+
+export function exposingObjectsOf(layout: Layout): Draft[] {
+  return listenerObjectsOf(layout).map(withHash);
+}
+
+function servicesOf({ name: cluster, kafka }: Declaration): Draft[] {
   const [names, selector, { listeners }] = [namesOf(cluster), { [LABELS.cluster]: cluster }, kafka.spec.kafka];
   const metadata = (name: string) => ({ name, labels: labelsOf(cluster), annotations: {} });
   const clientPorts = listeners.map(({ name, port }) => ({ name: `tcp-${name}-${port}`, port }));
@@ -122,21 +130,26 @@ export function servicesOf({ name: cluster, kafka }: Declaration): Draft[] {
   return services.map(withHash);
 }
 
-function portsOfBrokers(present: readonly KubeObject[]): number[][] {
+function portsOfBrokers(present: readonly KubeObject[], listener?: string): number[][] {
   return ofKind('Pod', present)
     .filter(({ metadata }) => metadata.labels[LABELS.broker] === 'true')
-    .map(({ spec }) => spec.containers.flatMap(({ ports }) => ports.map(({ containerPort }) => containerPort)));
+    .map(({ spec }) =>
+      spec.containers
+        .flatMap(({ ports }) => ports)
+        .filter(({ name }) => listener === undefined || name === portNameOf(listener))
+        .map(({ containerPort }) => containerPort),
+    );
 }
 
 /** The ports of a Service that are no longer declared, and on which some broker still listens. */
 export function formerPortsInUse(draft: Draft, present: readonly KubeObject[]): ServicePort[] {
-  if (draft.kind !== 'Service') return [];
-  const served = new Set(portsOfBrokers(present).flat());
-  const live = present.find((object) => refOf(object) === refOf(draft)) as
-    | { spec?: { ports?: ServicePort[] } }
-    | undefined;
-  return (live?.spec?.ports ?? [])
-    .filter(({ port }) => served.has(port) && !draft.spec.ports.some((each) => each.port === port))
+  // Clients of a node port do not see the listener's number.
+  if (draft.kind !== 'Service' || draft.spec.type === 'NodePort') return [];
+  const live = ofKind('Service', present).find(({ metadata }) => metadata.name === draft.metadata.name);
+  const isServed = (port: number) =>
+    portsOfBrokers(present, draft.metadata.labels[LABELS.listener]).flat().includes(port);
+  return (live?.spec.ports ?? [])
+    .filter(({ port }) => !draft.spec.ports.some((each) => each.port === port) && isServed(port))
     .map(({ name, port }) => ({ name, port }));
 }
 
@@ -144,15 +157,39 @@ export function formerPortsInUse(draft: Draft, present: readonly KubeObject[]): 
 export function withPortsInUse(drafts: readonly Draft[], present: readonly KubeObject[]): Draft[] {
   const brokers = portsOfBrokers(present);
   return drafts.map((draft) => {
+    if (draft.kind === 'NetworkPolicy') {
+      const ingress = [...draft.spec.ingress, ...formerRulesInUse(draft, present)];
+      return ingress.length > draft.spec.ingress.length
+        ? withHash({ ...draft, spec: { ...draft.spec, ingress } })
+        : draft;
+    }
     const kept = formerPortsInUse(draft, present);
     if (draft.kind !== 'Service' || kept.length === 0) return draft;
     const ports = [...draft.spec.ports, ...kept].map((each) => {
       // By its name, a port leads to whichever number each broker listens on just now.
-      const listener = /^tcp-(.+)-\d+$/.exec(each.name)?.[1];
+      const listener = draft.metadata.labels[LABELS.listener] ?? /^tcp-(.+)-\d+$/.exec(each.name)?.[1];
       const isMoving = kept.includes(each) || brokers.some((ports) => !ports.includes(each.port));
       return listener && isMoving && !draft.spec.clusterIP ? { ...each, targetPort: portNameOf(listener) } : each;
     });
     return withHash({ ...draft, spec: { ...draft.spec, ports } });
+  });
+}
+
+/**
+ * A container that restarts in place needs the exporter's rules for as long as its pod has the exporter. They are no part
+ * of the hash, so they are no drift afterwards, and go with the next write.
+ */
+export function withRulesInUse(drafts: readonly Draft[], present: readonly KubeObject[]): Draft[] {
+  const readers = new Set(
+    ofKind('Pod', present)
+      .filter(readsRules)
+      .map(({ metadata }) => metadata.name),
+  );
+  const maps = new Map(ofKind('ConfigMap', present).map(({ metadata, data }) => [metadata.name, data]));
+  return drafts.map((draft) => {
+    const { name } = draft.metadata;
+    if (draft.kind !== 'ConfigMap' || !readers.has(name)) return draft;
+    return { ...draft, data: { [RULES_FILE]: maps.get(name)?.[RULES_FILE] ?? '{}', ...draft.data } };
   });
 }
 

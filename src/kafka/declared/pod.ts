@@ -2,25 +2,36 @@
 import type { PodManifest } from '../../clients/kube/apis/pawl-v1alpha1.ts';
 import { REVISION } from '../../clients/kube/meta.ts';
 import { hashOf } from './hash.ts';
+import type { Layout } from './layout.ts';
 import { type Node, volumesOf } from './ledger.ts';
-import { LABELS, LOADED, labelsOf, namesOf, PORTS } from './names.ts';
+import { loggingPart } from './logging.ts';
+import { machinePart, requiringLabel } from './machine.ts';
+import { metricsPart } from './metrics.ts';
+import { LABELS, LOADED, labelsOf, namesOf, PATHS, PORTS, portNameOf } from './names.ts';
 import { optionsFor } from './options.ts';
-import { type Layout, ownProperties, PATHS } from './properties.ts';
-import type { PoolDocument } from './schema.ts';
+import { podOptionsPart } from './pod-options.ts';
+import type { PodPart } from './pod-part.ts';
+import { ownProperties } from './properties.ts';
+import type { KafkaDocument, PoolDocument } from './schema.ts';
 import type { Stamps } from './secrets.ts';
+import { AUTHORIZER } from './security.ts';
+import { servedPart } from './served.ts';
 
 /**
  * Formatting skips a directory that has data. The options keep their "=", as a cluster id can start with a dash.
  * Without EXTRA_ARGS, Kafka's script has Java write a GC log inside the image.
  */
-const START = `cd ${PATHS.config}
-/opt/kafka/bin/kafka-storage.sh format --ignore-formatted --config=server.properties \\
+const startScript = (
+  parts: readonly PodPart[],
+  file = parts.find((part) => part.propertiesFile)?.propertiesFile,
+) => `${parts.map(({ beforeFormat }) => beforeFormat).join('')}cd ${PATHS.config}
+/opt/kafka/bin/kafka-storage.sh format --ignore-formatted --config=${file ?? 'server.properties'} \\
   --cluster-id="$(cat cluster.id)" $(sed 's/^./--release-version=&/' metadata.version)
 cd /
 : "\${LOG_DIR:=/tmp}" "\${EXTRA_ARGS:=-name kafkaServer}"
 : "\${KAFKA_LOG4J_OPTS:=-Dlog4j.configuration=file:${PATHS.config}/log4j.properties -Dlog4j2.configurationFile=${PATHS.config}/log4j2.properties}"
 export LOG_DIR EXTRA_ARGS KAFKA_LOG4J_OPTS
-exec /opt/kafka/bin/kafka-server-start.sh ${PATHS.config}/server.properties
+${parts.map(({ beforeStart }) => beforeStart).join('')}exec /opt/kafka/bin/kafka-server-start.sh ${file ?? `${PATHS.config}/server.properties`}
 `;
 
 /** The uid and gid of the user of the image apache/kafka. */
@@ -31,10 +42,6 @@ const CONFINED = { allowPrivilegeEscalation: false, capabilities: { drop: ['ALL'
 
 export function claimName(volume: string, { name }: Node): string {
   return `${volume}-${name}`;
-}
-
-export function portNameOf(listener: string): string {
-  return `tcp-${listener}`.replace(/-(replication|ctrlplane)$/, '$1');
 }
 
 export function podOf(layout: Layout, node: Node, stamps: Stamps): PodManifest {
@@ -49,6 +56,14 @@ export function podOf(layout: Layout, node: Node, stamps: Stamps): PodManifest {
   const { env = [], securityContext } = pool.spec.template?.kafkaContainer ?? shared.template?.kafkaContainer ?? {};
   const resources = pool.spec.resources ?? shared.resources;
   const { volumes } = volumesOf(pool);
+  const properties = ownProperties(layout, node);
+  const parts = [
+    machinePart(layout.declaration, properties),
+    podOptionsPart(properties),
+    metricsPart(layout.declaration),
+    loggingPart(layout),
+    servedPart(layout, node),
+  ];
   const ports = [
     ...(controller ? [{ name: 'tcp-ctrlplane', containerPort: PORTS.controlPlane }] : []),
     ...(broker ? [{ name: 'tcp-replication', containerPort: PORTS.replication }] : []),
@@ -58,25 +73,33 @@ export function podOf(layout: Layout, node: Node, stamps: Stamps): PodManifest {
           containerPort: each.port,
         }))
       : []),
+    ...parts.flatMap((part) => part.ports ?? []),
   ];
 
+  const ofEveryContainer = {
+    resources,
+    securityContext: { ...(securityContext?.privileged !== true && CONFINED), ...securityContext },
+    terminationMessagePolicy: 'FallbackToLogsOnError',
+  };
+  const initContainers = parts
+    .flatMap((part) => part.initContainers ?? [])
+    .map((each) => ({ ...each, ...ofEveryContainer }));
+  const requiredLabel = parts.find((part) => part.requiredLabel)?.requiredLabel;
   const container = {
     name: 'kafka',
     image,
-    command: ['sh', '-ec', START],
+    command: ['sh', '-ec', startScript(parts)],
     env: [...jvmVariables(pool.spec.jvmOptions ?? shared.jvmOptions, resources?.limits?.memory !== undefined), ...env],
     ports,
-    resources,
-    securityContext: { ...(securityContext?.privileged !== true && CONFINED), ...securityContext },
-    // No liveness probe: it would kill a broker that is recovering its logs.
-    readinessProbe: { tcpSocket: { port: broker ? PORTS.replication : PORTS.controlPlane }, periodSeconds: 2 },
-    terminationMessagePolicy: 'FallbackToLogsOnError',
+    ...ofEveryContainer,
+    ...probesOf(kafka.spec.kafka, broker ? PORTS.replication : PORTS.controlPlane),
     volumeMounts: [
       { name: 'config', mountPath: PATHS.config },
       { name: 'tls', mountPath: PATHS.tls },
       // The compression libraries unpack their native code there.
       { name: 'tmp', mountPath: '/tmp' },
       ...volumes.map((volume) => ({ name: volume.name, mountPath: `${PATHS.data}/${volume.name}` })),
+      ...parts.flatMap((part) => part.mounts ?? []),
     ],
   };
   const spec = {
@@ -90,6 +113,8 @@ export function podOf(layout: Layout, node: Node, stamps: Stamps): PodManifest {
       layout.user ?? (/(^|\/)apache\/kafka[:@]/.test(image) ? KAFKA_USER : undefined),
     ),
     ...scheduling,
+    ...(requiredLabel && { affinity: requiringLabel(scheduling.affinity, requiredLabel) }),
+    ...(initContainers.length > 0 && { initContainers }),
     containers: [container],
     volumes: [
       { name: 'config', configMap: { name } },
@@ -101,6 +126,7 @@ export function podOf(layout: Layout, node: Node, stamps: Stamps): PodManifest {
           ? { emptyDir: { sizeLimit: volume.sizeLimit } }
           : { persistentVolumeClaim: { claimName: claimName(volume.name, node) } }),
       })),
+      ...parts.flatMap((part) => part.volumes ?? []),
     ],
   };
   const labels = {
@@ -110,14 +136,29 @@ export function podOf(layout: Layout, node: Node, stamps: Stamps): PodManifest {
     [LABELS.broker]: String(broker),
     [LABELS.controller]: String(controller),
   };
+  const marks = parts.flatMap((part) => (part.annotations ? [part.annotations] : []));
   const annotations = {
     ...metadata?.annotations,
+    ...Object.fromEntries(marks.flatMap((each) => Object.entries(each))),
     // The version counts although an image of the user's need not name it.
-    [REVISION]: hashOf([labels, metadata?.annotations, spec, ownProperties(layout, node), version]),
+    [REVISION]: hashOf([labels, metadata?.annotations, spec, properties, version, ...marks]),
+    ...(shared.authorization && { [AUTHORIZER]: shared.authorization.type }),
     [LOADED.options]: JSON.stringify(optionsFor(config, node)),
     ...stamps,
   };
   return { metadata: { name, labels, annotations }, spec };
+}
+
+/** A broker opens its port only once it has recovered its logs, which a liveness probe alone would never let it finish. */
+function probesOf({ readinessProbe, livenessProbe }: KafkaDocument['spec']['kafka'], port: number): object {
+  const tcpSocket = { port };
+  return {
+    readinessProbe: { tcpSocket, periodSeconds: 2, ...readinessProbe },
+    ...(livenessProbe && {
+      livenessProbe: { tcpSocket, ...livenessProbe },
+      startupProbe: { tcpSocket, periodSeconds: 2, failureThreshold: 2 ** 31 - 1 },
+    }),
+  };
 }
 
 /**

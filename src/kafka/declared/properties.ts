@@ -1,28 +1,23 @@
 // The options that pawl itself gives each node.
+import { advertisedOption } from './addresses.ts';
+import type { Layout } from './layout.ts';
 import { type Node, volumesOf } from './ledger.ts';
-import { hostOf, listenerName, listenerStem, PORTS } from './names.ts';
+import { rackOptions } from './machine.ts';
+import { reporterOptions } from './metrics.ts';
+import { hostOf, listenerName, listenerStem, PATHS, PORTS } from './names.ts';
 import type { Options } from './options.ts';
-import type { Declaration } from './schema.ts';
-
-export const PATHS = { config: '/etc/pawl/config', tls: '/etc/pawl/tls', data: '/var/lib/kafka' } as const;
+import { authenticationOptions, authorizationOptions, usesSasl } from './security.ts';
 
 const CONTROL_PLANE = `CONTROLPLANE-${PORTS.controlPlane}`;
 const REPLICATION = `REPLICATION-${PORTS.replication}`;
-
-/** Everything that a cluster's objects follow from. */
-export interface Layout {
-  readonly declaration: Declaration;
-  readonly namespace: string;
-  readonly nodes: readonly Node[];
-  /** As in the ledger. */
-  readonly user?: number;
-}
 
 /** Nothing here depends on the other brokers, so adding one changes no file of an old one. */
 export function ownProperties(layout: Layout, node: Node): Options {
   const { id, broker, controller, pool } = node;
   const host = ({ name }: Node) => hostOf(layout.declaration.name, layout.namespace, name);
-  const clients = (broker ? layout.declaration.kafka.spec.kafka.listeners : []).map((listener) => ({
+  const listeners = broker ? layout.declaration.kafka.spec.kafka.listeners : [];
+  const withSasl = listeners.filter(usesSasl).map(listenerName);
+  const clients = listeners.map((listener) => ({
     name: listenerName(listener),
     port: listener.port,
     stem: listener.configuration?.brokerCertChainAndKey ? listenerStem(listener.name) : listener.tls && 'tls',
@@ -64,18 +59,26 @@ export function ownProperties(layout: Layout, node: Node): Options {
       .map(({ name, port }) => `${name}://:${port}`)
       .join(),
     'listener.security.protocol.map': [controlPlane, ...ofBroker]
-      .map(({ name, stem }) => `${name}:${stem ? 'SSL' : 'PLAINTEXT'}`)
+      .map(({ name, stem }) => `${name}:${withSasl.includes(name) ? 'SASL_' : ''}${stem ? 'SSL' : 'PLAINTEXT'}`)
       .join(),
     ...(broker && {
-      'advertised.listeners': ofBroker.map(({ name, port }) => `${name}://${host(node)}:${port}`).join(),
+      'advertised.listeners': [
+        `${REPLICATION}://${host(node)}:${PORTS.replication}`,
+        ...layout.declaration.kafka.spec.kafka.listeners.map(
+          (listener) => `${listenerName(listener)}://${advertisedOption(layout, listener, node)}`,
+        ),
+      ].join(),
       'inter.broker.listener.name': REPLICATION,
     }),
+    ...rackOptions(layout.declaration, node),
+    ...reporterOptions(layout.declaration.kafka.spec.kafka),
     'log.dirs': volumes.map(({ name }) => directory(name)).join(),
     'metadata.log.dir': directory(metadataVolume),
     'config.providers': 'dir,env',
     'config.providers.dir.class': 'org.apache.kafka.common.config.provider.DirectoryConfigProvider',
     'config.providers.env.class': 'org.apache.kafka.common.config.provider.EnvVarConfigProvider',
-    ...Object.fromEntries(tls),
+    ...Object.fromEntries([...tls, ...listeners.flatMap(authenticationOptions)]),
+    ...authorizationOptions(layout.declaration, layout.exempt),
   };
 }
 

@@ -2,32 +2,27 @@
 import * as z from 'zod';
 import { parseQuartz } from '../../windows/quartz.ts';
 import { quantity } from '../../yaml/quantity.ts';
-import { flag, text, textLike, whole } from './fields.ts';
+import { kafkaExporter } from '../lag.ts';
+import {
+  checkedMap,
+  distinct,
+  flag,
+  objectName,
+  ownMarks,
+  secretKey,
+  text,
+  textLike,
+  verbatim,
+  whole,
+} from './fields.ts';
+import { checkReach, reachFields } from './listener-fields.ts';
+import { type ConfigMapDocument, cruiseControl, nodeFields } from './node-fields.ts';
 import { Operations } from './operations.ts';
 import { isLiteralSecret, isReserved } from './options.ts';
+import { authentication, authority, authorization, NO_SECRETS } from './security-fields.ts';
 import { DEFAULT_VERSION, highestLevel, levelOf, NEWEST_METADATA_VERSION } from './versions.ts';
 
-const NO_SECRETS =
-  'holds a literal password, which the cluster would keep in clear. Put it in a Secret, pass that in template.kafkaContainer.env, and write ${env:NAME}';
-
 const amount = text.refine((value) => quantity(value) > 0, 'must be a quantity such as 100Gi or 500m');
-const objectName = textLike(/^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$/, 'a Kubernetes name');
-const secretKey = textLike(/^[\w.-]+$/, 'the key of a Secret');
-/** Kubernetes checks these itself, in a dry run before the first write. */
-const verbatim = z.looseObject({});
-
-/** A map of text in which `problemOf` finds nothing wrong. */
-const checkedMap = (problemOf: (key: string, value: string) => string | false | undefined) =>
-  z.record(z.string(), text).superRefine((map, context) => {
-    for (const [key, value] of Object.entries(map)) {
-      const message = problemOf(key, value);
-      if (message) context.addIssue({ code: 'custom', path: [key], message });
-    }
-  });
-
-const ownMarks = checkedMap(
-  (key) => /^(pawl\.dev|strimzi\.io)\/|^app\.kubernetes\.io\/managed-by$/.test(key) && 'is reserved',
-).default({});
 
 const HARMLESS_MARKS = /^strimzi\.io\/(cluster|kraft|node-pools)$/;
 const marks = checkedMap(
@@ -41,7 +36,7 @@ const metadata = z.strictObject({
   annotations: marks,
 });
 
-const apiVersion = z.enum(
+export const apiVersion = z.enum(
   ['pawl.dev/v1alpha1', 'kafka.strimzi.io/v1', 'kafka.strimzi.io/v1beta2'],
   'must be pawl.dev/v1alpha1, or kafka.strimzi.io/v1 or v1beta2',
 );
@@ -118,15 +113,6 @@ const volumeKinds = [
 ] as const;
 const volume = z.discriminatedUnion('type', volumeKinds, 'must be ephemeral or persistent-claim');
 
-const distinct =
-  <T>(field: keyof T & string) =>
-  (items: readonly T[], context: z.RefinementCtx) => {
-    const index = items.findIndex(
-      (item, at) => item[field] !== undefined && items.slice(0, at).some((other) => other[field] === item[field]),
-    );
-    if (index >= 0) context.addIssue({ code: 'custom', path: [index, field], message: 'is given twice' });
-  };
-
 const jbod = z.strictObject({
   type: z.literal('jbod'),
   volumes: z
@@ -139,17 +125,15 @@ const jbod = z.strictObject({
 const listener = z
   .strictObject({
     name: textLike(/^[a-z0-9]{1,11}$/, 'up to 11 lower-case letters and digits'),
-    port: whole(9092, 65_535),
-    type: z.literal('internal', 'must be internal'),
     tls: flag,
-    configuration: z
-      .strictObject({
-        brokerCertChainAndKey: z
-          .strictObject({ secretName: objectName, certificate: secretKey, key: secretKey })
-          .optional(),
-      })
-      .optional(),
+    authentication: authentication.optional(),
+    ...reachFields,
   })
+  .refine(({ tls, authentication: given }) => tls || given?.type !== 'tls', {
+    message: 'must be true for the authentication tls',
+    path: ['tls'],
+  })
+  .superRefine(checkReach)
   .refine(({ tls, configuration }) => tls || !configuration?.brokerCertChainAndKey, {
     message: 'must be true for a listener with a certificate',
     path: ['tls'],
@@ -190,6 +174,8 @@ export const KafkaDocument = z.strictObject({
           .superRefine(distinct('name'))
           .superRefine(distinct('port')),
         config: config.default({}),
+        authorization: authorization.optional(),
+        ...nodeFields,
         resources: resources.optional(),
         jvmOptions: jvmOptions.optional(),
         template: z
@@ -206,20 +192,13 @@ export const KafkaDocument = z.strictObject({
           path: ['metadataVersion'],
         },
       ),
-    clusterCa: z
-      .strictObject({
-        generateCertificateAuthority: flag.default(true),
-        validityDays: whole(2, 3650).default(365),
-        renewalDays: whole(1, 3649).default(30),
-      })
-      .refine(({ validityDays, renewalDays }) => renewalDays < validityDays, {
-        message: 'must be below validityDays, or the nodes would be renewed without end',
-        path: ['renewalDays'],
-      })
-      .prefault({}),
+    clusterCa: authority.prefault({}),
+    clientsCa: authority.optional(),
+    kafkaExporter: kafkaExporter.optional(),
     maintenanceTimeWindows: z.array(window).default([]),
+    cruiseControl,
     operations: Operations.optional(),
-    /** Its content is dropped, with a warning. */
+    /** Its content is dropped, as pawl itself looks after topics and users. */
     entityOperator: z
       .unknown()
       .transform(() => ({}))
@@ -253,4 +232,6 @@ export interface Declaration {
   readonly kafka: KafkaDocument;
   /** By name. */
   readonly pools: readonly PoolDocument[];
+  /** Those among the documents that the Kafka refers to. */
+  readonly configMaps: readonly ConfigMapDocument[];
 }

@@ -1,6 +1,6 @@
 // The content of a declared cluster's Secrets.
 import { hashOf } from './hash.ts';
-import { LOADED } from './names.ts';
+import { CLIENTS_CA, LOADED } from './names.ts';
 import { chainOf, OtherKey, type Pair, pairOf } from './x509.ts';
 
 export type Content = Readonly<Record<string, string>>;
@@ -32,10 +32,12 @@ export function contentsOf(secrets: readonly WantedSecret[]): Map<string, Conten
 }
 
 export function stampsOf(content: Content = {}): Stamps {
-  const certificates = Object.entries(content).filter(([key]) => key.endsWith('.crt') && key !== 'ca.crt');
+  const certificates = Object.entries(content).filter(
+    ([key]) => key.endsWith('.crt') && key !== 'ca.crt' && key !== CLIENTS_CA,
+  );
   return {
     [LOADED.certificate]: hashOf(Object.fromEntries(certificates)),
-    [LOADED.ca]: hashOf(content['ca.crt'] ?? ''),
+    [LOADED.ca]: hashOf((content['ca.crt'] ?? '') + (content[CLIENTS_CA] ?? '')),
   };
 }
 

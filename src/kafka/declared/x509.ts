@@ -10,6 +10,7 @@ import {
 } from 'node:crypto';
 import * as x509 from '@peculiar/x509';
 import type { Validity } from '../../clients/kafka/answers.ts';
+import { isIp } from './hosts.ts';
 
 /** As PEM, with the key in PKCS #8, the only form that Kafka reads. */
 export interface Pair {
@@ -34,7 +35,7 @@ export function pairOf(certificate: string, key: string): Pair {
 }
 
 /** Without the text around them, and with plain line ends. */
-function certificatesIn(pem: string): string {
+export function certificatesIn(pem: string): string {
   return parseAll(pem).join('');
 }
 
@@ -46,7 +47,7 @@ export function chainOf(pem: string, key: string): string {
     .join('');
 }
 
-/** These five judge the first certificate of a chain. */
+/** These judge the first certificate of a chain. */
 export function validityOf(pem: string): Validity {
   const { validFromDate, validToDate } = new X509Certificate(pem);
   return { startMs: validFromDate.getTime(), endMs: validToDate.getTime() };
@@ -61,9 +62,20 @@ export function isSignedBy(pem: string, authority: string): boolean {
   return leaf.checkIssued(issuer) && leaf.verify(issuer.publicKey);
 }
 
+/** Whatever the one has signed, the other vouches for too. */
+export function isSameAuthority(pem: string, other: string): boolean {
+  const [first, second] = [new X509Certificate(pem), new X509Certificate(other)];
+  return first.subject === second.subject && first.publicKey.equals(second.publicKey);
+}
+
+/** Whether a certificate of one bundle has the key of one of the other. */
+export function shareKey(pem: string, other: string): boolean {
+  return parseAll(pem).some(({ publicKey }) => parseAll(other).some((each) => each.publicKey.equals(publicKey)));
+}
+
 export function coversHosts(pem: string, hosts: readonly string[]): boolean {
   const certificate = new X509Certificate(pem);
-  return hosts.every((host) => certificate.checkHost(host));
+  return hosts.every((host) => (isIp(host) ? certificate.checkIP(host) : certificate.checkHost(host)));
 }
 
 export function isAuthority(pem: string): boolean {
@@ -131,13 +143,27 @@ async function selfSigned(subject: x509.Name, key: string, days: number, nowMs: 
 }
 
 /** For a node, or without `hosts` for a client. It never outlives its authority. */
-export async function issueLeaf(
+export function issueLeaf(
   ca: Pair,
   name: string,
   hosts: readonly string[],
   days: number,
   nowMs: number,
 ): Promise<Pair> {
+  return issue(ca, `O=pawl, CN=${name}`, hosts, days, nowMs);
+}
+
+/** Its subject is the bare name, so it can never be that of a node or of pawl. */
+export function issueUser(ca: Pair, name: string, days: number, nowMs: number): Promise<Pair> {
+  return issue(ca, `CN=${name}`, [], days, nowMs);
+}
+
+/** As Kafka names whoever shows the certificate, unless it has rules of its own. */
+export function principalOfCertificate(pem: string): string {
+  return `User:${new X509Certificate(pem).subject.split('\n').reverse().join()}`;
+}
+
+async function issue(ca: Pair, subject: string, hosts: readonly string[], days: number, nowMs: number): Promise<Pair> {
   const privateKey = newKey();
   const issuer = new x509.X509Certificate(ca.certificate);
   const issuerKeyId = issuer.getExtension(x509.SubjectKeyIdentifierExtension)?.keyId;
@@ -148,11 +174,11 @@ export async function issueLeaf(
     new x509.ExtendedKeyUsageExtension(hosts.length > 0 ? [serverAuth, clientAuth] : [clientAuth]),
     ...(issuerKeyId ? [new x509.AuthorityKeyIdentifierExtension(issuerKeyId)] : []),
     ...(hosts.length > 0
-      ? [new x509.SubjectAlternativeNameExtension(hosts.map((value) => ({ type: 'dns', value })))]
+      ? [new x509.SubjectAlternativeNameExtension(hosts.map((value) => ({ type: isIp(value) ? 'ip' : 'dns', value })))]
       : []),
   ];
   const content = {
-    subject: `O=pawl, CN=${name}`,
+    subject,
     issuer: issuer.subjectName,
     publicKey: publicOf(privateKey),
     extensions,

@@ -1,8 +1,10 @@
 import { CustomResourceDefinition } from '../../clients/kube/apis/apiextensions-v1.ts';
 import { ConfigMap } from '../../clients/kube/apis/core-v1.ts';
 import { KafkaResource } from '../../clients/kube/apis/pawl-v1alpha1.ts';
+import type { Clientset } from '../../clients/kube/clientset.ts';
 import type { KubeObject } from '../../clients/kube/meta.ts';
 import { ifAllowed } from '../../clients/kube/rest.ts';
+import type { Kind } from '../../clients/kube/scheme.ts';
 import { isTerminating } from '../../clients/kube/status.ts';
 import { hashOf } from '../../kafka/declared/hash.ts';
 import type { Namespaced } from '../namespace.ts';
@@ -19,10 +21,14 @@ export async function bindingOf(
 ): Promise<string | undefined> {
   const ledger = ledgerAmong(cluster, present);
   if (!ledger || !(await kube.discover(KafkaResource))) return undefined;
-  const crd = await ifAllowed(
-    kube.resource(CustomResourceDefinition).get(`${KafkaResource.plural}.${KafkaResource.group}`),
-  );
-  return crd && !isTerminating(crd) ? hashOf([ledger.metadata.uid, crd.metadata.uid]) : undefined;
+  const crd = await ifAllowed(crdUidOf(kube, KafkaResource));
+  return crd && hashOf([ledger.metadata.uid, crd]);
+}
+
+/** Undefined for a CRD that is gone or going. */
+export async function crdUidOf(kube: Clientset, { plural, group }: Kind): Promise<string | undefined> {
+  const crd = await kube.resource(CustomResourceDefinition).get(`${plural}.${group}`);
+  return crd && !isTerminating(crd) ? crd.metadata.uid : undefined;
 }
 
 /** Without a binding, the cluster runs on when its resource is gone. It fails if the ledger has changed since it was read. */

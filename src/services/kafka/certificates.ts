@@ -8,7 +8,7 @@ import { type CertificateLayout, wantedSecrets } from '../../kafka/declared/cert
 import type { Ledger, Upkeep } from '../../kafka/declared/ledger.ts';
 import { isBroker } from '../../kafka/declared/members.ts';
 import { presumedUpkeep } from '../../kafka/declared/migration.ts';
-import { LABELS, namesOf, PORTS } from '../../kafka/declared/names.ts';
+import { CLIENTS_CA, caNamesOf, LABELS, namesOf, PORTS } from '../../kafka/declared/names.ts';
 import { ofKind } from '../../kafka/declared/of-kind.ts';
 import { keystoreOptionsOf } from '../../kafka/declared/properties.ts';
 import type { Shown } from '../../kafka/declared/reload.ts';
@@ -40,7 +40,14 @@ export async function readCertificates(
 ): Promise<Certificates> {
   const { caKey, caCertificate } = namesOf(cluster);
   const own = ofKind('Secret', present);
-  const named = [caKey, caCertificate, ...(upkeep.listeners ?? []).flatMap(({ source }) => source?.secretName ?? [])];
+  const clients = caNamesOf(cluster, 'clients');
+  const ofClients = upkeep.clientsCa ? [clients.caKey, clients.caCertificate] : [];
+  const named = [
+    caKey,
+    caCertificate,
+    ...ofClients,
+    ...(upkeep.listeners ?? []).flatMap(({ source }) => source?.secretName ?? []),
+  ];
   const others = await Promise.all(
     [...new Set(named).difference(new Set(own.map(({ metadata }) => metadata.name)))].map(
       async (name) => (await kube.resource(Secret, namespace).get(name)) ?? [],
@@ -53,10 +60,24 @@ export async function readCertificates(
       object: refOf(users),
       nextStep: 'Give the cluster another name, or set clusterCa.generateCertificateAuthority to false to use that CA',
     });
+  const theirs = others.flat().find(({ metadata }) => ofClients.includes(metadata.name));
+  const generatesClientsCa = upkeep.clientsCa?.generateCertificateAuthority === true;
+  if (theirs && generatesClientsCa && !own.some(({ data }) => CLIENTS_CA in data || 'phase' in data))
+    throw new PawlError('CONFLICT', `${refOf(theirs)} exists and does not belong to this cluster`, {
+      object: refOf(theirs),
+      nextStep: 'Remove it, or set clientsCa.generateCertificateAuthority to false to use that CA',
+    });
   const stored = new Map([...own, ...others.flat()].map((secret) => [secret.metadata.name, secret]));
   return {
     // pawl never writes a Secret that lacks its label.
-    layout: { cluster, namespace, nodes, upkeep, isGenerated: generateCertificateAuthority && !users },
+    layout: {
+      cluster,
+      namespace,
+      nodes,
+      upkeep,
+      isGenerated: generateCertificateAuthority && !users,
+      generatesClientsCa: generatesClientsCa && !theirs,
+    },
     stored,
     contents: new Map([...stored].map(([name, secret]) => [name, textsOf(secret)])),
   };

@@ -1,8 +1,8 @@
-import { expectKafkaError, ifAnswered, KafkaError } from '../../clients/kafka/error.ts';
+import { expectKafkaError, ifAnswered, isTurnedAway, KafkaError, mostTelling } from '../../clients/kafka/error.ts';
 import { type Link, type NoLink, Session } from '../../clients/kafka/session.ts';
 import type { Pod } from '../../clients/kube/apis/core-v1.ts';
 import { PodDisruptionBudget } from '../../clients/kube/apis/policy-v1.ts';
-import { isTerminating } from '../../clients/kube/status.ts';
+import { isReady, isTerminating } from '../../clients/kube/status.ts';
 import { asDeclared } from '../../kafka/declared/budget.ts';
 import { downReason, type Member } from '../../kafka/members.ts';
 import type { Situation } from '../../kafka/restart.ts';
@@ -102,6 +102,18 @@ export class Cluster {
     const contact = await this.#contact(pod, 0);
     if ('error' in contact) throw contact.error;
     return contact;
+  }
+
+  /** The ready brokers that answer. If some turn pawl away and none answers, that is thrown. */
+  async brokers(): Promise<Link[]> {
+    const ready = (await this.members()).filter(({ pod }) => pod && isReady(pod));
+    const contacts = (await this.#connect(ready, () => RETRY_BYSTANDERS_AFTER_MS)).map(({ contact }) => contact);
+    const links = contacts.flatMap((contact) => ('error' in contact || !contact.identity.broker ? [] : [contact]));
+    const worst = mostTelling(
+      contacts.flatMap((contact) => ('error' in contact && !contact.probePort ? [contact.error] : [])),
+    );
+    if (links.length === 0 && worst && isTurnedAway(worst.problem)) throw worst;
+    return links;
   }
 
   /** The certificates that the pod shows on this port to a new connection, as PEM. */

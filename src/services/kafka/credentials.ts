@@ -70,7 +70,7 @@ export function secureContext(
   }
 }
 
-async function readCredentials(place: Namespaced, refs: CredentialRefs): Promise<Credentials> {
+export async function readCredentials(place: Namespaced, refs: CredentialRefs): Promise<Credentials> {
   const { tls, tlsCaSecret, tlsCertSecret, tlsServerName, saslSecret, saslMechanism = 'SCRAM-SHA-512' } = refs;
   const open = async (ref: string | undefined) => {
     const [name, key] = ref?.split(':') ?? [];

@@ -1,5 +1,6 @@
 // What there is of a declared cluster.
 import { ConfigMap, PersistentVolumeClaim, Pod, Secret, Service } from '../../clients/kube/apis/core-v1.ts';
+import { Ingress, NetworkPolicy } from '../../clients/kube/apis/networking-v1.ts';
 import { PodSet } from '../../clients/kube/apis/pawl-v1alpha1.ts';
 import { PodDisruptionBudget } from '../../clients/kube/apis/policy-v1.ts';
 import type { KubeObject } from '../../clients/kube/meta.ts';
@@ -12,7 +13,17 @@ import { PawlError } from '../../operations/failure.ts';
 import type { Namespaced } from '../namespace.ts';
 import { readPodSets } from './podsets.ts';
 
-const KINDS = { PodSet, Pod, Service, PodDisruptionBudget, PersistentVolumeClaim, Secret, ConfigMap };
+const KINDS = {
+  PodSet,
+  Pod,
+  Ingress,
+  Service,
+  NetworkPolicy,
+  PodDisruptionBudget,
+  PersistentVolumeClaim,
+  Secret,
+  ConfigMap,
+};
 export const LEDGER_KEY = 'ledger.json';
 
 export function resourceOf({ kube, namespace }: Namespaced, kind: string): Resource<KubeObject, unknown> {

@@ -4,14 +4,14 @@ import { Lease } from '../../clients/kube/apis/coordination-v1.ts';
 import { PersistentVolumeClaim } from '../../clients/kube/apis/core-v1.ts';
 import { KafkaResource, PoolResource } from '../../clients/kube/apis/pawl-v1alpha1.ts';
 import { ifAllowed } from '../../clients/kube/rest.ts';
+import { listenerStatuses } from '../../kafka/declared/addresses.ts';
 import { evictionPolicyOf } from '../../kafka/declared/budget.ts';
 import { CLUSTER_LABEL } from '../../kafka/declared/declaration.ts';
-import { bootstrapOf } from '../../kafka/declared/names.ts';
 import { withFields } from '../../kafka/declared/operations.ts';
 import { metadataVersionAt } from '../../kafka/declared/versions.ts';
 import { type Ailment, ailmentsOf } from '../../kafka/health.ts';
+import { lagsIn } from '../../kafka/lag.ts';
 import { listenersIn, nodesIn, partitionsIn } from '../../kafka/status.ts';
-import { PawlError } from '../../operations/failure.ts';
 import type { KafkaStatus, KafkaStatusRequest, Work } from '../../operations/kafka-status.ts';
 import { isFinal } from '../../operations/progress.ts';
 import { podSetsLock } from '../../operations/protocol.ts';
@@ -21,10 +21,14 @@ import { Cluster } from './cluster.ts';
 import { healthBesideNodes } from './health.ts';
 import { readLedger } from './inventory.ts';
 import { expectAccess, locate } from './locate.ts';
+import { readPositions } from './offsets.ts';
+import { rethrowLookup } from './stopped.ts';
 import { readKafka } from './strimzi.ts';
 
 /** These leave a cluster ready. */
 const WARNINGS: readonly Ailment['reason'][] = ['CertificateExpiring', 'OperatorFrozen', 'OperatorPaused', 'Unchecked'];
+
+const MAX_LAGS = 1000;
 
 export async function readStatus(
   place: Namespaced,
@@ -34,10 +38,10 @@ export async function readStatus(
   const { kube, namespace } = place;
   await expectNamespace(place);
   const { target } = await locate({ ...place, look: (each, use) => Cluster.observe(place, each, use) }, request).catch(
-    async (error: unknown) => Promise.reject((await ifStopped(place, request.name, error)) ?? error),
+    (error: unknown) => rethrowLookup(place, request.name, error),
   );
   const { podSets: declared, strimzi } = target;
-  const [{ situation, level }, claims, health, ledger, resource, lock, theirs] = await Promise.all([
+  const [{ situation, level, lag }, claims, health, ledger, resource, lock, theirs] = await Promise.all([
     Cluster.observe(place, target, askNodes),
     ifAllowed(kube.resource(PersistentVolumeClaim, namespace).list()),
     healthBesideNodes(place, target),
@@ -60,10 +64,14 @@ export async function readStatus(
   const ends = [health.certificateEndMs, ...snapshot.map(({ answer }) => answer?.identity.validity?.endMs)].flatMap(
     (endMs) => endMs ?? [],
   );
-  const listeners = ledger?.upkeep?.listeners?.map(({ name, port }) => ({
-    name,
-    bootstrapServers: `${bootstrapOf(declared ?? '', namespace)}:${port}`,
-  }));
+  const pods = members.flatMap(({ pod }) => pod ?? []);
+  const listeners =
+    ledger?.upkeep?.listeners &&
+    listenerStatuses({ cluster: declared ?? '', namespace }, ledger.upkeep, pods).map(({ name, bootstrapServers }) => ({
+      name,
+      bootstrapServers,
+    }));
+  const lags = lagsIn(lag?.positions ?? []);
   return {
     name: request.name ?? request.selector,
     namespace,
@@ -83,27 +91,22 @@ export async function readStatus(
     listeners: listeners ?? (theirs?.status.listeners.length ? theirs.status.listeners : listenersIn(snapshot)),
     nodes: ledger ? nodes.map((node) => ({ ...node, blocker: node.blocker && withFields(node.blocker) })) : nodes,
     ...partitionsIn(snapshot),
+    lags: lags
+      .slice(0, MAX_LAGS)
+      .map((each) => ({ ...each, lag: each.lag === undefined ? undefined : BigInt(each.lag) })),
     certificateEndTime: ends.length > 0 ? new Date(Math.min(...ends)).toISOString() : undefined,
     warnings: [
       ...new Set([
         ...ailments.map(({ message }) => message),
         ...(health.warnings ?? []),
         ...(own?.status.warnings ?? []),
+        ...(lag?.isComplete === false ? ['not every broker has told its consumer groups, so some may be missing'] : []),
+        ...(ledger?.exempt
+          ? ['authorization is not fully on: the declared users are super users until an apply finishes']
+          : []),
       ]),
     ],
   };
-}
-
-async function ifStopped(place: Namespaced, name: string | undefined, error: unknown): Promise<PawlError | undefined> {
-  const isMissing = error instanceof PawlError && error.failure.type === 'NOT_FOUND';
-  if (!isMissing || !name || !(await ifAllowed(readLedger(place, name)))) return undefined;
-  return new PawlError(
-    'NOT_FOUND',
-    `the declared cluster ${name} has no nodes, but pawl keeps its ids and any claims`,
-    {
-      nextStep: 'Apply its documents or resources to start it',
-    },
-  );
 }
 
 async function askNodes(cluster: Cluster) {
@@ -114,6 +117,7 @@ async function askNodes(cluster: Cluster) {
     ) ?? {};
   return {
     situation,
+    lag: pod && (await readPositions(cluster)),
     level: pod && (await ifAnswered(cluster.link(pod).then(({ client }) => client.admin.metadataLevel()))),
   };
 }

@@ -8,7 +8,14 @@ import type { Namespaced } from '../namespace.ts';
 
 /** The annotations of a retained volume. They are stored formats. */
 const [FORMER_POLICY, LEDGER] = ['pawl.dev/former-reclaim-policy', 'pawl.dev/ledger'];
-const Lasting = Ledger.omit({ overrides: true, upkeep: true, resource: true, retiring: true });
+const Lasting = Ledger.omit({
+  overrides: true,
+  exempt: true,
+  superUsers: true,
+  upkeep: true,
+  resource: true,
+  retiring: true,
+});
 
 /** Returns the names of the volumes that it has changed. `beforeWrite` may throw. */
 export async function retainVolumes(

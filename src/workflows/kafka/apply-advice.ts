@@ -7,7 +7,8 @@ import { stepsOf } from '../runtime/step-name.ts';
 import { restartedBy } from './restarts.ts';
 import { mayHaveDeleted, podsUnderWay } from './roll-advice.ts';
 
-const { planApply, writeObjects, awaitNodes, retirePorts, tryOptions, reconfigure } = stepsOf<typeof activities>();
+const { planApply, writeObjects, awaitNodes, retirePorts, tryOptions, reconfigure, applyUsers, applyTopics } =
+  stepsOf<typeof activities>();
 
 export function adviceOnStopping(op: Inspection, blocker: Blocker | undefined): string {
   if (!op.hasWritten) return 'Nothing was written; run the command again to start over';
@@ -33,6 +34,12 @@ export function replacedBy(op: Inspection): string[] {
 
 function whatIsInForce(op: Inspection, doubtful: readonly string[]): string {
   const [planned] = op.results(planApply);
+  const entities = Object.entries({ users: applyUsers, topics: applyTopics }).flatMap(([what, step]) =>
+    op.hasBegun(step)
+      ? [op.results(step).length > 0 ? `The ${what} are written` : `Some of the ${what} may be written`]
+      : [],
+  );
+  if (planned?.target) return entities.join('. ');
   const [live, restarted] = [optionsChangedBy(op), [...replacedBy(op), ...restartedBy(op)]];
   const isChanged = op.results(reconfigure).length > 0;
   const [tried] = isChanged ? [] : op.results(tryOptions);
@@ -51,6 +58,10 @@ function whatIsInForce(op: Inspection, doubtful: readonly string[]): string {
     expected.length > 0 && `Perhaps in force already: ${expected.join(', ')}`,
     restarted.length > 0 && `Restarted, and running as declared: ${restarted.join(', ')}`,
     doubtful.length > 0 && `Perhaps restarted: ${doubtful.join(', ')}`,
+    op.results(writeObjects)[0]?.isExempting &&
+      op.results(retirePorts).length === 0 &&
+      'The declared users may be super users until an apply finishes',
+    ...entities,
     'All else runs as before',
   ]
     .filter(Boolean)

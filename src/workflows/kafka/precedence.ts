@@ -17,8 +17,11 @@ export async function expectLatest(op: Inspection, content: object): Promise<voi
   await op.check(checkPrecedence, 'look for a later request', turnOf(op, content));
 }
 
-/** A request that is refused declares nothing, so the first check comes after the plan. Later ones come before it. */
-export async function planInTurn<T extends { refusal?: Failure }>(
+/**
+ * A request that is refused declares nothing, so the first check comes after the plan. Later ones come before it. A plan
+ * with a `target` is for topics and users alone, each of which has a turn of its own.
+ */
+export async function planInTurn<T extends { refusal?: Failure; target?: object }>(
   op: Inspection,
   content: object,
   plan: () => Promise<T>,
@@ -27,6 +30,6 @@ export async function planInTurn<T extends { refusal?: Failure }>(
   const wasLatest = op.latest(checkPrecedence) !== undefined;
   if (wasLatest) await expectLatest(op, content);
   const planned = await plan();
-  if (!wasLatest && !planned.refusal) await expectLatest(op, content);
+  if (!wasLatest && !planned.refusal && !planned.target) await expectLatest(op, content);
   return planned;
 }

@@ -14,7 +14,31 @@ export const ConfigMap = defineKind(
 /** Values are in base64. */
 export const Secret = defineKind({ apiVersion, kind: 'Secret', plural: 'secrets' }, { data: stringMap });
 
-export const Service = defineKind({ apiVersion, kind: 'Service', plural: 'services' }, { spec: part({}) });
+/** The status of a Service or of an Ingress. */
+export const BalancerStatus = part({
+  loadBalancer: part({
+    ingress: listOf(z.looseObject({ hostname: z.string().optional(), ip: z.string().optional() })),
+  }),
+});
+
+const ServicePort = z.looseObject({ name: z.string().default(''), port: z.number(), nodePort: z.number().optional() });
+
+export const Service = defineKind(
+  { apiVersion, kind: 'Service', plural: 'services' },
+  {
+    spec: part({
+      type: z.string().optional(),
+      ports: listOf(ServicePort),
+      loadBalancerSourceRanges: z.array(z.string()).optional(),
+    }),
+    status: BalancerStatus,
+  },
+);
+
+export const Node = defineKind(
+  { apiVersion, kind: 'Node', plural: 'nodes', scope: 'Cluster' },
+  { status: part({ addresses: listOf(z.looseObject({ type: z.string(), address: z.string() })) }) },
+);
 
 export const PersistentVolumeClaim = defineKind(
   { apiVersion, kind: 'PersistentVolumeClaim', plural: 'persistentvolumeclaims' },
@@ -74,6 +98,7 @@ const Volume = z.looseObject({
 });
 
 export const PodSpec = part({
+  nodeName: z.string().optional(),
   hostname: z.string().optional(),
   subdomain: z.string().optional(),
   initContainers: listOf(Container),
@@ -121,7 +146,10 @@ export const CoreEvent = defineKind(
   },
 );
 
+export type ConfigMap = ObjectOf<typeof ConfigMap>;
 export type CoreEvent = ObjectOf<typeof CoreEvent>;
+export type Node = ObjectOf<typeof Node>;
+export type Service = ObjectOf<typeof Service>;
 export type Pod = ObjectOf<typeof Pod>;
 export type PodSpec = z.output<typeof PodSpec>;
 export type PersistentVolumeClaim = ObjectOf<typeof PersistentVolumeClaim>;
@@ -130,5 +158,5 @@ export type ConfigMapDraft = DraftOf<typeof ConfigMap>;
 export type ServiceDraft = DraftOf<typeof Service>;
 
 export function addToScheme(scheme: Scheme): void {
-  scheme.add(Namespace, ConfigMap, Secret, Service, PersistentVolume, PersistentVolumeClaim, Pod, CoreEvent);
+  scheme.add(Namespace, Node, ConfigMap, Secret, Service, PersistentVolume, PersistentVolumeClaim, Pod, CoreEvent);
 }

@@ -5,6 +5,7 @@ import * as coordinationV1 from './coordination-v1.ts';
 import * as coreV1 from './core-v1.ts';
 import * as discoveryV1 from './discovery-v1.ts';
 import * as eventsV1 from './events-v1.ts';
+import * as networkingV1 from './networking-v1.ts';
 import * as operatorsV1 from './operators-v1.ts';
 import * as operatorsV1alpha1 from './operators-v1alpha1.ts';
 import * as operatorsV1alpha2 from './operators-v1alpha2.ts';
@@ -22,6 +23,7 @@ export function createScheme(): Scheme {
     appsV1,
     coordinationV1,
     policyV1,
+    networkingV1,
     discoveryV1,
     eventsV1,
     rbacV1,

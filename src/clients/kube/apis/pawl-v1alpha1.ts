@@ -88,6 +88,20 @@ export const PoolStatus = z.object({
   nodeIds: z.array(z.int()).default([]),
 });
 
+export const TopicStatus = z.object({
+  ...commonStatus,
+  topicName: z.string().optional(),
+  topicId: z.string().optional(),
+  warnings: z.array(z.string()).optional(),
+});
+
+export const UserStatus = z.object({
+  ...commonStatus,
+  username: z.string().optional().describe('Its name in ACLs and quotas.'),
+  secret: z.string().optional(),
+  warnings: z.array(z.string()).optional(),
+});
+
 /** The spec is judged when it is applied, so that a bad one cannot break the watch of all others. */
 const resourceOf = <Status extends z.ZodObject>(kind: string, plural: string, status: Status) =>
   defineKind(
@@ -97,7 +111,10 @@ const resourceOf = <Status extends z.ZodObject>(kind: string, plural: string, st
 
 export const KafkaResource = resourceOf('Kafka', 'kafkas', KafkaStatus);
 export const PoolResource = resourceOf('KafkaNodePool', 'kafkanodepools', PoolStatus);
+export const TopicResource = resourceOf('KafkaTopic', 'kafkatopics', TopicStatus.extend(UserStatus.shape));
+export const UserResource = resourceOf('KafkaUser', 'kafkausers', TopicStatus.extend(UserStatus.shape));
 
+export type EntityResource = ObjectOf<typeof TopicResource>;
 export type KafkaResource = ObjectOf<typeof KafkaResource>;
 export type PoolResource = ObjectOf<typeof PoolResource>;
 export type KafkaStatus = z.output<typeof KafkaStatus>;
@@ -108,5 +125,5 @@ export type PodSetDraft = DraftOf<typeof PodSet>;
 export type PodManifest = z.output<typeof PodManifest>;
 
 export function addToScheme(scheme: Scheme): void {
-  scheme.add(PodSet, KafkaResource, PoolResource);
+  scheme.add(PodSet, KafkaResource, PoolResource, TopicResource, UserResource);
 }

@@ -12,7 +12,10 @@ function kindsOf(version: string) {
     Kafka: defineKind(
       { apiVersion, kind: 'Kafka', plural: 'kafkas' },
       {
-        spec: part({ maintenanceTimeWindows: listOf(z.string()) }),
+        spec: part({
+          maintenanceTimeWindows: listOf(z.string()),
+          entityOperator: z.record(z.string(), z.unknown()).nullish(),
+        }),
         status: part({
           observedGeneration: z.number().default(0),
           kafkaVersion: z.string().optional(),
