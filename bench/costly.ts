@@ -1,5 +1,6 @@
 // The requests that cost the most, each by the call that sends it. Those in REFUSED are over a limit.
 import { documentsOf, poolDocument } from '../test/support/declared.ts';
+import { topicDocument } from '../test/support/entities.ts';
 
 const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
 const year = new Date().getUTCFullYear();
@@ -61,6 +62,10 @@ export const ADMITTED = {
     (kafka) => Object.assign(kafka, { listeners, config: options(400) }),
     times(3, (index) => poolDocument(`pool${index}`, { replicas: 100 })),
   ),
+  'an apply of 10,000 topics': apply(() => {}, [
+    poolDocument('main'),
+    ...times(10_000, (index) => topicDocument(`topic-${index}`, { config: options(3) })),
+  ]),
 };
 
 export const REFUSED = {

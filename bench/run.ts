@@ -4,6 +4,7 @@ import { parseArgs } from 'node:util';
 import { table } from '../src/operations/lines.ts';
 import { cleanUp } from '../test/support/wait.ts';
 import { controller } from './controller.ts';
+import { entities } from './entities.ts';
 import { kafka, racks } from './kafka.ts';
 import { list } from './list.ts';
 import { olm } from './olm.ts';
@@ -14,7 +15,7 @@ import { status } from './status.ts';
 import { recovery, waiting } from './worker.ts';
 
 /** Each takes `{ runs }`, which is undefined unless the caller chose it, and returns rows made by `compare`. */
-const BENCHMARKS = { olm, kafka, racks, scale, list, controller, status, recovery, waiting, stall, start };
+const BENCHMARKS = { olm, kafka, racks, entities, scale, list, controller, status, recovery, waiting, stall, start };
 
 function readArguments() {
   try {

@@ -9,6 +9,7 @@ import { documentsOf, namespaceWithStorage, textOf } from '../support/declared.t
 import { pushPawlImage } from '../support/image.ts';
 import { inNamespace, watchDeletions } from '../support/kube.ts';
 import { olmIn, PATIENT } from '../support/olm.ts';
+import { topicDocument, userDocument } from '../support/entities.ts';
 import { installation } from '../support/pawl.ts';
 import { run, start, tempDir } from '../support/process.ts';
 import { KAFKAS, resourcesIn } from '../support/resources.ts';
@@ -107,6 +108,13 @@ test('[extended] two restricted replicas do every kind of operation with the rol
   const [documents, resources] = [documentsOf(1), resourcesIn(namespace)];
   documents.kafka.spec.operations = { allowQuorumLoss: true, settle: '0' };
   documents.kafka.spec.kafka.template = { pod: { terminationGracePeriodSeconds: 3 } };
+  documents.kafka.spec.kafka.listeners.push({
+    name: 'mutual',
+    port: 9098,
+    type: 'internal',
+    tls: true,
+    authentication: { type: 'tls' },
+  });
   await resources.apply(documents);
   await resources.stalled('operation-roles.yaml');
   for (const role of ['pawl-olm', 'pawl-kafka-roll', 'pawl-kafka-apply'])
@@ -126,7 +134,23 @@ test('[extended] two restricted replicas do every kind of operation with the rol
     async () => (await namespace.get('poddisruptionbudgets', 'shop-kafka')).spec.minAvailable === 0,
   );
   expect((await operate('kafka', 'status', 'shop').ended).stdout).toMatch(/Ready: +True/);
-  for (const words of [['renew'], ['replace-ca', '--no-wait-for-clients']])
+  const entities = (name) => [
+    topicDocument(name, {}, { 'pawl.dev/deletable': 'true' }),
+    userDocument(name, { authentication: { type: 'tls' } }),
+  ];
+  const plurals = ['kafkatopics.pawl.dev', 'kafkausers.pawl.dev'];
+  await until('the topic and the user to be ready', async () => {
+    // Another test deletes their CRDs for a moment.
+    await resources.apply(entities('led')).catch(() => {});
+    const found = await Promise.all(plurals.map((plural) => namespace.get(plural, 'led')));
+    return found.every((each) => each?.status?.conditions?.some(({ type, status }) => type + status === 'ReadyTrue'));
+  });
+  await resources.kubectl('delete', plurals[0], 'led');
+  for (const words of [
+    ['renew'],
+    ['replace-ca', '--no-wait-for-clients'],
+    ['replace-ca', '--clients', '--no-wait-for-clients'],
+  ])
     expect(await operate('kafka', ...words, 'shop', '--allow-quorum-loss', '--settle', '0').ended).toExitWith(0);
   expect((await resources.until(({ certificateEndTime }) => certificateEndTime)).warnings).toEqual([]);
   await namespace.delete(KAFKAS, 'shop');
@@ -135,8 +159,11 @@ test('[extended] two restricted replicas do every kind of operation with the rol
   );
 
   const file = join(tempDir(), 'kafka.yaml');
-  writeFileSync(file, textOf(documents));
+  documents.kafka.spec.kafka.listeners.push({ name: 'outside', port: 9099, type: 'nodeport', tls: true });
+  writeFileSync(file, textOf([...Object.values(documents), ...entities('filed')]));
   expect(await operate('kafka', 'apply', '-f', file).ended).toExitWith(0);
+  for (const command of ['delete-topic', 'delete-user'])
+    expect((await operate('kafka', command, 'shop', 'filed').ended).stdout).toMatch(/Deleted from shop:\s+filed/);
   const deleted = await watchDeletions(namespace);
   expect(await operate('kafka', 'roll', 'shop', '--all', '--allow-quorum-loss', '--settle', '0').ended).toExitWith(0);
   expect(deleted().filter((pod) => pod.startsWith('shop'))).toEqual(['shop-main-0']);

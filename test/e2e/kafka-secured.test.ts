@@ -1,12 +1,14 @@
 import { expect, test } from '@jest/globals';
 import { createAclsV3, deleteAclsV3 } from '@platformatic/kafka';
+import { fileOf } from '../support/declared.ts';
+import { entitiesOf, NO_USER, ownerDocument, topicDocument, userDocument } from '../support/entities.ts';
 import { apiServer, call, kubeconfigFor } from '../support/kube.ts';
 import { laptop } from '../support/laptop.ts';
 import { asList, createSecured, PASSWORDS, podsOf } from '../support/layouts.ts';
 import { installation } from '../support/pawl.ts';
 import { run } from '../support/process.ts';
 import { useKafka } from '../support/shared-kafka.ts';
-import { historyOf } from '../support/temporal.ts';
+import { historyOf, offerHistory } from '../support/temporal.ts';
 import { later, until } from '../support/wait.ts';
 
 const kafka = useKafka({ create: createSecured });
@@ -196,4 +198,37 @@ test('[extended] from a laptop, TLS works by port-forward; a wrong port and no w
   expect((await pawl(roll('kafka', '--all', '--kubeconfig', kubeconfig, ...SCRAM))).stderr).toMatch(
     /no route to the pod, and port-forwarding failed: .*403.*allow it pods\/portforward/,
   );
+});
+
+test("topics and users are applied alone to a cluster that pawl did not make, but never to pawl's or the brokers' login", async () => {
+  const pawl = installation();
+  const server = await pawl.serve();
+  const live = entitiesOf(kafka);
+  const where = ['-n', kafka.namespace.name, ...SCRAM];
+  const apply = (...documents) => {
+    for (const { metadata } of documents) metadata.labels['strimzi.io/cluster'] = 'kafka';
+    return pawl.json(['kafka', 'apply', '-f', fileOf(documents), ...where]);
+  };
+
+  const applied = await apply(topicDocument('billing', { partitions: 2, replicas: 3 }), ownerDocument('billing'));
+
+  expect(applied.failure).toBeUndefined();
+  expect(await live.topic('billing')).toMatchObject({ partitions: 2 });
+  expect(await live.user('billing')).toMatchObject({
+    acls: ['billing 3', 'billing 3', 'billing 4'],
+    hasPassword: true,
+  });
+  for (const name of ['scram', 'admin'])
+    expect((await apply(userDocument(name, {}, { 'pawl.dev/adopt': 'true' }))).failure.message).toContain(
+      'as which pawl or a broker connects',
+    );
+
+  const deletions = [
+    await pawl.json(['kafka', 'delete-topic', 'kafka', 'billing', ...where]),
+    await pawl.json(['kafka', 'delete-user', 'kafka', 'billing', ...where]),
+  ];
+  expect([await live.topic('billing'), await live.user('billing')]).toEqual([undefined, NO_USER]);
+  await offerHistory(server, applied.id, 'apply-kafka-entities');
+  await offerHistory(server, deletions[0].id, 'delete-topic');
+  await offerHistory(server, deletions[1].id, 'delete-user');
 });

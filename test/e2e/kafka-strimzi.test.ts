@@ -2,6 +2,8 @@
 import { expect, test } from '@jest/globals';
 import { forbidRestarts } from '../support/budget.ts';
 import { createCa } from '../support/certificates.ts';
+import { fileOf } from '../support/declared.ts';
+import { entitiesOf, topicDocument, userDocument } from '../support/entities.ts';
 import { call } from '../support/kube.ts';
 import { installation } from '../support/pawl.ts';
 import { startProxy } from '../support/proxy.ts';
@@ -258,4 +260,23 @@ test('[extended] a long wait hands the cluster back, and the operator is paused 
 
   expect(await command.ended).toExitWith(0);
   expect([seenAtDelete, await pauseMarks(), kafka.deleted()]).toEqual(['ReconciliationPaused', [], [NODES[1]]]);
+});
+
+test("topics are applied to Strimzi's cluster unless its topic operator has them, and likewise users", async () => {
+  const pawl = installation();
+  const apply = (document) => pawl.json(['kafka', 'apply', '-f', fileOf([document]), '-n', kafka.namespace.name]);
+  const setOperators = (entityOperator) => kafka.namespace.patch('kafkas', 'shop', { spec: { entityOperator } });
+  later(() => setOperators(null));
+  await setOperators({ userOperator: {} });
+
+  expect((await apply(userDocument('ann'))).failure.message).toContain(
+    "Strimzi's user operator manages the users of shop",
+  );
+  expect((await apply(topicDocument('billing', { replicas: 3 }))).state).toBe('SUCCEEDED');
+  await setOperators({ topicOperator: {} });
+  const { failure } = await pawl.json(['kafka', 'delete-topic', 'shop', 'billing', '-n', kafka.namespace.name]);
+
+  expect(failure.message).toContain("Strimzi's topic operator manages the topics of shop");
+  expect(await entitiesOf(kafka).topic('billing')).toBeDefined();
+  await kafka.deleteTopic('billing');
 });

@@ -18,6 +18,7 @@ sweep('kafka delete', {
     'DELETE podsets',
     'PATCH persistentvolumes',
     ...times('DELETE services', 2),
+    'DELETE networkpolicies',
     'DELETE poddisruptionbudgets',
     'DELETE persistentvolumeclaims',
     ...times('DELETE secrets', 4),

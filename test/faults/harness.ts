@@ -28,6 +28,7 @@ const GROUPS = [
     'kafka renew',
     'kafka replace-ca',
   ],
+  [1, 'kafka apply of topics and users', 'kafka delete-topic', 'kafka delete-user'],
 ];
 
 function shuffled(items, ...names) {

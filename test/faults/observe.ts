@@ -31,7 +31,7 @@ function inTurn(intercept) {
 export function countEffective(subject, writes) {
   const counts = {};
   for (const { label, effective } of writes)
-    if (effective && !subject.racing?.includes(label) && !isBookkeeping(label))
+    if (effective && !subject.racing?.includes(label) && !subject.repeatable?.includes(label) && !isBookkeeping(label))
       counts[label] = (counts[label] ?? 0) + 1;
   return counts;
 }
@@ -52,8 +52,8 @@ export async function expectEnd(command, { exitCode = 0 }) {
 
 /**
  * Runs `subject` to its end, and again if the fault killed it. A subject has an installation `pawl` and its `args`,
- * or else `start(kubeconfig)`; `endState()`; an `exitCode` if it is to fail; and `racing`, the writes that only
- * some runs need. A fault has a `kind`, and either the `write` that it strikes or `renewalAfter`, to strike the first
+ * or else `start(kubeconfig)`; `endState()`; an `exitCode` if it is to fail; `racing`, the writes that only
+ * some runs need; and `repeatable`, those that a retry may need once more. A fault has a `kind`, and either the `write` that it strikes or `renewalAfter`, to strike the first
  * lock renewal after that write.
  */
 export async function observe(subject, fault) {

@@ -31,7 +31,7 @@ sweep('kafka replace-ca', {
   renewalsAfter: ['POST secrets'],
   undisturbed: {
     endState: {
-      objects: 12,
+      objects: 13,
       deleted: [POD, POD, POD],
       showsItsSecret: true,
       changed: ['tls.crt', 'ca.crt'],

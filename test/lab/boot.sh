@@ -94,6 +94,7 @@ images() {
     --label operators.operatorframework.io.index.configs.v1=/configs
   image olm-util:1 "-C $PAWL_LAB/olm bin/cpb bin/copy-content" --user 1001
   image webhook:1 "-C $PAWL_LAB/webhook bin/webhook" --user 1001
+  image metrics:1 "-C $PAWL_LAB/metrics ./opt" --user 1001
   for release in 4.3.1 3.9.1; do
     image kafka:$release "-C $PAWL_LAB/kafka/root . -C $PAWL_LAB/kafka/$release ./opt/kafka" --user appuser
   done

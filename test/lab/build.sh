@@ -77,6 +77,20 @@ build_kafka() {
   chown -R 1000:1000 {4.3.1,3.9.1}/opt/kafka
 }
 
+# The jars of both metrics exporters, where Strimzi's image has them.
+build_metrics() {
+  local artifact
+  jar() { quietly mvn --batch-mode dependency:copy -Dartifact="$1" -DoutputDirectory="$PWD/opt/$2"; }
+  jar io.prometheus.jmx:jmx_prometheus_javaagent:1.0.1 prometheus-jmx-exporter
+  for artifact in io.strimzi:{server,client}-metrics-reporter:0.4.0 \
+    io.prometheus:prometheus-metrics-{config,core,model,exporter-{common,httpserver},exposition-{formats,textformats},instrumentation-jvm,tracer-{common,initializer,otel,otel-agent}}:1.3.6; do
+    jar "$artifact" kafka/libs
+  done
+}
+
+# Programs that use Kafka's own Java clients, as an application would.
+build_clients() { quietly javac -nowarn -cp "$PAWL_LAB/kafka/4.3.1/opt/kafka/libs/*" -d . "$here"/clients/*.java; }
+
 debian containerd runc containernetworking-plugins iptables iproute2 conntrack busybox-static docker-registry openssl procps
 conda_env "$PAWL_LAB/env" kubernetes-server=1.34 kubernetes-client=1.34 etcd coredns crane grpcurl
 part olm "$here"/olm/go.{mod,sum}
@@ -84,3 +98,5 @@ part sdk "$here"/sdk/go.{mod,sum}
 part webhook "$here"/webhook/main.go
 part shell
 part kafka "$here"/kafka/{*.*,archive/*}
+part metrics
+part clients "$here"/clients/*.java

@@ -138,6 +138,8 @@ export const KINDS = [
   'podsets',
   'pods',
   'services',
+  'ingresses',
+  'networkpolicies',
   'configmaps',
   'secrets',
   'persistentvolumeclaims',

@@ -44,7 +44,7 @@ async function relay(incoming, response, { intercept, upstream, writes, watches,
   const what =
     plural === 'pods' && name ? `pods/${name}${purpose}` : path.endsWith('/status') ? 'status' : (plural ?? path);
   // The Lease that notes the latest request is not the lock.
-  const subject = body.includes('pawl.dev/latest-request') ? `request ${what}` : what;
+  const subject = /pawl\.dev\/(latest-request|repeated-documents)/.test(body) ? `request ${what}` : what;
   const label = `${url.includes('dryRun=All') ? 'REHEARSE' : method} ${subject}`;
 
   async function forwardOnce() {
@@ -84,9 +84,10 @@ function isEffective(method, before, { status, body }) {
   if (status >= 300) return false;
   if (!before) return true;
   if (method === 'DELETE') return !before.metadata.deletionTimestamp;
-  const intent = ({ spec, data, metadata: { labels, annotations, ownerReferences } }) => ({
+  const intent = ({ spec, data, binaryData, metadata: { labels, annotations, ownerReferences } }) => ({
     spec,
     data,
+    binaryData,
     labels,
     annotations,
     ownerReferences,

@@ -9,9 +9,11 @@ import { until } from './wait.ts';
 export const [KAFKAS, POOLS] = ['kafkas.pawl.dev', 'kafkanodepools.pawl.dev'];
 const CRDS = fileURLToPath(new URL('../../deploy/crds', import.meta.url));
 
-export async function installResourceCrds() {
-  await run('kubectl', ['apply', '--server-side', '--force-conflicts', '-f', CRDS]);
-  await run('kubectl', ['wait', '--for', 'condition=Established', '-f', CRDS]);
+/** One test deletes the CRDs of topics and users, so only those in its file may ask for them. */
+export async function installResourceCrds(...more) {
+  const files = [KAFKAS, POOLS, ...more].flatMap((name) => ['-f', `${CRDS}/${name.split('.')[0]}.yaml`]);
+  await run('kubectl', ['apply', '--server-side', '--force-conflicts', ...files]);
+  await run('kubectl', ['wait', '--for', 'condition=Established', ...files]);
 }
 
 /** `lead` starts a server and waits until it leads. Its Lease is elsewhere, so that a test may delete the namespace. */

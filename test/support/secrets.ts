@@ -16,18 +16,18 @@ const MARKS = [
   ...PEM_KEY.map((head) => btoa(head).slice(0, 28)),
 ];
 
-/** `content` is text or a Buffer. */
-export function expectNoSecret(where, content) {
-  for (const mark of MARKS) {
+/** `content` is text or a Buffer. `more` are secrets that pawl has made up. */
+export function expectNoSecret(where, content, more = []) {
+  for (const mark of [...MARKS, ...more]) {
     const at = content.indexOf(mark);
     if (at >= 0) throw new Error(`${where} holds a secret: ${String(content.slice(Math.max(at - 200, 0), at + 20))}`);
   }
 }
 
 /** Temporal stores payloads as they are, so its database shows what any history holds. */
-export function expectNoSecretInState(stateDir) {
+export function expectNoSecretInState(stateDir, more = []) {
   for (const name of ['temporal.db', 'temporal.db-wal', 'temporal.log']) {
     const path = join(stateDir, name);
-    if (existsSync(path)) expectNoSecret(name, readFileSync(path));
+    if (existsSync(path)) expectNoSecret(name, readFileSync(path), more);
   }
 }

@@ -36,12 +36,12 @@ function draftsFor(text, before = EMPTY) {
 }
 
 test.each([
-  ['spec.kafka.rack is not supported', (_, kafka) => (kafka.rack = { topologyKey: 'zone' })],
+  ['spec.kafka.jmxOptions is not supported', (_, kafka) => (kafka.jmxOptions = {})],
   [
-    'spec.kafka.listeners[1].authentication is not supported',
-    (_, kafka) => (kafka.listeners[1].authentication = { type: 'tls' }),
+    'spec.kafka.listeners[1].authentication.realm is not supported',
+    (_, kafka) => (kafka.listeners[1].authentication = { type: 'tls', realm: 'a' }),
   ],
-  ['spec.kafka.listeners[0].type must be internal', (_, kafka) => (kafka.listeners[0].type = 'route')],
+  ['spec.kafka.listeners[0].type must not be route', (_, kafka) => (kafka.listeners[0].type = 'route')],
   ['spec.kafka.listeners[1].port is given twice', (_, kafka) => (kafka.listeners[1].port = 9092)],
   ['-Xms is above -Xmx', (_, kafka) => (kafka.jvmOptions = { '-Xms': '1g', '-Xmx': '512M' })],
   ['spec.kafka.listeners is required', (_, kafka) => delete kafka.listeners],
@@ -76,8 +76,8 @@ test.each([
   ['no KafkaNodePool has a node with the role controller', ({ main }) => (main.spec.roles = ['broker'])],
   ['there must be one Kafka document, not 0', (documents) => delete documents.kafka],
   [
-    'KafkaTopic orders is neither',
-    (documents) => (documents.topic = { kind: 'KafkaTopic', metadata: { name: 'orders' } }),
+    'KafkaConnect orders is no Kafka, KafkaNodePool',
+    (documents) => (documents.topic = { kind: 'KafkaConnect', metadata: { name: 'orders' } }),
   ],
 ])('refused: %s', (message, edit) => {
   expect(() => parseDeclaration(edited(edit))).toThrow(message);
@@ -143,7 +143,7 @@ test('a misspelt field is named with its line, in any form of file', () => {
 test('an oversized or alias-laden file is refused', () => {
   const levels = Array.from({ length: 12 }, (_, at) => `a${at + 1}: &a${at + 1} [${`*a${at},`.repeat(9)}]`);
   expect(() => parseDeclaration(['a0: &a0 x', ...levels].join('\n'))).toThrow('far more than a cluster can take');
-  expect(() => parseDeclaration('#'.repeat(2_000_001))).toThrow('larger than 2 MB');
+  expect(() => parseDeclaration('#'.repeat(16_000_001))).toThrow('larger than 16 MB');
 });
 
 test('numbers keep their digits', () => {

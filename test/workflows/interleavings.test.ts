@@ -17,6 +17,13 @@ afterAll(() => temporal?.stop());
 const EXPECTED_WRITES = {
   'a cleanup': 'deleteSubscription deleteCRDs deleteCSVs deleteCatalogs deleteOperatorGroup',
   'a delete': 'stopNodes deleteObjects',
+  'a delete of a topic': 'deleteTopics',
+  'a delete of a user': 'deleteUsers',
+  'a replacement of the clients CA':
+    'enterPhase writeCertificates awaitNodes restartBroker kafka-0 enterPhase writeCertificates reissueUsers enterPhase writeCertificates reissueUsers awaitNodes restartBroker kafka-0 endReplacement',
+  'an apply of topics and users': 'applyUsers applyTopics',
+  'an apply that turns authorization on':
+    'ensurePodSetCrd issueCertificates writeObjects awaitNodes reconfigure restartBroker kafka-0 reconfigure awaitNodes applyUsers endExemption writeObjects awaitNodes restartBroker kafka-0 reconfigure awaitNodes retireNodes retirePorts raiseMetadataVersion applyTopics',
   'a renewal': 'writeCertificates reloadCertificates awaitNodes restartBroker kafka-0 restartBroker kafka-1',
   'a replacement of the CA': `${'enterPhase writeCertificates awaitNodes restartBroker kafka-0 '.repeat(3)}endReplacement`,
   'a roll in batches': 'restartBroker kafka-0 restartBroker kafka-1 restartBroker kafka-2',
@@ -68,6 +75,7 @@ test.concurrent.each(cases)(`%s makes each write once, in interleaving %i of see
     violations: [],
   });
   expect(ended.steps.filter(({ outcome }) => outcome === 'done').length).toBeGreaterThan(writes.length / 2);
-  expect(operation.cluster.calls).toContain('signRecord');
+  // One that writes only once or twice may end in its first run.
+  expect(operation.cluster.calls).toContain(writes.length > 2 ? 'signRecord' : 'releaseLock');
   expect(canaries.size).toBe(scenario.fields.canary ? 1 + (scenario.cluster.liveOptions?.length ?? 0) : 0);
 });

@@ -4,7 +4,7 @@ import { isFinished, stateOf } from '../../src/operations/api.ts';
 import { kindNamed } from '../../src/operations/kinds.ts';
 import { taskQueueOf } from '../../src/operations/protocol.ts';
 import { sleep } from '../support/wait.ts';
-import { newCluster } from './stand-ins.ts';
+import { newCluster, target } from './stand-ins.ts';
 
 const image = 'example.com/widgets:v2';
 const documents = JSON.stringify({
@@ -50,6 +50,23 @@ export const SCENARIOS = {
     kind: 'ApplyKafka',
     fields: { documents, canary: true },
     cluster: { liveOptions: ['a'], pods: ['kafka-0', 'kafka-1'] },
+  },
+  'an apply that turns authorization on': {
+    kind: 'ApplyKafka',
+    fields: { documents },
+    cluster: { pods: ['kafka-0'], isExempting: true, entities: { hasTopics: true } },
+  },
+  'an apply of topics and users': {
+    kind: 'ApplyKafka',
+    fields: { documents },
+    cluster: { pods: [], entities: { hasTopics: true, hasUsers: true, target } },
+  },
+  'a delete of a topic': { kind: 'DeleteTopic', fields: { name: 'kafka', topics: ['orders'] } },
+  'a delete of a user': { kind: 'DeleteUser', fields: { name: 'kafka', users: ['ann'] } },
+  'a replacement of the clients CA': {
+    kind: 'ReplaceCa',
+    fields: { name: 'kafka', clients: true },
+    cluster: { pods: ['kafka-0'] },
   },
   'a renewal': { kind: 'RenewKafka', fields: { name: 'kafka' }, cluster: { pods: ['kafka-0', 'kafka-1'] } },
   'a replacement of the CA': { kind: 'ReplaceCa', fields: { name: 'kafka' }, cluster: { pods: ['kafka-0'] } },

@@ -109,7 +109,8 @@ test.concurrent('a bug in workflow code undoes nothing and says so, and a correc
   expect(operation.cluster.writes).toEqual([...new Set(operation.cluster.writes)]);
 });
 
-test.concurrent.each(Object.keys(SCENARIOS).filter((name) => !/^a (roll|renewal|replacement)/.test(name)))(
+// Topics and users are superseded one by one, inside the step that writes them.
+test.concurrent.each(Object.keys(SCENARIOS).filter((name) => !/^a (roll|renewal|replacement)|topic|user/.test(name)))(
   '%s that is superseded during a hold writes nothing more, and waits for no window to say so',
   async (name) => {
     const prepare = (operation) => {

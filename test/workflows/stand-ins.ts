@@ -41,6 +41,7 @@ export function noteCall(name, call) {
   cluster.calls.push(name);
 }
 
+export const target = { sets: [], reach: {}, clusterId: 'id' };
 const ref = (name) => ({ name, uid: `uid-${name}` });
 const bundle = (csv) => ({ package: 'widgets', csv });
 
@@ -118,7 +119,26 @@ const READS = {
   planRoll: planOfRoll,
   reviewRoll: ({ revision }) => ({ basis: String(revision) }),
   chooseBroker: (_, { candidates, maxParallel }) => ({ batch: candidates.slice(0, maxParallel) }),
+  identifyTopics: () => ({ target, doomed: [{ name: 'orders', id: 'id' }] }),
+  planTopicDeletion: ({ revision }) => ({
+    plan: {
+      name: 'kafka',
+      topics: [{ name: 'orders', id: 'id', partitions: 1 }],
+      missing: [],
+      warnings: [`revision ${revision}`],
+    },
+  }),
+  planUserDeletion: ({ revision }) => ({
+    plan: {
+      name: 'kafka',
+      changes: [{ action: 'delete', object: 'user/ann', detail: `revision ${revision}` }],
+      missing: [],
+      warnings: [],
+    },
+    target,
+  }),
   planApply: (cluster) => ({
+    ...cluster.entities,
     plan: {
       name: 'kafka',
       changes: [{ action: 'update', object: 'persistentvolumeclaim/data', detail: '' }],
@@ -169,6 +189,7 @@ const WRITES = {
     // In the oldest saved histories, `later` is a count.
     hint: Array.from(later).slice(0, 1),
   }),
+  writeObjects: ({ isExempting }) => ({ isExempting }),
   awaitNodes: () => ({ replaced: [] }),
   tryOptions: ({ liveOptions }) => ({
     broker: 'kafka-0',
@@ -177,6 +198,7 @@ const WRITES = {
   }),
   reconfigure: (_, { expected }) => ({ options: expected }),
   reloadCertificates: (_, { pods }) => ({ reloaded: pods }),
+  reissueUsers: () => ({ warnings: [] }),
   raiseMetadataVersion: () => ({ warnings: [] }),
 };
 

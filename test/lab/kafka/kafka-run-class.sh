@@ -17,4 +17,4 @@ fi
 exec java -Xmx384m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData \
   -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote -XX:SharedArchiveFile=/opt/kafka/classes.jsa \
   -Dsun.net.inetaddr.ttl=1 -Dsun.net.inetaddr.negative.ttl=0 $KAFKA_GC_LOG_OPTS $KAFKA_LOG4J_OPTS $KAFKA_OPTS \
-  -cp "$jars$(ls /opt/kafka/libs/$logging/*.jar)" "$@"
+  -cp "$jars$(ls /opt/kafka/libs/$logging/*.jar)${CLASSPATH:+:$CLASSPATH}" "$@"
