@@ -68,6 +68,8 @@ test('every call needs a token, and then a right to its kind of operation in its
     name: 'kafka',
     image: 'a',
     documents: textOf(documentsOf()),
+    topics: ['orders'],
+    users: ['ann'],
   };
   const tryAll = async (client) => {
     const outcomes = {};
