@@ -13,7 +13,7 @@ import type { Notice } from './events.ts';
 import type { Operations } from './operations.ts';
 
 /** "kubectl replace --force" deletes a resource and creates it again. */
-const GRACE_MS = 5000;
+export const GRACE_MS = 5000;
 const AGAIN_AFTER_MS = 600_000;
 
 export interface Deletion {

@@ -4,10 +4,8 @@ import { hashOf } from '../kafka/declared/hash.ts';
 import { CLUSTER_LABEL } from '../kafka/declared/declaration.ts';
 import { crdUidOf } from '../services/kafka/binding.ts';
 import { type Site, type StoredEntities, writeEntities } from '../services/kafka/entities/site.ts';
+import { GRACE_MS } from './deletions.ts';
 import type { Spared } from './spared.ts';
-
-/** "kubectl replace --force" deletes a resource and creates it again. */
-const GRACE_MS = 5000;
 
 export class UserDeletions {
   readonly #missingSinceMs = new Map<string, ReadonlyMap<string, number>>();

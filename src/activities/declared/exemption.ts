@@ -16,8 +16,7 @@ import { readResources } from '../../services/kafka/entities/resources.ts';
 import { currentBroker, readEntities, type Site } from '../../services/kafka/entities/site.ts';
 import { readLedger } from '../../services/kafka/inventory.ts';
 import { readPods } from '../../services/kafka/podsets.ts';
-import { podSetsTarget } from '../../services/kafka/target.ts';
-import { siteOf } from '../entities/target.ts';
+import { declaredSiteOf } from '../entities/target.ts';
 import { withCluster } from '../kafka/with-cluster.ts';
 import type { Step } from '../step.ts';
 import { writeLedger } from './store.ts';
@@ -34,7 +33,7 @@ export async function exemptionOf(
   if (!kafka.spec.kafka.authorization) return undefined;
   const isBeginning = !pods.every(hasAuthorizer);
   if (!isBeginning && !before.exempt) return undefined;
-  const site = siteOf(step, { ...podSetsTarget(name), clusterId: before.clusterId });
+  const site = declaredSiteOf(step, name, before);
   const { entries, users } = await readUsers(site, name, inFile);
   const superUsers = new Set(declaredSuperUsers(declaration));
 
@@ -85,7 +84,7 @@ export async function endExemption(step: Step, { documents }: { documents: strin
       },
     );
   // A resource may have been paused, spoilt or lost during the roll, and the ledger tells only what pawl meant to set.
-  const site = siteOf(step, { ...podSetsTarget(cluster), clusterId: ledger.clusterId });
+  const site = declaredSiteOf(step, cluster, ledger);
   const { entries, users } = await readUsers(site, cluster, inFile);
   const live =
     (await withCluster(step, site.target, async (kafka) => (await currentBroker(kafka)).client.users.acls())) ?? [];

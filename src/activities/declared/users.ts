@@ -8,7 +8,7 @@ import { clientsCaAmong } from '../../services/kafka/entities/clients-ca.ts';
 import { readCertified, renewUsers } from '../../services/kafka/entities/user-secrets.ts';
 import { expectNoProblem } from '../entities/request.ts';
 import type { Step } from '../step.ts';
-import { declaredSite } from '../entities/target.ts';
+import { readDeclaredSite } from '../entities/target.ts';
 import { surveyRunning } from './running.ts';
 
 export async function reissueUsers(
@@ -16,7 +16,7 @@ export async function reissueUsers(
   { cluster }: { cluster: string },
 ): Promise<Outcome & { warnings: string[] }> {
   const ca = await clientsCaAmong(await surveyRunning(step, cluster));
-  const site = await declaredSite(step, cluster);
+  const site = await readDeclaredSite(step, cluster);
   const { renewed = [], stray = [], problems } = 'signer' in ca ? await renewUsers(site, ca, step) : { problems: [ca] };
   expectNoProblem(problems);
   return {
@@ -30,7 +30,7 @@ export async function reissueUsers(
 
 /** Throws if a user's Secret has a certificate that the nodes would no longer take. */
 export async function expectUsersOf(step: Step, cluster: string, authority: string): Promise<void> {
-  const behind = (await readCertified(await declaredSite(step, cluster))).own
+  const behind = (await readCertified(await readDeclaredSite(step, cluster))).own
     .filter((secret) => {
       const pair = pairIn(secret);
       return pair && !isSignedBy(pair.certificate, authority);

@@ -18,7 +18,7 @@ import { withCluster } from '../kafka/with-cluster.ts';
 import type { Step } from '../step.ts';
 import { passOf, warningsOf } from './pass.ts';
 import { expectNoProblem, guardOf, noteRepeat } from './request.ts';
-import { declaredSite, expectNoOperator, siteOf } from './target.ts';
+import { expectNoOperator, readDeclaredSite, siteOf } from './target.ts';
 
 export interface Applying {
   readonly documents: string;
@@ -127,5 +127,5 @@ async function carryOut<C extends Claim, Entry extends Owned, Work>(
 }
 
 async function findSite(step: Step, target: Applying['target']): Promise<Site> {
-  return target ? siteOf(step, target) : declaredSite(step, step.operation.target);
+  return target ? siteOf(step, target) : readDeclaredSite(step, step.operation.target);
 }

@@ -21,13 +21,12 @@ import { currentBroker, readEntities, type Site } from '../../services/kafka/ent
 import { Topics } from '../../services/kafka/entities/topics.ts';
 import { ownPrincipals, Users } from '../../services/kafka/entities/users.ts';
 import { podSetSource } from '../../services/kafka/podsets.ts';
-import { podSetsTarget } from '../../services/kafka/target.ts';
 import { refuse, type Survey } from '../declared/survey.ts';
 import { withCluster } from '../kafka/with-cluster.ts';
 import type { Step } from '../step.ts';
 import { passOf, warningsOf } from './pass.ts';
 import { expectNoProblem } from './request.ts';
-import { expectNoOperator, siteOf } from './target.ts';
+import { declaredSiteOf, expectNoOperator, siteOf } from './target.ts';
 
 export interface EntityPlan {
   readonly changes: Change[];
@@ -58,7 +57,7 @@ export async function planAlone(step: Step, target: Site['target'], asked: Asked
 /** Whether users that were deleted while the cluster had no authorizer still have ACLs, which are about to count. */
 export async function hasLeftovers(step: Step, { layout: { declaration }, ledger }: Survey): Promise<boolean> {
   if (!declaration.kafka.spec.kafka.authorization) return false;
-  const site = siteOf(step, { ...podSetsTarget(declaration.name), clusterId: ledger.clusterId });
+  const site = declaredSiteOf(step, declaration.name, ledger);
   return leftoversIn(await readEntities(site)).length > 0;
 }
 
@@ -68,7 +67,7 @@ export async function planWithCluster(step: Step, found: Survey, asked: Asked): 
   if (topics.length + users.length === 0) return { changes: [], warnings: [] };
   const { layout, recorded, ledger, certificateLayout, secrets, pods, present } = found;
   const { version, authorization, config } = layout.declaration.kafka.spec.kafka;
-  const site = siteOf(step, { ...podSetsTarget(name), clusterId: ledger.clusterId });
+  const site = declaredSiteOf(step, name, ledger);
   const contents = new Map([...found.contents, ...contentsOf(secrets)]);
   const entities = {
     users: new Users(site, {

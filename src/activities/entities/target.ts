@@ -64,8 +64,12 @@ export async function expectNoOperator(
     });
 }
 
-export async function declaredSite(step: Step, name: string): Promise<Site> {
+export function declaredSiteOf(step: Step, name: string, { clusterId }: { clusterId: string }): Site {
+  return siteOf(step, { ...podSetsTarget(name), clusterId });
+}
+
+export async function readDeclaredSite(step: Step, name: string): Promise<Site> {
   const ledger = await readLedger(step, name);
-  if (ledger) return siteOf(step, { ...podSetsTarget(name), clusterId: ledger.clusterId });
+  if (ledger) return declaredSiteOf(step, name, ledger);
   throw new PawlError('NOT_FOUND', `someone has deleted the cluster ${name}`, { nextStep: 'Apply it again' });
 }

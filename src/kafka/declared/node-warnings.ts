@@ -3,14 +3,13 @@ import type { KubeObject } from '../../clients/kube/meta.ts';
 import { advertisedBy } from './addresses.ts';
 import { loggingFiles, usesLog4j2 } from './logging.ts';
 import { RULES_FILE } from './metrics.ts';
+import { ofKind } from './of-kind.ts';
 import type { Layout } from './layout.ts';
 
 export function nodeWarningsOf(layout: Layout, present: readonly KubeObject[]): string[] {
   const { declaration, nodes, files } = layout;
   const { cruiseControl, kafka } = declaration.kafka.spec;
-  const { data = {} } = (present.find(
-    ({ kind, metadata }) => kind === 'ConfigMap' && metadata.name === nodes[0]?.name,
-  ) ?? {}) as { data?: Record<string, string> };
+  const { data = {} } = ofKind('ConfigMap', present).find(({ metadata }) => metadata.name === nodes[0]?.name) ?? {};
   const [logging, rules] = [data['log4j2.properties'], data[RULES_FILE]];
   const reread = [
     kafka.logging &&

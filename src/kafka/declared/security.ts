@@ -2,6 +2,7 @@
 import type { Pod } from '../../clients/kube/apis/core-v1.ts';
 import { formatList } from '../format-list.ts';
 import type { Upkeep } from './ledger.ts';
+import { isOutside } from './listener-fields.ts';
 import { CLIENTS_CA, listenerName, PATHS } from './names.ts';
 import type { Options } from './options.ts';
 import type { Declaration, Listener } from './schema.ts';
@@ -64,7 +65,7 @@ export function securityWarnings({ kafka }: Declaration, before: Upkeep | undefi
   const opened = open.filter(({ name }) =>
     before?.listeners?.some((each) => each.name === name && each.authentication),
   );
-  const outside = open.filter(({ type }) => type !== 'internal' && type !== 'cluster-ip');
+  const outside = open.filter(({ type }) => isOutside(type));
   const warnings = authorization
     ? [
         open.length > 0 &&

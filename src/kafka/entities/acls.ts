@@ -60,12 +60,12 @@ export function denies({ permissionType }: Acl): boolean {
   return permissionType === PERMISSIONS.deny;
 }
 
-/** Such as "allow Read on topic orders*". */
 /** Only a name that is nothing but "*" is a wildcard. */
 export function looksLikePrefix({ resourceName, resourcePatternType }: Acl): boolean {
   return resourceName.includes('*') && (resourceName !== '*' || resourcePatternType === PATTERNS.prefix);
 }
 
+/** Such as "allow Read on topic orders*". */
 export function describeAcl(acl: Acl): string {
   const word = (words: Readonly<Record<string, number>>, code: number) =>
     Object.keys(words).find((each) => words[each] === code) ?? `code ${code}`;

@@ -1,5 +1,6 @@
 // The fields of Strimzi's KafkaTopic and KafkaUser. Defaults are left out, so that thousands of documents stay small.
 import * as z from 'zod';
+import { CLUSTER_LABEL } from '../declared/declaration.ts';
 import { objectName, ownMarks, secretKey, text, textLike, whole } from '../declared/fields.ts';
 import { apiVersion } from '../declared/schema.ts';
 import { OPERATIONS } from './acls.ts';
@@ -9,13 +10,12 @@ export const DELETABLE = 'pawl.dev/deletable';
 export const PAUSES = ['pawl.dev/pause-reconciliation', 'strimzi.io/pause-reconciliation'];
 export const MANAGED = 'strimzi.io/managed';
 const STEERING = [ADOPT, DELETABLE, MANAGED, ...PAUSES];
-const CLUSTER = 'strimzi.io/cluster';
 
 /** Marks that mean nothing to pawl are dropped, as no object gets them. */
 const metadata = z.strictObject({
   name: objectName,
   namespace: textLike(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, 'a namespace name').optional(),
-  labels: z.object({ [CLUSTER]: objectName }).prefault({} as never),
+  labels: z.object({ [CLUSTER_LABEL]: objectName }).prefault({} as never),
   annotations: z
     .record(z.string(), text)
     .superRefine((marks, context) => {
