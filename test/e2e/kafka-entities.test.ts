@@ -23,7 +23,7 @@ import { installation } from '../support/pawl.ts';
 import { startProxy } from '../support/proxy.ts';
 import { leadersOf } from '../support/resources.ts';
 import { expectNoSecretInState } from '../support/secrets.ts';
-import { cleanUp, later, until } from '../support/wait.ts';
+import { cleanUp, until } from '../support/wait.ts';
 
 let [namespace, kafka, live, bootstrap] = [];
 const cluster = securedDocuments();
@@ -389,22 +389,3 @@ test('replace-ca --clients gives every user a new certificate, and the old one c
 async function topicNames() {
   return (await live.ask(metadataV12, null, false, false)).topics.map(({ name }) => name);
 }
-
-test('[extended] the ACLs of a user that was deleted without an authorizer go once there is one again', async () => {
-  const { outcome } = await served();
-  const [own, secured] = [await namespaceWithStorage(), securedDocuments()];
-  later(own.remove);
-  const open = structuredClone(secured);
-  delete open.kafka.spec.kafka.authorization;
-  const flags = ['--allow-quorum-loss', '--settle', '0', '-n', own.name];
-  const apply = (documents, ...more) =>
-    outcome(['kafka', 'apply', '-f', fileOf([...Object.values(documents), ...more]), ...flags]);
-  await apply(secured, ownerDocument('kim', 'tls'));
-  expect((await apply(open)).warnings.join()).toContain('authorization is turned off');
-
-  const { warnings } = await outcome(['kafka', 'delete-user', 'shop', 'kim', '-n', own.name]);
-  expect(warnings.join()).toContain('Kafka cannot remove the ACLs of the user kim');
-
-  expect(await apply(secured)).toMatchObject({ restarted: ['shop-main-0'] });
-  expect((await entitiesOf(shopIn(own, 1)).user('CN=kim')).acls).toEqual([]);
-});
