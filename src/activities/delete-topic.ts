@@ -9,7 +9,7 @@ import type { Cluster } from '../services/kafka/cluster.ts';
 import { refused } from '../services/kafka/entities/converge.ts';
 import { currentBroker, readEntities, type Site } from '../services/kafka/entities/site.ts';
 import { type Doomed, deleteTopics as remove } from '../services/kafka/entities/topic-deletion.ts';
-import { readOffsets, readPositions } from '../services/kafka/offsets.ts';
+import { readOffsets, readPartitions, readPositions } from '../services/kafka/offsets.ts';
 import type { Reach } from '../services/kafka/target.ts';
 import { defineStep } from './define-step.ts';
 import { expectNoProblem, guardOf, readRivals, requestBy } from './entities/request.ts';
@@ -46,8 +46,12 @@ async function pin(step: Step, { topics, reach }: { topics: readonly string[]; r
 function plan(step: Step, deletion: Deletion) {
   return withCluster(step, deletion.target, async (cluster) => {
     const { found, ledger } = await check(step, cluster, deletion);
-    const [brokers, names] = [await cluster.brokers(), new Set(found.keys())];
-    const [starts, ends] = [await readOffsets(brokers, 'start', names), await readOffsets(brokers, 'end', names)];
+    const brokers = await cluster.brokers();
+    const partitions = await readPartitions(brokers, new Set(found.keys()));
+    const [starts, ends] = [
+      await readOffsets(brokers, 'start', partitions),
+      await readOffsets(brokers, 'end', partitions),
+    ];
     const { positions } = await readPositions(cluster);
     const topics = [...found].map(([name, { id, replicas }]) => ({ name, id, partitions: replicas.length }));
     const plan: DeleteTopicPlan = {
@@ -77,7 +81,7 @@ function plan(step: Step, deletion: Deletion) {
     return {
       plan,
       outline: abridged(outlineTopicDeletion(plan)),
-      outcome: `delete ${formatList([...names], 10) || 'no topic'}`,
+      outcome: `delete ${formatList([...found.keys()], 10) || 'no topic'}`,
     };
   });
 }

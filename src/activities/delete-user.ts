@@ -1,4 +1,5 @@
 // The steps that take from users all that pawl has given them.
+import { isExempting } from '../kafka/declared/security.ts';
 import { formatList } from '../kafka/format-list.ts';
 import { type DeleteUserPlan, outlineUserDeletion } from '../operations/delete-user.ts';
 import { abridged } from '../operations/lines.ts';
@@ -9,6 +10,7 @@ import { converge, forecast } from '../services/kafka/entities/converge.ts';
 import { currentBroker, readEntities, type Site } from '../services/kafka/entities/site.ts';
 import { ownPrincipals, Users } from '../services/kafka/entities/users.ts';
 import { readLedger } from '../services/kafka/inventory.ts';
+import { readPods } from '../services/kafka/podsets.ts';
 import type { Reach } from '../services/kafka/target.ts';
 import { defineStep } from './define-step.ts';
 import { expectNoProblem, guardOf, readRivals, requestBy } from './entities/request.ts';
@@ -27,7 +29,8 @@ export const deleteUsers = defineStep({ disruptive: true, rights: [USERS] }, car
 
 async function plan(step: Step, { reach, ...deletion }: Deletion & { reach: Reach }) {
   const { target, clusterWindows } = await findTarget(step, reach);
-  const exempt = target.podSets === undefined ? [] : (await readLedger(step, target.podSets))?.exempt;
+  const { podSets } = target;
+  const [ledger, pods] = podSets === undefined ? [] : [await readLedger(step, podSets), await readPods(step, podSets)];
   return withCluster(step, target, async (cluster) => {
     const pass = await passOf(step, cluster, target, deletion);
     const { verdicts, problems } = await forecast(await currentBroker(cluster), pass);
@@ -42,7 +45,7 @@ async function plan(step: Step, { reach, ...deletion }: Deletion & { reach: Reac
         .map((message) => ({ type: 'CONFLICT', message, nextStep: "Remove that with Kafka's own tools" })),
     );
     const superUsers = known
-      .filter(({ name }) => exempt?.includes(entryOf(name)?.principal ?? ''))
+      .filter(({ name }) => ledger?.superUsers?.includes(entryOf(name)?.principal ?? ''))
       .map(({ name }) => name);
     const plan: DeleteUserPlan = {
       name: step.operation.target,
@@ -55,7 +58,12 @@ async function plan(step: Step, { reach, ...deletion }: Deletion & { reach: Reac
       warnings: [
         ...abridged(verdicts.flatMap(({ warnings }) => warnings)),
         ...(superUsers.length > 0
-          ? [`${formatList(superUsers)} stays a super user until an apply has finished turning authorization on`]
+          ? [
+              `${formatList(superUsers)} stays among the cluster's superUsers, whom a certificate alone lets do everything`,
+            ]
+          : []),
+        ...(known.length > 0 && (ledger?.exempt || pods?.some(isExempting))
+          ? ['the users that were declared stay super users until an apply has finished turning authorization on']
           : []),
       ],
     };

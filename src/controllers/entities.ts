@@ -7,6 +7,7 @@ import type { Claim } from '../kafka/entities/claims.ts';
 import type { Owned, TopicEntry, UserEntry } from '../kafka/entities/ledger.ts';
 import { type Claims, claimsOf, ownersAmong } from '../kafka/entities/resources.ts';
 import { type EntityDocument, isLeftAlone, type TopicDocument, type UserDocument } from '../kafka/entities/schema.ts';
+import { vanished } from '../kafka/entities/topics.ts';
 import { describeFailure, messageOf, PawlError } from '../operations/failure.ts';
 import { Cluster } from '../services/kafka/cluster.ts';
 import { readClientsCa } from '../services/kafka/entities/clients-ca.ts';
@@ -19,12 +20,13 @@ import { readLedger } from '../services/kafka/inventory.ts';
 import { podSetsTarget } from '../services/kafka/target.ts';
 import type { Caches } from './caches.ts';
 import { type Report, stalledBy, writeStatuses } from './entity-status.ts';
+import type { Grace } from './grace.ts';
 import type { Verdict } from './kafka-rules.ts';
 import type { Spared } from './spared.ts';
 import { deleteMarked, keepFinalizers } from './topic-deletions.ts';
 import { UserDeletions } from './user-deletions.ts';
 
-const AGAIN_IN_MS = { trouble: 10_000, usual: 60_000, unused: 600_000 };
+const AGAIN_IN_MS = { grace: 2000, trouble: 10_000, usual: 60_000, unused: 600_000 };
 const PAUSED: Verdict = {
   reason: 'Paused',
   message: 'it is annotated as paused or unmanaged, so pawl leaves it alone',
@@ -41,13 +43,15 @@ export class EntityReconciler {
   readonly #caches: Caches;
   readonly #guard: Guard;
   readonly #spared: Spared;
+  readonly #grace: Grace;
   readonly #deletions: UserDeletions;
 
-  constructor(caches: Caches, spared: Spared, signal: AbortSignal) {
+  constructor(caches: Caches, spared: Spared, grace: Grace, signal: AbortSignal) {
     const check = async () => signal.throwIfAborted();
     this.#caches = caches;
     this.#spared = spared;
-    this.#deletions = new UserDeletions(spared);
+    this.#grace = grace;
+    this.#deletions = new UserDeletions(spared, grace);
     this.#guard = { confirm: check, waiting: check };
   }
 
@@ -58,7 +62,7 @@ export class EntityReconciler {
     const isRunning = caches.setsOf(key).length > 0;
     const isUsed = caches.topics.having(key).length + caches.users.having(key).length > 0;
     const { cluster: name, ...place } = isUsed ? caches.placeOf(key) : caches.slowPlaceOf(key);
-    const topics = await keepFinalizers(place, caches.topics.having(key), this.#spared, isRunning);
+    const topics = await keepFinalizers(place, name, caches.topics.having(key), this.#spared, isRunning);
     const users = caches.users.having(key);
     const report = (verdict: Verdict, resources: readonly EntityResource[]) =>
       writeStatuses(
@@ -103,12 +107,22 @@ export class EntityReconciler {
   }
 
   async #topics(scene: Scene, resources: readonly EntityResource[]): Promise<number> {
-    const deleted = await deleteMarked(scene, resources, this.#spared, this.#guard);
+    const deleted = await deleteMarked(scene, resources, {
+      spared: this.#spared,
+      grace: this.#grace,
+      guard: this.#guard,
+    });
     scene.ledger = deleted.ledger;
     await writeStatuses(scene.site, deleted.reports);
     const claims = claimsOf<TopicDocument>(resources, scene.ledger.topics);
-    const fieldsOf = (topicName: string, { id }: TopicEntry) => ({ topicName, topicId: id });
+    // A pass that fails halfway leaves the former id nowhere but in the status.
+    const fieldsOf = (topicName: string, { id }: TopicEntry, { status }: EntityResource) => ({
+      topicName,
+      topicId: id,
+      warnings: status.topicName === topicName && (status.topicId ?? id) !== id ? [vanished(topicName)] : [],
+    });
     const againInMs = await this.#converge(scene, new Topics(), resources, claims, fieldsOf);
+    if (deleted.isWaiting) return AGAIN_IN_MS.grace;
     return deleted.reports.length > 0 ? AGAIN_IN_MS.trouble : againInMs;
   }
 
@@ -128,7 +142,7 @@ export class EntityReconciler {
     });
     const againInMs = await this.#converge(scene, entities, resources, { claims: all, problems }, fieldsOf);
     // Only a ledger that exists has a binding.
-    return !ledger.map && scene.ledger.map ? 0 : Math.min(againInMs, isWaiting ? 2000 : Infinity);
+    return !ledger.map && scene.ledger.map ? 0 : Math.min(againInMs, isWaiting ? AGAIN_IN_MS.grace : Infinity);
   }
 
   async #converge<C extends Claim, Entry extends Owned, Work>(
@@ -136,7 +150,7 @@ export class EntityReconciler {
     entities: Entities<C, Entry, Work>,
     resources: readonly EntityResource[],
     { claims, problems: unreadable }: Pick<Claims<EntityDocument>, 'problems'> & { claims: readonly C[] },
-    fieldsOf: (name: string, entry: Entry) => Report['fields'],
+    fieldsOf: (name: string, entry: Entry, resource: EntityResource) => Report['fields'],
   ): Promise<number> {
     const { site, cluster } = scene;
     const rivals = { resources: ownersAmong(resources), repeats: new Map<string, number>(), nowMs: Date.now() };
@@ -147,9 +161,7 @@ export class EntityReconciler {
     });
     scene.ledger = ledger;
     const names = new Map(claims.map(({ name, owner }) => [owner.resource, name]));
-    const warnings = new Map(
-      verdicts.map((each) => [each.name, each.warnings.length > 0 ? [...each.warnings] : undefined]),
-    );
+    const warnings = new Map(verdicts.map((each) => [each.name, each.warnings]));
     const reports = resources
       .filter((resource) => !isTerminating(resource))
       .map((resource): Report => {
@@ -158,7 +170,9 @@ export class EntityReconciler {
         const [problem, entry] = [unreadable.get(uid) ?? problems.get(name), entities.entriesIn(ledger).get(name)];
         if (problem || !entry) return { resource, verdict: problem ? stalledBy(problem) : PAUSED };
         const verdict = { holds: 'Ready', reason: 'Applied', message: `the ${entities.noun} is as declared` } as const;
-        return { resource, verdict, fields: { ...fieldsOf(name, entry), warnings: warnings.get(name) } };
+        const fields = fieldsOf(name, entry, resource);
+        const all = [...new Set([...(fields?.warnings ?? []), ...(warnings.get(name) ?? [])])];
+        return { resource, verdict, fields: { ...fields, warnings: all.length > 0 ? all : undefined } };
       });
     await writeStatuses(site, reports);
     const unrevoked = claims.find(({ name, document }) => !document && problems.has(name));

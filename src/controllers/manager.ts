@@ -9,6 +9,7 @@ import { Caches } from './caches.ts';
 import { Complaints } from './complaints.ts';
 import { Deletions } from './deletions.ts';
 import { EntityReconciler } from './entities.ts';
+import { Grace } from './grace.ts';
 import { KafkaReconciler } from './kafka.ts';
 import { type Installation, Operations } from './operations.ts';
 import { WorkQueue } from './queue.ts';
@@ -28,6 +29,7 @@ export class Manager {
   readonly #budgets: BudgetKeeper;
   readonly #deletions: Deletions;
   readonly #spared = new Spared();
+  readonly #grace = new Grace();
   readonly #queues: Readonly<Record<'status' | 'applies' | 'budgets' | 'upkeep' | 'entities', WorkQueue>>;
 
   /** `slow` has a rate limit of its own, so that looking at every cluster in turn holds up no status and no pod. */
@@ -64,7 +66,7 @@ export class Manager {
       // A frozen node holds a look up for seconds, and must not hold up those at other clusters.
       budgets: queue('keep the disruption budget', budgets, 100),
       upkeep: queue('take care', upkeep, 2),
-      entities: queue('keep the topics and users', new EntityReconciler(caches, this.#spared, signal), 4),
+      entities: queue('keep the topics and users', new EntityReconciler(caches, this.#spared, this.#grace, signal), 4),
     };
   }
 
@@ -94,6 +96,7 @@ export class Manager {
     if (kind === 'KafkaTopic' || kind === 'KafkaUser') {
       this.#spared.saw(key, object);
       const isGone = !(kind === 'KafkaTopic' ? this.#caches.topics : this.#caches.users).get(keyOf(object));
+      if ((isGone || metadata.deletionTimestamp) && !before?.metadata.deletionTimestamp) this.#grace.sawDeletion(key);
       // The status that a pass has written must not bring another.
       if (isGone || !before || intentOf(before) !== intentOf(object)) entities.add(key);
       return;

@@ -4,7 +4,7 @@ import { Namespace } from '../clients/kube/apis/core-v1.ts';
 import { hasStatus } from '../clients/kube/rest.ts';
 import { isTerminating } from '../clients/kube/status.ts';
 import { DELETABLE, isLeftAlone } from '../kafka/entities/schema.ts';
-import { crdUidOf } from '../services/kafka/binding.ts';
+import { crdUidOf, isResourceDeleted } from '../services/kafka/binding.ts';
 import type { Cluster } from '../services/kafka/cluster.ts';
 import type { Guard } from '../services/kafka/entities/converge.ts';
 import { readResources } from '../services/kafka/entities/resources.ts';
@@ -12,6 +12,7 @@ import type { Site, StoredEntities } from '../services/kafka/entities/site.ts';
 import { deleteTopics } from '../services/kafka/entities/topic-deletion.ts';
 import type { Namespaced } from '../services/namespace.ts';
 import { type Report, stalledBy } from './entity-status.ts';
+import type { Grace } from './grace.ts';
 import type { Spared } from './spared.ts';
 
 const FINALIZER = 'pawl.dev/delete-topic';
@@ -22,12 +23,13 @@ const FINALIZER = 'pawl.dev/delete-topic';
  */
 export async function keepFinalizers(
   place: Namespaced,
+  cluster: string,
   resources: readonly EntityResource[],
   spared: Spared,
   isRunning: boolean,
 ): Promise<EntityResource[]> {
   const isAnyGoing = resources.some((each) => isTerminating(each) && hasFinalizer(each));
-  const mayDelete = isAnyGoing && isRunning && (await standsFirm(place));
+  const mayDelete = isAnyGoing && isRunning && (await standsFirm(place, cluster));
   const kept: EntityResource[] = [];
   for (const resource of resources) {
     const isWanted = isMarked(resource, spared) && (!isTerminating(resource) || (mayDelete && hasFinalizer(resource)));
@@ -39,17 +41,23 @@ export async function keepFinalizers(
 
 /** The reports are for those whose topic Kafka will not delete. */
 export async function deleteMarked(
-  { site, cluster, ledger: before }: { site: Site; cluster: Cluster; ledger: StoredEntities },
+  { key, site, cluster, ledger: before }: { key: string; site: Site; cluster: Cluster; ledger: StoredEntities },
   cached: readonly EntityResource[],
-  spared: Spared,
-  guard: Guard,
-): Promise<{ ledger: StoredEntities; reports: Report[] }> {
+  { spared, grace, guard }: { spared: Spared; grace: Grace; guard: Guard },
+): Promise<{ ledger: StoredEntities; reports: Report[]; isWaiting: boolean }> {
   const isGoing = (each: EntityResource) => isTerminating(each) && hasFinalizer(each) && isMarked(each, spared);
-  if (!cached.some(isGoing)) return { ledger: before, reports: [] };
+  // Only what the pass knows to be going may go, as it makes the topics of all other resources again.
+  const uids = cached.filter(isGoing).map(({ metadata }) => metadata.uid);
+  const due = grace.due(key, 'topic', uids);
+  const waiting = { ledger: before, reports: [], isWaiting: uids.length > 0 };
+  if (due.size === 0) return waiting;
+  const { podSets = '' } = site.target;
   // What makes this safe is read again: the mark, that no other resource means the topic, and why this one goes.
-  const resources = await readResources(site, 'topic', site.target.podSets ?? '');
-  if (!(await standsFirm(site))) return { ledger: before, reports: [] };
-  const going = new Map(resources.filter(isGoing).map((each) => [each.metadata.uid, each]));
+  const resources = await readResources(site, 'topic', podSets);
+  if (!(await standsFirm(site, podSets))) return waiting;
+  const going = new Map(
+    resources.filter((each) => isGoing(each) && due.has(each.metadata.uid)).map((each) => [each.metadata.uid, each]),
+  );
   const wanted = new Set(resources.filter((each) => !isGoing(each)).map(topicNameOf));
   const doomed = [...before.topics].flatMap(([name, { id, resource = '' }]) =>
     id && going.has(resource) && !wanted.has(name) ? [{ name, id, resource }] : [],
@@ -62,7 +70,7 @@ export async function deleteMarked(
     if (problem) reports.push({ resource, verdict: stalledBy({ ...problem, nextStep }) });
     else await setFinalizer(site, resource, false);
   }
-  return { ledger, reports };
+  return { ledger, reports, isWaiting: due.size < uids.length };
 }
 
 function isMarked({ metadata }: EntityResource, spared: Spared): boolean {
@@ -80,9 +88,10 @@ function topicNameOf({ metadata, spec }: EntityResource): string {
   return String(topicName ?? metadata.name);
 }
 
-async function standsFirm({ kube, namespace }: Namespaced): Promise<boolean> {
+async function standsFirm(place: Namespaced, cluster: string): Promise<boolean> {
+  const { kube, namespace } = place;
   const [own, crd] = await Promise.all([kube.resource(Namespace).get(namespace), crdUidOf(kube, TopicResource)]);
-  return own !== undefined && !isTerminating(own) && crd !== undefined;
+  return own !== undefined && !isTerminating(own) && crd !== undefined && !(await isResourceDeleted(place, cluster));
 }
 
 /** Undefined if the resource has changed or gone, which brings another pass. */

@@ -2,17 +2,18 @@
 import { type EntityResource, UserResource } from '../clients/kube/apis/pawl-v1alpha1.ts';
 import { hashOf } from '../kafka/declared/hash.ts';
 import { CLUSTER_LABEL } from '../kafka/declared/declaration.ts';
-import { crdUidOf } from '../services/kafka/binding.ts';
+import { crdUidOf, isResourceDeleted } from '../services/kafka/binding.ts';
 import { type Site, type StoredEntities, writeEntities } from '../services/kafka/entities/site.ts';
-import { GRACE_MS } from './deletions.ts';
+import type { Grace } from './grace.ts';
 import type { Spared } from './spared.ts';
 
 export class UserDeletions {
-  readonly #missingSinceMs = new Map<string, ReadonlyMap<string, number>>();
   readonly #spared: Spared;
+  readonly #grace: Grace;
 
-  constructor(spared: Spared) {
+  constructor(spared: Spared, grace: Grace) {
     this.#spared = spared;
+    this.#grace = grace;
   }
 
   /**
@@ -37,20 +38,17 @@ export class UserDeletions {
         binding && entry.binding === binding && !uids.has(entry.resource ?? '') ? [name] : [],
       );
     };
-    const [known, nowMs] = [this.#missingSinceMs.get(key), performance.now()];
-    const missing = new Map(missingIn(cached).map((name) => [name, known?.get(name) ?? nowMs]));
-    if (missing.size > 0) this.#missingSinceMs.set(key, missing);
-    else this.#missingSinceMs.delete(key);
-    const isDue = (name: string) => nowMs - (missing.get(name) ?? nowMs) >= GRACE_MS;
+    // A cluster that is deleted keeps its users' passwords, for the day that its resources come back.
+    const isKept = missingIn(cached).length > 0 && (await isResourceDeleted(site, site.target.podSets ?? ''));
+    const missing = isKept ? [] : missingIn(cached);
+    const due = this.#grace.due(key, 'user', missing);
     // A resource whose label is lost or mistyped is not among the cluster's, and has not been deleted either.
-    const fresh = [...missing.keys()].some(isDue)
-      ? (await site.kube.resource(UserResource, site.namespace).list()).items
-      : undefined;
+    const fresh = due.size > 0 ? (await site.kube.resource(UserResource, site.namespace).list()).items : undefined;
     const isReplaced = (name: string) =>
       fresh?.some(({ metadata }) => metadata.name === name && metadata.labels[CLUSTER_LABEL] === site.target.podSets);
-    const gone = fresh ? missingIn(fresh).filter((name) => isDue(name) && !isReplaced(name)) : [];
+    const gone = fresh ? missingIn(fresh).filter((name) => due.has(name) && !isReplaced(name)) : [];
     // An entry keeps its binding until nothing of it is left, so that a pass that fails is made up for.
     const revoked = gone.map((name) => ({ name, owner: { resource: ledger.users.get(name)?.resource, binding } }));
-    return { binding, ledger, revoked, isWaiting: [...missing.keys()].some((name) => !isDue(name)) };
+    return { binding, ledger, revoked, isWaiting: due.size < missing.length };
   }
 }

@@ -31,7 +31,11 @@ export const ApplyKafka = defineWorkflow(
     const applyUsers = () => op.step(steps.applyUsers, 'write the users', entities);
     const applyTopics = async () => (hasTopics ? op.step(steps.applyTopics, 'write the topics', entities) : undefined);
     if (target) {
-      const warnings = warningsOf(hasUsers ? await applyUsers() : undefined, await applyTopics());
+      const warnings = warningsOf(
+        { warnings: cautions },
+        hasUsers ? await applyUsers() : undefined,
+        await applyTopics(),
+      );
       return { name: cluster, changes, moreChanges, liveOptions, restarted: [], bootstrap, warnings };
     }
 

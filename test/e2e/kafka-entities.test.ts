@@ -307,6 +307,17 @@ test('an apply is refused if the cluster would give up what a topic or user make
   expect(outcome).toMatch('UNSAFE: the user root would cease to be a super user before it has its ACLs');
 });
 
+test('deleting a user warns if it stays a super user', async () => {
+  const { apply, outcome } = await served();
+  await apply(userDocument('chief', { authentication: { type: 'tls' } }));
+  const { data } = await namespace.get('configmaps', 'shop-kafka-ledger');
+  const promoted = JSON.stringify({ ...JSON.parse(data['ledger.json']), superUsers: ['User:CN=chief'] });
+  await namespace.patch('configmaps', 'shop-kafka-ledger', { data: { 'ledger.json': promoted } });
+  const { warnings } = await outcome(['kafka', 'delete-user', 'shop', 'chief', ...at()]);
+  await namespace.patch('configmaps', 'shop-kafka-ledger', { data });
+  expect(warnings).toContainEqual(expect.stringContaining("chief stays among the cluster's superUsers"));
+});
+
 test('a user named pawl is not pawl, and no user gets in where the nodes do', async () => {
   await installation().run(applying([ownerDocument('pawl', 'tls'), topicDocument('pawl-own')]));
   const [outer, inner] = await Promise.all(

@@ -2,6 +2,7 @@
 import { X509Certificate } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from '@jest/globals';
 import { DAY_MS, issueUser } from '../../src/kafka/declared/x509.ts';
 import { fileOf, namespaceWithStorage, secretText, shopIn } from '../support/declared.ts';
@@ -17,12 +18,19 @@ import {
 import { applicationOf } from '../support/java.ts';
 import { call, watchDeletions } from '../support/kube.ts';
 import { tempDir } from '../support/process.ts';
-import { installResourceCrds, leadersOf, resourcesIn } from '../support/resources.ts';
+import { installResourceCrds, KAFKAS, leadersOf, resourcesIn } from '../support/resources.ts';
 import { offerHistory } from '../support/temporal.ts';
 import { later, until } from '../support/wait.ts';
 
 const [TOPICS, USERS] = ['kafkatopics.pawl.dev', 'kafkausers.pawl.dev'];
 const DELETABLE = { 'pawl.dev/deletable': 'true' };
+
+const statusesIn = (namespace) => (plural, name, wanted) =>
+  until(`${name} to be ${wanted}`, async () => {
+    const { metadata, status } = await namespace.get(plural, name);
+    const holding = status?.conditions?.find((each) => each.status === 'True');
+    return status?.observedGeneration === metadata.generation && holding?.type === wanted && { ...status, ...holding };
+  });
 
 test('resources become topics and users, a bad one holds up no other, and data goes only when that is asked for', async () => {
   const namespace = await namespaceWithStorage();
@@ -31,12 +39,7 @@ test('resources become topics and users, a bad one holds up no other, and data g
   const { pawl, lead } = await leadersOf(namespace);
   const first = await lead();
   const [resources, live] = [resourcesIn(namespace), entitiesOf(shopIn(namespace, 1))];
-  const statusOf = (plural, name, wanted) =>
-    until(`${name} to be ${wanted}`, async () => {
-      const { metadata, status } = await namespace.get(plural, name);
-      const holding = status.conditions?.find((each) => each.status === 'True');
-      return status.observedGeneration === metadata.generation && holding?.type === wanted && { ...status, ...holding };
-    });
+  const statusOf = statusesIn(namespace);
   const applyFile = (...documents) => pawl.json(['kafka', 'apply', '-f', fileOf(documents), '-n', namespace.name]);
 
   await resources.apply([
@@ -139,6 +142,67 @@ test('resources become topics and users, a bad one holds up no other, and data g
   await until('the finalizer to go', async () => !(await namespace.get(TOPICS, 'late')));
 });
 
+test('deleting many topics makes none again, and deleting the Kafka with them keeps every topic and password', async () => {
+  const namespace = await namespaceWithStorage();
+  later(namespace.remove);
+  await installResourceCrds(TOPICS, USERS);
+  await (await leadersOf(namespace)).lead();
+  const [resources, shop, statusOf] = [resourcesIn(namespace), shopIn(namespace, 1), statusesIn(namespace)];
+  const [live, cluster] = [entitiesOf(shop), securedDocuments()];
+  const scratch = Array.from({ length: 12 }, (_, index) => `scratch-${index}`);
+  const lasting = [topicDocument('orders', {}, DELETABLE), ownerDocument('ann')];
+  await resources.apply([
+    ...Object.values(cluster),
+    ...lasting,
+    ...scratch.map((name) => topicDocument(name, {}, DELETABLE)),
+  ]);
+  await resources.ready();
+  await Promise.all([
+    statusOf(USERS, 'ann', 'Ready'),
+    ...['orders', ...scratch].map((name) => statusOf(TOPICS, name, 'Ready')),
+  ]);
+
+  await resources.kubectl('delete', TOPICS, ...scratch);
+
+  // The status that this leaves is that of a pass which has made the topic again and then failed.
+  const stale = JSON.stringify({ status: { topicId: 'former' } });
+  await resources.kubectl('patch', TOPICS, 'orders', '--subresource=status', '--type=merge', '-p', stale);
+  await namespace.patch(TOPICS, 'orders', { metadata: { annotations: { look: 'again' } } });
+  const eventOf = (words) =>
+    until(`an Event that says ${words}`, async () =>
+      (await namespace.list('events')).find(({ message }) => message.includes(words)),
+    );
+  expect((await eventOf('someone has deleted the topic')).involvedObject.name).toBe('orders');
+  expect((await Promise.all(scratch.map(live.topic))).filter(Boolean)).toEqual([]);
+
+  // Approval keeps the brokers up after the Kafka has gone, which comes last and some seconds after the topic.
+  cluster.kafka.spec.operations = { ...cluster.kafka.spec.operations, requireApproval: true };
+  await resources.apply(cluster);
+  await resources.ready();
+  const state = async () => [
+    await live.topic('orders'),
+    await live.user('ann'),
+    await secretText(namespace, 'ann', 'password'),
+  ];
+  const before = await state();
+  for (const [plural, name] of [
+    [TOPICS, 'orders'],
+    [USERS, 'ann'],
+  ]) {
+    await namespace.delete(plural, name);
+    await sleep(3000);
+  }
+  await namespace.delete(KAFKAS, 'shop');
+  await eventOf('waits to stop the cluster');
+  await until('the finalizer to go', async () => !(await namespace.get(TOPICS, 'orders')));
+  expect(await state()).toEqual(before);
+
+  // A finalizer would outlast this test's leader, and hold up the test that deletes the CRD.
+  await resources.apply([...Object.values(cluster), topicDocument('orders'), ownerDocument('ann')]);
+  await Promise.all([statusOf(TOPICS, 'orders', 'Ready'), statusOf(USERS, 'ann', 'Ready')]);
+  expect(await state()).toEqual(before);
+});
+
 test('turning authorization on cuts off no node, not pawl, and no user of a file or a resource', async () => {
   const namespace = await namespaceWithStorage();
   later(namespace.remove);
@@ -191,11 +255,20 @@ test('turning authorization on cuts off no node, not pawl, and no user of a file
   await pause('true');
   expect(await stopped).toContain('would cut off the user cy');
   await pause(null);
-  const { id, state, failure } = await apply(secured, ownerDocument('ann'));
+  const applied = apply(secured, ownerDocument('ann'));
+  const warnings = async () =>
+    (await pawl.json(['kafka', 'status', 'shop', '-n', namespace.name])).warnings?.join() ?? '';
+  await until('the second roll', () => deleted().length > 3, { intervalMs: 50 });
+  const meanwhile = await warnings();
+  const { id, state, failure } = await applied;
 
   writeFileSync(stop, '');
   const counts = (await Promise.all(writers.map((each) => each.ended))).map(({ stdout }) => stdout.trim());
   expect([state, failure]).toEqual(['SUCCEEDED', undefined]);
+  expect([meanwhile, await warnings()]).toEqual([
+    expect.stringContaining('not fully on'),
+    expect.not.stringContaining('not fully on'),
+  ]);
   expect(counts).toEqual([expect.stringMatching(/^\d{3,}$/), expect.stringMatching(/^\d{3,}$/)]);
   expect(deleted().toSorted().join(' ')).toBe([0, 0, 1, 1, 2, 2].map((node) => `shop-main-${node}`).join(' '));
   const [[read, denied], [alsoDenied]] = await Promise.all([

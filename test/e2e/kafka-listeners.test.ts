@@ -161,6 +161,12 @@ test('clients reach a cluster through each type of listener, and what a former o
   await until('the new level', async () => (await described(BROKER_LOGGER, 'kafka.authorizer.logger')) === 'ERROR');
   expect(deleted()).toEqual([]);
 
+  await assign('services', 'shop-main-cloud-0', '10.96.0.203');
+  expect((await pawl.json(['kafka', 'status', 'shop', '-n', namespace.name])).warnings).toContainEqual(
+    expect.stringContaining('service/shop-main-cloud-0 has lost the address 10.96.0.201'),
+  );
+  await assign('services', 'shop-main-cloud-0', BALANCERS['shop-main-cloud-0']);
+
   const dryRun = () => pawl.json(apply('--dry-run'));
   await namespace.patch('pods', POD, { metadata: { annotations: { 'pawl.dev/address-node': '192.0.2.1' } } });
   expect((await dryRun()).plan.applyKafka.roll.pods).toMatchObject([

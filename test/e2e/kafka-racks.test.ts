@@ -3,6 +3,8 @@ import { writeFile } from 'node:fs/promises';
 import { beforeAll, expect, test } from '@jest/globals';
 import { alterPartitionReassignmentsV0 } from '@platformatic/kafka';
 import { forbidRestarts } from '../support/budget.ts';
+import { fileOf } from '../support/declared.ts';
+import { topicDocument } from '../support/entities.ts';
 import { call } from '../support/kube.ts';
 import { createRacks, DATA } from '../support/layouts.ts';
 import { NO_HARM, startLoad } from '../support/load.ts';
@@ -222,6 +224,14 @@ test('[extended] a frozen broker holds up the roll unless it is skipped, a reass
   expect(await blockersOf('--pod', broker(2), '--skip', broker(5))).toEqual([
     expect.stringContaining('a reassignment of moving is running'),
   ]);
+  // It has four replicas just now, and will keep three.
+  const refusalOf = async (replicas) => {
+    const topic = topicDocument('moving', { replicas });
+    topic.metadata.labels['strimzi.io/cluster'] = 'kafka-broker';
+    const args = ['kafka', 'apply', '-f', fileOf([topic]), '-n', kafka.namespace.name, '--dry-run'];
+    return (await pawl.json(args)).failure?.message;
+  };
+  expect([await refusalOf(3), await refusalOf(4)]).toEqual([undefined, expect.stringContaining('factor of 3, and')]);
 
   expect(await pawl.run(roll('--replace-unresponsive', broker(5), '--grace-period', '1s'))).toExitWith(0);
   expect(kafka.deleted()).toEqual([broker(5)]);

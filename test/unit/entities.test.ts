@@ -1,11 +1,13 @@
 // Seeded series of applies, with crashes and with other people's changes, on a stand-in for Kafka and Kubernetes.
 import { expect, jest, test } from '@jest/globals';
 import { placementRefusalOf } from '../../src/clients/kafka/batches.ts';
+import { Grace } from '../../src/controllers/grace.ts';
 import { Spared } from '../../src/controllers/spared.ts';
 import { UserDeletions } from '../../src/controllers/user-deletions.ts';
 import { aclsOf, keyOf } from '../../src/kafka/entities/acls.ts';
 import { claimOf, ownershipProblem } from '../../src/kafka/entities/claims.ts';
 import { formatLedger } from '../../src/kafka/entities/ledger.ts';
+import { topicOrderObjection } from '../../src/kafka/entities/order.ts';
 import { TopicDocument, UserDocument } from '../../src/kafka/entities/schema.ts';
 import { judgeTopic } from '../../src/kafka/entities/topics.ts';
 import { principalOf } from '../../src/kafka/entities/users.ts';
@@ -140,7 +142,7 @@ test(`a user keeps its password, is never between its old and new rights, and lo
 test('a user whose resource was deleted goes, at whichever write a pass fails', async () => {
   const clock = jest.spyOn(performance, 'now');
   for (let failing = 1; failing <= 12; failing++) {
-    const [model, deletions] = [newModel(), new UserDeletions(new Spared())];
+    const [model, deletions] = [newModel(), new UserDeletions(new Spared(), new Grace())];
     const look = async (cached) => deletions.look('key', model.site, await readEntities(model.site), cached);
     const claim = claimOf(UserDocument.parse(ownerDocument('ann')), { resource: 'uid' });
     model.objects.set('CustomResourceDefinition/kafkausers.pawl.dev', { metadata: { uid: 'crd' } });
@@ -159,6 +161,21 @@ test('a user whose resource was deleted goes, at whichever write a pass fails', 
 
     expect([model.acls.size, model.passwords.size, model.objects.has('Secret/ann')]).toEqual([0, 0, false]);
   }
+  clock.mockRestore();
+});
+
+test('a deletion waits until deletions have paused for 5 s, and two minutes at most', () => {
+  const clock = jest.spyOn(performance, 'now');
+  const dueAt = (lastDeletion) => {
+    const grace = new Grace();
+    for (let second = 0; ; second++) {
+      clock.mockReturnValue(second * 1000);
+      if (second <= lastDeletion) grace.sawDeletion('key');
+      grace.sawDeletion('another cluster');
+      if (grace.due('key', 'topic', ['uid']).has('uid')) return second;
+    }
+  };
+  expect([-1, 0, 30, Infinity].map(dueAt)).toEqual([5, 5, 35, 120]);
   clock.mockRestore();
 });
 
@@ -189,6 +206,37 @@ test.each([
   expect(problem?.message ?? warnings.join()).toContain(why);
 });
 
+/** `own` is a value that pawl has set. */
+function verdictOn(option, { own, inherited, declared }) {
+  const config = declared === undefined ? {} : { [option]: declared };
+  return judgeTopic(
+    claimAt(1, TopicDocument.parse(topicDocument('orders', { config }))),
+    { id: 'id', replicas: [3], options: new Map([[option, { own, inherited }]]) },
+    own && { id: 'id', options: { [option]: [own] } },
+  );
+}
+
+test.each([
+  ['retention.ms', { inherited: '-1', declared: '5' }, /less safely with retention.ms=5 than with -1/],
+  ['retention.ms', { inherited: '5', declared: '-1' }, /^$/],
+  ['cleanup.policy', { inherited: 'compact', declared: 'delete' }, /less safely with cleanup.policy=delete/],
+  ['remote.storage.enable', { own: 'true' }, /no longer declares remote.storage.enable/],
+  ['remote.storage.enable', { own: 'true', declared: 'false' }, /less safely with remote.storage.enable=false/],
+  ['remote.storage.enable', { own: 'false' }, /^$/],
+])('%s with %j is met with %s', (option, values, words) => {
+  const { problem, warnings } = verdictOn(option, values);
+  expect(problem?.message ?? warnings.join()).toMatch(words);
+});
+
+test.each([
+  ['cleanup.policy', { own: 'delete', declared: 'compact' }, true],
+  ['cleanup.policy', { own: 'compact,delete', inherited: 'compact' }, true],
+  ['retention.ms', { own: '5', declared: '9' }, true],
+  ['retention.ms', { own: '9', declared: '5' }, false],
+])("%s with %j must come before the brokers' shorter retention: %s", (option, values, isRefused) => {
+  expect(topicOrderObjection('log.retention.ms', [verdictOn(option, values)], false) !== undefined).toBe(isRefused);
+});
+
 test('a topic that Kafka cannot place just now is tried again, and one with too many replicas is refused', () => {
   const answer = (why) => ({ errorCode: 38, errorMessage: `Unable to replicate the partition 3 time(s): ${why}` });
   const fenced = answer('All brokers are currently fenced.');
@@ -199,13 +247,19 @@ test('a topic that Kafka cannot place just now is tried again, and one with too 
   ]);
 });
 
-test('a number of replicas is not judged while they move', () => {
-  const claim = claimAt(1, TopicDocument.parse(topicDocument('orders', { replicas: 3 })));
-  const judge = (isReassigning) =>
-    judgeTopic(claim, { id: 'id', replicas: [3, 5], options: new Map(), isReassigning }, undefined);
-  expect([judge(true).problem, judge(false).problem?.message]).toEqual([
+test('while replicas move, a topic has the number that it will keep', async () => {
+  const model = newModel();
+  model.topics.set('orders', { id: 'id', replicas: [5, 5], set: new Map() });
+  const [broker] = await model.cluster.brokers();
+  const problemOf = async (replicas, moving) => {
+    model.reassignments.set('orders', new Map(moving.map((index) => [index, 3])));
+    const claim = claimAt(1, TopicDocument.parse(topicDocument('orders', { replicas })));
+    return (await new Topics().judge(broker, [claim], new Map()))[0].problem?.message;
+  };
+  expect([await problemOf(3, [0, 1]), await problemOf(5, [0, 1]), await problemOf(3, [1])]).toEqual([
     undefined,
-    expect.stringContaining('has a replication factor of 3 or 5'),
+    expect.stringContaining('has a replication factor of 3, and'),
+    expect.stringContaining('has a replication factor of 5 or 3'),
   ]);
 });
 

@@ -11,6 +11,7 @@ export function newModel() {
     quotas: new Map(),
     passwords: new Map(),
     objects: new Map(),
+    reassignments: new Map(),
     writes: 0,
     /** It runs before and after each write, and may throw. */
     onWrite: () => {},
@@ -87,6 +88,10 @@ export function newModel() {
   };
   return Object.assign(model, {
     site: { kube: { resource }, namespace: 'test', target: { podSets: 'shop', clusterId: 'id' } },
-    cluster: { brokers: async () => [{ identity: { nodeId: 0 }, client: { topics, users, quorum } }] },
+    cluster: {
+      brokers: async () => [
+        { identity: { nodeId: 0 }, client: { topics, users, quorum, reassignments: async () => model.reassignments } },
+      ],
+    },
   });
 }

@@ -2,7 +2,7 @@
 import { expect, test } from '@jest/globals';
 import { driftOf } from '../../src/kafka/declared/drift.ts';
 import { isolationObjection, lacksPolicy } from '../../src/kafka/declared/isolation.ts';
-import { listenerChangeObjection } from '../../src/kafka/declared/listener-changes.ts';
+import { balancerWarnings, listenerChangeObjection } from '../../src/kafka/declared/listener-changes.ts';
 import { strayListenerObjects, withoutAddress } from '../../src/kafka/declared/listener-objects.ts';
 import { exposingObjectsOf, withRulesInUse } from '../../src/kafka/declared/objects.ts';
 import { writesFor } from '../../src/kafka/declared/difference.ts';
@@ -154,17 +154,28 @@ test('a balancer is awaited until it has its loadBalancerIP, which is then the o
   expect(having({ hostname: 'lb.example.com' })).toBe('lb.example.com');
 });
 
-test.each(['shop-kafka-out-bootstrap', 'shop-main-out-1'])(
-  'a new address of %s is drift, although no broker advertises it',
-  (name) => {
-    const { declaration, ledger, present, get } = running(
-      listening('loadbalancer', { advertisedHostTemplate: 'b{nodeId}.example.com' }),
-    );
-    expect(driftOf(declaration, 'ns', ledger, present)).toEqual([]);
-    balanced(get('Service', name), 50);
-    expect(driftOf(declaration, 'ns', ledger, present)).toEqual(['the address of a listener has changed']);
-  },
-);
+test('a plan warns of a change that may replace a balancer', () => {
+  const { present } = running(listening('loadbalancer'));
+  const warningsOf = (bootstrap) =>
+    balancerWarnings(clusterOf(listening('loadbalancer', { bootstrap })).layout, present);
+  expect([warningsOf({}), warningsOf({ annotations: { internal: 'true' } })]).toEqual([
+    [],
+    [expect.stringContaining('may give service/shop-kafka-out-bootstrap another address')],
+  ]);
+});
+
+test.each([
+  ['shop-kafka-out-bootstrap', true],
+  ['shop-main-out-1', true],
+  ['shop-main-out-1', false],
+])('a new address of %s is drift, although no broker advertises it, with tls %s', (name, tls) => {
+  const { declaration, ledger, present, get } = running(
+    listening('loadbalancer', { advertisedHostTemplate: 'b{nodeId}.example.com' }, { tls }),
+  );
+  expect(driftOf(declaration, 'ns', ledger, present)).toEqual([]);
+  balanced(get('Service', name), 50);
+  expect(driftOf(declaration, 'ns', ledger, present)).toEqual(['the address of a listener has changed']);
+});
 
 test('a container that restarts in place gets only the options that its pod was made for', () => {
   const [plain, full] = [running({}), running({ ...ofType('nodeport'), ...RACK, ...REPORTER })];

@@ -12,6 +12,7 @@ import { listenerObjection } from '../../src/kafka/declared/listener-checks.ts';
 import { surplusListenerObjects, withoutAddress } from '../../src/kafka/declared/listener-objects.ts';
 import { answersOf, questionsOf } from '../../src/kafka/declared/machine.ts';
 import { exposingObjectsOf, withPortsInUse } from '../../src/kafka/declared/objects.ts';
+import { securityWarnings } from '../../src/kafka/declared/security.ts';
 import { portFrom } from '../../src/kafka/declared/templates.ts';
 import { DAY_MS } from '../../src/kafka/declared/x509.ts';
 import { applyKafka } from '../../src/operations/apply-kafka.ts';
@@ -79,6 +80,7 @@ test.each([
   ['logging', 'appender.console.type=Console', false],
   ['metricsConfig', '- pattern: a', 'is not one YAML map'],
   ['metricsConfig', 'rules: [', expect.stringContaining('is not valid YAML')],
+  ['metricsConfig', 'hostPort: 127.0.0.1:9999', expect.stringContaining('has hostPort')],
   ['metricsConfig', '', false],
 ])('the problem of a file for %s that holds "%s"', (field, content, problem) => {
   expect(problemInFile(clusterOf({}).declaration, { field, name: 'files', key: 'file' }, content)).toEqual(problem);
@@ -314,6 +316,27 @@ test('loggers in either notation reach both Log4j files, and a change restarts o
     true,
     true,
   ]);
+});
+
+test.each([
+  ['logging', 'external'],
+  ['metricsConfig', 'jmxPrometheusExporter'],
+])('a change to the file of %s restarts the nodes, which shows that they can start with it', (field, type) => {
+  const [one, other] = ['one', 'other'].map(
+    (text) => clusterOf({ [field]: { type, valueFrom } }, undefined, { [field]: text }).pods[0].metadata.annotations,
+  );
+  expect(one['pawl.dev/revision']).not.toBe(other['pawl.dev/revision']);
+});
+
+test.each([
+  [{}, true, true],
+  [{ listenerConfig: { 'ssl.client.auth': 'requested' } }, true, true],
+  [{ listenerConfig: { 'ssl.client.auth': 'required' } }, false, true],
+  [{ listenerConfig: { 'ssl.client.auth': 'required' } }, true, false],
+  [{ sasl: true }, false, false],
+])('custom authentication with %j and tls %s leaves a listener open: %s', (fields, tls, isOpen) => {
+  const { declaration } = clusterOf(listening('nodeport', {}, { tls, authentication: { type: 'custom', ...fields } }));
+  expect(securityWarnings(declaration, undefined, []).join().includes('has no authentication')).toBe(isOpen);
 });
 
 test("the image of the exporters' jars counts as one that the request runs", () => {

@@ -9,6 +9,7 @@ import { formatManifest, manifestOf, parseManifest } from '../../src/kafka/entit
 import { lagsIn, matching } from '../../src/kafka/lag.ts';
 import { applyKafka } from '../../src/operations/apply-kafka.ts';
 import { Key } from '../../src/operations/key.ts';
+import { readPositions } from '../../src/services/kafka/offsets.ts';
 import { textOf } from '../support/declared.ts';
 import { ownerDocument, rule, securedDocuments, topicDocument, userDocument } from '../support/entities.ts';
 
@@ -110,23 +111,42 @@ test('the nodes and pawl are always super users', () => {
   );
 });
 
-const custom = (value) => (kafka) =>
-  (kafka.listeners[0].authentication = {
-    type: 'custom',
-    sasl: true,
-    listenerConfig: { 'plain.sasl.jaas.config': value },
-  });
+const custom =
+  (value, sasl = true) =>
+  (kafka) =>
+    (kafka.listeners[0].authentication = {
+      type: 'custom',
+      sasl,
+      listenerConfig: { 'plain.sasl.jaas.config': value },
+    });
 
 test.each([
   [(kafka) => (kafka.listeners[0].authentication = { type: 'tls' }), 'tls must be true for the authentication tls'],
   [(kafka) => (kafka.listeners[0].authentication = { type: 'oauth' }), 'must be tls, scram-sha-512 or custom'],
   [(kafka) => (kafka.authorization = { type: 'custom' }), 'must be simple'],
   [(kafka) => (kafka.authorization.superUsers = ['a;User:b']), 'must be one name'],
+  [custom('Module required;', false), 'sasl must be true, or Kafka would ignore'],
   [custom('Module required user_ann="s3cret";'), 'holds a literal password'],
   [custom('Module required user_ann="${env:ANN}";'), 'template.kafkaContainer.env lacks ANN'],
 ])('security refusal %#', (edit, why) => {
   expect(() => propertiesWith(edit)).toThrow(why);
 });
+
+test.each([
+  [0, true],
+  [-1, false],
+])(
+  'where the leader of some groups is %i, and every live broker answers, the lags are complete: %s',
+  async (leader, isComplete) => {
+    const client = {
+      brokers: async () => [{ id: 0 }],
+      metadata: async () => ({ partitions: [{ topic: '__consumer_offsets', index: 0, leader }] }),
+      offsets: { committed: async () => [] },
+    };
+    const cluster = { brokers: async () => [{ identity: { nodeId: 0 }, client }] };
+    expect(await readPositions(cluster)).toEqual({ positions: [], isComplete });
+  },
+);
 
 test('a lag that lacks a partition is unknown and comes first, and patterns choose among groups and topics', () => {
   const at = (group, topic, offset, end) => ({ group, topic, partition: 0, offset, end });

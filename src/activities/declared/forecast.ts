@@ -4,7 +4,7 @@ import { ifAnswered } from '../../clients/kafka/error.ts';
 import type { Pod } from '../../clients/kube/apis/core-v1.ts';
 import { foreignOverrides, formatOverride } from '../../kafka/declared/foreign-overrides.ts';
 import { type Configured, declaredNames, loadedBy, stateOf } from '../../kafka/declared/in-force.ts';
-import { withOptions } from '../../kafka/declared/members.ts';
+import { withLoaded } from '../../kafka/declared/members.ts';
 import { namesOf } from '../../kafka/declared/names.ts';
 import type { PodSetDraft } from '../../kafka/declared/objects.ts';
 import { unknownOptions } from '../../kafka/declared/option-checks.ts';
@@ -65,7 +65,7 @@ export async function forecast(
         : situation,
       pods: pods.map((pod) => {
         const node = nodes.find((each) => each.pod === pod);
-        return node ? withOptions(pod, loadedBy(node, running.recorded, live)) : pod;
+        return node ? withLoaded(pod, loadedBy(node, running.recorded, live), node.otherProtocols) : pod;
       }),
       level: await ifAnswered(admin.metadataLevel()),
       reloads: [],

@@ -27,5 +27,5 @@ async function planEntities(step: Step, { roll, timeMs }: Asked, manifest: Manif
     warnings,
   };
   const outcome = `${changes.length} of ${manifest.topics.length + manifest.users.length} topics and users change`;
-  return { plan, outline: abridged(outlineApply(plan)), target, clusterWindows, outcome };
+  return { plan, outline: abridged(outlineApply(plan)), cautions: warnings, target, clusterWindows, outcome };
 }

@@ -9,6 +9,7 @@ import { nodeWarningsOf } from '../../kafka/declared/node-warnings.ts';
 import { draftsOf, formerPortsInUse } from '../../kafka/declared/objects.ts';
 import { downgradeObjection, removalObjection, wantedLevel } from '../../kafka/declared/refusals.ts';
 import { stampsOf } from '../../kafka/declared/secrets.ts';
+import { balancerWarnings } from '../../kafka/declared/listener-changes.ts';
 import { securityWarnings } from '../../kafka/declared/security.ts';
 import { metadataVersionAt } from '../../kafka/declared/versions.ts';
 import type { Manifest } from '../../kafka/entities/manifest.ts';
@@ -92,7 +93,11 @@ export async function planCluster(
     });
   const wanted = wantedLevel(declaration);
   const entities = await planWithCluster(step, found, { manifest, timeMs });
-  const cautions = securityWarnings(declaration, found.recorded?.upkeep, pods);
+  const cautions = [
+    ...securityWarnings(declaration, found.recorded?.upkeep, pods),
+    ...balancerWarnings(layout, present),
+    ...entities.warnings,
+  ];
   const changes = [...changesOf(found, writes, named), ...entities.changes];
   const plan = {
     name,
@@ -129,7 +134,6 @@ export async function planCluster(
       ...found.warnings,
       ...live.warnings,
       ...restarts.warnings,
-      ...entities.warnings,
     ],
   };
   const outcome = `${changes.length} ${changes.length === 1 ? 'object changes' : 'objects change'}; ${restarts.outcome}`;

@@ -22,7 +22,7 @@ export interface Asked {
 export interface ApplyPlanned {
   readonly plan: ApplyKafkaPlan;
   readonly outline: readonly string[];
-  /** The plan's warnings that belong in the result too, since nobody reads the plan of a resource. */
+  /** The plan's warnings that the result needs too. Nobody reads a resource's plan, and a repeated step finds no work. */
   readonly cautions?: readonly string[];
   readonly level?: number;
   readonly hasClaims?: boolean;

@@ -2,7 +2,7 @@ import type { Admin } from '../../clients/kafka/admin.ts';
 import { Pod } from '../../clients/kube/apis/core-v1.ts';
 import { hasStatus } from '../../clients/kube/rest.ts';
 import { declaredNames, isSettled, loadedBy, type Override } from '../../kafka/declared/in-force.ts';
-import { LOADED } from '../../kafka/declared/names.ts';
+import { loadedMarksOf } from '../../kafka/declared/members.ts';
 import { changedOptions, type Options, reads, wantedOptions } from '../../kafka/declared/options.ts';
 import { type Alteration, hasTaken, recordFor } from '../../kafka/declared/reconfiguration.ts';
 import { primaryName } from '../../kafka/declared/synonyms.ts';
@@ -82,13 +82,13 @@ async function alter(
   }
 }
 
-async function noteLoaded(step: Step, { pod, loaded }: ConfiguredPod, options: Options): Promise<void> {
-  if (changedOptions(loaded, options).length === 0) return;
+async function noteLoaded(step: Step, { pod, loaded, otherProtocols }: ConfiguredPod, options: Options): Promise<void> {
+  if (changedOptions(loaded, options).length === 0 && !otherProtocols) return;
   const { name, uid } = pod.metadata;
   try {
     await step.kube
       .resource(Pod, step.namespace)
-      .patch(name, { metadata: { uid, annotations: { [LOADED.options]: JSON.stringify(options) } } });
+      .patch(name, { metadata: { uid, annotations: loadedMarksOf(options, otherProtocols) } });
   } catch (error) {
     // Its replacement starts with them.
     if (!hasStatus(error, 404, 409, 422)) throw error;

@@ -91,7 +91,7 @@ export interface Refusal {
 export interface Topic {
   /** As Kafka's tools show it. */
   readonly id: string;
-  /** The number of replicas of each partition. */
+  /** The number of replicas of each partition, by its index. */
   readonly replicas: readonly number[];
 }
 

@@ -189,13 +189,18 @@ export class NodeClient {
     };
   }
 
-  /** Brokers only. The topics that have a reassignment running. */
-  async reassigningTopics(): Promise<string[]> {
+  /** Brokers only. The topics that have a reassignment running, with how many replicas each such partition will keep. */
+  async reassignments(): Promise<Map<string, Map<number, number>>> {
     const { errorCode, topics } = await this.#wire.ask((c) =>
       listPartitionReassignmentsV0.api.async(c, ANSWER_TIMEOUT_MS, null),
     );
     expectSuccess(errorCode, 'Describe');
-    return topics.map(({ name }) => name);
+    return new Map(
+      topics.map(({ name, partitions }) => [
+        name,
+        new Map(partitions.map((each) => [each.partitionIndex, each.replicas.length - each.removingReplicas.length])),
+      ]),
+    );
   }
 
   /** Brokers only. Throws if any of the partitions does not get its preferred leader. */

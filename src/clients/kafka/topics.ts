@@ -35,7 +35,9 @@ export class Topics {
     for (const batch of batchesOf(names, () => 2)) {
       const { topics } = await this.#ask((c) => metadataV12.api.async(c, batch, false, false));
       for (const topic of topics) {
-        const replicas = topic.partitions.map(({ replicaNodes }) => replicaNodes.length);
+        const replicas = topic.partitions
+          .toSorted((a, b) => a.partitionIndex - b.partitionIndex)
+          .map(({ replicaNodes }) => replicaNodes.length);
         const id = Buffer.from(topic.topicId.replaceAll('-', ''), 'hex').toString('base64url');
         const answer = topic.errorCode === 0 ? { id, replicas } : refusalOf(topic, 'UNKNOWN_TOPIC_OR_PARTITION');
         if (answer) found.set(topic.name ?? '', answer);

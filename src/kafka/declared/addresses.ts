@@ -105,6 +105,14 @@ export function hasAddressesOf(layout: Layout, recorded: Upkeep | undefined): bo
   return exposures(upkeepAt(layout)) === exposures(recorded);
 }
 
+/** The load balancers that no longer have the address that brokers and clients were given, in words. */
+export function lostAddresses({ listeners = [] }: Upkeep, assigned: Assigned): string[] {
+  return listeners
+    .flatMap(({ exposure }) => Object.entries(exposure?.balancers ?? {}))
+    .filter(([service, host]) => !assigned.get(service)?.hosts.includes(host))
+    .map(([service, host]) => `service/${service} has lost the address ${host}, so clients fail until the next apply`);
+}
+
 /** Whether its addresses can be others than those of the pods and of the shared bootstrap Service. */
 export function isExposed({ type, configuration = {} }: Listener): boolean {
   const { bootstrap, brokers, advertisedHostTemplate, useServiceDnsDomain } = configuration;
@@ -118,7 +126,15 @@ function exposureOf(layout: Layout, listener: Listener): Exposure {
   const shared = configuration.createBootstrapService === false ? undefined : endpointOf(layout, listener);
   const hosts = new Set(type === 'nodeport' ? advertised.map(({ host }) => host) : shared?.hosts.slice(0, 1));
   const bootstrap = shared ? [...hosts].map((host) => ({ host, port: shared.port })) : advertised;
-  if (!tls || configuration.brokerCertChainAndKey) return { type, bootstrap, hosts: [], brokers: [] };
+  const addressOf = (node?: Node): [string, string] => [
+    serviceOf(layout.declaration.name, listener.name, node),
+    endpointOf(layout, listener, node).hosts[0] ?? UNASSIGNED.host,
+  ];
+  const balancers =
+    type === 'loadbalancer'
+      ? Object.fromEntries([...(shared ? [addressOf()] : []), ...brokers.map(addressOf)])
+      : undefined;
+  if (!tls || configuration.brokerCertChainAndKey) return { type, bootstrap, hosts: [], brokers: [], balancers };
 
   const hostsOf = (node?: Node) => {
     const { advertisedHost, externalIPs = [] } = overridesOf(listener, node);
@@ -129,6 +145,7 @@ function exposureOf(layout: Layout, listener: Listener): Exposure {
     bootstrap,
     hosts: [...(shared ? hostsOf() : []), ...(configuration.bootstrap?.alternativeNames ?? [])],
     brokers: brokers.map((node) => ({ id: node.id, hosts: hostsOf(node) })),
+    balancers,
   };
 }
 

@@ -32,7 +32,9 @@ export function problemInFile(declaration: Declaration, { field }: Reference, co
     // Kafka does not start if the exporter cannot read its rules.
     const isMap = (document: unknown) => typeof document === 'object' && !Array.isArray(document);
     const documents = parseDocuments('the rules', Buffer.from(content));
-    return (documents.length > 1 || !documents.every(isMap)) && 'is not one YAML map';
+    if (documents.length > 1 || !documents.every(isMap)) return 'is not one YAML map';
+    const remote = ['hostPort', 'jmxUrl'].find((key) => Object.hasOwn(documents[0] ?? {}, key));
+    return remote !== undefined && `has ${remote}, on which the exporter ends the process that it runs in`;
   } catch (error) {
     if (!(error instanceof UnreadableYaml)) throw error;
     return `cannot be read: ${error.message}`;

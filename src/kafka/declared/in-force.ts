@@ -13,6 +13,8 @@ export interface Configured {
   readonly loaded: Options;
   readonly wanted: Options;
   readonly settings: ReadonlyMap<string, Option>;
+  /** The mark of the protocols that its listeners have, if its pod's annotation has another. */
+  readonly otherProtocols?: string;
 }
 
 /** An option that pawl has set while the nodes ran. */
@@ -145,7 +147,7 @@ export function loadedBy(node: Configured, recorded: readonly Override[], live: 
 
 /** Each option that the node does not run as declared, in words. */
 export function deviationsOf(node: Configured, recorded: readonly Override[]): string[] {
-  return managedOn(node, recorded)
+  const options = managedOn(node, recorded)
     .filter((name) => !isSettled(node, name, recorded))
     .map((name) => {
       const state = stateOf(node, name);
@@ -158,6 +160,10 @@ export function deviationsOf(node: Configured, recorded: readonly Override[]): s
             : '';
       return `${node.name} runs with ${name}=${state.inForce ?? '(none)'}${source}, and not with ${state.target ?? '(none)'}`;
     });
+  return [
+    ...options,
+    ...(node.otherProtocols ? [`${node.name} runs with other listeners than its pod was made for`] : []),
+  ];
 }
 
 /** Primary names as the documents spell them. */

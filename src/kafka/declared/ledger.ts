@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { LagFilter } from '../lag.ts';
 import { Operations } from './operations.ts';
 import type { Declaration, PoolDocument, VolumeSpec } from './schema.ts';
-import { authority } from './security-fields.ts';
+import { authenticates, authority } from './security-fields.ts';
 
 const PoolEntry = z.object({
   name: z.string(),
@@ -22,6 +22,8 @@ const Exposure = z.object({
   /** For the certificate of each of `brokers`, beside its own. */
   hosts: z.array(z.string()),
   brokers: z.array(z.object({ id: z.int(), hosts: z.array(z.string()) })),
+  /** The address of each load balancer, by the name of its Service. */
+  balancers: z.record(z.string(), z.string()).optional(),
 });
 
 export type Exposure = z.output<typeof Exposure>;
@@ -142,11 +144,11 @@ export function nextLedger({ pools }: Declaration, before: Ledger): Ledger {
 
 export function upkeepOf({ kafka: { spec } }: Declaration): Upkeep {
   const { clusterCa, maintenanceTimeWindows, kafkaExporter, operations } = spec;
-  const listeners = spec.kafka.listeners.map(({ name, port, configuration, authentication }) => ({
-    name,
-    port,
-    source: configuration?.brokerCertChainAndKey,
-    authentication: authentication?.type,
+  const listeners = spec.kafka.listeners.map((listener) => ({
+    name: listener.name,
+    port: listener.port,
+    source: listener.configuration?.brokerCertChainAndKey,
+    authentication: authenticates(listener) ? listener.authentication?.type : undefined,
   }));
   const isMutual = listeners.some(({ authentication }) => authentication === 'tls');
   const clientsCa = spec.clientsCa ?? (isMutual ? authority.parse({}) : undefined);

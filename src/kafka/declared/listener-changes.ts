@@ -2,6 +2,7 @@
 // only as each restarts.
 import type { KubeObject } from '../../clients/kube/meta.ts';
 import { refOf } from '../../clients/kube/status.ts';
+import { formatList } from '../format-list.ts';
 import { overridesOf } from './addresses.ts';
 import { hashOf } from './hash.ts';
 import { isSameIp } from './hosts.ts';
@@ -13,7 +14,7 @@ import { LABELS, namesOf, portNameOf, serviceOf } from './names.ts';
 import { ofKind } from './of-kind.ts';
 import type { Objection } from './refusals.ts';
 import type { Listener } from './schema.ts';
-import { AUTHORIZER } from './security.ts';
+import { AUTHORIZER, EXEMPTING } from './security.ts';
 import { authenticationMarkOf, type Broker, brokersIn } from './served.ts';
 
 const ANOTHER_NAME = 'Add a listener under another name and port, and remove this one once its clients have moved';
@@ -28,6 +29,16 @@ export function listenerChangeObjection(layout: Layout, present: readonly KubeOb
         openingObjection(layout, listener, brokers, present),
     )
     .find(Boolean);
+}
+
+/** A cloud may answer another label, annotation or class with a new balancer, and shows the old address until then. */
+export function balancerWarnings(layout: Layout, present: readonly KubeObject[]): string[] {
+  const changed = ofKind('Service', withOtherAccess(layout, present)).filter(
+    ({ spec }) => spec.type === 'LoadBalancer',
+  );
+  return changed.length > 0
+    ? [`the change may give ${formatList(changed.map(refOf))} another address later. "pawl kafka status" then says so`]
+    : [];
 }
 
 /** The two types that are inside can take each other's place, as the addresses of both work throughout the roll. */
@@ -92,7 +103,7 @@ function openingObjection(
   const unguarded = brokers.flatMap(({ annotations, ports }) =>
     [...ports].flatMap(([name, { authentication, containerPort }]) => {
       if (mark && mark !== authentication) return [{ name, containerPort, lacks: 'authentication' }];
-      const lacksAuthorizer = kafka.spec.kafka.authorization && !(AUTHORIZER in annotations);
+      const lacksAuthorizer = kafka.spec.kafka.authorization && (annotations[AUTHORIZER] ?? EXEMPTING) === EXEMPTING;
       return lacksAuthorizer ? [{ name, containerPort, lacks: 'authorization' }] : [];
     }),
   );
@@ -119,11 +130,17 @@ function openingObjection(
 function openedObject(layout: Layout, listener: Listener, present: readonly KubeObject[]): KubeObject | undefined {
   if (!isOutside(listener.type)) return undefined;
   const own = objectsOf(listener, present);
-  const marks = new Map(listenerObjectsOf(layout).map((draft) => [refOf(draft), draft.metadata.annotations[ACCESS]]));
   return (
     ofKind('Service', own).find(({ spec }) =>
       widens(spec.loadBalancerSourceRanges, listener.configuration?.loadBalancerSourceRanges),
-    ) ?? own.find((each) => marks.has(refOf(each)) && marks.get(refOf(each)) !== each.metadata.annotations[ACCESS])
+    ) ?? withOtherAccess(layout, own)[0]
+  );
+}
+
+function withOtherAccess(layout: Layout, present: readonly KubeObject[]): KubeObject[] {
+  const marks = new Map(listenerObjectsOf(layout).map((draft) => [refOf(draft), draft.metadata.annotations[ACCESS]]));
+  return present.filter(
+    (each) => marks.has(refOf(each)) && marks.get(refOf(each)) !== each.metadata.annotations[ACCESS],
   );
 }
 

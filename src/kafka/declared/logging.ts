@@ -49,9 +49,15 @@ ${levels.map(({ name, level }, at) => `logger.l${at}.name=${name}\nlogger.l${at}
     : { 'log4j.properties': files?.logging ?? first, 'log4j2.properties': second };
 }
 
-/** Log4j 1 reads its file once. Log4j 2 reads it again, but only if the file with which it started told it to. */
+/**
+ * Log4j 1 reads its file once. Log4j 2 reads it again, but only if the file with which it started told it to, and only a
+ * start shows that it can read a file of the user's.
+ */
 export function loggingPart(layout: Layout): PodPart {
   if (!layout.declaration.kafka.spec.kafka.logging) return {};
-  const loaded = usesLog4j2(layout.declaration) ? 'monitored' : hashOf(loggingFiles(layout)['log4j.properties']);
+  const { declaration, files } = layout;
+  const loaded = hashOf(
+    usesLog4j2(declaration) ? (files?.logging ?? 'monitored') : loggingFiles(layout)['log4j.properties'],
+  );
   return { annotations: { 'pawl.dev/logging': loaded } };
 }

@@ -25,10 +25,12 @@ export function podSetMembers(sets: readonly (PodSet | PodSetDraft)[], pods: rea
       const pod = byName.get(name);
       const differs = (key: string) => pod !== undefined && pod.metadata.annotations[key] !== annotations[key];
       const options = pod ? changedOptions(optionsOf(pod), optionsOf(manifest)) : [];
+      const hasStrayed = !differs(REVISION) && differs(LOADED.protocols) && pod?.metadata.annotations[LOADED.protocols];
       const changes = [
         ...(options.length > 0 ? [`configuration changed (${options.join(', ')})`] : []),
         ...(differs(LOADED.certificate) ? [CERTIFICATE_CHANGED] : []),
         ...(differs(LOADED.ca) ? [CA_CHANGED] : []),
+        ...(hasStrayed ? ['its container has restarted with other listeners'] : []),
         ...(differs(MACHINE_CHANGED) ? ["its Node's address or rack changed"] : []),
       ];
       const owner = { apiVersion: 'pawl.dev/v1alpha1', kind: 'PodSet', name: set.metadata.name, uid: '' };
@@ -49,8 +51,13 @@ export function isBroker({ metadata }: Pod): boolean {
   return metadata.labels[LABELS.broker] === 'true';
 }
 
-export function withOptions(pod: Pod, options: Options): Pod {
-  const annotations = { ...pod.metadata.annotations, [LOADED.options]: JSON.stringify(options) };
+/** The annotations by which a pod tells what its process has loaded. */
+export function loadedMarksOf(options: Options, protocols?: string): Record<string, string> {
+  return { [LOADED.options]: JSON.stringify(options), ...(protocols && { [LOADED.protocols]: protocols }) };
+}
+
+export function withLoaded(pod: Pod, options: Options, protocols?: string): Pod {
+  const annotations = { ...pod.metadata.annotations, ...loadedMarksOf(options, protocols) };
   return { ...pod, metadata: { ...pod.metadata, annotations } };
 }
 

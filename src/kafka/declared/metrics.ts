@@ -1,5 +1,7 @@
 // Prometheus metrics from inside each node. Kafka's image has neither exporter, so an init container copies its jars.
 import type { Pod } from '../../clients/kube/apis/core-v1.ts';
+import { hashOf } from './hash.ts';
+import type { Layout } from './layout.ts';
 import { METRICS_PORT, PATHS } from './names.ts';
 import type { Options } from './options.ts';
 import type { PodPart } from './pod-part.ts';
@@ -9,7 +11,7 @@ const DEFAULT_IMAGE = 'quay.io/strimzi/kafka:1.2.0-kafka-4.3.1';
 const JARS = '/opt/pawl/metrics';
 const REPORTERS = 'io.strimzi.kafka.metrics.prometheus';
 
-/** The key of the JMX exporter's rules in a node's ConfigMap. The exporter reads them again when they change. */
+/** The key of the JMX exporter's rules in a node's ConfigMap. */
 export const RULES_FILE = 'metrics.yaml';
 /** Strimzi's PodMonitors find the port by this name. */
 export const METRICS_PORT_NAME = 'tcp-prometheus';
@@ -51,7 +53,7 @@ export function readsRules({ spec }: Pod): boolean {
   return spec.containers.some(({ command }) => JSON.stringify(command ?? []).includes(`${PATHS.config}/${RULES_FILE}`));
 }
 
-export function metricsPart(declaration: Declaration): PodPart {
+export function metricsPart({ declaration, files }: Layout): PodPart {
   const { metricsConfig } = declaration.kafka.spec.kafka;
   if (!metricsConfig) return {};
   const libraries = ['server-metrics-reporter', 'client-metrics-reporter', 'prometheus-metrics'];
@@ -74,5 +76,7 @@ export function metricsPart(declaration: Declaration): PodPart {
     volumes: [{ name: 'metrics', emptyDir: {} }],
     mounts,
     beforeStart,
+    // A running exporter passes over rules that it cannot read, and they would keep every node from starting again.
+    annotations: files?.metricsConfig === undefined ? undefined : { 'pawl.dev/metrics': hashOf(files.metricsConfig) },
   };
 }

@@ -18,6 +18,8 @@ export const LOADED = {
   options: 'pawl.dev/options',
   certificate: 'pawl.dev/certificate',
   ca: 'pawl.dev/ca',
+  /** Format 1 lacks it. */
+  protocols: 'pawl.dev/protocols',
 } as const;
 
 /** The hash of what pawl last wrote, by which it notices a field that is no longer wanted. */

@@ -8,7 +8,10 @@ import type { PodPart } from './pod-part.ts';
 const ADVERTISED = 'advertised.listeners';
 const COPY = '/tmp/server.properties';
 
-const needsPod = ([name, value]: [string, string]) => name === 'broker.rack' || isReporterOption(name, value);
+/** With the authorizer among them, no node runs without one while its pod says that it has one. */
+const OWN = new Set(['broker.rack', 'authorizer.class.name', 'super.users']);
+
+const needsPod = ([name, value]: [string, string]) => OWN.has(name) || isReporterOption(name, value);
 
 /** What is left of a node's own options for its ConfigMap. */
 export function withoutPodOptions(properties: Options): Options {

@@ -14,7 +14,8 @@ import type { PodPart } from './pod-part.ts';
 import { ownProperties } from './properties.ts';
 import type { KafkaDocument, PoolDocument } from './schema.ts';
 import type { Stamps } from './secrets.ts';
-import { AUTHORIZER } from './security.ts';
+import { protocolsMarkOf } from './protocols.ts';
+import { AUTHORIZER, EXEMPTING } from './security.ts';
 import { servedPart } from './served.ts';
 
 /**
@@ -60,7 +61,7 @@ export function podOf(layout: Layout, node: Node, stamps: Stamps): PodManifest {
   const parts = [
     machinePart(layout.declaration, properties),
     podOptionsPart(properties),
-    metricsPart(layout.declaration),
+    metricsPart(layout),
     loggingPart(layout),
     servedPart(layout, node),
   ];
@@ -142,8 +143,9 @@ export function podOf(layout: Layout, node: Node, stamps: Stamps): PodManifest {
     ...Object.fromEntries(marks.flatMap((each) => Object.entries(each))),
     // The version counts although an image of the user's need not name it.
     [REVISION]: hashOf([labels, metadata?.annotations, spec, properties, version, ...marks]),
-    ...(shared.authorization && { [AUTHORIZER]: shared.authorization.type }),
+    ...(shared.authorization && { [AUTHORIZER]: layout.exempt ? EXEMPTING : shared.authorization.type }),
     [LOADED.options]: JSON.stringify(optionsFor(config, node)),
+    [LOADED.protocols]: protocolsMarkOf(properties),
     ...stamps,
   };
   return { metadata: { name, labels, annotations }, spec };

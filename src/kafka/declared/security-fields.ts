@@ -24,14 +24,29 @@ export const authentication = z.discriminatedUnion(
   [
     z.strictObject({ type: z.literal('tls') }),
     z.strictObject({ type: z.literal('scram-sha-512') }),
-    z.strictObject({
-      type: z.literal('custom'),
-      sasl: flag.default(false),
-      listenerConfig: listenerConfig.default({}),
-    }),
+    z
+      .strictObject({
+        type: z.literal('custom'),
+        sasl: flag.default(false),
+        listenerConfig: listenerConfig.default({}),
+      })
+      .refine(
+        ({ sasl, listenerConfig: options }) => sasl || !Object.keys(options).some((name) => /(^|\.)sasl\./.test(name)),
+        {
+          message: 'must be true, or Kafka would ignore the SASL options and let everyone in',
+          path: ['sasl'],
+        },
+      ),
   ],
   'must be tls, scram-sha-512 or custom',
 );
+
+/** Custom authentication need not ask clients for anything. */
+export function authenticates(listener: { tls: boolean; authentication?: z.output<typeof authentication> }): boolean {
+  const { tls, authentication: given } = listener;
+  if (given?.type !== 'custom') return given !== undefined;
+  return given.sasl || (tls && given.listenerConfig['ssl.client.auth']?.toLowerCase() === 'required');
+}
 
 export const authorization = z.discriminatedUnion(
   'type',

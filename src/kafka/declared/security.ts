@@ -6,9 +6,13 @@ import { isOutside } from './listener-fields.ts';
 import { CLIENTS_CA, listenerName, PATHS } from './names.ts';
 import type { Options } from './options.ts';
 import type { Declaration, Listener } from './schema.ts';
+import { authenticates } from './security-fields.ts';
 
 /** An annotation of a pod whose process has an authorizer. This is a stored format. */
 export const AUTHORIZER = 'pawl.dev/authorizer';
+
+/** Its value while the declared users are super users in that process. */
+export const EXEMPTING = 'exempting';
 
 export function usesSasl({ authentication }: Listener): boolean {
   return authentication?.type === 'scram-sha-512' || (authentication?.type === 'custom' && authentication.sasl);
@@ -58,9 +62,13 @@ export function hasAuthorizer({ metadata }: Pod): boolean {
   return AUTHORIZER in metadata.annotations;
 }
 
+export function isExempting({ metadata }: Pod): boolean {
+  return metadata.annotations[AUTHORIZER] === EXEMPTING;
+}
+
 export function securityWarnings({ kafka }: Declaration, before: Upkeep | undefined, pods: readonly Pod[]): string[] {
   const { listeners, authorization } = kafka.spec.kafka;
-  const open = listeners.filter(({ authentication }) => !authentication);
+  const open = listeners.filter((each) => !authenticates(each));
   const namesOf = (each: readonly Listener[]) => formatList(each.map(({ name }) => name));
   const opened = open.filter(({ name }) =>
     before?.listeners?.some((each) => each.name === name && each.authentication),

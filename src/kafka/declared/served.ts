@@ -11,6 +11,7 @@ import { LABELS, portNameOf } from './names.ts';
 import { ofKind } from './of-kind.ts';
 import type { PodPart } from './pod-part.ts';
 import type { Listener } from './schema.ts';
+import { authenticates } from './security-fields.ts';
 
 const SERVED = 'pawl.dev/listeners';
 
@@ -36,8 +37,8 @@ export interface Broker {
   readonly ports: ReadonlyMap<string, Served & { readonly containerPort: number }>;
 }
 
-export function authenticationMarkOf({ authentication }: Listener): string | undefined {
-  return authentication && hashOf(authentication);
+export function authenticationMarkOf(listener: Listener): string | undefined {
+  return authenticates(listener) ? hashOf(listener.authentication) : undefined;
 }
 
 /** A listener that is inside and asks nobody who they are leaves no mark, so that such a pod keeps its revision. */

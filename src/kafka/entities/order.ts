@@ -14,8 +14,9 @@ export function topicOrderObjection(
 ): Objection | undefined {
   if (!weakened) return undefined;
   for (const { name, work } of verdicts) {
+    // A policy can be weaker and stronger at once: from delete to compact, the brokers' retention ceases to count.
     const strengthened = (work?.changes ?? []).flatMap(({ name: option, from, value }) =>
-      from !== undefined && weakensTopic(option, from, value) ? [] : [option],
+      option !== 'cleanup.policy' && from !== undefined && weakensTopic(option, from, value) ? [] : [option],
     );
     const option = [...strengthened, ...Object.keys((mayExist && work?.create?.config) || {})].find(guardsRecords);
     if (option)

@@ -34,6 +34,8 @@ export function guardsRecords(name: string): boolean {
 
 /** A value that is not known counts as weaker. Kafka does not tell its default of flush.ms, which is never. */
 export function weakensTopic(name: string, from: string, to: string | undefined): boolean {
+  // Kafka lets tiered storage be turned off only where that deletes all that is in it.
+  if (name === 'remote.storage.enable') return /true/i.test(from) && !/true/i.test(to ?? '');
   const overridden = GUARDED.get(name);
   return overridden !== undefined && (to === undefined || weakens(overridden, from, to));
 }

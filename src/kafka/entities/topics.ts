@@ -12,8 +12,6 @@ const INTERNAL = /^__(consumer_offsets|transaction_state|share_group_state|clust
 export interface LiveTopic extends Topic {
   /** At least those that are declared or in the ledger. */
   readonly options: ReadonlyMap<string, TopicOption>;
-  /** While replicas move, a partition has more than it will keep. */
-  readonly isReassigning: boolean;
 }
 
 export interface TopicWork {
@@ -33,6 +31,10 @@ export function collisionKeyOf(name: string): string {
   return name.replaceAll('.', '_');
 }
 
+export function vanished(name: string): string {
+  return `someone has deleted the topic ${name} with its records, so it starts again empty`;
+}
+
 export function judgeTopic(
   claim: TopicClaim,
   live: LiveTopic | undefined,
@@ -48,9 +50,7 @@ export function judgeTopic(
   const { changes, values, left } = planSettings(config, (option) => live?.options.get(option)?.own, own);
   const entry = { ...nextOwner(claim, recorded), document: document.metadata.name, id: live?.id, options: values };
   const warnings = [
-    ...(wasReplaced
-      ? [`someone has deleted the topic ${name}, and ${live ? 'made it again' : 'pawl makes it again, empty'}`]
-      : []),
+    ...(wasReplaced ? [vanished(name)] : []),
     ...left.map((option) => `${option} of the topic ${name} stays, as someone else has set its present value`),
   ];
   if (!live) {
@@ -68,15 +68,16 @@ export function judgeTopic(
       `has ${count} partitions, and Kafka cannot lower that to ${partitions}`,
       `Declare ${count} or more, or move the records to a new topic`,
     );
-  if (replicas !== undefined && !live.isReassigning && live.replicas.some((each) => each !== replicas))
+  if (replicas !== undefined && live.replicas.some((each) => each !== replicas))
     return refuse(
       claim,
       'UNSUPPORTED',
       `has a replication factor of ${[...new Set(live.replicas)].join(' or ')}, and pawl cannot change that to ${replicas}`,
       'Declare the present number, or first change it with kafka-reassign-partitions.sh',
     );
-  for (const { name: option, from, value, isForeign } of changes) {
-    const to = value ?? live.options.get(option)?.inherited;
+  for (const { name: option, value, isForeign, ...change } of changes) {
+    const { inherited } = live.options.get(option) ?? {};
+    const [from, to] = [change.from ?? inherited, value ?? inherited];
     if (from === undefined || !weakensTopic(option, from, to)) continue;
     if (value === undefined)
       return refuse(

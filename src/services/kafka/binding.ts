@@ -7,6 +7,7 @@ import { ifAllowed } from '../../clients/kube/rest.ts';
 import type { Kind } from '../../clients/kube/scheme.ts';
 import { isTerminating } from '../../clients/kube/status.ts';
 import { hashOf } from '../../kafka/declared/hash.ts';
+import { namesOf } from '../../kafka/declared/names.ts';
 import type { Namespaced } from '../namespace.ts';
 import { LEDGER_KEY, ledgerAmong, ledgerIn } from './inventory.ts';
 
@@ -23,6 +24,16 @@ export async function bindingOf(
   if (!ledger || !(await kube.discover(KafkaResource))) return undefined;
   const crd = await ifAllowed(crdUidOf(kube, KafkaResource));
   return crd && hashOf([ledger.metadata.uid, crd]);
+}
+
+/** Whether someone has deleted the cluster's Kafka resource, and the leader is therefore to stop the cluster. */
+export async function isResourceDeleted(place: Namespaced, cluster: string): Promise<boolean> {
+  const { kube, namespace } = place;
+  const map = await kube.resource(ConfigMap, namespace).get(namesOf(cluster).ledger);
+  const binding = map && ledgerIn(map).resource?.binding;
+  if (!binding || binding !== (await bindingOf(place, cluster, [map]))) return false;
+  const kafka = await kube.resource(KafkaResource, namespace).get(cluster);
+  return !kafka || isTerminating(kafka);
 }
 
 /** Undefined for a CRD that is gone or going. */

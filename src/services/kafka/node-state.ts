@@ -66,7 +66,8 @@ export async function collectNodeState(
         expectKafkaError(error).problem === 'denied' ? Promise.reject(error) : undefined,
       );
     answer.quorum = await unlessDenied(client.quorum());
-    if (witnesses && answer.quorum) answer.reassigning = await ifAnswered(client.reassigningTopics());
+    if (witnesses && answer.quorum)
+      answer.reassigning = await ifAnswered(client.reassignments().then((topics) => [...topics.keys()]));
   });
   return new Map<string, Answer | KafkaError>([...answers, ...failures]);
 }

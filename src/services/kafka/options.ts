@@ -3,7 +3,9 @@ import { ifAnswered } from '../../clients/kafka/error.ts';
 import type { Pod } from '../../clients/kube/apis/core-v1.ts';
 import { isReady } from '../../clients/kube/status.ts';
 import type { Configured } from '../../kafka/declared/in-force.ts';
+import { LOADED } from '../../kafka/declared/names.ts';
 import { type Options, optionsOf } from '../../kafka/declared/options.ts';
+import { protocolsMarkIn } from '../../kafka/declared/protocols.ts';
 import type { Cluster } from './cluster.ts';
 
 export type ConfiguredPod = Configured & { readonly pod: Pod };
@@ -17,7 +19,8 @@ export async function readConfigured(
   const read = async (pod: Pod, options: Options): Promise<ConfiguredPod> => {
     const { client, identity } = await cluster.link(pod);
     const settings = new Map((await client.admin.options(identity.nodeId)).map((each) => [each.name, each]));
-    const { name } = pod.metadata;
+    const { name, annotations } = pod.metadata;
+    const protocols = protocolsMarkIn(settings);
     return {
       pod,
       name,
@@ -26,6 +29,7 @@ export async function readConfigured(
       loaded: optionsOf(pod),
       wanted: options,
       settings,
+      otherProtocols: (annotations[LOADED.protocols] ?? protocols) === protocols ? undefined : protocols,
     };
   };
   const nodes = await Promise.all(

@@ -4,10 +4,11 @@ import { Lease } from '../../clients/kube/apis/coordination-v1.ts';
 import { PersistentVolumeClaim } from '../../clients/kube/apis/core-v1.ts';
 import { KafkaResource, PoolResource } from '../../clients/kube/apis/pawl-v1alpha1.ts';
 import { ifAllowed } from '../../clients/kube/rest.ts';
-import { listenerStatuses } from '../../kafka/declared/addresses.ts';
+import { assignedIn, listenerStatuses, lostAddresses } from '../../kafka/declared/addresses.ts';
 import { evictionPolicyOf } from '../../kafka/declared/budget.ts';
 import { CLUSTER_LABEL } from '../../kafka/declared/declaration.ts';
 import { withFields } from '../../kafka/declared/operations.ts';
+import { isExempting } from '../../kafka/declared/security.ts';
 import { metadataVersionAt } from '../../kafka/declared/versions.ts';
 import { type Ailment, ailmentsOf } from '../../kafka/health.ts';
 import { lagsIn } from '../../kafka/lag.ts';
@@ -19,7 +20,7 @@ import { expectNamespace, type Namespaced } from '../namespace.ts';
 import { parseHolder } from '../lock-holder.ts';
 import { Cluster } from './cluster.ts';
 import { healthBesideNodes } from './health.ts';
-import { readLedger } from './inventory.ts';
+import { readInventory, readLedger } from './inventory.ts';
 import { expectAccess, locate } from './locate.ts';
 import { readPositions } from './offsets.ts';
 import { rethrowLookup } from './stopped.ts';
@@ -71,6 +72,8 @@ export async function readStatus(
       name,
       bootstrapServers,
     }));
+  const hasBalancers = ledger?.upkeep?.listeners?.some(({ exposure }) => exposure?.balancers);
+  const services = hasBalancers ? await ifAllowed(readInventory(place, declared ?? '', ['Service'])) : undefined;
   const lags = lagsIn(lag?.positions ?? []);
   return {
     name: request.name ?? request.selector,
@@ -100,8 +103,9 @@ export async function readStatus(
         ...ailments.map(({ message }) => message),
         ...(health.warnings ?? []),
         ...(own?.status.warnings ?? []),
+        ...(ledger?.upkeep && services ? lostAddresses(ledger.upkeep, assignedIn(services)) : []),
         ...(lag?.isComplete === false ? ['not every broker has told its consumer groups, so some may be missing'] : []),
-        ...(ledger?.exempt
+        ...(ledger?.exempt || pods.some(isExempting)
           ? ['authorization is not fully on: the declared users are super users until an apply finishes']
           : []),
       ]),

@@ -45,11 +45,8 @@ export class Topics implements Entities<TopicClaim, TopicEntry, TopicWork> {
       return options.length > 0 && 'id' in (found?.get(name) ?? {}) ? [{ name, options }] : [];
     });
     const options = await broker?.client.topics.options(wanted);
-    const differs = claims.some(({ name, document: { spec } }) => {
-      const topic = found?.get(name);
-      return topic && 'id' in topic && topic.replicas.some((count) => count !== (spec.replicas ?? count));
-    });
-    const moving = new Set(differs ? await broker?.client.reassigningTopics() : []);
+    const countsReplicas = claims.some(({ name, document }) => document.spec.replicas && found?.has(name));
+    const moving = countsReplicas ? await broker?.client.reassignments() : undefined;
 
     return claims.map((claim) => {
       const { name } = claim;
@@ -57,7 +54,9 @@ export class Topics implements Entities<TopicClaim, TopicEntry, TopicWork> {
       if (problem) return { name, problem };
       if (topic && 'error' in topic) return { name, problem: refused('topic', name, topic) };
       if ('error' in own) return { name, problem: refused('topic', name, own) };
-      const live = topic && { ...topic, options: own, isReassigning: moving.has(name) };
+      // While replicas move, a partition has more than it will keep.
+      const replicas = topic?.replicas.map((count, index) => moving?.get(name)?.get(index) ?? count) ?? [];
+      const live = topic && { id: topic.id, replicas, options: own };
       return judgeTopic(claim, live, broker && entries.get(name));
     });
   }
