@@ -59,7 +59,7 @@ async function plan(step: Step, { reach, ...deletion }: Deletion & { reach: Reac
         ...abridged(verdicts.flatMap(({ warnings }) => warnings)),
         ...(superUsers.length > 0
           ? [
-              `${formatList(superUsers)} stays among the cluster's superUsers, whom a certificate alone lets do everything`,
+              `the cluster's superUsers still name ${formatList(superUsers)}, so a certificate or an open connection keeps every right. Change that list and apply it`,
             ]
           : []),
         ...(known.length > 0 && (ledger?.exempt || pods?.some(isExempting))

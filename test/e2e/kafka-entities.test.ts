@@ -175,6 +175,14 @@ test('a second apply writes nothing to Kafka or Kubernetes, with its cluster or 
   const made = await secretText(namespace, 'di', 'password');
   expect(made).toMatch(/^\w{32}$/);
   expectNoSecretInState(pawl.stateDir, [made, btoa(made).slice(0, 40)]);
+
+  await namespace.patch('secrets', 'di', { stringData: { password: 'typed by hand\n' } });
+  await pawl.run(applying([ownerDocument('di'), topicDocument('di-orders')]));
+  const di = await applicationOf(namespace, 'di', addressOf(namespace, 9094));
+  expect([await secretText(namespace, 'di', 'password'), await di.run('produce di-orders one')]).toEqual([
+    'typed by hand',
+    ['written'],
+  ]);
 });
 
 /** Returns what counts the changes to Kafka's metadata from now on. */
@@ -315,7 +323,7 @@ test('deleting a user warns if it stays a super user', async () => {
   await namespace.patch('configmaps', 'shop-kafka-ledger', { data: { 'ledger.json': promoted } });
   const { warnings } = await outcome(['kafka', 'delete-user', 'shop', 'chief', ...at()]);
   await namespace.patch('configmaps', 'shop-kafka-ledger', { data });
-  expect(warnings).toContainEqual(expect.stringContaining("chief stays among the cluster's superUsers"));
+  expect(warnings).toContainEqual(expect.stringContaining('superUsers still name chief'));
 });
 
 test('a user named pawl is not pawl, and no user gets in where the nodes do', async () => {

@@ -78,6 +78,8 @@ test('a ConfigMap among the documents is kept if the Kafka refers to it, and els
 test.each([
   ['logging', 'log4j.appender.console=a', 'has no appender in the properties format of Log4j 2, which Kafka 4 uses'],
   ['logging', 'appender.console.type=Console', false],
+  ['logging', 'appender.a.type=Console\nlogger.a.name = a\nlogger.a.level = OFF', false],
+  ['logging', 'appender.a.type=Console\nlogger.a.level = OFF', expect.stringContaining('lacks logger.a.name')],
   ['metricsConfig', '- pattern: a', 'is not one YAML map'],
   ['metricsConfig', 'rules: [', expect.stringContaining('is not valid YAML')],
   ['metricsConfig', 'hostPort: 127.0.0.1:9999', expect.stringContaining('has hostPort')],
@@ -96,6 +98,24 @@ test.each([
 ])('the port of node 3 by "%s" is %d', (template, port) => expect(portFrom(template, 3)).toBe(port));
 
 test.each([
+  ['lacks gssapi.sasl.jaas.config', listening('internal', {}, { authentication: { type: 'custom', sasl: true } })],
+  [
+    'lacks plain.sasl.jaas.config',
+    listening(
+      'internal',
+      {},
+      {
+        authentication: {
+          type: 'custom',
+          sasl: true,
+          listenerConfig: {
+            'sasl.enabled.mechanisms': 'OAUTHBEARER, PLAIN',
+            'oauthbearer.sasl.jaas.config': 'M required;',
+          },
+        },
+      },
+    ),
+  ],
   ['no host for the broker 0', listening('ingress', { bootstrap: INGRESS.bootstrap })],
   ['two brokers advertise a.example.com:9094', listening('cluster-ip', { advertisedHostTemplate: 'a.example.com' })],
   ['gives the broker 1 the port 70000', listening('nodeport', { advertisedPortTemplate: '60000 + {nodeId} * 10000' })],
@@ -331,7 +351,6 @@ test.each([
 test.each([
   [{}, true, true],
   [{ listenerConfig: { 'ssl.client.auth': 'requested' } }, true, true],
-  [{ listenerConfig: { 'ssl.client.auth': 'required' } }, false, true],
   [{ listenerConfig: { 'ssl.client.auth': 'required' } }, true, false],
   [{ sasl: true }, false, false],
 ])('custom authentication with %j and tls %s leaves a listener open: %s', (fields, tls, isOpen) => {

@@ -93,6 +93,22 @@ test('one file may hold 10,000 topics, which history holds compressed, and a far
   expect(() => read(`[${'1,'.repeat(2e6)}]`)).toThrow('over 1000000 lines and values');
 });
 
+test.each([
+  ['a topic', (config) => textOf([topicDocument('a', { config })]), 'cleanup.policy: compact,delete', 'delete'],
+  ['the brokers', withBrokerConfig, 'log.cleanup.policy: compact,delete', 'delete'],
+  ['the brokers', withBrokerConfig, 'ssl.enabled.protocols: TLSv1.2,TLSv1.3', 'TLSv1.3'],
+])('for %s, a list in braces is refused without quotes, and an empty option is left out', (_, textWith, line, rest) => {
+  const reading = (options) => () => read(textWith('OPTIONS').replace('OPTIONS', `{ ${options} }`));
+  expect(reading(line)).toThrow(new RegExp(`${rest}\\S* has no value. Inside braces`));
+  expect(reading(`${line.replace(/ (.*)/, ' "$1"')}, compression.type: `)).not.toThrow();
+});
+
+function withBrokerConfig(config) {
+  const documents = securedDocuments();
+  documents.kafka.spec.kafka.config = config;
+  return textOf(documents);
+}
+
 function propertiesWith(edit, exempt) {
   const documents = securedDocuments();
   edit(documents.kafka.spec.kafka);
@@ -111,6 +127,7 @@ test('the nodes and pawl are always super users', () => {
   );
 });
 
+const mutual = (listenerConfig) => (kafka) => (kafka.listeners[0].authentication = { type: 'custom', listenerConfig });
 const custom =
   (value, sasl = true) =>
   (kafka) =>
@@ -125,6 +142,9 @@ test.each([
   [(kafka) => (kafka.listeners[0].authentication = { type: 'oauth' }), 'must be tls, scram-sha-512 or custom'],
   [(kafka) => (kafka.authorization = { type: 'custom' }), 'must be simple'],
   [(kafka) => (kafka.authorization.superUsers = ['a;User:b']), 'must be one name'],
+  [mutual({ 'ssl.client.auth': 'required' }), 'tls must be true for ssl.client.auth'],
+  [mutual({ 'ssl.client.auth': 'requried' }), 'must be required, requested or none'],
+  [mutual({ 'listener.name.a.ssl.client.auth': 'required' }), "without the listener's prefix"],
   [custom('Module required;', false), 'sasl must be true, or Kafka would ignore'],
   [custom('Module required user_ann="s3cret";'), 'holds a literal password'],
   [custom('Module required user_ann="${env:ANN}";'), 'template.kafkaContainer.env lacks ANN'],

@@ -69,7 +69,9 @@ export function declarationOf(documents: readonly Written[]): Declaration {
     problems.push(
       ...(kafka && kafkas.length === 1
         ? mismatches(kafka, pools, configMaps)
-        : [`there must be one Kafka document, not ${kafkas.length}`]),
+        : [
+            `there must be one Kafka document, not ${kafkas.length}${kafkas.length > 0 ? '' : ', or only topics and users'}`,
+          ]),
     );
   if (!kafka || problems.length > 0) throw new BadDeclaration(problems.slice(0, MAX_PROBLEMS).join('; '));
   expectRoles(pools);
@@ -153,6 +155,8 @@ function describe(issue: z.core.$ZodIssue): { path: PropertyKey[]; problem: stri
       problem: `is not supported${key === 'zookeeper' ? ', as pawl runs only KRaft clusters' : ''}`,
     }));
   if (issue.input === undefined && issue.code !== 'custom') return [{ path, problem: 'is required' }];
+  if (issue.input === null && typeof path.at(-1) === 'string')
+    return [{ path, problem: 'has no value. Inside braces, a list with commas needs quotes' }];
   if (issue.code !== 'invalid_type' || issue.message.startsWith('must')) return [{ path, problem: issue.message }];
   const kinds: Record<string, string> = { array: 'a list', boolean: 'true or false', string: 'text' };
   return [{ path, problem: `must be ${kinds[issue.expected] ?? 'a map'}` }];

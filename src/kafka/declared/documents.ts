@@ -73,12 +73,18 @@ export function isEntity({ document }: Written): boolean {
   return kind === 'KafkaTopic' || kind === 'KafkaUser';
 }
 
-/** As for Kubernetes, a key with nothing after it is not there. */
-export function withoutNulls(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(withoutNulls);
+/**
+ * As for Kubernetes, a key with nothing after it is not there. Among options, one that is no option's name stays to be
+ * refused: YAML makes it of the end of a list, as in { cleanup.policy: compact,delete }.
+ */
+export function withoutNulls(value: unknown, parent = ''): unknown {
+  if (Array.isArray(value)) return value.map((item) => withoutNulls(item));
   if (typeof value !== 'object' || value === null) return value;
+  const isStray = (key: string) => /^(config|listenerConfig)$/.test(parent) && !/^[a-z\d_-]+\.[a-z\d._-]+$/.test(key);
   return Object.fromEntries(
-    Object.entries(value).flatMap(([key, inner]) => (inner === null ? [] : [[key, withoutNulls(inner)]])),
+    Object.entries(value).flatMap(([key, inner]) =>
+      inner === null && !isStray(key) ? [] : [[key, withoutNulls(inner, key)]],
+    ),
   );
 }
 

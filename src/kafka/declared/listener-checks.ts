@@ -1,6 +1,7 @@
 // Listeners that cannot work with the cluster's nodes.
 import { advertisedBy, formatAddress, overridesOf, UNASSIGNED } from './addresses.ts';
 import { serviceOf } from './names.ts';
+import { hasPlaceholder } from './options.ts';
 import type { Layout } from './layout.ts';
 import type { Objection } from './refusals.ts';
 import type { Listener } from './schema.ts';
@@ -26,6 +27,9 @@ function problemOf(layout: Layout, listener: Listener): string | undefined {
     .find((service) => service.length > MAX_NAME_LENGTH);
   if (long && type !== 'internal')
     return `the listener ${name} needs the Service ${long}, whose name is over ${MAX_NAME_LENGTH} characters`;
+  const mechanism = mechanismWithoutLogin(layout, listener);
+  if (mechanism)
+    return `the listener ${name} lacks ${mechanism}.sasl.jaas.config, without which no broker starts with that among its sasl.enabled.mechanisms`;
   for (const node of brokers) {
     const { host, advertisedPort = 1 } = overridesOf(listener, node);
     if (type === 'ingress' && !host)
@@ -40,6 +44,18 @@ function problemOf(layout: Layout, listener: Listener): string | undefined {
     }),
   );
   return twice && `the listener ${name} has two brokers advertise ${twice}, so clients could reach only one`;
+}
+
+/** Kafka's default is GSSAPI. A JAAS file in the user's image may have what the options lack. */
+function mechanismWithoutLogin({ declaration }: Layout, { authentication }: Listener): string | undefined {
+  if (authentication?.type !== 'custom' || !authentication.sasl) return undefined;
+  const { 'sasl.enabled.mechanisms': enabled = 'GSSAPI', ...options } = authentication.listenerConfig;
+  if (hasPlaceholder(enabled) || JSON.stringify(declaration).includes('java.security.auth.login.config'))
+    return undefined;
+  return enabled
+    .split(',')
+    .map((each) => each.trim().toLowerCase())
+    .find((each) => !(`${each}.sasl.jaas.config` in options));
 }
 
 function repeatedIn<T>(values: readonly (T | undefined)[]): T | undefined {

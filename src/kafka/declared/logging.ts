@@ -16,7 +16,11 @@ export function problemInLoggingFile(declaration: Declaration, content: string):
   const [form, what] = usesLog4j2(declaration)
     ? [/^\s*appender\./m, 'Log4j 2, which Kafka 4 uses']
     : [/^\s*log4j\.appender\./m, 'Log4j 1, which Kafka 3 uses'];
-  return !form.test(content) && `has no appender in the properties format of ${what}`;
+  if (!form.test(content)) return `has no appender in the properties format of ${what}`;
+  const idsWith = (rest: string) =>
+    new Set(Array.from(content.matchAll(new RegExp(`^[ \\t]*logger\\.([\\w-]+)\\.${rest}\\b`, 'gm')), ([, id]) => id));
+  const [nameless] = usesLog4j2(declaration) ? idsWith('level').difference(idsWith('name')) : [];
+  return nameless !== undefined && `lacks logger.${nameless}.name, without which Kafka does not start`;
 }
 
 /** Kafka 3 reads the first and Kafka 4 the second. Each node gets both, as it may restart in place during an upgrade. */

@@ -1,24 +1,20 @@
-// What a plan must say of listeners, logging and metrics.
+// What a plan must say of listeners and logging.
 import type { KubeObject } from '../../clients/kube/meta.ts';
 import { advertisedBy } from './addresses.ts';
 import { loggingFiles, usesLog4j2 } from './logging.ts';
-import { RULES_FILE } from './metrics.ts';
 import { ofKind } from './of-kind.ts';
 import type { Layout } from './layout.ts';
 
 export function nodeWarningsOf(layout: Layout, present: readonly KubeObject[]): string[] {
-  const { declaration, nodes, files } = layout;
+  const { declaration, nodes } = layout;
   const { cruiseControl, kafka } = declaration.kafka.spec;
   const { data = {} } = ofKind('ConfigMap', present).find(({ metadata }) => metadata.name === nodes[0]?.name) ?? {};
-  const [logging, rules] = [data['log4j2.properties'], data[RULES_FILE]];
-  const reread = [
-    kafka.logging &&
-      usesLog4j2(declaration) &&
-      logging?.startsWith('monitorInterval') &&
-      logging !== loggingFiles(layout)['log4j2.properties'] &&
-      'logging',
-    files?.metricsConfig?.trim() && rules !== undefined && rules !== files.metricsConfig && 'metrics rules',
-  ].filter(Boolean);
+  const logging = data['log4j2.properties'];
+  const isReread =
+    kafka.logging?.type === 'inline' &&
+    usesLog4j2(declaration) &&
+    logging?.startsWith('monitorInterval') &&
+    logging !== loggingFiles(layout)['log4j2.properties'];
   const unnamed = kafka.listeners.filter(
     (listener) =>
       listener.tls &&
@@ -27,8 +23,8 @@ export function nodeWarningsOf(layout: Layout, present: readonly KubeObject[]): 
   );
   return [
     ...(cruiseControl ? ['spec.cruiseControl is left out, as pawl runs no Cruise Control'] : []),
-    ...(reread.length > 0
-      ? [`running nodes take up the new ${reread.join(' and ')} by themselves, up to two minutes after the apply`]
+    ...(isReread
+      ? ['running nodes take up the new levels of logging by themselves, up to two minutes after the apply']
       : []),
     ...unnamed.map(
       ({ name }) =>

@@ -133,6 +133,13 @@ const listener = z
     message: 'must be true for the authentication tls',
     path: ['tls'],
   })
+  .refine(
+    ({ tls, authentication: given }) => tls || given?.type !== 'custom' || !('ssl.client.auth' in given.listenerConfig),
+    {
+      message: 'must be true for ssl.client.auth',
+      path: ['tls'],
+    },
+  )
   .superRefine(checkReach)
   .refine(({ tls, configuration }) => tls || !configuration?.brokerCertChainAndKey, {
     message: 'must be true for a listener with a certificate',

@@ -15,6 +15,9 @@ const listenerConfig = checkedMap((name, value) => {
     : isLiteralSecret(name, value);
   if (hasPassword) return NO_SECRETS;
   if (!/^[\w.-]+$/.test(name)) return 'is not the name of an option';
+  if (name.startsWith('listener.name.')) return "must come without the listener's prefix, which pawl adds";
+  if (name === 'ssl.client.auth' && literal === value && !/^(required|requested|none)$/i.test(value))
+    return 'must be required, requested or none';
   if (literal.includes('${')) return 'may hold placeholders only of the form ${env:NAME}';
   return name.startsWith('ssl.keystore.') && 'is set by pawl: use configuration.brokerCertChainAndKey';
 });

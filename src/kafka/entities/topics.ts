@@ -57,7 +57,8 @@ export function judgeTopic(
     const counts = Object.entries({ partitions, replicas }).flatMap(([what, count]) =>
       count ? `${what}: ${count}` : [],
     );
-    return { name, entry, warnings, action: 'create', details: counts, work: { create: document.spec, changes: [] } };
+    const details = [...counts, ...changes.map(({ name: option, value }) => `${option}: ${value}`)];
+    return { name, entry, warnings, action: 'create', details, work: { create: document.spec, changes: [] } };
   }
 
   const count = live.replicas.length;

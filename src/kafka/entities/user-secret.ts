@@ -49,7 +49,8 @@ export function planPassword(
   given?: string,
 ): SecretPlan {
   const stored = textIn(present, 'password');
-  const password = given ?? (stored || newPassword());
+  // Whoever edits a Secret with echo leaves a line break that is no part of the password.
+  const password = given ?? (stored.replace(/[\r\n]+$/, '') || newPassword());
   const quoted = password.replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n').replaceAll('\r', '\\r');
   const login = `username="${user.metadata.name}" password="${quoted}"`;
   const data = encode({
