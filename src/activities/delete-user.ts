@@ -30,7 +30,8 @@ export const deleteUsers = defineStep({ disruptive: true, rights: [USERS] }, car
 async function plan(step: Step, { reach, ...deletion }: Deletion & { reach: Reach }) {
   const { target, clusterWindows } = await findTarget(step, reach);
   const { podSets } = target;
-  const [ledger, pods] = podSets === undefined ? [] : [await readLedger(step, podSets), await readPods(step, podSets)];
+  const [ledger, pods = []] =
+    podSets === undefined ? [] : [await readLedger(step, podSets), await readPods(step, podSets)];
   return withCluster(step, target, async (cluster) => {
     const pass = await passOf(step, cluster, target, deletion);
     const { verdicts, problems } = await forecast(await currentBroker(cluster), pass);
@@ -62,7 +63,7 @@ async function plan(step: Step, { reach, ...deletion }: Deletion & { reach: Reac
               `the cluster's superUsers still name ${formatList(superUsers)}, so a certificate or an open connection keeps every right. Change that list and apply it`,
             ]
           : []),
-        ...(known.length > 0 && (ledger?.exempt || pods?.some(isExempting))
+        ...(known.length > 0 && isExempting(ledger, pods)
           ? ['the users that were declared stay super users until an apply has finished turning authorization on']
           : []),
       ],

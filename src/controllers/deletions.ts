@@ -6,7 +6,7 @@ import { isPaused } from '../kafka/declared/resources.ts';
 import { deleteKafka } from '../operations/delete-kafka.ts';
 import { PawlError } from '../operations/failure.ts';
 import { operationIdOf } from '../operations/kind.ts';
-import { bindingOf, writeBinding } from '../services/kafka/binding.ts';
+import { bindingOf, isBound, writeBinding } from '../services/kafka/binding.ts';
 import type { Caches } from './caches.ts';
 import type { Subject } from './certificates.ts';
 import type { Notice } from './events.ts';
@@ -64,7 +64,7 @@ export class Deletions {
       if (binding) return bind(binding);
       throw new Error('pawl cannot get the CRD kafkas.pawl.dev, by which it tells that from the loss of the CRD');
     }
-    if (!resource.binding || resource.binding !== (await bindingOf(place, cluster, present))) return this.forget(key);
+    if (!(await isBound(place, cluster, present))) return this.forget(key);
     if (await place.kube.resource(KafkaResource, place.namespace).get(cluster)) return;
     const sinceMs = this.#missingSinceMs.get(key) ?? performance.now();
     this.#missingSinceMs.set(key, sinceMs);

@@ -38,9 +38,10 @@ export class UserDeletions {
         binding && entry.binding === binding && !uids.has(entry.resource ?? '') ? [name] : [],
       );
     };
+    const absent = missingIn(cached);
     // A cluster that is deleted keeps its users' passwords, for the day that its resources come back.
-    const isKept = missingIn(cached).length > 0 && (await isResourceDeleted(site, site.target.podSets ?? ''));
-    const missing = isKept ? [] : missingIn(cached);
+    const isKept = absent.length > 0 && (await isResourceDeleted(site, site.target.podSets ?? ''));
+    const missing = isKept ? [] : absent;
     const due = this.#grace.due(key, 'user', missing);
     // A resource whose label is lost or mistyped is not among the cluster's, and has not been deleted either.
     const fresh = due.size > 0 ? (await site.kube.resource(UserResource, site.namespace).list()).items : undefined;

@@ -4,8 +4,8 @@ import type { Ledger } from '../../kafka/declared/ledger.ts';
 import { adopts, isPaused } from '../../kafka/declared/resources.ts';
 import { formatList } from '../../kafka/format-list.ts';
 import { PawlError } from '../../operations/failure.ts';
-import { bindingOf } from '../../services/kafka/binding.ts';
-import { readInventory, readLedger } from '../../services/kafka/inventory.ts';
+import { isBound } from '../../services/kafka/binding.ts';
+import { readInventory } from '../../services/kafka/inventory.ts';
 import type { Step } from '../step.ts';
 
 /** `pools` are those that the request declares. A delete has none. */
@@ -66,8 +66,7 @@ export async function expectWanted(
   const [object, kafka] = [`kafka.pawl.dev/${cluster}`, await readResource(step, cluster)];
   if (kind === 'DeleteKafka') {
     if (kafka) throw superseded(object, `the resource ${object} has been created again`);
-    const binding = await bindingOf(step, cluster, await readInventory(step, cluster, ['ConfigMap']));
-    if (binding === undefined || binding !== (await readLedger(step, cluster))?.resource?.binding)
+    if (!(await isBound(step, cluster, await readInventory(step, cluster, ['ConfigMap']))))
       throw superseded(object, `the cluster ${cluster} or the CRD of its resource is no longer the one that it was`);
   } else if (kafka?.metadata.uid !== uid) throw superseded(object, `the resource ${object} has been deleted`);
   else if (mustBeLatest && kafka.status.operation?.id !== id)

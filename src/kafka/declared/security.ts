@@ -1,7 +1,7 @@
 // The options for authentication and authorization, and what a plan must say of them.
 import type { Pod } from '../../clients/kube/apis/core-v1.ts';
 import { formatList } from '../format-list.ts';
-import type { Upkeep } from './ledger.ts';
+import type { Ledger, Upkeep } from './ledger.ts';
 import { isOutside } from './listener-fields.ts';
 import { CLIENTS_CA, listenerName, PATHS } from './names.ts';
 import type { Options } from './options.ts';
@@ -62,8 +62,9 @@ export function hasAuthorizer({ metadata }: Pod): boolean {
   return AUTHORIZER in metadata.annotations;
 }
 
-export function isExempting({ metadata }: Pod): boolean {
-  return metadata.annotations[AUTHORIZER] === EXEMPTING;
+/** The ledger drops the exemption before the second roll, and each node only when it restarts. */
+export function isExempting(ledger: Ledger | undefined, pods: readonly Pod[]): boolean {
+  return ledger?.exempt !== undefined || pods.some(({ metadata }) => metadata.annotations[AUTHORIZER] === EXEMPTING);
 }
 
 export function securityWarnings({ kafka }: Declaration, before: Upkeep | undefined, pods: readonly Pod[]): string[] {

@@ -26,12 +26,18 @@ export async function bindingOf(
   return crd && hashOf([ledger.metadata.uid, crd]);
 }
 
+/** Whether the ledger among `present` notes the binding that holds now, without which a deletion does not count. */
+export async function isBound(place: Namespaced, cluster: string, present: readonly KubeObject[]): Promise<boolean> {
+  const map = ledgerAmong(cluster, present);
+  const binding = map && ledgerIn(map).resource?.binding;
+  return Boolean(binding) && binding === (await bindingOf(place, cluster, present));
+}
+
 /** Whether someone has deleted the cluster's Kafka resource, and the leader is therefore to stop the cluster. */
 export async function isResourceDeleted(place: Namespaced, cluster: string): Promise<boolean> {
   const { kube, namespace } = place;
   const map = await kube.resource(ConfigMap, namespace).get(namesOf(cluster).ledger);
-  const binding = map && ledgerIn(map).resource?.binding;
-  if (!binding || binding !== (await bindingOf(place, cluster, [map]))) return false;
+  if (!map || !(await isBound(place, cluster, [map]))) return false;
   const kafka = await kube.resource(KafkaResource, namespace).get(cluster);
   return !kafka || isTerminating(kafka);
 }

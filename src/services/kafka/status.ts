@@ -105,7 +105,7 @@ export async function readStatus(
         ...(own?.status.warnings ?? []),
         ...(ledger?.upkeep && services ? lostAddresses(ledger.upkeep, assignedIn(services)) : []),
         ...(lag?.isComplete === false ? ['not every broker has told its consumer groups, so some may be missing'] : []),
-        ...(ledger?.exempt || pods.some(isExempting)
+        ...(isExempting(ledger, pods)
           ? ['authorization is not fully on: the declared users are super users until an apply finishes']
           : []),
       ]),
