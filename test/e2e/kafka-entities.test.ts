@@ -1,4 +1,4 @@
-// Topics and users from files, on one node. Each test has names of its own.
+// What applies and deletes do to topics and users from files. Each test has names of its own.
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import {
   alterClientQuotasV1,
@@ -6,67 +6,22 @@ import {
   createAclsV3,
   describeQuorumV1,
   incrementalAlterConfigsV1,
-  metadataV12,
 } from '@platformatic/kafka';
-import { fileOf, namespaceWithStorage, secretText, shopIn } from '../support/declared.ts';
-import {
-  addressOf,
-  entitiesOf,
-  ownerDocument,
-  rule,
-  securedDocuments,
-  topicDocument,
-  userDocument,
-} from '../support/entities.ts';
+import { namespaceWithStorage, secretText } from '../support/declared.ts';
+import { addressOf, ownerDocument, rule, topicDocument, userDocument } from '../support/entities.ts';
 import { applicationOf } from '../support/java.ts';
 import { installation } from '../support/pawl.ts';
 import { startProxy } from '../support/proxy.ts';
-import { leadersOf } from '../support/resources.ts';
 import { expectNoSecretInState } from '../support/secrets.ts';
-import { cleanUp, until } from '../support/wait.ts';
+import { cluster, first, startShop } from '../support/secured-shop.ts';
+import { until } from '../support/wait.ts';
 
-let [namespace, kafka, live, bootstrap] = [];
-const cluster = securedDocuments();
-// Kafka would otherwise write an empty record to its metadata log twice a second.
-cluster.kafka.spec.kafka.config['metadata.max.idle.interval.ms'] = 0;
-cluster.kafka.spec.kafkaExporter = { groupExcludeRegex: 'hidden' };
-cluster.kafka.spec.kafka.listeners.push(
-  { name: 'outside', port: 9095, type: 'nodeport', tls: false, authentication: { type: 'scram-sha-512' } },
-  {
-    name: 'custom',
-    port: 9096,
-    type: 'internal',
-    tls: false,
-    authentication: {
-      type: 'custom',
-      sasl: true,
-      listenerConfig: {
-        'sasl.enabled.mechanisms': 'SCRAM-SHA-512',
-        'scram-sha-512.sasl.jaas.config': 'org.apache.kafka.common.security.scram.ScramLoginModule required;',
-      },
-    },
-  },
-);
-const first = [
-  ownerDocument('ann'),
-  ownerDocument('bob', 'tls'),
-  topicDocument('ann-orders', { partitions: 1, replicas: 1 }),
-  topicDocument('bob-orders'),
-];
-
-const at = () => ['-n', namespace.name];
-const applying = (documents, ...flags) => ['kafka', 'apply', '-f', fileOf(documents), ...at(), ...flags];
-
-/** A server makes each of many small applies a matter of a second. */
-async function served() {
-  const pawl = installation();
-  await pawl.serve();
-  const outcome = async (args) => {
-    const { result, failure } = await pawl.json(args);
-    return failure ? `${failure.type}: ${failure.message}` : Object.values(result)[0];
-  };
-  return { pawl, outcome, apply: (...documents) => outcome(applying(documents)) };
-}
+let [namespace, kafka, live, at, applying, served] = [];
+beforeAll(async () => {
+  namespace = await namespaceWithStorage();
+  ({ kafka, live, at, applying, served } = await startShop(namespace));
+});
+afterAll(() => namespace?.remove());
 
 const setOption = (resourceName, name, value) =>
   live.ask(
@@ -78,71 +33,6 @@ const addAcl = (principal, resourceName) =>
   live.ask(createAclsV3, [
     { resourceType: 2, resourceName, resourcePatternType: 3, principal, host: '*', operation: 3, permissionType: 3 },
   ]);
-
-beforeAll(async () => {
-  namespace = await namespaceWithStorage();
-  live = entitiesOf((kafka = shopIn(namespace, 1)));
-  const { result, failure } = await installation().json(applying([...Object.values(cluster), ...first]));
-  if (failure) throw new Error(failure.message);
-  ({ bootstrap } = result.applyKafka);
-  await cleanUp();
-});
-afterAll(() => namespace?.remove());
-
-test("Kafka's Java client writes and reads by SCRAM, mutual TLS and a node port, is denied the rest, and its lag shows", async () => {
-  const [ann, bob, outside, pem, custom] = await Promise.all([
-    applicationOf(namespace, 'ann', addressOf(namespace, 9094)),
-    applicationOf(namespace, 'bob', addressOf(namespace, 9093)),
-    applicationOf(namespace, 'ann', bootstrap[3], { tls: false }),
-    applicationOf(namespace, 'bob', addressOf(namespace, 9093), { usesPem: true }),
-    applicationOf(namespace, 'ann', addressOf(namespace, 9096), { tls: false }),
-  ]);
-  const tryOut = (own, other) => [
-    `produce ${own}-orders one`,
-    `consume ${own}-orders ${own}-group 1`,
-    `produce ${other}-orders theirs`,
-    `consume ${other}-orders ${own}-group 1`,
-    `consume ${own}-orders ${other}-group 1`,
-  ];
-  const expected = [
-    'written',
-    'one',
-    'TopicAuthorizationException',
-    'TopicAuthorizationException',
-    'GroupAuthorizationException',
-  ];
-
-  expect(await Promise.all([ann.run(...tryOut('ann', 'bob')), bob.run(...tryOut('bob', 'ann'))])).toEqual([
-    expected,
-    expected,
-  ]);
-  expect(bootstrap[3]).toMatch(/^10\.244\.0\.1:3\d{4}$/);
-  expect(
-    await outside.run('produce ann-orders two', 'consume ann-orders ann-hidden 2', 'produce bob-orders no'),
-  ).toEqual(['written', 'one,two', 'TopicAuthorizationException']);
-  expect(await Promise.all([pem.run('produce bob-orders two'), custom.run('produce ann-orders three')])).toEqual([
-    ['written'],
-    ['written'],
-  ]);
-
-  const { pawl, lead } = await leadersOf(namespace);
-  const server = await lead('--metrics-listen', '127.0.0.1:0');
-  expect((await pawl.json(['kafka', 'status', 'shop', ...at()])).lags).toEqual([
-    { group: 'ann-group', topic: 'ann-orders', lag: '2' },
-    { group: 'ann-hidden', topic: 'ann-orders', lag: '1' },
-    { group: 'bob-group', topic: 'bob-orders', lag: '1' },
-  ]);
-  expect((await pawl.run(['kafka', 'status', 'shop', ...at()])).stdout).toMatch(/^ann-group +ann-orders +2$/m);
-  const lines = await until('the lag', async () =>
-    (await (await fetch(`http://127.0.0.1:${server.metricsPort}/metrics`)).text()).match(
-      /^kafka_consumergroup_lag\{.*$/gm,
-    ),
-  );
-  expect(lines.map((line) => line.replace(/.*consumergroup=/, '')).sort()).toEqual([
-    '"ann-group",topic="ann-orders",partition="0"} 2',
-    '"bob-group",topic="bob-orders",partition="0"} 1',
-  ]);
-});
 
 test('a second apply writes nothing to Kafka or Kubernetes, with its cluster or without, and no password is in a history', async () => {
   const pawl = installation();
@@ -292,6 +182,16 @@ test('each refusal names its cause, and nothing else in its file is written', as
   expect(await secretText(namespace, 'theirs', 'password')).toBe('mine');
 });
 
+/** Only the ledger says so, as making it a super user for real would cost two restarts. */
+async function withSuperUser(principal, work) {
+  const { data } = await namespace.get('configmaps', 'shop-kafka-ledger');
+  const ledger = JSON.parse(data['ledger.json']);
+  expect(ledger.superUsers).toEqual(['User:ANONYMOUS']);
+  const promoted = JSON.stringify({ ...ledger, superUsers: ['User:ANONYMOUS', principal] });
+  await namespace.patch('configmaps', 'shop-kafka-ledger', { data: { 'ledger.json': promoted } });
+  return work().finally(() => namespace.patch('configmaps', 'shop-kafka-ledger', { data }));
+}
+
 test('an apply is refused if the cluster would give up what a topic or user makes up for only afterwards', async () => {
   const { apply } = await served();
   const changed = (fields) => {
@@ -304,39 +204,17 @@ test('an apply is refused if the cluster would give up what a topic or user make
   expect(await apply(...shorter, pinned)).toBe(
     "UNSAFE: the brokers' log.retention.ms would keep records less safely before the topic bob-orders has its own retention.ms",
   );
-  const { data } = await namespace.get('configmaps', 'shop-kafka-ledger');
-  const ledger = JSON.parse(data['ledger.json']);
-  expect(ledger.superUsers).toEqual(['User:ANONYMOUS']);
-  // Making it a super user for real would cost two restarts.
-  const promoted = JSON.stringify({ ...ledger, superUsers: ['User:ANONYMOUS', 'User:root'] });
-  await namespace.patch('configmaps', 'shop-kafka-ledger', { data: { 'ledger.json': promoted } });
-  const outcome = await apply(...changed(), ownerDocument('root'));
-  await namespace.patch('configmaps', 'shop-kafka-ledger', { data });
+  const outcome = await withSuperUser('User:root', () => apply(...changed(), ownerDocument('root')));
   expect(outcome).toMatch('UNSAFE: the user root would cease to be a super user before it has its ACLs');
 });
 
 test('deleting a user warns if it stays a super user', async () => {
   const { apply, outcome } = await served();
   await apply(userDocument('chief', { authentication: { type: 'tls' } }));
-  const { data } = await namespace.get('configmaps', 'shop-kafka-ledger');
-  const promoted = JSON.stringify({ ...JSON.parse(data['ledger.json']), superUsers: ['User:CN=chief'] });
-  await namespace.patch('configmaps', 'shop-kafka-ledger', { data: { 'ledger.json': promoted } });
-  const { warnings } = await outcome(['kafka', 'delete-user', 'shop', 'chief', ...at()]);
-  await namespace.patch('configmaps', 'shop-kafka-ledger', { data });
-  expect(warnings).toContainEqual(expect.stringContaining('superUsers still name chief'));
-});
-
-test('a user named pawl is not pawl, and no user gets in where the nodes do', async () => {
-  await installation().run(applying([ownerDocument('pawl', 'tls'), topicDocument('pawl-own')]));
-  const [outer, inner] = await Promise.all(
-    [addressOf(namespace, 9093), `${kafka.host('shop-main-0')}:9091`].map((address) =>
-      applicationOf(namespace, 'pawl', address),
-    ),
+  const { warnings } = await withSuperUser('User:CN=chief', () =>
+    outcome(['kafka', 'delete-user', 'shop', 'chief', ...at()]),
   );
-
-  expect(
-    await Promise.all([outer.run('produce pawl-own one', 'produce ann-orders one'), inner.run('produce pawl-own one')]),
-  ).toEqual([['written', 'TopicAuthorizationException'], ['SslAuthenticationException']]);
+  expect(warnings).toContainEqual(expect.stringContaining('superUsers still name chief'));
 });
 
 test('a topic is deleted by its id, and an older request undoes no later one', async () => {
@@ -375,36 +253,3 @@ test('a topic is deleted by its id, and an older request undoes no later one', a
   expect([await live.topic('turns'), await live.topic('reborn')]).toEqual([undefined, undefined]);
   expect(await outcome(deleting('__consumer_offsets'))).toContain("is Kafka's own");
 });
-
-test('replace-ca --clients gives every user a new certificate, and the old one counts until that is approved', async () => {
-  const { pawl, apply } = await served();
-  await apply(ownerDocument('flo', 'tls'), topicDocument('flo-orders'));
-  const connect = () => applicationOf(namespace, 'flo', addressOf(namespace, 9093));
-  const [old, clusterCa] = [await connect(), await secretText(namespace, 'shop-cluster-ca-cert', 'ca.crt')];
-  const consents = ['--allow-quorum-loss', '--settle', '0', '--allow-unavailable', (await topicNames()).join()];
-  const { id } = await pawl.json(['kafka', 'replace-ca', 'shop', '--clients', ...consents, ...at(), '--detach']);
-  const write = (...applications) =>
-    Promise.all(applications.map(async (each) => (await each.run('produce flo-orders one'))[0]));
-
-  expect(
-    (await pawl.until(id, ({ state }) => state !== 'RUNNING' && state !== 'QUEUED' && state !== 'WAITING')).blocker
-      ?.message,
-  ).toContain('every client');
-  const renewed = await connect();
-  expect(await write(old, renewed)).toEqual(['written', 'written']);
-
-  await pawl.run(['ops', 'approve', id]);
-  expect((await pawl.until(id, ({ endTime }) => endTime)).result.replaceCa.restarted).toEqual([
-    'shop-main-0',
-    'shop-main-0',
-  ]);
-  expect(await write(old, renewed)).toEqual(['SslAuthenticationException', 'written']);
-  expect(await secretText(namespace, 'flo', 'ca.crt')).toBe(
-    await secretText(namespace, 'shop-clients-ca-cert', 'ca.crt'),
-  );
-  expect(await secretText(namespace, 'shop-cluster-ca-cert', 'ca.crt')).toBe(clusterCa);
-});
-
-async function topicNames() {
-  return (await live.ask(metadataV12, null, false, false)).topics.map(({ name }) => name);
-}
