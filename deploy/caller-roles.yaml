@@ -5,7 +5,7 @@ kind: ClusterRole
 metadata:
   name: pawl-on-call
 rules:
-  - {apiGroups: [pawl.dev], resources: [applykafka, cleanup, deletekafka, deletetopic, deleteuser, renewkafka, replaceca, rollkafka, runbundle, upgradebundle, kafkastatus, '*/schedules'], verbs: [get, pause, resume, cancel]}
+  - {apiGroups: [pawl.dev], resources: [applykafka, cleanup, deletekafka, deletetopic, deleteuser, rebalancekafka, renewkafka, replaceca, rollkafka, runbundle, upgradebundle, kafkastatus, '*/schedules'], verbs: [get, pause, resume, cancel]}
 ---
 # Bind this per namespace to those who call the server. The resources exist only in pawl's access checks.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -13,4 +13,4 @@ kind: ClusterRole
 metadata:
   name: pawl-operator
 rules:
-  - {apiGroups: [pawl.dev], resources: [applykafka, cleanup, deletekafka, deletetopic, deleteuser, renewkafka, replaceca, rollkafka, runbundle, upgradebundle, kafkastatus, '*/schedules'], verbs: [get, create, approve, pause, resume, cancel, trigger, delete]}
+  - {apiGroups: [pawl.dev], resources: [applykafka, cleanup, deletekafka, deletetopic, deleteuser, rebalancekafka, renewkafka, replaceca, rollkafka, runbundle, upgradebundle, kafkastatus, '*/schedules'], verbs: [get, create, approve, pause, resume, cancel, trigger, delete]}

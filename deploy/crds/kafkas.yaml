@@ -476,7 +476,13 @@ spec:
                   type: object
                   properties:
                     autoRebalance:
-                      x-kubernetes-preserve-unknown-fields: true
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          mode:
+                            type: string
+                        x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-preserve-unknown-fields: true
                 operations:
                   type: object
@@ -526,6 +532,14 @@ spec:
                       items:
                         x-kubernetes-preserve-unknown-fields: true
                     allowQuorumLoss:
+                      x-kubernetes-preserve-unknown-fields: true
+                    throttle:
+                      x-kubernetes-preserve-unknown-fields: true
+                    batchSize:
+                      x-kubernetes-int-or-string: true
+                    rebalance:
+                      x-kubernetes-preserve-unknown-fields: true
+                    convertQuorum:
                       x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-preserve-unknown-fields: true
                 entityOperator:

@@ -6,8 +6,10 @@ import * as listeners from './declared/listeners.ts';
 import * as nodes from './declared/nodes.ts';
 import * as planning from './declared/manifest.ts';
 import * as precedence from './declared/precedence.ts';
+import * as quorum from './declared/quorum.ts';
 import * as options from './declared/reconfigure.ts';
 import * as reload from './declared/reload.ts';
+import * as resizing from './declared/resizing.ts';
 import { DECLARED, LEDGER, objects, VOLUMES } from './declared/rights.ts';
 import * as verify from './declared/verify.ts';
 import * as volumes from './declared/volumes.ts';
@@ -17,6 +19,7 @@ import * as entities from './entities/apply.ts';
 import { ENTITIES, TOPICS, USERS } from './entities/rights.ts';
 import { core, leases } from './rights.ts';
 
+export * from './moves/steps.ts';
 export * from './roll-kafka.ts';
 
 export const planApply = defineStep({ disruptive: false, rights: [ENTITIES, objects('patch')] }, planning.planApply);
@@ -40,6 +43,16 @@ export const writeObjects = defineStep(
 );
 /** It replaces the pods that cannot rejoin one at a time. */
 export const awaitNodes = defineStep({ disruptive: true, rights: [DECLARED] }, nodes.awaitNodes);
+export const convertQuorum = defineStep(
+  { disruptive: true, rights: [DECLARED, LEDGER, leases('get create update')] },
+  quorum.convertQuorum,
+);
+export const endFounding = defineStep(
+  { disruptive: false, rights: [DECLARED, LEDGER, objects('patch')] },
+  quorum.endFounding,
+);
+export const changeVoter = defineStep({ disruptive: true, rights: [DECLARED] }, quorum.changeVoter);
+export const noteUneven = defineStep({ disruptive: false, rights: [LEDGER] }, resizing.noteUneven);
 export const tryOptions = defineStep({ disruptive: true, rights: [DECLARED, LEDGER] }, canary.tryOptions);
 export const reconfigure = defineStep(
   { disruptive: true, rights: [DECLARED, LEDGER, core('patch', 'pods')] },

@@ -164,6 +164,18 @@ export class Step {
     });
   }
 
+  /** Whether another operation waits for the lock, and has asked for its turn. */
+  async isLockWanted(): Promise<boolean> {
+    const { lock } = this.#call;
+    return lock !== undefined && this.lock(lock).isWanted();
+  }
+
+  /** For a committed step that can still take its work back: whether a pause, a cancel or a Terminate waits for it. */
+  async isAskedToHold(): Promise<boolean> {
+    const gate = await this.#workflow.gate().catch(() => 'open');
+    return gate !== 'open' && gate !== 'history-full';
+  }
+
   /** Looks until it is done, saying meanwhile what it waits for. Throws Stop when it should wait no longer. */
   async waitFor<T>(look: () => Promise<Look<T>>): Promise<T> {
     const startedMs = performance.now();

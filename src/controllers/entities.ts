@@ -3,7 +3,8 @@
 import type { EntityResource } from '../clients/kube/apis/pawl-v1alpha1.ts';
 import { isTerminating } from '../clients/kube/status.ts';
 import { CLUSTER_LABEL } from '../kafka/declared/declaration.ts';
-import type { Claim } from '../kafka/entities/claims.ts';
+import type { Upkeep } from '../kafka/declared/ledger.ts';
+import type { Claim, Problem } from '../kafka/entities/claims.ts';
 import type { Owned, TopicEntry, UserEntry } from '../kafka/entities/ledger.ts';
 import { type Claims, claimsOf, ownersAmong } from '../kafka/entities/resources.ts';
 import { type EntityDocument, isLeftAlone, type TopicDocument, type UserDocument } from '../kafka/entities/schema.ts';
@@ -22,6 +23,8 @@ import type { Caches } from './caches.ts';
 import { type Report, stalledBy, writeStatuses } from './entity-status.ts';
 import type { Grace } from './grace.ts';
 import type { Verdict } from './kafka-rules.ts';
+import type { Operations } from './operations.ts';
+import { CHANGING_REPLICAS, changeReplicas } from './replica-changes.ts';
 import type { Spared } from './spared.ts';
 import { deleteMarked, keepFinalizers } from './topic-deletions.ts';
 import { UserDeletions } from './user-deletions.ts';
@@ -36,19 +39,22 @@ interface Scene {
   readonly key: string;
   readonly site: Site;
   readonly cluster: Cluster;
+  readonly upkeep?: Upkeep;
   ledger: StoredEntities;
 }
 
 export class EntityReconciler {
   readonly #caches: Caches;
+  readonly #operations: Operations;
   readonly #guard: Guard;
   readonly #spared: Spared;
   readonly #grace: Grace;
   readonly #deletions: UserDeletions;
 
-  constructor(caches: Caches, spared: Spared, grace: Grace, signal: AbortSignal) {
+  constructor(caches: Caches, operations: Operations, spared: Spared, grace: Grace, signal: AbortSignal) {
     const check = async () => signal.throwIfAborted();
     this.#caches = caches;
+    this.#operations = operations;
     this.#spared = spared;
     this.#grace = grace;
     this.#deletions = new UserDeletions(spared, grace);
@@ -82,7 +88,7 @@ export class EntityReconciler {
       });
 
     const againInMs = await attempt([...topics, ...users], async () => {
-      const { clusterId, metadataLevel } = (isRunning && (await readLedger(place, name))) || {};
+      const { clusterId, metadataLevel, upkeep } = (isRunning && (await readLedger(place, name))) || {};
       if (clusterId === undefined || metadataLevel === undefined) {
         await report(homeless(name, isRunning), [...topics, ...users]);
         return isRunning && isUsed ? AGAIN_IN_MS.trouble : undefined;
@@ -94,7 +100,7 @@ export class EntityReconciler {
       this.#spared.keepOnly(key, new Set([...bound, ...cached.map(({ metadata }) => metadata.uid)]));
       if (!isUsed && ledger.users.size === 0) return AGAIN_IN_MS.unused;
       return Cluster.observe(place, site.target, async (cluster) => {
-        const scene = { key, site, cluster, ledger };
+        const scene = { key, site, cluster, ledger, upkeep };
         const ofUsers = await attempt(users, () => this.#users(scene, users));
         if (failures.length > 0) scene.ledger = await readEntities(site);
         const ofTopics = await attempt(topics, () => this.#topics(scene, topics));
@@ -121,7 +127,26 @@ export class EntityReconciler {
       topicId: id,
       warnings: status.topicName === topicName && (status.topicId ?? id) !== id ? [vanished(topicName)] : [],
     });
-    const againInMs = await this.#converge(scene, new Topics(), resources, claims, fieldsOf);
+    const follow = async (problems: ReadonlyMap<string, Problem>) => {
+      const differing = [...problems].flatMap(([topic, { replicas: count }]) => (count ? { topic, count } : []));
+      const wasChanging = resources.some(({ status }) =>
+        status.conditions.some(({ reason }) => reason === CHANGING_REPLICAS),
+      );
+      if (differing.length === 0 && !wasChanging) return undefined;
+      const {
+        site: { namespace, target },
+        upkeep,
+      } = scene;
+      const declared = new Map(claims.claims.map(({ name, document }) => [name, document.spec.replicas]));
+      return changeReplicas(this.#operations, {
+        namespace,
+        cluster: target.podSets ?? '',
+        upkeep,
+        differing,
+        declared,
+      });
+    };
+    const againInMs = await this.#converge(scene, new Topics(), resources, claims, fieldsOf, follow);
     if (deleted.isWaiting) return AGAIN_IN_MS.grace;
     return deleted.reports.length > 0 ? AGAIN_IN_MS.trouble : againInMs;
   }
@@ -151,6 +176,7 @@ export class EntityReconciler {
     resources: readonly EntityResource[],
     { claims, problems: unreadable }: Pick<Claims<EntityDocument>, 'problems'> & { claims: readonly C[] },
     fieldsOf: (name: string, entry: Entry, resource: EntityResource) => Report['fields'],
+    follow?: (problems: ReadonlyMap<string, Problem>) => Promise<Verdict | undefined>,
   ): Promise<number> {
     const { site, cluster } = scene;
     const rivals = { resources: ownersAmong(resources), repeats: new Map<string, number>(), nowMs: Date.now() };
@@ -160,6 +186,7 @@ export class EntityReconciler {
       isAllOrNothing: false,
     });
     scene.ledger = ledger;
+    const moving = await follow?.(problems);
     const names = new Map(claims.map(({ name, owner }) => [owner.resource, name]));
     const warnings = new Map(verdicts.map((each) => [each.name, each.warnings]));
     const reports = resources
@@ -168,6 +195,7 @@ export class EntityReconciler {
         const { uid } = resource.metadata;
         const name = names.get(uid) ?? '';
         const [problem, entry] = [unreadable.get(uid) ?? problems.get(name), entities.entriesIn(ledger).get(name)];
+        if (moving && problem?.replicas) return { resource, verdict: moving };
         if (problem || !entry) return { resource, verdict: problem ? stalledBy(problem) : PAUSED };
         const verdict = { holds: 'Ready', reason: 'Applied', message: `the ${entities.noun} is as declared` } as const;
         const fields = fieldsOf(name, entry, resource);

@@ -37,7 +37,7 @@ export interface Facts {
   readonly skipped?: readonly string[];
 }
 
-/** The controllers of a new cluster cannot be changed, so one with too few waits longer for further pools. */
+/** The controllers of a static quorum cannot be changed, so a new cluster with too few waits longer for further pools. */
 export function quietMsOf({ kafka, pools }: Declaration, isNew: boolean): number {
   if (!isNew) return QUIET_MS.change;
   const controllers = pools.reduce((sum, { spec }) => sum + (spec.roles.includes('controller') ? spec.replicas : 0), 0);

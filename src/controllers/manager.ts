@@ -66,7 +66,11 @@ export class Manager {
       // A frozen node holds a look up for seconds, and must not hold up those at other clusters.
       budgets: queue('keep the disruption budget', budgets, 100),
       upkeep: queue('take care', upkeep, 2),
-      entities: queue('keep the topics and users', new EntityReconciler(caches, this.#spared, this.#grace, signal), 4),
+      entities: queue(
+        'keep the topics and users',
+        new EntityReconciler(caches, operations, this.#spared, this.#grace, signal),
+        4,
+      ),
     };
   }
 

@@ -5,6 +5,7 @@ import type { KafkaResource } from '../clients/kube/apis/pawl-v1alpha1.ts';
 import type { KubeObject } from '../clients/kube/meta.ts';
 import { isAssigned, type ListenerStatus, listenerStatuses } from '../kafka/declared/addresses.ts';
 import { parseDeclaration } from '../kafka/declared/declaration.ts';
+import { lostDisksIn } from '../kafka/health.ts';
 import { driftOf } from '../kafka/declared/drift.ts';
 import { deviationsOf } from '../kafka/declared/in-force.ts';
 import type { Ledger } from '../kafka/declared/ledger.ts';
@@ -188,6 +189,8 @@ export class Upkeep {
       const wanted = wantedOptions(ofKind('PodSet', present));
       const nodes = await readConfigured(caches.clusterOf(key), pods, wanted);
       drift.push(...nodes.flatMap((node) => deviationsOf(node, ledger?.overrides ?? [])));
+      const { snapshot = [] } = this.#parts.budgets.observationOf(key)?.situation ?? {};
+      drift.push(...lostDisksIn(snapshot).map(({ message }) => message));
     }
     return drift.length > 0 && !caches.lockHolderOf(key)
       ? { after: operation.id, message: formatList(drift) }

@@ -1,9 +1,10 @@
 // What is wrong with a cluster, in the same words for a roll, an apply, the doctor and the metrics.
 import type { Validity } from '../clients/kafka/answers.ts';
 import type { Blocker } from '../operations/blocker.ts';
+import { lostVotersIn } from './declared/voter-changes.ts';
 import type { Member } from './members.ts';
 import type { Situation } from './restart.ts';
-import { diskTroubleOf, nodeOf, quorumIn, troubleOf } from './snapshot.ts';
+import { diskTroubleOf, nodeOf, quorumIn, type Snapshot, troubleOf } from './snapshot.ts';
 
 /** Each is a label's value in the metrics. */
 export const AILMENTS = [
@@ -41,7 +42,21 @@ export function ailmentsOf({ members, snapshot, nowMs }: Omit<Situation, 'budget
   const isLeaderless = snapshot.some(({ answer }) => answer) && !quorumIn(snapshot);
   return isLeaderless
     ? [...ofNodes, { reason: 'NoQuorumLeader', message: 'no leader of the controller quorum answers' }]
-    : ofNodes;
+    : [...ofNodes, ...lostDisksIn(snapshot)];
+}
+
+export function lostDisksIn(snapshot: Snapshot): Ailment[] {
+  const quorum = quorumIn(snapshot);
+  const ids = (quorum ? lostVotersIn(quorum) : []).map(({ id }) => id);
+  return snapshot.flatMap(({ pod, answer }) =>
+    answer && ids.includes(answer.identity.nodeId)
+      ? {
+          reason: 'NodeDown',
+          message: `${pod} has a new disk, and does not vote until its voter is replaced`,
+          object: `pod/${pod}`,
+        }
+      : [],
+  );
 }
 
 /** A certificate is near its end in its last 30 days, or in its last third if that is shorter. */

@@ -7,10 +7,19 @@ import type { Declaration } from '../kafka/declared/schema.ts';
 import { formatManifest, manifestOf, parseManifest, passwordSecretsOf } from '../kafka/entities/manifest.ts';
 import { textsIn } from '../yaml/secrets.ts';
 import { changes, describeChange } from './changes.ts';
-import { flag } from './command.ts';
+import { flag, inGroup, pick } from './command.ts';
 import { messageOf, PawlError } from './failure.ts';
 import { defineKind, given } from './kind.ts';
 import { section } from './lines.ts';
+import {
+  describeEstimate,
+  describeTotals,
+  MOVE_FLAGS,
+  moveFields,
+  movesEstimate,
+  replicaCount,
+  totals,
+} from './moves.ts';
 import { paceFields, PACE_FLAGS, paceFieldsIn } from './pace.ts';
 import { nameOfFile, readStart } from './read-file.ts';
 import { commonFields, parseInput } from './request.ts';
@@ -24,7 +33,12 @@ import {
   secretsOfConnection,
 } from './roll-kafka.ts';
 
-const declaredFields = z.object({ ...commonFields({ timeout: '0' }), ...paceFields });
+const resizingFields = {
+  ...moveFields,
+  rebalance: z.boolean().default(false),
+  convertQuorum: z.boolean().default(false),
+};
+const declaredFields = z.object({ ...commonFields({ timeout: '0' }), ...paceFields, ...resizingFields });
 
 /** Checked before an operation exists, so that a password in them never reaches history. */
 const documents = z.string({ error: 'is required' }).transform((text, context) => {
@@ -50,6 +64,7 @@ export const applyKafkaRequest = z
       .regex(/^\S{1,1000}$/, 'must be an image reference')
       .optional(),
     ...paceFields,
+    ...resizingFields,
     ...connectionFields,
   })
   .check((context) => {
@@ -86,6 +101,16 @@ export const applyKafkaPlan = z.object({
   overrides: texts.optional(),
   roll: rollKafkaPlan,
   raisesMetadataTo: z.string().optional(),
+  moves: z
+    .object({
+      removeBrokers: z.array(z.int()),
+      replicas: z.array(replicaCount),
+      balances: z.boolean(),
+      estimate: movesEstimate.optional(),
+    })
+    .optional(),
+  voters: texts.optional(),
+  convertsQuorum: z.boolean().optional(),
   bootstrap: texts,
   warnings: texts,
 });
@@ -98,6 +123,8 @@ export const applyKafkaResult = z.object({
   reloaded: texts.optional(),
   restarted: texts,
   metadataVersion: z.string().optional(),
+  moved: totals.optional(),
+  voters: texts.optional(),
   bootstrap: texts,
   warnings: texts,
 });
@@ -136,7 +163,13 @@ export const applyKafka = defineKind({
         isRequired: true,
       },
       flag('--image <image>', 'in place of spec.kafka.image (default: apache/kafka at the declared version)'),
+      flag(
+        '--convert-quorum',
+        'make a static quorum dynamic, so that its controllers can change; this cannot be undone',
+      ),
       ...PACE_FLAGS,
+      ...inGroup('Moving replicas:', flag('--rebalance', 'even out the brokers after adding some')),
+      ...MOVE_FLAGS,
       ...CONNECTION_FLAGS,
     ],
     defaultTimeout: 'none',
@@ -154,6 +187,7 @@ export const applyKafka = defineKind({
         documents: await readDocuments(files),
         image: command.flags.image,
         ...paceFieldsIn(command),
+        ...pick(command, ...Object.keys(resizingFields)),
         ...fields,
       },
       names: { ...names, documents: files.map(nameOfFile).join(' and ') },
@@ -178,13 +212,24 @@ export function problemInOperations({ name, kafka }: Declaration): string | unde
 /** What disturbs the cluster comes first, as the UI shows only the start of a long plan. */
 export function outlineApply(plan: ApplyKafkaPlan): string[] {
   return [
+    ...outlineResizing(plan),
     ...plan.liveOptions.map((name) => `change ${name} without a restart`),
     ...(plan.reloads ?? []).map((pod) => `reload the certificates of ${pod}`),
     ...(plan.overrides ?? []).map((override) => `undo the override ${override}`),
     ...(plan.raisesMetadataTo ? [`raise the metadata version to ${plan.raisesMetadataTo}`] : []),
+    ...(plan.moves?.estimate ? [`move about ${describeTotals(plan.moves.estimate)}`] : []),
     ...outlineRoll(plan.roll),
     ...plan.newPods.map((name) => `start ${name}`),
     ...plan.changes.map(describeChange),
+  ];
+}
+
+function outlineResizing({ convertsQuorum, voters = [], moves }: ApplyKafkaPlan): string[] {
+  return [
+    ...(convertsQuorum ? ['make the quorum dynamic, which cannot be undone'] : []),
+    ...voters.map((change) => `change the voters: ${change}`),
+    ...(moves?.removeBrokers.length ? [`empty broker ${moves.removeBrokers.join(', ')} before it goes`] : []),
+    ...(moves?.balances ? ['even out the brokers'] : []),
   ];
 }
 
@@ -202,18 +247,9 @@ async function readDocuments(files: readonly string[]): Promise<string> {
   }
 }
 
-function describeApplyPlan({
-  name,
-  changes,
-  moreChanges,
-  bootstrap,
-  newPods,
-  liveOptions,
-  reloads = [],
-  overrides = [],
-  roll,
-  raisesMetadataTo,
-}: ApplyKafkaPlan): string[] {
+function describeApplyPlan(plan: ApplyKafkaPlan): string[] {
+  const { name, changes, moreChanges, bootstrap, newPods, liveOptions, roll, raisesMetadataTo, moves } = plan;
+  const { reloads = [], overrides = [] } = plan;
   return [
     ...(changes.length > 0
       ? section(`Would change these objects of ${name}:`, describeChanges(changes, moreChanges))
@@ -223,6 +259,8 @@ function describeApplyPlan({
     ...(reloads.length > 0 ? [`Would reload certificates without a restart: ${reloads.join(', ')}`] : []),
     ...overrides.map((override) => `Would undo the override ${override}`),
     ...(bootstrap.length > 0 ? describeRoll(roll) : []),
+    ...outlineResizing(plan).map((work) => `Would ${work}`),
+    ...(moves?.estimate ? describeEstimate(moves.estimate) : []),
     ...(raisesMetadataTo
       ? [`Would then raise the metadata version to ${raisesMetadataTo}, which cannot be undone`]
       : []),
@@ -237,6 +275,8 @@ function describeApplyResult({
   reloaded = [],
   restarted,
   metadataVersion,
+  moved,
+  voters = [],
   bootstrap,
   warnings,
 }: ApplyKafkaResult): string[] {
@@ -245,6 +285,8 @@ function describeApplyResult({
     ...(changes.length > 0 ? section('Changed:', describeChanges(changes, moreChanges)) : ['Changed no object']),
     ...(liveOptions.length > 0 ? [`Changed without a restart: ${liveOptions.join(', ')}`] : []),
     ...(reloaded.length > 0 ? [`Reloaded certificates without a restart: ${reloaded.join(', ')}`] : []),
+    ...(moved?.partitions ? [`Moved ${describeTotals(moved)}`] : []),
+    ...(voters.length > 0 ? [`Changed the voters: ${voters.join(', ')}`] : []),
     ...(bootstrap.length > 0
       ? [
           `Restarted ${restarted.join(', ') || 'no pod'}`,

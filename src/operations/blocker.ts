@@ -58,7 +58,9 @@ type KafkaReason =
   | 'LogRecovery'
   | 'LowerOrdinalUnready'
   | 'MetadataUnreadable'
+  | 'Moving'
   | 'NoQuorumLeader'
+  | 'NoSpace'
   | 'NodeDown'
   | 'NodeSilent'
   | 'NodesStarting'
@@ -79,6 +81,7 @@ type KafkaReason =
   | 'UnknownNode'
   | 'Upgrading'
   | 'Verifying'
+  | 'Voters'
   | 'WriteRefused';
 
 type StrimziReason =
@@ -88,7 +91,7 @@ export type BlockerReason = CommonReason | OlmReason | PodReason | KafkaReason |
 
 export interface Blocker {
   readonly reason: BlockerReason;
-  /** It must hold no counter or time: each new text is a signal, and so costs history. */
+  /** Each new text is a signal, and so costs history. One with a counter or a time must change only now and then. */
   readonly message: string;
   readonly object?: string;
 }

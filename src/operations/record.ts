@@ -26,6 +26,8 @@ export interface OperationRecord {
   /** A Lease that it no longer uses, and has not been able to delete yet. */
   unreleased?: string;
 
+  /** That of the last plan, which outlasts the plan's being made again. */
+  basis?: string;
   /** What has changed since the plan was made. */
   revision?: Revision;
   /** The digest that waits for approval. */

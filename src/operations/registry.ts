@@ -4,6 +4,7 @@ export { cleanup } from './cleanup.ts';
 export { deleteKafka } from './delete-kafka.ts';
 export { deleteTopic } from './delete-topic.ts';
 export { deleteUser } from './delete-user.ts';
+export { rebalanceKafka } from './rebalance-kafka.ts';
 export { renewKafka } from './renew-kafka.ts';
 export { replaceCa } from './replace-ca.ts';
 export { rollKafka } from './roll-kafka.ts';

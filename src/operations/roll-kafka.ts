@@ -182,7 +182,7 @@ export function describeRestarts({ pods }: RollKafkaPlan): string[] {
   return table([['BATCH', 'POD', 'NODE', 'ROLES', 'RACK', 'REASONS'], ...rows]);
 }
 
-export function describeBlockers({ blockers }: RollKafkaPlan): string[] {
+export function describeBlockers({ blockers }: Pick<RollKafkaPlan, 'blockers'>): string[] {
   return blockers.map((blocker) => `Would wait just now: ${blocker}`);
 }
 

@@ -10,6 +10,9 @@ import { refOf } from '../clients/kube/status.ts';
 import { handBackPatch, PAUSED_BY } from '../kafka/strimzi-pause.ts';
 import { PawlError } from '../operations/failure.ts';
 import type { ClusterOptions, Released } from '../operations/host.ts';
+import { Cluster } from '../services/kafka/cluster.ts';
+import { deleteRecord, recordIn } from '../services/kafka/rebalance/record.ts';
+import { leftoverWarnings, windUp } from '../services/kafka/rebalance/wind-up.ts';
 import { findKafka } from '../services/kafka/strimzi.ts';
 import { parseHolder } from '../services/lock-holder.ts';
 import { createClusters, expectCluster } from './clusters.ts';
@@ -17,6 +20,7 @@ import { createClusters, expectCluster } from './clusters.ts';
 /** A holder renews every 5 s. */
 const WATCH_MS = 7000;
 const SURELY_STALE_MS = 120_000;
+const MANAGED = 'app.kubernetes.io/managed-by=pawl';
 
 export async function release(target: string, options: ClusterOptions & { force?: boolean }): Promise<Released[]> {
   const kube = expectCluster(createClusters(findKubeconfigs(options.kubeconfig)), options.context);
@@ -25,6 +29,7 @@ export async function release(target: string, options: ClusterOptions & { force?
     // The lock first: if its holder turns out to be alive, the pause must stay.
     return [
       ...(await freeLocks(kube, namespace, target, options.force ?? false)),
+      ...(await endMoves(kube, namespace, target)),
       ...(await endPause(kube, namespace, target)),
     ];
   } catch (error) {
@@ -35,7 +40,7 @@ export async function release(target: string, options: ClusterOptions & { force?
 
 async function freeLocks(kube: Clientset, namespace: string, target: string, force: boolean): Promise<Released[]> {
   const leases = kube.resource(Lease, namespace);
-  const locks = (await leases.list({ labelSelector: 'app.kubernetes.io/managed-by=pawl' })).items.filter(
+  const locks = (await leases.list({ labelSelector: MANAGED })).items.filter(
     ({ metadata }) => LOCK_TARGET in metadata.annotations,
   );
   const chosen = locks.filter(({ metadata: { name, annotations } }) =>
@@ -66,6 +71,24 @@ async function freeLocks(kube: Clientset, namespace: string, target: string, for
     }
   }
   return released;
+}
+
+async function endMoves(kube: Clientset, namespace: string, name: string): Promise<Released[]> {
+  const { items } = await kube.resource(Lease, namespace).list({ labelSelector: MANAGED });
+  const found = items.map(recordIn).find((record) => record?.name === name);
+  if (!found?.lease) return [];
+  const site = { kube, namespace, target: found.target };
+  // The cluster may go by another name in the lock of an operation that is at work.
+  if (items.some(({ spec }) => parseHolder(spec.holderIdentity ?? '').id === found.operation))
+    throw new PawlError('CONFLICT', `the operation ${found.operation} still holds a lock`, {
+      nextStep: 'Release that first',
+    });
+  const record = await Cluster.observe(site, found.target, (cluster) => windUp(site, cluster, found));
+  const [leftover] = leftoverWarnings(record);
+  if (leftover)
+    throw new PawlError('UNREACHABLE', leftover, { nextStep: `If it is gone for good, delete ${refOf(found.lease)}` });
+  await deleteRecord(site, record);
+  return [{ object: `the throttles in ${refOf(found.lease)}`, holder: found.operation }];
 }
 
 async function endPause(kube: Clientset, namespace: string, name: string): Promise<Released[]> {

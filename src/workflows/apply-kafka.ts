@@ -1,10 +1,13 @@
 import type * as activities from '../activities/apply-kafka.ts';
+import type { Goal } from '../kafka/rebalance/moves.ts';
 import type { ApplyKafkaResult } from '../operations/apply-kafka.ts';
 import { durationMs } from '../operations/duration.ts';
 import { PawlError } from '../operations/failure.ts';
 import { adviceOnFailing, adviceOnStopping, optionsChangedBy, replacedBy } from './kafka/apply-advice.ts';
 import { partsOf, plan, revalidate } from './kafka/apply-plan.ts';
+import { moveReplicas } from './kafka/moves.ts';
 import { expectLatest, turnOf } from './kafka/precedence.ts';
+import { changeVoters, goalOf, keepsGettingReplicas, MAX_ROUNDS, sumOf } from './kafka/resizing.ts';
 import { roll } from './kafka/roll.ts';
 import { defineWorkflow } from './runtime/define-workflow.ts';
 import { stepsOf } from './runtime/step-name.ts';
@@ -16,7 +19,18 @@ export const ApplyKafka = defineWorkflow(
   async (
     op,
     {
-      plan: { name: cluster, changes, moreChanges, liveOptions, reloads, bootstrap },
+      plan: {
+        name: cluster,
+        changes,
+        moreChanges,
+        liveOptions,
+        reloads,
+        bootstrap,
+        moves,
+        convertsQuorum,
+        roll: { clusterId },
+      },
+      quorum,
       cautions,
       level,
       hasClaims,
@@ -31,25 +45,38 @@ export const ApplyKafka = defineWorkflow(
     const applyUsers = () => op.step(steps.applyUsers, 'write the users', entities);
     const applyTopics = async () => (hasTopics ? op.step(steps.applyTopics, 'write the topics', entities) : undefined);
     if (target) {
-      const warnings = warningsOf(
-        { warnings: cautions },
-        hasUsers ? await applyUsers() : undefined,
-        await applyTopics(),
-      );
-      return { name: cluster, changes, moreChanges, liveOptions, restarted: [], bootstrap, warnings };
+      const [users, goal] = [hasUsers ? await applyUsers() : undefined, goalOf(moves)];
+      const run = goal && (await moveReplicas(op, { target, goal, run: 1 }, op.request));
+      const warnings = warningsOf({ warnings: cautions }, users, run, await applyTopics());
+      return {
+        name: cluster,
+        changes,
+        moreChanges,
+        liveOptions,
+        restarted: [],
+        moved: run?.moved,
+        bootstrap,
+        warnings,
+      };
     }
 
-    const { skip, replaceUnresponsive, allowDataLoss } = request;
-    const nodes = { cluster, except: skip, patienceMs: durationMs(request.patience), allowDataLoss };
+    const { replaceUnresponsive, allowDataLoss } = request;
+    const patienceMs = durationMs(request.patience);
     const live = { cluster, expected: liveOptions };
 
     if (!op.hasWritten) await expectLatest(op, declared);
     await op.step(steps.ensurePodSetCrd, 'ensure the PodSet CRD', {});
-    if (exposes)
-      await op.step(steps.exposeListeners, 'expose the listeners', { declared, patienceMs: nodes.patienceMs });
+    if (convertsQuorum)
+      await op.step(steps.convertQuorum, 'convert the quorum', { cluster, turn: turnOf(op, declared) });
+    if (moves?.balances) await op.step(steps.noteUneven, 'note the rebalance', { cluster, isUneven: true });
+    if (exposes) await op.step(steps.exposeListeners, 'expose the listeners', { declared, patienceMs });
     await op.step(steps.issueCertificates, 'issue certificates', declared);
-    const { isExempting } = await op.step(steps.writeObjects, 'write the objects', declared);
+    const { isExempting, kept = [] } = await op.step(steps.writeObjects, 'write the objects', declared);
+    // A node that is to go is neither waited for nor restarted, as it may be going because it is broken.
+    const skip = [...request.skip, ...kept.map(({ name }) => name)];
+    const nodes = { cluster, except: skip, patienceMs, allowDataLoss };
     await op.step(steps.awaitNodes, 'wait for new nodes', { ...nodes, except: [...skip, ...replaceUnresponsive] });
+    const voters = quorum === 'dynamic' ? await changeVoters(op, nodes, { isAfterRoll: false }) : [];
     const retained = hasClaims ? await op.step(steps.retainVolumes, 'retain the volumes', { cluster }) : undefined;
     if (request.canary) {
       const { question } = await op.step(steps.tryOptions, 'change options on one broker', { ...live, except: skip });
@@ -63,17 +90,19 @@ export const ApplyKafka = defineWorkflow(
     );
     const volumes = grows ? await op.read(steps.awaitVolumes, 'wait for volumes to grow', { cluster }) : undefined;
 
-    const restartOutdated = async (scope: typeof op) => {
-      const planned = await scope.read(steps.planRoll, 'plan the roll', { request, policy });
+    const restartOutdated = async (scope: typeof op, except = skip) => {
+      const pace = { request: { ...request, skip: except }, policy: { ...policy, skip: except } };
+      const planned = await scope.read(steps.planRoll, 'plan the roll', pace);
       if (planned.refusal) throw new PawlError(planned.refusal.type, planned.refusal.message, planned.refusal);
-      const result = await roll(scope, planned, request);
+      const result = await roll(scope, planned, pace.request);
       if (planned.plan.pods.length === 0) return result;
       // Nodes that were down could not be asked about an option that outranks their files.
       await scope.step(steps.reconfigure, 'change options live', { cluster, expected: [] });
-      await scope.step(steps.awaitNodes, 'check every node', nodes);
+      await scope.step(steps.awaitNodes, 'check every node', { ...nodes, except });
       return result;
     };
     const rolls = [await restartOutdated(op)];
+    if (quorum === 'new') await op.step(steps.endFounding, 'note that the quorum stands', declared);
     const users = hasUsers || isExempting ? await applyUsers() : undefined;
     if (isExempting) {
       const scope = op.within('enforce the ACLs');
@@ -82,7 +111,27 @@ export const ApplyKafka = defineWorkflow(
       await scope.step(steps.awaitNodes, 'wait for the nodes', nodes);
       rolls.push(await restartOutdated(scope));
     }
-    const verified = await op.read(steps.verifyNodes, 'verify every node', { cluster, except: skip });
+    const runs: Awaited<ReturnType<typeof moveReplicas>>[] = [];
+    const move = async (scope: typeof op, goal: Goal | undefined) => {
+      const task = goal && { target: { podSets: cluster, sets: [], reach: {}, clusterId }, goal, run: runs.length + 1 };
+      if (task) runs.push(await moveReplicas(scope, task, op.request));
+    };
+    const brokersOf = (leaving: typeof kept) => leaving.flatMap(({ id, broker }) => (broker ? id : []));
+    await move(op, goalOf(moves, brokersOf(kept)));
+    if (moves?.balances) await op.step(steps.noteUneven, 'note the rebalance', { cluster, isUneven: false });
+    if (quorum) voters.push(...(await changeVoters(op, nodes, { isAfterRoll: true })));
+    // Kafka may give a new topic a replica on a broker that has just been emptied.
+    for (let [left, round] = [kept, 1]; left.length > 0; round++) {
+      if (round > MAX_ROUNDS) throw keepsGettingReplicas(left);
+      const scope = op.within(round === 1 ? 'remove nodes' : `remove nodes, round ${round}`);
+      if (round > 1) await move(scope, goalOf(undefined, brokersOf(kept)));
+      await scope.step(steps.issueCertificates, 'issue certificates', declared);
+      left = (await scope.step(steps.writeObjects, 'write the objects', declared)).kept ?? [];
+      if (left.length > 0) continue;
+      await scope.step(steps.awaitNodes, 'wait for the nodes', { ...nodes, except: request.skip });
+      rolls.push(await restartOutdated(scope, request.skip));
+    }
+    const verified = await op.read(steps.verifyNodes, 'verify every node', { cluster, except: request.skip });
     await op.step(steps.retireNodes, 'remove what is left of former nodes', { cluster });
     const retired = await op.step(steps.retirePorts, 'remove the ports of former listeners', declared);
     const turn = turnOf(op, declared);
@@ -95,6 +144,8 @@ export const ApplyKafka = defineWorkflow(
       liveOptions: optionsChangedBy(op),
       reloaded: loaded?.reloaded,
       restarted: [...replacedBy(op), ...rolls.flatMap(({ restarted }) => restarted)],
+      moved: sumOf(runs),
+      voters: voters.length > 0 ? voters : undefined,
       metadataVersion: raised.metadataVersion,
       bootstrap: retired.bootstrap ?? bootstrap,
       warnings: warningsOf(
@@ -103,6 +154,7 @@ export const ApplyKafka = defineWorkflow(
         volumes,
         verified,
         ...rolls,
+        ...runs,
         users,
         retired,
         raised,

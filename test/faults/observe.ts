@@ -6,7 +6,7 @@ const RENEWAL = 'PATCH leases';
 const STATUS = 'PUT status';
 
 /** Leases, Events, statuses and marks on pods are bookkeeping, which a retry may repeat. */
-const isBookkeeping = (label) => /^\w+ ((request )?leases|events|status)$|^PATCH pods\//.test(label);
+const isBookkeeping = (label) => /^\w+ ((request |moves )?leases|events|status)$|^PATCH pods\//.test(label);
 
 /** Tells apart several effective writes of one label: the second is "POST services #2". */
 export function nameOf(label, earlier) {

@@ -43,8 +43,13 @@ async function relay(incoming, response, { intercept, upstream, writes, watches,
   const purpose = Object.entries(marks).find(([mark]) => body.includes(mark))?.[1] ?? '';
   const what =
     plural === 'pods' && name ? `pods/${name}${purpose}` : path.endsWith('/status') ? 'status' : (plural ?? path);
-  // The Lease that notes the latest request is not the lock.
-  const subject = /pawl\.dev\/(latest-request|repeated-documents)/.test(body) ? `request ${what}` : what;
+  // The Leases that note the latest request and a batch of moves are not the lock.
+  const isMoves = body.includes('pawl.dev/moves') || name?.startsWith('pawl-moves-');
+  const subject = isMoves
+    ? `moves ${what}`
+    : /pawl\.dev\/(latest-request|repeated-documents)/.test(body)
+      ? `request ${what}`
+      : what;
   const label = `${url.includes('dryRun=All') ? 'REHEARSE' : method} ${subject}`;
 
   async function forwardOnce() {

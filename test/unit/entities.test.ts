@@ -247,20 +247,25 @@ test('a topic that Kafka cannot place just now is tried again, and one with too 
   ]);
 });
 
-test('while replicas move, a topic has the number that it will keep', async () => {
+test.each([
+  ['as declared', { live: [3, 3], declared: 3 }, undefined],
+  ['more are moved first', { live: [1, 1], declared: 3 }, { replicas: 3 }],
+  ['also while the last ones are moving', { live: [3, 3], moving: [0], declared: 3 }, { replicas: 3 }],
+  ['more than there are brokers are refused', { live: [3, 3], declared: 6 }, { type: 'UNSUPPORTED' }],
+  ['fewer are moved if pawl gave it the present ones', { live: [3, 2], recorded: 3, declared: 2 }, { replicas: 2 }],
+  ['fewer are refused if someone else did', { live: [3, 3], recorded: 2, declared: 2 }, { type: 'UNSAFE' }],
+  ['fewer are refused for a topic that is new to pawl', { live: [3, 3], declared: 1 }, { type: 'UNSAFE' }],
+])("a topic's replicas: %s", async (_, { live, moving = [], recorded, declared }, expected) => {
   const model = newModel();
-  model.topics.set('orders', { id: 'id', replicas: [5, 5], set: new Map() });
-  const [broker] = await model.cluster.brokers();
-  const problemOf = async (replicas, moving) => {
-    model.reassignments.set('orders', new Map(moving.map((index) => [index, 3])));
-    const claim = claimAt(1, TopicDocument.parse(topicDocument('orders', { replicas })));
-    return (await new Topics().judge(broker, [claim], new Map()))[0].problem?.message;
-  };
-  expect([await problemOf(3, [0, 1]), await problemOf(5, [0, 1]), await problemOf(3, [1])]).toEqual([
-    undefined,
-    expect.stringContaining('has a replication factor of 3, and'),
-    expect.stringContaining('has a replication factor of 5 or 3'),
-  ]);
+  model.topics.set('orders', { id: 'id', replicas: live, set: new Map() });
+  model.reassignments = moving.map((index) => ({ topic: 'orders', index, origin: [0], target: [0, 1, 2] }));
+  const claim = claimAt(1, TopicDocument.parse(topicDocument('orders', { replicas: declared })));
+  const entries = new Map(recorded ? [['orders', { id: 'id', replicas: recorded }]] : []);
+
+  const [{ problem }] = await new Topics().judge((await model.cluster.brokers())[0], [claim], entries);
+
+  expect(problem).toEqual(expected && expect.objectContaining(expected));
+  expect(problem?.replicas).toBe(expected?.replicas);
 });
 
 test("a time from a wrong clock locks out no request, and a dead resource's topic is free", () => {

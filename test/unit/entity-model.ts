@@ -11,7 +11,7 @@ export function newModel() {
     quotas: new Map(),
     passwords: new Map(),
     objects: new Map(),
-    reassignments: new Map(),
+    reassignments: [],
     writes: 0,
     /** It runs before and after each write, and may throw. */
     onWrite: () => {},
@@ -90,7 +90,16 @@ export function newModel() {
     site: { kube: { resource }, namespace: 'test', target: { podSets: 'shop', clusterId: 'id' } },
     cluster: {
       brokers: async () => [
-        { identity: { nodeId: 0 }, client: { topics, users, quorum, reassignments: async () => model.reassignments } },
+        {
+          identity: { nodeId: 0 },
+          client: {
+            topics,
+            users,
+            quorum,
+            replicas: { reassignments: async () => model.reassignments },
+            brokers: async () => Array(5),
+          },
+        },
       ],
     },
   });

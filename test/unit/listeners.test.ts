@@ -59,7 +59,7 @@ test('Cruise Control is dropped, unless it is to move replicas', () => {
   const declaring = (cruiseControl) =>
     parseDeclaration(textWith({}, ({ kafka }) => Object.assign(kafka.spec, { cruiseControl })));
   expect(declaring({ config: { a: 'b' } }).kafka.spec.cruiseControl).toEqual({});
-  expect(() => declaring({ autoRebalance: [] })).toThrow('spec.cruiseControl.autoRebalance must be left out');
+  expect(() => declaring({ autoRebalance: [{ mode: 'full' }] })).toThrow('mode must be add-brokers or remove-brokers');
 });
 
 test('a ConfigMap among the documents is kept if the Kafka refers to it, and else refused', () => {

@@ -61,6 +61,24 @@ export const SCENARIOS = {
     fields: { documents },
     cluster: { pods: [], entities: { hasTopics: true, hasUsers: true, target } },
   },
+  'an apply that replaces its nodes': {
+    kind: 'ApplyKafka',
+    fields: { documents },
+    cluster: {
+      pods: [],
+      batches: 2,
+      votes: ['add node 3', 'remove node 0'],
+      kept: [{ id: 0, name: 'kafka-0', broker: true }],
+      entities: { quorum: 'dynamic' },
+      resizing: { convertsQuorum: true, moves: { removeBrokers: [0], replicas: [], balances: true } },
+    },
+  },
+  'an apply of a new cluster': {
+    kind: 'ApplyKafka',
+    fields: { documents },
+    cluster: { pods: [], entities: { quorum: 'new' } },
+  },
+  'a rebalance': { kind: 'RebalanceKafka', fields: { name: 'kafka' }, cluster: { batches: 3 } },
   'a delete of a topic': { kind: 'DeleteTopic', fields: { name: 'kafka', topics: ['orders'] } },
   'a delete of a user': { kind: 'DeleteUser', fields: { name: 'kafka', users: ['ann'] } },
   'a replacement of the clients CA': {

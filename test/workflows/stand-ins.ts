@@ -61,6 +61,12 @@ function planOfRoll({ pods, revision, strimzi }) {
   };
 }
 
+function planOfMoves({ revision }) {
+  const estimate = { replicas: 1, bytes: 1, leaders: 0, partitions: 1, brokers: [] };
+  const plan = { clusterId: 'id', removeBrokers: [], replicas: [], estimate, blockers: [], warnings: [] };
+  return { plan, target, allowance: String(revision) };
+}
+
 function surveyFor({ strategy = 'install', isVetoed }) {
   const isNew = strategy === 'install';
   const obsolete = strategy === 'reinstall' ? { subscription: ref('old'), csvs: [ref('v1')] } : { csvs: [] };
@@ -143,6 +149,7 @@ const READS = {
       name: 'kafka',
       changes: [{ action: 'update', object: 'persistentvolumeclaim/data', detail: '' }],
       newPods: [],
+      ...cluster.resizing,
       liveOptions: cluster.liveOptions,
       overrides: Array.from({ length: Number(cluster.revision) || 0 }, (_, index) => `override ${index}`),
       roll: planOfRoll(cluster).plan,
@@ -150,6 +157,8 @@ const READS = {
       warnings: [],
     },
   }),
+  planRebalance: planOfMoves,
+  reviewRebalance: planOfMoves,
   planRenewal: (cluster) => ({
     plan: {
       name: 'kafka',
@@ -189,7 +198,22 @@ const WRITES = {
     // In the oldest saved histories, `later` is a count.
     hint: Array.from(later).slice(0, 1),
   }),
-  writeObjects: ({ isExempting }) => ({ isExempting }),
+  writeObjects: ({ isExempting, kept, writes }) => ({
+    isExempting,
+    kept: writes.includes('moveBatch') ? undefined : kept,
+  }),
+  changeVoter: ({ votes = [], writes }) => ({
+    change: votes[writes.filter((name) => name === 'changeVoter').length - 2],
+  }),
+  moveBatch(cluster, { moved = { partitions: 0 } }) {
+    const partitions = moved.partitions + 1;
+    cluster.hasRecord = true;
+    return {
+      moved: { replicas: 0, bytes: 0, leaders: 0, partitions },
+      isDone: partitions === cluster.batches,
+      givesWay: partitions === 1,
+    };
+  },
   awaitNodes: () => ({ replaced: [] }),
   tryOptions: ({ liveOptions }) => ({
     broker: 'kafka-0',
@@ -210,11 +234,13 @@ const LOCKING = {
   },
   releaseLock(cluster) {
     if (cluster.isStrimziPaused) cluster.violations.push('the lock went before Strimzi had its cluster back');
+    if (cluster.hasRecord) cluster.violations.push('the lock went before the throttles were put back');
     if (cluster.lock === 'ours') cluster.lock = undefined;
     return {};
   },
   checkWindow: ({ isWindowOpen }) =>
     isWindowOpen ? {} : { closed: { forMs: 30, blocker: { reason: 'WindowClosed', message: 'closed' } } },
+  restoreThrottles: (cluster) => ((cluster.hasRecord = false), {}),
   resumeOperator: (cluster) => ((cluster.isStrimziPaused = false), {}),
 };
 
@@ -257,5 +283,8 @@ export async function standIns() {
 
 /** Whether the step belongs to a kind's own course, and not to a hold. */
 export function isOwnStep(name) {
-  return !(name in LOCKING) && !['checkPackage', 'checkSubscription', 'reviewRoll', 'signRecord'].includes(name);
+  return (
+    !(name in LOCKING) &&
+    !['checkPackage', 'checkSubscription', 'reviewRoll', 'reviewRebalance', 'signRecord'].includes(name)
+  );
 }

@@ -1,7 +1,6 @@
 // What may happen only once every node runs what is declared.
 import { surplusOf } from '../../kafka/declared/difference.ts';
 import { LABELS } from '../../kafka/declared/names.ts';
-import { removalObjection } from '../../kafka/declared/refusals.ts';
 import { metadataVersionAt } from '../../kafka/declared/versions.ts';
 import { formatList } from '../../kafka/format-list.ts';
 import { PawlError } from '../../operations/failure.ts';
@@ -13,9 +12,9 @@ import { deleteRemaining, lingering } from '../delete.ts';
 import { withCluster } from '../kafka/with-cluster.ts';
 import type { Look, Step } from '../step.ts';
 import { writeLedger } from './store.ts';
+import { readNeeded } from './leaving.ts';
 import { expectBroker } from './live.ts';
 import { checkPrecedence, type Turn } from './precedence.ts';
-import { refuse } from './survey.ts';
 import { retainVolumes } from './volumes.ts';
 
 /** A controller registers its new version a moment after it has started. */
@@ -44,33 +43,35 @@ export async function retireNodes(step: Step, { cluster: name }: { cluster: stri
   const ledger = await readLedger(step, name);
   const pods = await readPods(step, name);
   // One that only gives up its role may have been skipped by the roll.
-  const serving = pods.flatMap(({ metadata: { labels } }) =>
-    labels[LABELS.broker] === 'true' ? [Number(labels[LABELS.node])] : [],
-  );
-  const ids = (ledger?.retiring ?? []).map(({ id }) => id).filter((id) => !serving.includes(id));
-  if (!ledger || ids.length === 0) return {};
-  await withCluster(step, podSetsTarget(name), async (cluster) => {
-    const admin = await expectBroker(cluster, pods);
-    await step.confirm();
-    for (const id of ids) await admin.unregister(id);
+  const stillIs =
+    (role: 'broker' | 'controller') =>
+    ({ id }: { id: number }) =>
+      pods.some(({ metadata: { labels } }) => labels[LABELS[role]] === 'true' && labels[LABELS.node] === String(id));
+  if (!ledger) return {};
+  const [retiring, voters] = [
+    ledger.retiring.filter(stillIs('broker')),
+    ledger.quorum?.retiring.filter(stillIs('controller')) ?? [],
+  ];
+  const ids = ledger.retiring.flatMap((each) => (retiring.includes(each) ? [] : each.id));
+  if (ids.length > 0)
+    await withCluster(step, podSetsTarget(name), async (cluster) => {
+      const admin = await expectBroker(cluster, pods);
+      await step.confirm();
+      for (const id of ids) await admin.unregister(id);
+    });
+  await writeLedger(step, name, {
+    ...ledger,
+    retiring,
+    quorum: ledger.quorum && { ...ledger.quorum, retiring: voters },
   });
-  await writeLedger(step, name, { ...ledger, retiring: ledger.retiring.filter(({ id }) => !ids.includes(id)) });
-  return { outcome: `node ${formatList(ids, 10)} is no longer a broker` };
+  return { outcome: ids.length > 0 ? `node ${formatList(ids, 10)} is no longer a broker` : undefined };
 }
 
 /** Throws if a former broker holds a replica, whose claim and registration must then stay. */
 async function expectEmpty(step: Step, name: string): Promise<true> {
   const ledger = await readLedger(step, name);
   if (!ledger?.retiring.length) return true;
-  const { snapshot } = await withCluster(step, podSetsTarget(name), (cluster) => cluster.safetySnapshot([]));
-  const objection = removalObjection(ledger, snapshot);
-  refuse(
-    'UNSAFE',
-    objection && {
-      ...objection,
-      nextStep: `Its claims are kept. Apply with the node again to get it back. ${objection.nextStep}`,
-    },
-  );
+  await readNeeded(step, name, ledger, []);
   return true;
 }
 
@@ -101,11 +102,12 @@ export function raiseMetadataVersion(
       // A later request may have pinned the version while this one rolled.
       await checkPrecedence(step, turn);
       await step.confirm();
-      const refusal = await admin.raiseMetadataLevel(level);
+      const refusal = await admin.raiseFeature('metadata.version', level);
       isRaised ||= !refusal;
       if (refusal && step.spentMs > REGISTRATION_PATIENCE_MS)
         throw new PawlError('UNSUPPORTED', `Kafka refuses the metadata version ${wanted}: ${refusal}`, {
-          nextStep: 'Check that the image holds the declared version',
+          nextStep:
+            'Check that the image holds the declared version. For a controller that has been removed, see docs/kafka-controllers.md',
         });
       return {
         blocker: {

@@ -1,13 +1,13 @@
 import { refOf } from '../../clients/kube/status.ts';
 import { listenerStatuses } from '../../kafka/declared/addresses.ts';
 import { type Change, surplusOf, type Write, writesFor } from '../../kafka/declared/difference.ts';
-import { idsWith } from '../../kafka/declared/ledger.ts';
+import { leavingIn, neededAmong, removalObjection, strandingObjection } from '../../kafka/declared/leaving.ts';
 import { surplusListenerObjects } from '../../kafka/declared/listener-objects.ts';
 import { podSetMembers } from '../../kafka/declared/members.ts';
 import { namesOf } from '../../kafka/declared/names.ts';
 import { nodeWarningsOf } from '../../kafka/declared/node-warnings.ts';
 import { draftsOf, formerPortsInUse } from '../../kafka/declared/objects.ts';
-import { downgradeObjection, removalObjection, wantedLevel } from '../../kafka/declared/refusals.ts';
+import { downgradeObjection, wantedLevel } from '../../kafka/declared/refusals.ts';
 import { stampsOf } from '../../kafka/declared/secrets.ts';
 import { balancerWarnings } from '../../kafka/declared/listener-changes.ts';
 import { securityWarnings } from '../../kafka/declared/security.ts';
@@ -30,17 +30,15 @@ import { forecast } from './forecast.ts';
 import { type ApplyPlanned, type Asked, shown } from './planned.ts';
 import { rehearse } from './rehearse.ts';
 import { windowsFor } from './renewal.ts';
+import { forecastResizing } from './resizing.ts';
 import { forecastRestarts } from './restarts.ts';
 import { expectClaims, expectFree, refuse, type Survey, survey } from './survey.ts';
 
 /** Finds the difference, what it would restart, and every reason to refuse it. */
-export async function planCluster(
-  step: Step,
-  { declared, roll, policy, timeMs }: Asked,
-  manifest: Manifest,
-): Promise<ApplyPlanned> {
+export async function planCluster(step: Step, asked: Asked, manifest: Manifest): Promise<ApplyPlanned> {
+  const { declared, roll, policy, timeMs, moving } = asked;
   await expectNamespace(step);
-  const found = await survey(step, declared);
+  const found = await survey(step, declared, { converts: moving.convertQuorum });
   const { layout, ledger, present, pods, secrets } = found;
   const { declaration } = layout;
   const { name, kafka } = declaration;
@@ -73,7 +71,10 @@ export async function planCluster(
 
   const live = await forecast(step, found, sets, roll);
   const level = live.level ?? ledger.metadataLevel;
-  refuse('UNSAFE', removalObjection(ledger, live.situation.snapshot) ?? downgradeObjection(declaration, level));
+  const [{ snapshot }, leaving] = [live.situation, leavingIn(ledger, present)];
+  refuse('UNSAFE', removalObjection(ledger, snapshot, leaving) ?? downgradeObjection(declaration, level));
+  const needed = neededAmong(leaving, snapshot);
+  refuse('UNSAFE', strandingObjection(needed, drafts, present));
 
   const members = podSetMembers(sets, await withCorrectAnswers(step, live.pods)).filter(({ pod }) => pod);
   const situation = { ...live.situation, members };
@@ -93,6 +94,7 @@ export async function planCluster(
     });
   const wanted = wantedLevel(declaration);
   const entities = await planWithCluster(step, found, { manifest, timeMs });
+  const resizing = await forecastResizing(step, found, asked, { needed, replicas: entities.replicas ?? [], snapshot });
   const cautions = [
     ...securityWarnings(declaration, found.recorded?.upkeep, pods),
     ...balancerWarnings(layout, present),
@@ -102,6 +104,7 @@ export async function planCluster(
   const plan = {
     name,
     ...shown(changes),
+    ...resizing,
     newPods: newPods.map((node) => node.name),
     liveOptions: live.options,
     reloads: live.reloads.length > 0 ? live.reloads : undefined,
@@ -125,11 +128,7 @@ export async function planCluster(
         : [
             `pods are recreated only while some pawl worker runs, and only a leader renews certificates and allows evictions: keep a "pawl worker" or "pawl server" with leader election running for namespace ${layout.namespace}`,
           ]),
-      ...(!found.recorded && idsWith(ledger, 'controller').length < 3
-        ? [
-            'the controllers cannot be changed later, and with under three each of their restarts needs --allow-quorum-loss',
-          ]
-        : []),
+      ...resizing.warnings,
       ...nodeWarningsOf(layout, present),
       ...found.warnings,
       ...live.warnings,
@@ -146,6 +145,7 @@ export async function planCluster(
     cautions: cautions.length > 0 ? cautions : undefined,
     level: wanted,
     hasClaims: drafts.some(({ kind }) => kind === 'PersistentVolumeClaim'),
+    quorum: ledger.quorum && (ledger.quorum.initial ? 'new' : 'dynamic'),
     exposes: kafka.spec.kafka.listeners.some(({ type }) => type !== 'internal') || undefined,
     hasUsers: manifest.users.length > 0 || (await hasLeftovers(step, found)),
     clusterWindows: windows,

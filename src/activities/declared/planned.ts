@@ -15,6 +15,13 @@ export interface Asked {
   /** It also says how to connect. */
   readonly roll: RollKafkaRequest;
   readonly policy: Policy;
+  /** The throttle is in bytes a second. */
+  readonly moving: {
+    readonly throttle: number;
+    readonly rebalance?: boolean;
+    readonly convertQuorum?: boolean;
+    readonly allowance?: string;
+  };
   /** When the operation was created. */
   readonly timeMs: number;
 }
@@ -26,6 +33,10 @@ export interface ApplyPlanned {
   readonly cautions?: readonly string[];
   readonly level?: number;
   readonly hasClaims?: boolean;
+  /** A quorum that is "new" has not had a leader yet. This is absent for a static one. */
+  readonly quorum?: 'new' | 'dynamic';
+  /** What an approval of the moves is bound to. */
+  readonly basis?: string;
   /** Some listener has Services of its own. */
   readonly exposes?: boolean;
   readonly hasTopics?: boolean;

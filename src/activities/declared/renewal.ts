@@ -20,7 +20,7 @@ export function windowsFor(
   const onlyRenews =
     writes.every(({ draft }) => draft.kind === 'PodSet') &&
     found.ledger.retiring.length + plan.liveOptions.length + plan.newPods.length === 0 &&
-    !plan.raisesMetadataTo &&
+    !(plan.raisesMetadataTo ?? plan.moves ?? plan.voters ?? plan.convertsQuorum) &&
     plan.roll.pods.every(({ reasons }) => reasons.every((reason) => RENEWAL_REASONS.includes(reason)));
   const warning =
     'a certificate ends before the next window, for which this apply waits as it changes more than certificates: apply without --window';

@@ -1,5 +1,4 @@
 // Compares a declaration with the cluster. Planning and writing both start here, so a refusal holds at either time.
-import { randomBytes } from 'node:crypto';
 import { setImmediate as nextLoop } from 'node:timers/promises';
 import type { Pod } from '../../clients/kube/apis/core-v1.ts';
 import { NetworkPolicy } from '../../clients/kube/apis/networking-v1.ts';
@@ -21,6 +20,7 @@ import { ofKind } from '../../kafka/declared/of-kind.ts';
 import { unworkableObjection } from '../../kafka/declared/option-checks.ts';
 import { optionsOf } from '../../kafka/declared/options.ts';
 import { KAFKA_USER } from '../../kafka/declared/pod.ts';
+import { conversionObjection, converted, newUuid, nextQuorum, quorumObjection } from '../../kafka/declared/quorum.ts';
 import type { Layout } from '../../kafka/declared/layout.ts';
 import {
   claimObjection,
@@ -53,7 +53,8 @@ export interface Survey extends Wanted, Omit<Certificates, 'layout'> {
   readonly pods: readonly Pod[];
 }
 
-export async function survey(step: Step, { documents, image }: Declared): Promise<Survey> {
+/** With `converts`, it takes the quorum for the dynamic one that it is about to become. */
+export async function survey(step: Step, { documents, image }: Declared, { converts = false } = {}): Promise<Survey> {
   const declaration = parseDeclaration(documents);
   const { name, kafka } = declaration;
   if (image) kafka.spec.kafka.image = image;
@@ -95,22 +96,27 @@ export async function survey(step: Step, { documents, image }: Declared): Promis
       nextStep: 'Apply again once it is gone',
     });
 
-  const before = migrated(
-    recorded ?? { clusterId: newClusterId(), pools: [], retiring: [], user: KAFKA_USER },
-    present,
-  );
+  if (converts && recorded) refuse('UNSUPPORTED', conversionObjection(recorded));
+  const stored = converts && recorded ? converted(name, recorded) : recorded;
+  const before = migrated(stored ?? { clusterId: newUuid(), pools: [], retiring: [], user: KAFKA_USER }, present);
   const pods = ofKind('Pod', present);
   const { config } = kafka.spec.kafka;
   const { resource: uid } = step.operation;
+  const bound = claims.filter(isBound).map(({ metadata }) => metadata.name);
+  const resized = nextLedger(declaration, before);
   const next = {
-    ...nextLedger(declaration, before),
+    ...resized,
+    quorum: nextQuorum(declaration, before, resized, {
+      isNew: !recorded,
+      claims: claims.map(({ metadata }) => metadata.name),
+      bound,
+    }),
     durability: durabilityOf(config),
     superUsers: kafka.spec.kafka.authorization && declaredSuperUsers(declaration),
     exempt: await exemptionOf(step, declaration, parseManifest(documents).users, before, pods),
     resource: uid === undefined ? undefined : { uid, binding: await bindingOf(step, name, present) },
   };
-  const bound = claims.filter(isBound).map(({ metadata }) => metadata.name);
-  refuse('UNSAFE', structuralObjection(name, before, next, bound));
+  refuse('UNSAFE', structuralObjection(name, before, next, bound) ?? quorumObjection(declaration, before, next));
   // An apply that was stopped may have written what no node runs with.
   for (const earlier of [before.durability ?? {}, ...pods.filter(isBroker).map(optionsOf)])
     refuse('UNSAFE', omissionObjection(earlier, config) ?? policyObjection(earlier, config));
@@ -121,6 +127,7 @@ export async function survey(step: Step, { documents, image }: Declared): Promis
     nodes: nodesOf(declaration, next),
     user: next.user,
     exempt: next.exempt,
+    quorum: next.quorum,
     assigned: assignedIn(present),
     files: await readFiles(step, declaration),
   };
@@ -178,9 +185,4 @@ export async function expectFree(step: Step, wanted: readonly { kind: string; na
     object: refOf(taken),
     nextStep: 'Give the cluster or its pool another name, or remove that object',
   });
-}
-
-/** Kafka's own tools cannot take one that starts with a dash. */
-function newClusterId(): string {
-  return randomBytes(16).toString('base64url').replace(/^-/, 'A');
 }

@@ -5,21 +5,20 @@ import type { KubeObject } from '../../clients/kube/meta.ts';
 import { hasStatus } from '../../clients/kube/rest.ts';
 import { podSetCrd } from '../../controllers/crd.ts';
 import { type Write, writesFor } from '../../kafka/declared/difference.ts';
+import { type Leaving, leavingIn, withNodesKept } from '../../kafka/declared/leaving.ts';
 import { strayListenerObjects } from '../../kafka/declared/listener-objects.ts';
 import { draftsOf, withPortsInUse, withRulesInUse } from '../../kafka/declared/objects.ts';
-import { removalObjection } from '../../kafka/declared/refusals.ts';
 import { stampsOf } from '../../kafka/declared/secrets.ts';
 import { PawlError } from '../../operations/failure.ts';
 import type { Outcome } from '../../operations/protocol.ts';
 import { resourceOf } from '../../services/kafka/inventory.ts';
 import { correctAnswers } from '../../services/kafka/machines.ts';
-import { podSetsTarget } from '../../services/kafka/target.ts';
 import { deleteIfSame, deleteRemaining, lingering } from '../delete.ts';
-import { withCluster } from '../kafka/with-cluster.ts';
 import type { Look, Step } from '../step.ts';
 import { expectAddresses } from './addresses.ts';
+import { readNeeded } from './leaving.ts';
 import { writeLedger, writeSecrets } from './store.ts';
-import { type Declared, expectClaims, refuse, survey } from './survey.ts';
+import { type Declared, expectClaims, survey } from './survey.ts';
 
 export async function ensurePodSetCrd(step: Step, _args: object): Promise<Outcome> {
   if (await step.kube.discover(PodSet)) return {};
@@ -50,11 +49,18 @@ export async function issueCertificates(step: Step, declared: Declared): Promise
   expectAddresses(layout, present, ledger);
   const cluster = layout.declaration.name;
   await writeLedger(step, cluster, ledger);
-  const changed = secrets.filter(({ isChanged }) => isChanged);
+  const changing = leavingIn(ledger, present).filter((node) => secrets.some(({ name }) => name === node.name));
+  // A node that gives up one of two roles needs its Secret as it is until then.
+  const kept = changing.length > 0 ? await readNeeded(step, cluster, ledger, leavingIn(ledger, present)) : [];
+  const changed = secrets.filter(({ name, isChanged }) => isChanged && !kept.some((node) => node.name === name));
   return writeSecrets(step, cluster, changed, stored);
 }
 
-export async function writeObjects(step: Step, declared: Declared): Promise<Outcome & { isExempting?: boolean }> {
+/** It returns the nodes that it has `kept` although they are to go. */
+export async function writeObjects(
+  step: Step,
+  declared: Declared,
+): Promise<Outcome & { isExempting?: boolean; kept?: Leaving[] }> {
   const found = await survey(step, declared);
   const { layout, ledger, present, contents, pods } = found;
   const cluster = layout.declaration.name;
@@ -67,27 +73,29 @@ export async function writeObjects(step: Step, declared: Declared): Promise<Outc
   if (stray.length > 0) await deleteAll(step, stray);
   const size = Math.max(layout.nodes.length, pods.length);
   const meanwhile = withRulesInUse(withPortsInUse(drafts, present), present);
-  const writes = writesFor(meanwhile, present).map((write) => withBudgetClosed(write, size));
-  for (const write of writes.filter(({ draft }) => draft.kind !== 'PodSet')) await carryOut(step, write);
+  const leaving = leavingIn(ledger, present);
+  const early = writesFor(withNodesKept(meanwhile, present, leaving), present).filter(
+    ({ draft }) => draft.kind !== 'PodSet',
+  );
+  for (const write of early) await carryOut(step, withBudgetClosed(write, size));
 
-  const sets = writes.filter(({ draft }) => draft.kind === 'PodSet');
+  // A topic may have been created since the plan, and the writes from here on are those that end brokers.
+  const mayEndNodes = leaving.length > 0 && pods.length > 0;
+  const kept = mayEndNodes ? await readNeeded(step, cluster, ledger, leaving) : leaving;
+  const wanted = withNodesKept(meanwhile, present, kept);
+  const late = writesFor(wanted, present).filter(({ object }) => !early.some((write) => write.object === object));
   const surplus = present.filter(
     ({ kind, metadata }) =>
-      kind === 'PodSet' && !drafts.some((draft) => draft.kind === kind && draft.metadata.name === metadata.name),
+      kind === 'PodSet' && !wanted.some((draft) => draft.kind === kind && draft.metadata.name === metadata.name),
   );
-  // A topic may have been created since the plan, and these are the writes that end brokers.
-  if (ledger.retiring.length > 0 && pods.length > 0 && sets.length + surplus.length > 0) {
-    const target = podSetsTarget(cluster);
-    const { snapshot } = await withCluster(step, target, (kafka) => kafka.safetySnapshot([]));
-    refuse('UNSAFE', removalObjection(ledger, snapshot));
-  }
-  for (const write of sets) await carryOut(step, write);
+  for (const write of late) await carryOut(step, write);
   for (const { metadata } of surplus) await deleteIfSame(step, resourceOf(step, 'PodSet'), metadata);
   await correctAnswers(step, pods);
-  const count = writes.length + surplus.length + stray.length;
+  const count = early.length + late.length + surplus.length + stray.length;
   return {
     outcome: count > 0 ? `wrote ${count} ${count === 1 ? 'object' : 'objects'}` : undefined,
     isExempting: ledger.exempt && true,
+    kept: kept.length > 0 ? kept : undefined,
   };
 }
 

@@ -14,6 +14,7 @@ import type { Verdict } from '../../kafka/entities/claims.ts';
 import { leftoversIn, type Owned } from '../../kafka/entities/ledger.ts';
 import type { Manifest } from '../../kafka/entities/manifest.ts';
 import { formatList } from '../../kafka/format-list.ts';
+import type { Goal } from '../../kafka/rebalance/moves.ts';
 import { Cluster } from '../../services/kafka/cluster.ts';
 import { clientsCaAmong, readClientsCa } from '../../services/kafka/entities/clients-ca.ts';
 import { forecast } from '../../services/kafka/entities/converge.ts';
@@ -31,6 +32,8 @@ import { declaredSiteOf, expectNoOperator, siteOf } from './target.ts';
 export interface EntityPlan {
   readonly changes: Change[];
   readonly warnings: string[];
+  /** The topics that must be moved to another number of replicas. */
+  readonly replicas?: Goal['replicas'];
 }
 
 interface Asked {
@@ -46,11 +49,11 @@ export async function planAlone(step: Step, target: Site['target'], asked: Asked
   return withCluster(step, target, async (cluster) => {
     const own = await ownPrincipals(site, cluster);
     const users = new Users(site, { own, clientsCa: () => readClientsCa(site, manifest.name) });
-    const { changes, warnings } = await plan(step, site, await currentBroker(cluster), asked, {
+    const { changes, warnings, replicas } = await plan(step, site, await currentBroker(cluster), asked, {
       users,
-      topics: new Topics(),
+      topics: new Topics({ isPlan: true }),
     });
-    return { changes, warnings };
+    return { changes, warnings, replicas };
   });
 }
 
@@ -75,7 +78,10 @@ export async function planWithCluster(step: Step, found: Survey, asked: Asked): 
       clientsCa: () => clientsCaAmong({ layout: certificateLayout, contents }),
       willAuthorize: authorization !== undefined,
     }),
-    topics: new Topics({ brokers: idsWith(ledger, 'broker').length, knowsRelease: levelOf(version) !== undefined }),
+    topics: new Topics({
+      isPlan: true,
+      coming: { brokers: idsWith(ledger, 'broker').length, knowsRelease: levelOf(version) !== undefined },
+    }),
   };
   const [weakened] = [recorded?.durability, ...pods.filter(isBroker).map(optionsOf)].flatMap(
     (earlier) => (earlier && weakenedIn(earlier, config)) ?? [],
@@ -108,6 +114,9 @@ async function plan(
   return {
     ofUsers: users.verdicts,
     ofTopics: topics.verdicts,
+    replicas: topics.verdicts.flatMap(({ name: topic, work }) =>
+      work?.replicas ? { topic, count: work.replicas } : [],
+    ),
     // What exists comes first, as a long plan shows only its start.
     changes: [
       ...changesOf('user', users.verdicts, ofUsers.ledger.users),

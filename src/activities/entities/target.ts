@@ -1,11 +1,11 @@
-// Finds the cluster of topics and users that come without its documents.
+// Finds the cluster of a request that comes without the cluster's documents.
 import { ifAllowed } from '../../clients/kube/rest.ts';
 import { refOf } from '../../clients/kube/status.ts';
 import { CLUSTER_LABEL } from '../../kafka/declared/declaration.ts';
 import { PawlError } from '../../operations/failure.ts';
 import type { Site } from '../../services/kafka/entities/site.ts';
 import { readLedger } from '../../services/kafka/inventory.ts';
-import { expectAccess, locate } from '../../services/kafka/locate.ts';
+import { expectAccess, locate, type Naming } from '../../services/kafka/locate.ts';
 import { rethrowLookup } from '../../services/kafka/stopped.ts';
 import { readKafka } from '../../services/kafka/strimzi.ts';
 import { podSetsTarget, type Reach } from '../../services/kafka/target.ts';
@@ -21,13 +21,13 @@ export function siteOf({ kube, namespace }: Step, target: Site['target']): Site 
 
 export async function findTarget(
   step: Step,
-  reach: Reach,
+  naming: Reach & Partial<Naming>,
 ): Promise<{ target: Site['target']; clusterWindows?: string[] }> {
   await expectNamespace(step);
   const { kube, namespace, operation } = step;
   const { target } = await locate(
     { kube, namespace, look: (each, use) => withCluster(step, each, use) },
-    { ...reach, name: operation.target, otherNames: [] },
+    { name: naming.selector === undefined ? operation.target : undefined, otherNames: [], ...naming },
   ).catch((error: unknown) => rethrowLookup(step, operation.target, error));
   const { podSets, strimzi } = target;
   if (podSets !== undefined)

@@ -12,5 +12,7 @@ export const CLUSTER = [
   optional(core('get create', 'pods/portforward'), rightsIn('core.strimzi.io')('list', 'strimzipodsets')),
 ].flat();
 
+export const REBALANCES = optional(rightsIn('kafka.strimzi.io')('list', 'kafkarebalances'));
+
 /** Taking a cluster from Strimzi's operator. */
-export const PAUSE = [strimzi('get patch'), optional(rightsIn('kafka.strimzi.io')('list', 'kafkarebalances'))].flat();
+export const PAUSE = [strimzi('get patch'), REBALANCES].flat();

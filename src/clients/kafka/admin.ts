@@ -2,12 +2,13 @@ import {
   apiVersionsV3,
   describeConfigsV4,
   incrementalAlterConfigsV1,
-  protocolErrorsCodesById,
   unregisterBrokerV0,
   updateFeaturesV1,
 } from '@platformatic/kafka';
 import type { Option, Source } from './answers.ts';
-import { KafkaError } from './error.ts';
+import { nameOfError } from './batches.ts';
+import { CLUSTER_AUTHORIZATION_FAILED, expectSuccess, KafkaError } from './error.ts';
+import { addVoter, removeVoter, type Voter, type VoterEndpoint } from './voters.ts';
 import { type Wire, WORK_TIMEOUT_MS } from './wire.ts';
 
 const [TOPIC, BROKER] = [2, 4] as const;
@@ -29,7 +30,7 @@ const TYPES: Readonly<Record<number, string>> = {
 const [INVALID_CONFIG, INVALID_REQUEST, INVALID_UPDATE_VERSION, BROKER_ID_NOT_REGISTERED] = [40, 42, 95, 102];
 const METADATA_VERSION = 'metadata.version';
 
-/** The calls that look after a declared cluster. A controller answers only `options` and `metadataLevel`. */
+/** The calls that look after a cluster's nodes. A controller answers only `options` and `metadataLevel`. */
 export class Admin {
   readonly #wire: Wire;
 
@@ -50,6 +51,19 @@ export class Admin {
         ),
       }),
     );
+  }
+
+  /** Undefined for an option that is not set, or that this release lacks. */
+  async option(nodeId: number, name: string): Promise<string | undefined> {
+    return (await this.#describe(String(nodeId), [name]))[0]?.value ?? undefined;
+  }
+
+  /** Those of the named options that are in force on this very broker by an override of its own. */
+  async ownOverrides(nodeId: number, names: string[]): Promise<Map<string, string>> {
+    const own = (await this.#describe(String(nodeId), names)).filter(
+      ({ configSource }) => SOURCES[configSource] === 'node',
+    );
+    return new Map(own.map(({ name, value }) => [name, value ?? '']));
   }
 
   /** Those of `topics` that do not set the option themselves. */
@@ -89,7 +103,7 @@ export class Admin {
       (c) => incrementalAlterConfigsV1.api.async(c, resources, validateOnly),
       WORK_TIMEOUT_MS,
     );
-    return refusalIn(responses[0], [INVALID_CONFIG, INVALID_REQUEST]);
+    return refusalIn(responses[0], [INVALID_CONFIG, INVALID_REQUEST], 'AlterConfigs');
   }
 
   /** Undefined while the node has not read the metadata log. */
@@ -99,10 +113,14 @@ export class Admin {
   }
 
   /** Returns Kafka's reason if it will not. */
-  async raiseMetadataLevel(maxVersionLevel: number): Promise<string | undefined> {
-    const update = { feature: METADATA_VERSION, maxVersionLevel, upgradeType: 1 } as const;
+  async raiseFeature(
+    feature: 'metadata.version' | 'kraft.version',
+    maxVersionLevel: number,
+    { validateOnly = false } = {},
+  ): Promise<string | undefined> {
+    const update = { feature, maxVersionLevel, upgradeType: 1 } as const;
     const answer = await this.#wire.ask(
-      (c) => updateFeaturesV1.api.async(c, WORK_TIMEOUT_MS, [update], false),
+      (c) => updateFeaturesV1.api.async(c, WORK_TIMEOUT_MS, [update], validateOnly),
       WORK_TIMEOUT_MS,
     );
     return refusalIn(
@@ -111,19 +129,28 @@ export class Admin {
     );
   }
 
+  /** With an endpoint it adds the voter, and without one removes it. Returns Kafka's reason if it has not, which may pass. */
+  async changeVoter(voter: Voter, endpoint?: VoterEndpoint): Promise<string | undefined> {
+    const answer = await this.#wire.ask(
+      (c) => (endpoint ? addVoter.async(c, voter, endpoint, WORK_TIMEOUT_MS / 2) : removeVoter.async(c, voter)),
+      WORK_TIMEOUT_MS,
+    );
+    return answer.errorCode === 0 ? undefined : nameOfError(answer);
+  }
+
   async unregister(brokerId: number): Promise<void> {
     refusalIn(await this.#wire.ask((c) => unregisterBrokerV0.api.async(c, brokerId), WORK_TIMEOUT_MS), [
       BROKER_ID_NOT_REGISTERED,
     ]);
   }
 
-  async #describe(resourceName: string) {
-    const resources = [{ resourceType: BROKER, resourceName, configurationKeys: null } as const];
+  async #describe(resourceName: string, configurationKeys: string[] | null = null) {
+    const resources = [{ resourceType: BROKER, resourceName, configurationKeys } as const];
     const { results } = await this.#wire.ask(
       (c) => describeConfigsV4.api.async(c, resources, true, false),
       WORK_TIMEOUT_MS,
     );
-    refusalIn(results[0], []);
+    refusalIn(results[0], [], 'DescribeConfigs');
     return results[0]?.configs ?? [];
   }
 }
@@ -132,9 +159,11 @@ export class Admin {
 function refusalIn(
   answer: { errorCode: number; errorMessage?: string | null } | undefined,
   final: readonly number[],
+  right = 'Alter',
 ): string | undefined {
   if (!answer?.errorCode) return undefined;
-  const name = protocolErrorsCodesById[answer.errorCode] ?? `error ${answer.errorCode}`;
+  if (answer.errorCode === CLUSTER_AUTHORIZATION_FAILED) expectSuccess(answer.errorCode, right);
+  const name = nameOfError(answer);
   if (final.includes(answer.errorCode)) return (answer.errorMessage ?? name).replace(/\.\s*$/, '');
   throw new KafkaError('rejected', name);
 }

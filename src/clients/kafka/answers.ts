@@ -47,9 +47,27 @@ export interface Metadata {
   readonly unreadableTopics: readonly string[];
 }
 
+/** A move that is running. Until it ends, the partition has the replicas of both lists. */
+export interface Reassignment extends Pick<Partition, 'topic' | 'index'> {
+  /** In no particular order. */
+  readonly origin: readonly number[];
+  readonly target: readonly number[];
+}
+
+export interface LogDirectory {
+  readonly path: string;
+  readonly isOffline: boolean;
+  /** Of its volume. Both are -1 if the broker cannot tell. */
+  readonly totalBytes: number;
+  readonly usableBytes: number;
+  readonly replicas: readonly (Pick<Partition, 'topic' | 'index'> & { readonly bytes: number })[];
+}
+
 /** Times are on the leader's clock, and -1 if unknown. The leader's own is the time of its answer. */
 export interface Follower {
   readonly id: number;
+  /** That of its metadata log. The voters of a static quorum have none. */
+  readonly directoryId?: string;
   readonly lastFetchMs: number;
   readonly lastCaughtUpMs: number;
 }

@@ -1,3 +1,7 @@
+import { protocolErrorsCodesById } from '@platformatic/kafka';
+
+export const CLUSTER_AUTHORIZATION_FAILED = 31;
+
 /** Ordered by how much each says about the cause, so that the most telling one of several can be shown. */
 export const PROBLEMS = [
   'zookeeper',
@@ -61,4 +65,11 @@ export function ifAnswered<T>(asking: Promise<T>): Promise<T | undefined> {
 export function expectKafkaError(error: unknown): KafkaError {
   if (error instanceof KafkaError) return error;
   throw error;
+}
+
+/** `right` is the ACL operation on the cluster that the request needs. */
+export function expectSuccess(code: number, right: string): void {
+  if (code === CLUSTER_AUTHORIZATION_FAILED)
+    throw new KafkaError('denied', `the credentials lack the ACL ${right} on the cluster`);
+  if (code !== 0) throw new KafkaError('rejected', protocolErrorsCodesById[code] ?? `error ${code}`);
 }

@@ -5,17 +5,16 @@ import {
   describeLogDirsV4,
   describeQuorumV1,
   describeQuorumV2,
-  listPartitionReassignmentsV0,
   metadataV12,
-  protocolErrorsCodesById,
   saslHandshakeV1,
 } from '@platformatic/kafka';
 import { Admin } from './admin.ts';
 import type { Address, Follower, Identity, Metadata, Partition, Quorum, Setting } from './answers.ts';
 import { electLeaders } from './elect-leaders.ts';
-import { expectKafkaError, KafkaError, NeedsTls } from './error.ts';
+import { CLUSTER_AUTHORIZATION_FAILED, expectKafkaError, expectSuccess, KafkaError, NeedsTls } from './error.ts';
 import { Offsets } from './offsets.ts';
 import { describePartitions } from './partitions.ts';
+import { Replicas } from './replicas.ts';
 import { Topics } from './topics.ts';
 import { Users } from './users.ts';
 import { ANSWER_TIMEOUT_MS, type Wire, WORK_TIMEOUT_MS } from './wire.ts';
@@ -23,7 +22,6 @@ import { ANSWER_TIMEOUT_MS, type Wire, WORK_TIMEOUT_MS } from './wire.ts';
 const API = { produce: 0, describeQuorum: 55, describeCluster: 60 };
 const RESOURCE = { topic: 2, broker: 4 } as const;
 const CONTROLLER_ENDPOINTS = 2;
-const CLUSTER_AUTHORIZATION_FAILED = 31;
 const UNSUPPORTED_VERSION = 35;
 const ELECTION_NOT_NEEDED = 84;
 /** Kafka fails a request for over 10,000 as a whole, and its own balancing moves this many at a time. */
@@ -61,6 +59,7 @@ export async function offeredMechanisms(wire: Wire, mechanism: string): Promise<
 export class NodeClient {
   readonly admin: Admin;
   readonly topics: Topics;
+  readonly replicas: Replicas;
   readonly users: Users;
   readonly offsets: Offsets;
   readonly #wire: Wire;
@@ -70,6 +69,7 @@ export class NodeClient {
   constructor(wire: Wire) {
     this.admin = new Admin(wire);
     this.topics = new Topics(wire);
+    this.replicas = new Replicas(wire);
     this.users = new Users(wire);
     this.offsets = new Offsets(wire);
     this.#wire = wire;
@@ -146,9 +146,7 @@ export class NodeClient {
 
   /** Brokers only. The log directories that it has given up on, as after a disk's error. */
   async offlineDirectories(): Promise<string[]> {
-    const { errorCode, results } = await this.#wire.ask((c) => describeLogDirsV4.api.async(c, []), WORK_TIMEOUT_MS);
-    expectSuccess(errorCode, 'Describe');
-    return results.filter((directory) => directory.errorCode !== 0).map(({ logDir }) => logDir);
+    return (await this.replicas.directories([])).filter(({ isOffline }) => isOffline).map(({ path }) => path);
   }
 
   /** Brokers only. The effective `min.insync.replicas` of each topic that the broker can describe. */
@@ -176,6 +174,7 @@ export class NodeClient {
 
     const follower = (replica: (typeof log.observers)[number]): Follower => ({
       id: replica.replicaId,
+      directoryId: /[^0-]/.test(replica.replicaDirectoryId ?? '') ? replica.replicaDirectoryId : undefined,
       lastFetchMs: Number(replica.lastFetchTimestamp),
       lastCaughtUpMs: Number(replica.lastCaughtUpTimestamp),
     });
@@ -189,22 +188,8 @@ export class NodeClient {
     };
   }
 
-  /** Brokers only. The topics that have a reassignment running, with how many replicas each such partition will keep. */
-  async reassignments(): Promise<Map<string, Map<number, number>>> {
-    const { errorCode, topics } = await this.#wire.ask((c) =>
-      listPartitionReassignmentsV0.api.async(c, ANSWER_TIMEOUT_MS, null),
-    );
-    expectSuccess(errorCode, 'Describe');
-    return new Map(
-      topics.map(({ name, partitions }) => [
-        name,
-        new Map(partitions.map((each) => [each.partitionIndex, each.replicas.length - each.removingReplicas.length])),
-      ]),
-    );
-  }
-
   /** Brokers only. Throws if any of the partitions does not get its preferred leader. */
-  async electPreferred(partitions: readonly Partition[]): Promise<void> {
+  async electPreferred(partitions: readonly Pick<Partition, 'topic' | 'index'>[]): Promise<void> {
     const codes: number[] = [];
     for (let start = 0; start < partitions.length; start += ELECTIONS_PER_REQUEST) {
       const byTopic = Map.groupBy(partitions.slice(start, start + ELECTIONS_PER_REQUEST), ({ topic }) => topic);
@@ -262,11 +247,4 @@ function listenersIn(text = ''): { name: string; address: string; port: number }
     address,
     port: Number(port),
   }));
-}
-
-/** `right` is the ACL operation on the cluster that the request needs. */
-function expectSuccess(code: number, right: string): void {
-  if (code === CLUSTER_AUTHORIZATION_FAILED)
-    throw new KafkaError('denied', `the credentials lack the ACL ${right} on the cluster`);
-  if (code !== 0) throw new KafkaError('rejected', protocolErrorsCodesById[code] ?? `error ${code}`);
 }

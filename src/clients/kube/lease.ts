@@ -9,7 +9,11 @@ import type { DraftOf } from './scheme.ts';
 /** On a lock: the target as its holder named it, by which `pawl release` finds it. */
 export const LOCK_TARGET = 'pawl.dev/target';
 
-export type Attempt = { readonly held: true } | { readonly held: false; readonly holder: string };
+/** On a lock: someone who waits for it, and to whom a long operation gives way. It goes with the Lease. */
+const WANTED_BY = 'pawl.dev/wanted-by';
+
+export type Attempt =
+  { readonly held: true } | { readonly held: false; readonly holder: string; readonly isWanted: boolean };
 
 /** One party's hold on a Lease. It fences nothing: a holder that was frozen learns of its loss only by renewing. */
 export class LeaseHold {
@@ -40,7 +44,8 @@ export class LeaseHold {
       const lease = await this.#leases.get(this.#name);
       const holder = lease?.spec.holderIdentity ?? '';
       const others = lease !== undefined && holder !== '' && holder !== this.#identity;
-      if (others && !(this.#hasLapsed(lease) && (await mayOvertake(holder)))) return { held: false, holder };
+      if (others && !(this.#hasLapsed(lease) && (await mayOvertake(holder))))
+        return { held: false, holder, isWanted: WANTED_BY in lease.metadata.annotations };
       try {
         await this.#write(lease);
         return { held: true };
@@ -48,6 +53,21 @@ export class LeaseHold {
         if (!hasStatus(error, 409)) throw error;
       }
     }
+  }
+
+  async exists(): Promise<boolean> {
+    return (await this.#leases.get(this.#name)) !== undefined;
+  }
+
+  /** Tells the holder that we wait. */
+  async want(): Promise<void> {
+    await this.#leases
+      .patch(this.#name, { metadata: { annotations: { [WANTED_BY]: this.#identity } } })
+      .catch((error: unknown) => hasStatus(error, 404) || Promise.reject(error));
+  }
+
+  async isWanted(): Promise<boolean> {
+    return (await this.#leases.get(this.#name))?.metadata.annotations[WANTED_BY] !== undefined;
   }
 
   /** False if the Lease is no longer ours. */
@@ -96,7 +116,8 @@ export class LeaseHold {
     const { spec } = lease;
     const handover =
       spec.holderIdentity === this.#identity ? {} : { acquireTime: now, leaseTransitions: spec.leaseTransitions + 1 };
-    const metadata = { ...lease.metadata, annotations: { ...lease.metadata.annotations, ...this.#annotations } };
+    const { [WANTED_BY]: _, ...kept } = lease.metadata.annotations;
+    const metadata = { ...lease.metadata, annotations: { ...kept, ...this.#annotations } };
     return this.#leases.update({ ...lease, metadata, spec: { ...spec, ...renewal, ...handover } });
   }
 

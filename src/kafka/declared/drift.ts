@@ -31,6 +31,7 @@ export function driftOf(
     nodes,
     user: ledger.user,
     exempt: ledger.exempt,
+    quorum: ledger.quorum,
     assigned: assignedIn(present),
     files,
   };

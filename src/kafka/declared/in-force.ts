@@ -3,6 +3,7 @@ import type { Option, Source } from '../../clients/kafka/answers.ts';
 import { isReporterOption } from './metrics.ts';
 import { hasPlaceholder, isReserved, isSameValue, type Options, reads } from './options.ts';
 import { decidingName, primaryName, synonymsOf, valueOf } from './synonyms.ts';
+import { TUNING } from './tuning.ts';
 
 /** A node that answers. */
 export interface Configured {
@@ -30,7 +31,7 @@ export interface OptionState extends Readonly<Partial<Record<Source, string>>> {
   readonly readOnly: boolean;
   readonly inForce?: string;
   readonly declared?: string;
-  /** The declared value, or else Kafka's default. */
+  /** The declared value, or else the default: pawl's once the node has started with that, and otherwise Kafka's. */
   readonly target?: string;
   /** False for a placeholder that the process has not loaded, whose value only a restart shows. */
   readonly hasTarget: boolean;
@@ -63,7 +64,7 @@ export function stateOf({ settings, loaded, wanted }: Configured, name: string):
     // A node lists an override that it has refused to take among the sources, so only its value tells.
     inForce: primary.readOnly ? (file ?? fallback) : from(({ value }) => value),
     declared,
-    target: isPlaceholder ? file : (declared ?? fallback),
+    target: isPlaceholder ? file : (declared ?? (file !== undefined && file === TUNING[name] ? file : fallback)),
     hasTarget: !isPlaceholder || synonymsOf(name).every((each) => loaded[each] === wanted[each]),
   };
 }

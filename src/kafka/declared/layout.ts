@@ -1,4 +1,4 @@
-import type { Node } from './ledger.ts';
+import type { Ledger, Node } from './ledger.ts';
 import type { Declaration } from './schema.ts';
 
 /** What Kubernetes and the cloud have given to each Service, by its name. */
@@ -15,6 +15,7 @@ export interface Layout {
   /** As in the ledger. */
   readonly user?: number;
   readonly exempt?: readonly string[];
+  readonly quorum?: Ledger['quorum'];
   readonly assigned?: Assigned;
   readonly files?: Files;
 }

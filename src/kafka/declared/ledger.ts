@@ -56,6 +56,8 @@ const Upkeep = z.object({
 
 export type Upkeep = z.output<typeof Upkeep>;
 
+const Retiring = z.array(z.object({ id: z.int(), pool: z.string() }));
+
 /** The content of a ConfigMap. This is a stored format. */
 export const Ledger = z.object({
   clusterId: z.string(),
@@ -65,7 +67,20 @@ export const Ledger = z.object({
   metadataLevel: z.int().optional(),
   pools: z.array(PoolEntry),
   /** Former brokers that Kafka may still have registered. */
-  retiring: z.array(z.object({ id: z.int(), pool: z.string() })),
+  retiring: Retiring,
+  /** Absent for a static quorum. */
+  quorum: z
+    .object({
+      /** The controllers at which a node looks for the leader, by their names. Some may be gone. */
+      bootstrap: z.array(z.string()),
+      /** The voters that found the quorum, until it has had a leader. */
+      initial: z.array(z.object({ id: z.int(), name: z.string(), directoryId: z.string() })).optional(),
+      /** Former controllers that may still be voters. */
+      retiring: Retiring,
+    })
+    .optional(),
+  /** Brokers were added, and the rebalance that was to follow has not finished. */
+  isUneven: z.boolean().optional(),
   /** The overrides that pawl has set, or is about to. It removes no other of an option that is not declared. */
   overrides: z.array(z.object({ name: z.string(), value: z.string(), nodeId: z.int().optional() })).optional(),
   /** The last declared options that decide how safely records are kept. Format 1 has them only in its PodSets. */
@@ -110,11 +125,12 @@ export function volumesOf({ spec: { storage } }: { spec: Pick<PoolDocument['spec
 /** A node keeps its id. A pool shrinks by its highest, and grows by the lowest that are free. */
 export function nextLedger({ pools }: Declaration, before: Ledger): Ledger {
   const idsOf = (pool: string) => before.pools.find(({ name }) => name === pool)?.ids ?? [];
-  const taken = new Set([...before.pools.flatMap(({ ids }) => ids), ...before.retiring.map(({ id }) => id)]);
+  const former = [...before.retiring, ...(before.quorum?.retiring ?? [])].toSorted((a, b) => a.id - b.id);
+  const taken = new Set([...before.pools.flatMap(({ ids }) => ids), ...former.map(({ id }) => id)]);
   const entries = pools.map((pool) => {
     const { name } = pool.metadata;
     const { replicas, roles } = pool.spec;
-    const returning = before.retiring.filter((each) => each.pool === name).map(({ id }) => id);
+    const returning = former.filter((each) => each.pool === name).map(({ id }) => id);
     const ids = [...new Set([...idsOf(name), ...returning])].slice(0, replicas);
     for (let id = 0; ids.length < replicas; id++) {
       if (!taken.has(id)) ids.push(id);
@@ -134,12 +150,13 @@ export function nextLedger({ pools }: Declaration, before: Ledger): Ledger {
       metadataVolume,
     };
   });
-  const staying = idsWith({ pools: entries }, 'broker');
-  const brokers = before.pools.flatMap(({ name, ids, broker }) =>
-    broker ? ids.map((id) => ({ id, pool: name })) : [],
-  );
-  const retiring = [...before.retiring, ...brokers].filter(({ id }) => !staying.includes(id));
-  return { ...before, pools: entries, retiring };
+  const retiringFrom = (role: 'broker' | 'controller', earlier: Ledger['retiring']) => {
+    const staying = idsWith({ pools: entries }, role);
+    const present = before.pools.flatMap((pool) => (pool[role] ? pool.ids.map((id) => ({ id, pool: pool.name })) : []));
+    return [...earlier, ...present].filter(({ id }) => !staying.includes(id));
+  };
+  const quorum = before.quorum && { ...before.quorum, retiring: retiringFrom('controller', before.quorum.retiring) };
+  return { ...before, pools: entries, retiring: retiringFrom('broker', before.retiring), ...(quorum && { quorum }) };
 }
 
 export function upkeepOf({ kafka: { spec } }: Declaration): Upkeep {

@@ -24,12 +24,15 @@ export const LOADED = {
 
 /** The hash of what pawl last wrote, by which it notices a field that is no longer wanted. */
 export const APPLIED = 'pawl.dev/applied';
+/** On a PodSet's manifest of a node that runs on unchanged until it has handed over its replicas and its vote. */
+export const LEAVING = 'pawl.dev/leaving';
 export const DELETE_CLAIM = 'pawl.dev/delete-claim';
 
 /** On the disruption budget: how many pods the documents allow to be unavailable. */
 export const MAX_UNAVAILABLE = 'pawl.dev/max-unavailable';
 
 export const PORTS = { controlPlane: 9090, replication: 9091 } as const;
+export const CONTROL_PLANE = `CONTROLPLANE-${PORTS.controlPlane}`;
 export const METRICS_PORT = 9404;
 
 export const PATHS = { config: '/etc/pawl/config', tls: '/etc/pawl/tls', data: '/var/lib/kafka' } as const;

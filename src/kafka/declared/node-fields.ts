@@ -87,10 +87,11 @@ export const ConfigMapDocument = z.strictObject({
 });
 export type ConfigMapDocument = z.output<typeof ConfigMapDocument>;
 
-/** Its content is dropped, with a warning. */
+/** pawl moves the replicas itself, so all but the modes is dropped, with a warning. */
 export const cruiseControl = z
-  .looseObject({
-    autoRebalance: z.never('must be left out, as pawl runs no Cruise Control that could move replicas').optional(),
+  .object({
+    autoRebalance: z
+      .array(z.object({ mode: z.enum(['add-brokers', 'remove-brokers'], 'must be add-brokers or remove-brokers') }))
+      .optional(),
   })
-  .transform(() => ({}))
   .optional();

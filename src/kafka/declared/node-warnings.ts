@@ -22,7 +22,11 @@ export function nodeWarningsOf(layout: Layout, present: readonly KubeObject[]): 
       nodes.some((node) => node.broker && advertisedBy(layout, listener, node).host === undefined),
   );
   return [
-    ...(cruiseControl ? ['spec.cruiseControl is left out, as pawl runs no Cruise Control'] : []),
+    ...(cruiseControl
+      ? [
+          `spec.cruiseControl is left out, as pawl runs no Cruise Control${cruiseControl.autoRebalance ? ', but for the modes of autoRebalance, which pawl carries out by its own rules' : ''}`,
+        ]
+      : []),
     ...(isReread
       ? ['running nodes take up the new levels of logging by themselves, up to two minutes after the apply']
       : []),

@@ -16,8 +16,10 @@ import { formatProperties, optionsFor } from './options.ts';
 import { withoutPodOptions } from './pod-options.ts';
 import { claimName, podOf } from './pod.ts';
 import { ownProperties, withKeystoreFiles } from './properties.ts';
+import { formatFiles } from './quorum.ts';
 import type { Declaration } from './schema.ts';
 import { type Stamps, stampsOf } from './secrets.ts';
+import { TUNING } from './tuning.ts';
 import { metadataVersionAt } from './versions.ts';
 
 export type ClaimDraft = Drafted<'PersistentVolumeClaim'> & {
@@ -60,10 +62,11 @@ export function draftsOf(layout: Layout, ledger: Ledger, stampsFor: (node: Node)
         data: {
           'server.properties': formatProperties({
             ...withKeystoreFiles(layout, withoutPodOptions(ownProperties(layout, node))),
-            ...optionsFor(config, node),
+            ...optionsFor({ ...TUNING, ...config }, node),
           }),
           'cluster.id': ledger.clusterId,
           'metadata.version': ledger.formatLevel === undefined ? '' : metadataVersionAt(ledger.formatLevel),
+          ...formatFiles(layout, node),
           ...files,
         },
       }),
@@ -208,7 +211,7 @@ function claimsOf(cluster: string, node: Node): ClaimDraft[] {
   });
 }
 
-function withHash(draft: Draft): Draft {
+export function withHash(draft: Draft): Draft {
   if (draft.kind === 'PersistentVolumeClaim') return draft;
   const annotations = { ...draft.metadata.annotations, [APPLIED]: hashOf(withoutStamps(draft)) };
   return { ...draft, metadata: { ...draft.metadata, annotations } };
@@ -220,6 +223,6 @@ function withoutStamps(draft: Draft): Draft {
   return { ...draft, spec: { ...draft.spec, pods: draft.spec.pods.map((pod) => withStamps(pod, stampsOf())) } };
 }
 
-export function withStamps<T extends { metadata: { annotations: Marks } }>(pod: T, stamps: Partial<Stamps>): T {
+export function withStamps<T extends { metadata: { annotations: Marks } }>(pod: T, stamps: Partial<Marks>): T {
   return { ...pod, metadata: { ...pod.metadata, annotations: { ...pod.metadata.annotations, ...stamps } } };
 }

@@ -24,6 +24,10 @@ export const Operations = z
     allowUnavailable: texts,
     allowDataLoss: texts,
     allowQuorumLoss: flag,
+    throttle: text,
+    batchSize: whole(1, 200),
+    rebalance: flag,
+    convertQuorum: flag,
   })
   .partial();
 

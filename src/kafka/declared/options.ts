@@ -3,7 +3,7 @@ import * as z from 'zod';
 import type { Pod } from '../../clients/kube/apis/core-v1.ts';
 import type { PodManifest, PodSet } from '../../clients/kube/apis/pawl-v1alpha1.ts';
 import { embedsPassword, isSensitive } from '../../yaml/secrets.ts';
-import { LOADED } from './names.ts';
+import { LEAVING, LOADED } from './names.ts';
 
 export type Options = Readonly<Record<string, string>>;
 
@@ -81,9 +81,12 @@ export function formatProperties(options: Options): string {
     .join('');
 }
 
-/** The options with which each pod of these PodSets would start, by its name. */
+/** The options with which each pod of these PodSets would start, by its name. A node that is leaving gets none of a change. */
 export function wantedOptions(sets: readonly Pick<PodSet, 'spec'>[]): Map<string, Options> {
   return new Map(
-    sets.flatMap(({ spec }) => spec.pods).map((manifest) => [manifest.metadata.name, optionsOf(manifest)]),
+    sets
+      .flatMap(({ spec }) => spec.pods)
+      .filter(({ metadata }) => !metadata.annotations[LEAVING])
+      .map((manifest) => [manifest.metadata.name, optionsOf(manifest)]),
   );
 }

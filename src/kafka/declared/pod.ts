@@ -12,6 +12,7 @@ import { optionsFor } from './options.ts';
 import { podOptionsPart } from './pod-options.ts';
 import type { PodPart } from './pod-part.ts';
 import { ownProperties } from './properties.ts';
+import { FORMAT_OPTIONS } from './quorum.ts';
 import type { KafkaDocument, PoolDocument } from './schema.ts';
 import type { Stamps } from './secrets.ts';
 import { protocolsMarkOf } from './protocols.ts';
@@ -24,10 +25,11 @@ import { servedPart } from './served.ts';
  */
 const startScript = (
   parts: readonly PodPart[],
+  isDynamic: boolean,
   file = parts.find((part) => part.propertiesFile)?.propertiesFile,
 ) => `${parts.map(({ beforeFormat }) => beforeFormat).join('')}cd ${PATHS.config}
 /opt/kafka/bin/kafka-storage.sh format --ignore-formatted --config=${file ?? 'server.properties'} \\
-  --cluster-id="$(cat cluster.id)" $(sed 's/^./--release-version=&/' metadata.version)
+  --cluster-id="$(cat cluster.id)" $(sed 's/^./--release-version=&/' metadata.version)${isDynamic ? ` $(cat ${FORMAT_OPTIONS})` : ''}
 cd /
 : "\${LOG_DIR:=/tmp}" "\${EXTRA_ARGS:=-name kafkaServer}"
 : "\${KAFKA_LOG4J_OPTS:=-Dlog4j.configuration=file:${PATHS.config}/log4j.properties -Dlog4j2.configurationFile=${PATHS.config}/log4j2.properties}"
@@ -89,7 +91,7 @@ export function podOf(layout: Layout, node: Node, stamps: Stamps): PodManifest {
   const container = {
     name: 'kafka',
     image,
-    command: ['sh', '-ec', startScript(parts)],
+    command: ['sh', '-ec', startScript(parts, layout.quorum !== undefined)],
     env: [...jvmVariables(pool.spec.jvmOptions ?? shared.jvmOptions, resources?.limits?.memory !== undefined), ...env],
     ports,
     ...ofEveryContainer,

@@ -4,11 +4,11 @@ import type { Layout } from './layout.ts';
 import { type Node, volumesOf } from './ledger.ts';
 import { rackOptions } from './machine.ts';
 import { reporterOptions } from './metrics.ts';
-import { hostOf, listenerName, listenerStem, PATHS, PORTS } from './names.ts';
+import { CONTROL_PLANE, hostOf, listenerName, listenerStem, PATHS, PORTS } from './names.ts';
 import type { Options } from './options.ts';
+import { controlPlaneOf, quorumOptions } from './quorum.ts';
 import { authenticationOptions, authorizationOptions, usesSasl } from './security.ts';
 
-const CONTROL_PLANE = `CONTROLPLANE-${PORTS.controlPlane}`;
 const REPLICATION = `REPLICATION-${PORTS.replication}`;
 
 /** Nothing here depends on the other brokers, so adding one changes no file of an old one. */
@@ -46,30 +46,25 @@ export function ownProperties(layout: Layout, node: Node): Options {
   });
   const { volumes, metadataVolume } = volumesOf(pool);
   const directory = (volume: string) => `${PATHS.data}/${volume}/kafka-log${id}`;
+  const advertised = [
+    ...(broker ? [`${REPLICATION}://${host(node)}:${PORTS.replication}`] : []),
+    ...listeners.map((listener) => `${listenerName(listener)}://${advertisedOption(layout, listener, node)}`),
+    ...(controller && layout.quorum ? [`${CONTROL_PLANE}://${controlPlaneOf(layout, node.name)}`] : []),
+  ];
 
   return {
     'node.id': String(id),
     'process.roles': [...(broker ? ['broker'] : []), ...(controller ? ['controller'] : [])].join(),
     'controller.listener.names': CONTROL_PLANE,
-    'controller.quorum.voters': layout.nodes
-      .filter((each) => each.controller)
-      .map((each) => `${each.id}@${host(each)}:${PORTS.controlPlane}`)
-      .join(),
+    ...quorumOptions(layout),
     listeners: [...(controller ? [controlPlane] : []), ...ofBroker]
       .map(({ name, port }) => `${name}://:${port}`)
       .join(),
     'listener.security.protocol.map': [controlPlane, ...ofBroker]
       .map(({ name, stem }) => `${name}:${withSasl.includes(name) ? 'SASL_' : ''}${stem ? 'SSL' : 'PLAINTEXT'}`)
       .join(),
-    ...(broker && {
-      'advertised.listeners': [
-        `${REPLICATION}://${host(node)}:${PORTS.replication}`,
-        ...layout.declaration.kafka.spec.kafka.listeners.map(
-          (listener) => `${listenerName(listener)}://${advertisedOption(layout, listener, node)}`,
-        ),
-      ].join(),
-      'inter.broker.listener.name': REPLICATION,
-    }),
+    ...(advertised.length > 0 && { 'advertised.listeners': advertised.join() }),
+    ...(broker && { 'inter.broker.listener.name': REPLICATION }),
     ...rackOptions(layout.declaration, node),
     ...reporterOptions(layout.declaration.kafka.spec.kafka),
     'log.dirs': volumes.map(({ name }) => directory(name)).join(),

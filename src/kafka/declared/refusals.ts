@@ -1,11 +1,8 @@
-// Changes that would lose data or the quorum.
+// Changes that would lose data.
 import type { KubeObject } from '../../clients/kube/meta.ts';
 import { refOf } from '../../clients/kube/status.ts';
-import { hostedBy, topicsOf } from '../assignments.ts';
-import { formatList } from '../format-list.ts';
-import { answersIn, registeredIn, type Snapshot } from '../snapshot.ts';
 import { growth, isBound, isOfOtherClass, sizeOf } from './difference.ts';
-import { idsWith, type Ledger } from './ledger.ts';
+import type { Ledger } from './ledger.ts';
 import type { Draft } from './objects.ts';
 import { ofKind } from './of-kind.ts';
 import type { Declaration } from './schema.ts';
@@ -17,7 +14,7 @@ export interface Objection {
   readonly object?: string;
 }
 
-const START_OVER = 'To start over without the data, run "pawl kafka delete --delete-data" first';
+export const START_OVER = 'To start over without the data, run "pawl kafka delete --delete-data" first';
 
 /** `bound` names the claims that have a volume. */
 export function structuralObjection(
@@ -26,14 +23,6 @@ export function structuralObjection(
   after: Ledger,
   bound: readonly string[],
 ): Objection | undefined {
-  const voters = ({ pools }: Ledger) =>
-    pools.flatMap(({ name, ids, controller }) => (controller ? ids.map((id) => `${cluster}-${name}-${id}`) : []));
-  if (before.pools.length > 0 && voters(before).join() !== voters(after).join()) {
-    return {
-      message: `the controllers would change from ${voters(before).join(', ')} to ${voters(after).join(', ')}, and a quorum's voters are fixed when it is created`,
-      nextStep: `Keep the pools with the role controller as they were. ${START_OVER}`,
-    };
-  }
   for (const old of before.pools) {
     const pool = after.pools.find(({ name }) => name === old.name);
     if (!pool?.ids.some((id) => old.ids.includes(id))) continue;
@@ -51,7 +40,7 @@ export function structuralObjection(
     if (harm) {
       return {
         message: `spec.storage of the pool ${old.name} would ${harm}, which leaves its data behind`,
-        nextStep: `Add a pool with the new storage, and move the replicas there. ${START_OVER}`,
+        nextStep: `Give the pool with the new storage another name, and an apply moves everything there. ${START_OVER}`,
       };
     }
   }
@@ -72,7 +61,7 @@ export function claimObjection(drafts: readonly Draft[], present: readonly KubeO
     if (!(growth(draft, claim) < 0)) continue;
     return {
       message: `the volume ${claim.metadata.name} would shrink from ${sizeOf(claim)} to ${draft.spec.resources.requests.storage}`,
-      nextStep: `Declare at least ${sizeOf(claim)}, or add a pool with smaller volumes and move the replicas there`,
+      nextStep: `Declare at least ${sizeOf(claim)}, or give the pool with smaller volumes another name, and an apply moves everything there`,
       object: refOf(claim),
     };
   }
@@ -121,25 +110,5 @@ export function downgradeObjection(declaration: Declaration, level: number | und
   return {
     message: `metadataVersion ${metadataVersion} is below the cluster's ${present}, and pawl never lowers it`,
     nextStep: `Declare ${present}`,
-  };
-}
-
-/** "Cannot tell" is not safe. */
-export function removalObjection(ledger: Ledger, snapshot: Snapshot): Objection | undefined {
-  const ids = ledger.retiring.map(({ id }) => id);
-  if (ids.length === 0) return undefined;
-  const views = answersIn(snapshot).flatMap(({ metadata }) => metadata ?? []);
-  if (views.length === 0 || views.some(({ unreadableTopics }) => unreadableTopics.length > 0)) {
-    return {
-      message: `no broker can tell whether node ${formatList(ids, 10)} still holds replicas, so it cannot be removed`,
-      nextStep: 'Apply with the earlier replicas first, and remove nodes once the cluster answers',
-    };
-  }
-  const holding = ids.filter((id) => hostedBy(snapshot, id).length > 0);
-  if (holding.length === 0) return undefined;
-  const running = idsWith(ledger, 'broker').filter((id) => registeredIn(snapshot).has(id));
-  return {
-    message: `node ${formatList(holding, 10)} would no longer be a broker, but still holds replicas of ${formatList(topicsOf(holding.flatMap((id) => hostedBy(snapshot, id))), 10)}`,
-    nextStep: `${running.length > 0 ? `Move them to node ${formatList(running, 10)}` : 'Apply with the old brokers beside the new, and move the replicas'} with kafka-reassign-partitions.sh. Then apply this again`,
   };
 }

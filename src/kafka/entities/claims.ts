@@ -14,6 +14,8 @@ export interface Claim<Document extends EntityDocument = EntityDocument> {
 
 export interface Problem extends Objection {
   readonly type: 'CONFLICT' | 'FORBIDDEN' | 'INVALID_REQUEST' | 'NOT_FOUND' | 'SUPERSEDED' | 'UNSAFE' | 'UNSUPPORTED';
+  /** Nothing is wrong but that the topic must first be moved to this number of replicas. */
+  readonly replicas?: number;
 }
 
 /** What it takes to meet a claim. */

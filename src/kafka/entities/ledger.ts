@@ -18,6 +18,8 @@ const TopicEntry = Owned.extend({
   /** The name of its KafkaTopic. */
   document: z.string().optional(),
   id: z.string().optional(),
+  /** The number of replicas that it last had as declared. */
+  replicas: z.int().optional(),
   options: Values.optional(),
 });
 

@@ -17,6 +17,8 @@ export interface LiveTopic extends Topic {
 export interface TopicWork {
   readonly create?: TopicDocument['spec'];
   readonly partitions?: number;
+  /** Moving replicas is the work of an operation, and comes before the rest. */
+  readonly replicas?: number;
   readonly changes: readonly SettingChange[];
 }
 
@@ -35,10 +37,12 @@ export function vanished(name: string): string {
   return `someone has deleted the topic ${name} with its records, so it starts again empty`;
 }
 
+/** Another number of replicas is work only in a plan. For whoever writes the topic, the moves must be over. */
 export function judgeTopic(
   claim: TopicClaim,
   live: LiveTopic | undefined,
   recorded: TopicEntry | undefined,
+  { isPlan = false, brokers = Infinity } = {},
 ): Judged<TopicEntry, TopicWork> {
   const { name, document } = claim;
   const { partitions, replicas, config = {} } = document.spec;
@@ -48,7 +52,13 @@ export function judgeTopic(
   const wasReplaced = recorded?.id !== undefined && recorded.id !== live?.id;
   const own = wasReplaced ? undefined : recorded?.options;
   const { changes, values, left } = planSettings(config, (option) => live?.options.get(option)?.own, own);
-  const entry = { ...nextOwner(claim, recorded), document: document.metadata.name, id: live?.id, options: values };
+  const entry = {
+    ...nextOwner(claim, recorded),
+    document: document.metadata.name,
+    id: live?.id,
+    replicas,
+    options: values,
+  };
   const warnings = [
     ...(wasReplaced ? [vanished(name)] : []),
     ...left.map((option) => `${option} of the topic ${name} stays, as someone else has set its present value`),
@@ -68,13 +78,6 @@ export function judgeTopic(
       'UNSUPPORTED',
       `has ${count} partitions, and Kafka cannot lower that to ${partitions}`,
       `Declare ${count} or more, or move the records to a new topic`,
-    );
-  if (replicas !== undefined && live.replicas.some((each) => each !== replicas))
-    return refuse(
-      claim,
-      'UNSUPPORTED',
-      `has a replication factor of ${[...new Set(live.replicas)].join(' or ')}, and pawl cannot change that to ${replicas}`,
-      'Declare the present number, or first change it with kafka-reassign-partitions.sh',
     );
   for (const { name: option, value, isForeign, ...change } of changes) {
     const { inherited } = live.options.get(option) ?? {};
@@ -96,13 +99,40 @@ export function judgeTopic(
       );
     warnings.push(`the topic ${name} keeps records less safely with ${option}=${value} than with ${from}`);
   }
+  const [factors, most] = [[...new Set(live.replicas)].join(' or '), live.replicas.reduce((a, b) => Math.max(a, b), 0)];
+  const moves = replicas !== undefined && live.replicas.some((each) => each !== replicas);
+  if (moves && replicas < most && (wasReplaced || (recorded?.replicas ?? 0) < most))
+    return refuse(
+      claim,
+      'UNSAFE',
+      `has ${factors} replicas, which pawl has not given it, and the declared ${replicas} would keep records less safely`,
+      `Declare replicas: ${most} and apply that. To give them up, then declare ${replicas}`,
+    );
+  const tooMany = moves && foreseenProblem(name, { replicas }, brokers, false);
+  if (tooMany) return { name, problem: tooMany };
+  if (moves && !isPlan) {
+    const { problem } = refuse(
+      claim,
+      'CONFLICT',
+      `has ${factors} replicas just now, and not ${replicas}`,
+      'Apply again',
+    );
+    return { name, problem: { ...problem, replicas } };
+  }
   const grows = partitions !== undefined && partitions > count;
   return {
     name,
     entry,
     action: 'update',
-    work: grows || changes.length > 0 ? { partitions: grows ? partitions : undefined, changes } : undefined,
-    details: [...(grows ? [`partitions: ${count} -> ${partitions}`] : []), ...changes.map(describeSetting)],
+    work:
+      grows || moves || changes.length > 0
+        ? { partitions: grows ? partitions : undefined, replicas: moves ? replicas : undefined, changes }
+        : undefined,
+    details: [
+      ...(moves ? [`replicas: ${factors} -> ${replicas}`] : []),
+      ...(grows ? [`partitions: ${count} -> ${partitions}`] : []),
+      ...changes.map(describeSetting),
+    ],
     warnings: [
       ...warnings,
       ...(grows ? [`with more partitions, keys of the topic ${name} go to other ones than before`] : []),

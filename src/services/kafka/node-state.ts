@@ -1,6 +1,7 @@
 // Puts one round of questions to the nodes.
 import { expectKafkaError, ifAnswered, type KafkaError } from '../../clients/kafka/error.ts';
 import type { Link } from '../../clients/kafka/session.ts';
+import { topicsOf } from '../../kafka/assignments.ts';
 import type { Answer } from '../../kafka/snapshot.ts';
 
 export interface Questions {
@@ -67,7 +68,7 @@ export async function collectNodeState(
       );
     answer.quorum = await unlessDenied(client.quorum());
     if (witnesses && answer.quorum)
-      answer.reassigning = await ifAnswered(client.reassignments().then((topics) => [...topics.keys()]));
+      answer.reassigning = await ifAnswered(client.replicas.reassignments().then(topicsOf));
   });
   return new Map<string, Answer | KafkaError>([...answers, ...failures]);
 }

@@ -4,11 +4,22 @@ import type { Blocker } from '../../operations/blocker.ts';
 import type { Failure } from '../../operations/failure.ts';
 import type { Inspection } from '../runtime/op.ts';
 import { stepsOf } from '../runtime/step-name.ts';
+import { whatHasMoved } from './moves.ts';
 import { restartedBy } from './restarts.ts';
 import { mayHaveDeleted, podsUnderWay } from './roll-advice.ts';
 
-const { planApply, writeObjects, awaitNodes, retirePorts, tryOptions, reconfigure, applyUsers, applyTopics } =
-  stepsOf<typeof activities>();
+const {
+  planApply,
+  writeObjects,
+  awaitNodes,
+  retirePorts,
+  tryOptions,
+  reconfigure,
+  applyUsers,
+  applyTopics,
+  changeVoter,
+  verifyNodes,
+} = stepsOf<typeof activities>();
 
 export function adviceOnStopping(op: Inspection, blocker: Blocker | undefined): string {
   if (!op.hasWritten) return 'Nothing was written; run the command again to start over';
@@ -39,7 +50,8 @@ function whatIsInForce(op: Inspection, doubtful: readonly string[]): string {
       ? [op.results(step).length > 0 ? `The ${what} are written` : `Some of the ${what} may be written`]
       : [],
   );
-  if (planned?.target) return entities.join('. ');
+  if (planned?.target) return [whatHasMoved(op), ...entities].filter(Boolean).join('. ');
+  const voters = op.results(changeVoter);
   const [live, restarted] = [optionsChangedBy(op), [...replacedBy(op), ...restartedBy(op)]];
   const isChanged = op.results(reconfigure).length > 0;
   const [tried] = isChanged ? [] : op.results(tryOptions);
@@ -61,6 +73,11 @@ function whatIsInForce(op: Inspection, doubtful: readonly string[]): string {
     op.results(writeObjects)[0]?.isExempting &&
       op.results(retirePorts).length === 0 &&
       'The declared users may be super users until an apply finishes',
+    op.results(writeObjects)[0]?.kept &&
+      op.results(verifyNodes).length === 0 &&
+      'The nodes that are to go may run on until an apply finishes',
+    ...voters.map(({ change }) => change && `The voters have changed: ${change}`),
+    whatHasMoved(op),
     ...entities,
     'All else runs as before',
   ]

@@ -28,6 +28,8 @@ export interface Planned extends Approvable {
   readonly refusal?: Failure;
   /** There is nothing to do, so nothing to approve or to wait for. */
   readonly isIdle?: boolean;
+  /** It queues without asking a holder of the lock to give way. */
+  readonly isPatient?: boolean;
   readonly clusterWindows?: readonly string[];
 }
 
@@ -58,7 +60,7 @@ export function defineWorkflow<Request extends CommonRequest, P extends Planned>
     holds.begin(undefined);
     const planned = await definition.plan(op);
     const shown = () => ({ ...planned, ...record.revision });
-    record.hasPlanned = true;
+    [record.hasPlanned, record.basis] = [true, planned.basis];
     reporter.note({ plan: shown().plan, outline: shown().outline });
     if (planned.refusal) throw new PawlError(planned.refusal.type, planned.refusal.message, planned.refusal);
     const calendar = (reporter.calendar = calendarFor(input.request, planned));

@@ -1,5 +1,5 @@
 /** What may differ between two looks at an unchanged cluster. */
-const INCIDENTAL = ['warnings', 'blockers', 'batch', 'untouched', 'roles', 'rack', 'nodeId', 'clusterId'];
+const INCIDENTAL = ['warnings', 'blockers', 'batch', 'untouched', 'roles', 'rack', 'nodeId', 'clusterId', 'estimate'];
 
 /** Names a plan, so that an approval is bound to it. This is a stored format. The workflow sandbox has no crypto, so it is FNV-1a. */
 export function digestOf({ plan, basis }: { plan: object; basis?: string }, scope?: string): string {

@@ -27,6 +27,7 @@ const MIN_EVENTS_OF_RUN = 200;
 export interface Conditions extends Approvable {
   readonly lock: string;
   readonly isIdle?: boolean;
+  readonly isPatient?: boolean;
   readonly calendar?: Calendar;
   revalidate(): Promise<Revision | undefined>;
 }
@@ -52,6 +53,8 @@ export class Holds {
   mustFinish = false;
   /** This run has finished a step, so a new one would not start where this one did. */
   hasAdvanced = false;
+  /** Another operation waits for the lock, and gets it before the next step. */
+  givesWay = false;
   /** Rises with every wait. */
   count = 0;
   readonly #parts: Parts;
@@ -117,7 +120,7 @@ export class Holds {
     const digest = this.#digestToApprove(checkpoint);
     if (digest !== undefined && digest !== record.approved) return () => this.#awaitApproval(digest, checkpoint);
     if (this.#window !== 'open') return () => this.#awaitWindow(conditions);
-    if (record.lock !== conditions.lock) return () => this.#awaitLock(conditions);
+    if (record.lock !== conditions.lock || this.givesWay) return () => this.#awaitLock(conditions);
     if (this.#isStale) return () => this.#revalidate(conditions);
     return lock.lacksLoan ? () => lock.takeLoan() : undefined;
   }
@@ -184,10 +187,12 @@ export class Holds {
     this.#waited();
   }
 
-  async #awaitLock({ lock: name }: Conditions): Promise<void> {
+  async #awaitLock({ lock: name, isPatient }: Conditions): Promise<void> {
     const { lock, record } = this.#parts;
+    const givesWay = (this.givesWay && record.lock !== undefined) || undefined;
+    this.givesWay = false;
     // Whoever had the lock may have changed what the plan saw, and the window may have closed.
-    if (await lock.acquire(name)) this.#waited();
+    if ((await lock.acquire(name, { isPatient: isPatient ?? givesWay, givesWay })) || givesWay) this.#waited();
     this.#isStale = record.hasWritten === true;
   }
 

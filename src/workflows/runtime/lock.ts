@@ -1,3 +1,4 @@
+import type { Queueing } from '../../activities/lock.ts';
 import type * as activities from '../../activities/runtime.ts';
 import { PawlError } from '../../operations/failure.ts';
 import type { OperationRecord } from '../../operations/record.ts';
@@ -27,10 +28,10 @@ export class Lock {
   }
 
   /** Queues, which is not active time. Returns whether someone else had the lock meanwhile. */
-  async acquire(lock: string): Promise<boolean> {
+  async acquire(lock: string, queueing: Queueing): Promise<boolean> {
     if (this.#record.lock) await this.release();
     const options = { limit: 'none', blockedState: 'QUEUED' } as const;
-    const { waited } = await this.#runner.run(acquireLock, 'take the lock', { lock }, options);
+    const { waited } = await this.#runner.run(acquireLock, 'take the lock', { lock, ...queueing }, options);
     [this.#record.lock, this.#record.unreleased] = [lock, undefined];
     return waited;
   }

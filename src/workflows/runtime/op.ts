@@ -65,6 +65,11 @@ export class Op<Request extends CommonRequest = CommonRequest> {
     return this.#runtime.record.hasWritten === true;
   }
 
+  /** For a plan that is made again: the basis of the one before it. */
+  get lastBasis(): string | undefined {
+    return this.#runtime.record.basis;
+  }
+
   /** Runs a step that writes, once. */
   step<Args, Result>(name: StepName<Args, Result>, summary: string, args: NoInfer<Args>): Promise<Recorded<Result>> {
     return this.#once(name, () => this.#untilDone(name, summary, args, { writes: true }));
@@ -124,6 +129,11 @@ export class Op<Request extends CommonRequest = CommonRequest> {
     const { lock, runner, holds } = this.#runtime;
     const take = () => runner.run(...loan.take, loan.args, { calendar: holds.calendar });
     return lock.borrow({ take, giveBack: () => runner.run(...loan.giveBack, loan.args, { limit: 'none' }) }, work);
+  }
+
+  /** Lets an operation that waits for the lock have it before the next step. */
+  giveWay(): void {
+    this.#runtime.holds.givesWay = true;
   }
 
   /** From here on the operation waits for no window and no approval, as it has left something half done. */

@@ -9,6 +9,7 @@ import {
   type TopicClaim,
   type TopicWork,
 } from '../../../kafka/entities/topics.ts';
+import { keyOf } from '../../../kafka/rebalance/moves.ts';
 import { type Done, type Entities, type Guard, refused } from './converge.ts';
 
 type Verdicts = readonly Verdict<TopicEntry, TopicWork>[];
@@ -22,9 +23,11 @@ export interface Coming {
 export class Topics implements Entities<TopicClaim, TopicEntry, TopicWork> {
   readonly noun = 'topic';
   readonly #coming?: Coming;
+  readonly #isPlan: boolean;
   #renames?: ReadonlyMap<string, Problem>;
 
-  constructor(coming?: Coming) {
+  constructor({ coming, isPlan = false }: { coming?: Coming; isPlan?: boolean } = {}) {
+    this.#isPlan = isPlan;
     this.#coming = coming;
   }
 
@@ -46,7 +49,9 @@ export class Topics implements Entities<TopicClaim, TopicEntry, TopicWork> {
     });
     const options = await broker?.client.topics.options(wanted);
     const countsReplicas = claims.some(({ name, document }) => document.spec.replicas && found?.has(name));
-    const moving = countsReplicas ? await broker?.client.reassignments() : undefined;
+    const running = countsReplicas ? await broker?.client.replicas.reassignments() : undefined;
+    const moving = new Map(running?.map((each) => [keyOf(each), each.origin.length]));
+    const brokers = this.#coming?.brokers ?? (countsReplicas ? (await broker?.client.brokers())?.length : undefined);
 
     return claims.map((claim) => {
       const { name } = claim;
@@ -54,10 +59,10 @@ export class Topics implements Entities<TopicClaim, TopicEntry, TopicWork> {
       if (problem) return { name, problem };
       if (topic && 'error' in topic) return { name, problem: refused('topic', name, topic) };
       if ('error' in own) return { name, problem: refused('topic', name, own) };
-      // While replicas move, a partition has more than it will keep.
-      const replicas = topic?.replicas.map((count, index) => moving?.get(name)?.get(index) ?? count) ?? [];
+      // While replicas move, a partition counts with those that it had.
+      const replicas = topic?.replicas.map((count, index) => moving.get(keyOf({ topic: name, index })) ?? count) ?? [];
       const live = topic && { id: topic.id, replicas, options: own };
-      return judgeTopic(claim, live, broker && entries.get(name));
+      return judgeTopic(claim, live, broker && entries.get(name), { isPlan: this.#isPlan, brokers });
     });
   }
 

@@ -1,0 +1,178 @@
+// The planner's working copy of where the replicas are, and the rules that every single move must keep.
+import type { Partition } from '../../clients/kafka/answers.ts';
+import type { ReplicaMap, Sliced } from './moves.ts';
+
+export interface Host {
+  readonly id: number;
+  readonly rack: number;
+  readonly isLeaving: boolean;
+  readonly isOpen: boolean;
+  /** The smallest comes first. */
+  readonly held: Placed[];
+  bytes: number;
+  roomBytes: number;
+  /** A replica that should have come here did not fit. */
+  wasTooFull?: boolean;
+  /** How many replicas of each topic it holds. This is counted only once it is asked for. */
+  topics?: Map<string, number>;
+}
+
+export interface Placed {
+  readonly partition: Partition;
+  readonly bytes: number;
+  /** Its place among all partitions, by size. */
+  readonly rank: number;
+  readonly from: readonly Host[];
+  /** It is `from` itself until the partition is first changed. */
+  to: readonly Host[];
+  isRequired: boolean;
+}
+
+export interface Placement {
+  readonly hosts: readonly Host[];
+  /** Those that may get replicas. */
+  readonly open: readonly Host[];
+  readonly partitions: readonly Placed[];
+}
+
+export const SLICE = 2000;
+
+/** Beside brokers that have racks, one without any counts as a rack by itself. */
+export function* placementOf(
+  { brokers, partitions, sizes }: ReplicaMap,
+  leaving: readonly number[],
+): Sliced<Placement> {
+  const racks = [...new Set(brokers.map(({ rack }) => rack))];
+  const hosts = new Map<number, Host>();
+  const hostOf = (id: number): Host => {
+    const known = hosts.get(id);
+    if (known) return known;
+    const broker = brokers.find((each) => each.id === id);
+    const isLeaving = leaving.includes(id);
+    const host = {
+      id,
+      rack: racks.length > 1 && broker?.rack === undefined ? racks.length + id : racks.indexOf(broker?.rack),
+      isLeaving,
+      isOpen: broker !== undefined && !isLeaving && !broker.isCordoned,
+      held: [],
+      bytes: 0,
+      roomBytes: broker?.roomBytes ?? 0,
+    };
+    hosts.set(id, host);
+    return host;
+  };
+  for (const { id } of brokers) hostOf(id);
+
+  const placed: Placed[] = [];
+  for (const { partition, bytes } of yield* bySize(partitions, sizes)) {
+    const from = partition.replicas.map(hostOf);
+    const each = { partition, bytes, rank: placed.length, from, to: from, isRequired: false };
+    for (const host of from) {
+      host.held.push(each);
+      host.bytes += bytes;
+    }
+    if (placed.push(each) % SLICE === 0) yield;
+  }
+  const all = [...hosts.values()].sort((a, b) => a.id - b.id);
+  return { hosts: all, open: all.filter(({ isOpen }) => isOpen), partitions: placed };
+}
+
+/** Brokers list topics in no fixed order, so names decide among equals. */
+function* bySize(partitions: readonly Partition[], sizes: ReplicaMap['sizes']) {
+  const topics = Map.groupBy(partitions, ({ topic }) => topic);
+  yield;
+  const sized = [...topics.keys()].sort().flatMap((topic) => {
+    const ofTopic = sizes.get(topic);
+    return (topics.get(topic) ?? []).map((partition) => ({ partition, bytes: ofTopic?.[partition.index] ?? 0 }));
+  });
+  yield;
+  return sized.sort((a, b) => a.bytes - b.bytes || a.partition.index - b.partition.index);
+}
+
+/** Without `source` it only adds a replica, and without `destination` it only drops one. */
+export function move(placed: Placed, source: Host | undefined, destination: Host | undefined): void {
+  const kept = placed.to.filter((host) => host !== source);
+  placed.to = destination ? [...kept, destination] : kept;
+  const { rank } = placed;
+  source?.held.splice(
+    firstWhere(source, (each) => each.rank >= rank),
+    1,
+  );
+  destination?.held.splice(
+    firstWhere(destination, (each) => each.rank >= rank),
+    0,
+    placed,
+  );
+  if (source) account(source, placed, -1);
+  if (destination) account(destination, placed, 1);
+}
+
+function account(host: Host, { bytes, partition: { topic } }: Placed, sign: number): void {
+  host.bytes += sign * bytes;
+  host.roomBytes -= sign * bytes;
+  host.topics?.set(topic, (host.topics.get(topic) ?? 0) + sign);
+}
+
+/** `holds` must be false for the smaller replicas, and true for the rest. */
+export function firstWhere({ held }: Host, holds: (placed: Placed) => boolean): number {
+  let [low, high] = [0, held.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (holds(held[middle] as Placed)) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
+export function countInRack({ to }: Placed, rack: number): number {
+  let count = 0;
+  for (const host of to) if (host.rack === rack) count++;
+  return count;
+}
+
+/** A replica may leave its rack only for one that has fewer of the partition. */
+export function keepsRacksApart(placed: Placed, source: Host, rack: number): boolean {
+  return source.rack === rack || countInRack(placed, source.rack) > countInRack(placed, rack);
+}
+
+/** It does not look at free space. */
+export function mayMove(placed: Placed, source: Host, destination: Host): boolean {
+  return !placed.to.includes(destination) && keepsRacksApart(placed, source, destination.rack);
+}
+
+/** Remembers for each broker and rack whether any replica could go there, as that can take a look at all of them. */
+export function rackPassages(replicasOn = (host: Host): readonly Placed[] => host.held) {
+  const known = new Map<Host, Map<number, boolean>>();
+  return (source: Host, { rack }: Host): boolean => {
+    if (source.rack === rack) return true;
+    const ofSource = known.get(source) ?? new Map<number, boolean>();
+    const isOpen = ofSource.get(rack) ?? replicasOn(source).some((placed) => keepsRacksApart(placed, source, rack));
+    known.set(source, ofSource.set(rack, isOpen));
+    return isOpen;
+  };
+}
+
+/** The replicas that could move, beginning with the one at `start` and going on to the smaller, and then the larger. */
+export function* candidatesFrom(source: Host, destination: Host, start: number): Generator<Placed> {
+  const fitting = firstWhere(source, ({ bytes }) => bytes > destination.roomBytes);
+  const first = Math.min(start, fitting - 1);
+  for (let step = 0; step < fitting; step++) {
+    const placed = source.held[step <= first ? first - step : step] as Placed;
+    if (mayMove(placed, source, destination)) yield placed;
+  }
+}
+
+export function hasFewer(a: Host, b: Host): boolean {
+  return (a.held.length - b.held.length || a.bytes - b.bytes) < 0;
+}
+
+/** The first of those that no other comes before. */
+export function firstBy<T>(
+  items: readonly T[],
+  comesBefore: (a: T, b: T) => boolean,
+  isEligible?: (item: T) => boolean,
+) {
+  let best: T | undefined;
+  for (const item of items) if ((!best || comesBefore(item, best)) && (!isEligible || isEligible(item))) best = item;
+  return best;
+}

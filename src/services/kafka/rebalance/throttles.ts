@@ -1,0 +1,139 @@
+// Reads, sets and restores the throttles of a batch.
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Refusal } from '../../../clients/kafka/answers.ts';
+import { ifAnswered, KafkaError } from '../../../clients/kafka/error.ts';
+import type { Link } from '../../../clients/kafka/session.ts';
+import { addedBy, type Move } from '../../../kafka/rebalance/moves.ts';
+import type { MovesRecord } from '../../../kafka/rebalance/record.ts';
+import {
+  imposedRate,
+  listOption,
+  listsFor,
+  rateOption,
+  restoredRate,
+  type SavedList,
+  type SavedRate,
+  SIDES,
+  withEntries,
+  withoutEntries,
+} from '../../../kafka/rebalance/throttles.ts';
+import { PawlError } from '../../../operations/failure.ts';
+import type { Cluster } from '../cluster.ts';
+import { currentBroker } from '../entities/site.ts';
+
+type Saved = Pick<MovesRecord, 'lists' | 'rates'>;
+type Rule<T> = (value: string | undefined, saved: T) => string | undefined;
+
+const SHOWN_WITHIN_MS = 10_000;
+
+/** What the throttles of these moves would change. It writes nothing. */
+export async function throttlesFor(cluster: Cluster, moves: readonly Move[], rate: number): Promise<Saved> {
+  const copying = rate > 0 ? moves.filter((move) => addedBy(move).length > 0) : [];
+  const ids = new Set(copying.flatMap(({ from, to }) => [...from, ...to]));
+  const links = (await cluster.brokers()).filter(({ identity }) => ids.has(identity.nodeId));
+  const rates = links.map(async (link) => {
+    const own = await readRates(link);
+    return SIDES.map((side) => ({
+      id: link.identity.nodeId,
+      side,
+      value: String(rate),
+      before: own.get(rateOption(side)),
+    }));
+  });
+  const [saved, lists] = await Promise.all([
+    Promise.all(rates),
+    currentBroker(cluster).then((link) => readLists(link, copying)),
+  ]);
+  return {
+    rates: saved.flat(),
+    lists: listsFor(copying, (topic, side) => lists.get(topic)?.get(listOption(side))?.own),
+  };
+}
+
+/** Returns once Kafka shows them, with the brokers that do not answer. */
+export async function impose(cluster: Cluster, { lists, rates }: Saved): Promise<SavedRate[]> {
+  const unreached = await setRates(cluster, rates, imposedRate);
+  if (lists.length > 0) await setLists(await currentBroker(cluster), lists, withEntries);
+  return unreached;
+}
+
+/** Returns the rates that are left, as a broker takes a change of its own only while it answers. */
+export async function restore(cluster: Cluster, { lists, rates }: Saved): Promise<SavedRate[]> {
+  if (lists.length > 0) await setLists(await currentBroker(cluster), lists, withoutEntries);
+  return setRates(cluster, rates, restoredRate);
+}
+
+async function setRates(cluster: Cluster, rates: readonly SavedRate[], rule: Rule<SavedRate>): Promise<SavedRate[]> {
+  const links = rates.length > 0 ? await cluster.brokers() : [];
+  const left = [...Map.groupBy(rates, ({ id }) => id)].map(async ([nodeId, own]) => {
+    const link = links.find(({ identity }) => identity.nodeId === nodeId);
+    if (!link) return own;
+    const read = async () => {
+      const values = await readRates(link);
+      return own.flatMap((saved) => changeOf(rateOption(saved.side), values.get(rateOption(saved.side)), saved, rule));
+    };
+    const write = async (changes: Change[]) => {
+      const message = await link.client.admin.alter(changes, { nodeId });
+      if (message) throw refusedBy(`broker ${nodeId}`, { error: '', message });
+    };
+    return (await ifAnswered(untilShown(read, write))) ? [] : own;
+  });
+  return (await Promise.all(left)).flat();
+}
+
+function setLists(link: Link, lists: readonly SavedList[], rule: Rule<SavedList>): Promise<true> {
+  const read = async () =>
+    [...(await readLists(link, lists))].flatMap(([name, values]) => {
+      const changes = lists
+        .filter(({ topic }) => topic === name)
+        .flatMap((saved) => changeOf(listOption(saved.side), values.get(listOption(saved.side))?.own, saved, rule));
+      return changes.length > 0 ? [{ name, changes }] : [];
+    });
+  return untilShown(read, async (topics) => {
+    for (const [topic, refusal] of await link.client.topics.alter(topics, false))
+      throw refusedBy(`the topic ${topic}`, refusal);
+  });
+}
+
+interface Change {
+  readonly name: string;
+  readonly value?: string;
+}
+
+function changeOf<T>(name: string, present: string | undefined, saved: T, rule: Rule<T>): Change[] {
+  const value = rule(present, saved);
+  return value === present ? [] : [{ name, value }];
+}
+
+/** A broker shows a change a moment after the controller has taken it. */
+async function untilShown<T>(read: () => Promise<T[]>, write: (changes: T[]) => Promise<void>): Promise<true> {
+  const changes = await read();
+  if (changes.length === 0) return true;
+  await write(changes);
+  for (const endMs = performance.now() + SHOWN_WITHIN_MS; performance.now() < endMs; await sleep(30))
+    if ((await read()).length === 0) return true;
+  throw new KafkaError('rejected', 'Kafka does not show the change of a throttle that it has taken');
+}
+
+function readRates({ client, identity }: Link): Promise<Map<string, string>> {
+  return client.admin.ownOverrides(identity.nodeId, SIDES.map(rateOption));
+}
+
+/** It leaves out the topics that have been deleted. */
+async function readLists({ client }: Link, of: readonly { topic: string }[]) {
+  const names = [...(await client.topics.describe([...new Set(of.map(({ topic }) => topic))])).keys()];
+  const answers = await client.topics.options(names.map((name) => ({ name, options: SIDES.map(listOption) })));
+  return new Map(
+    [...answers].map(([topic, answer]) => {
+      if ('error' in answer) throw refusedBy(`the topic ${topic}`, answer);
+      return [topic, answer];
+    }),
+  );
+}
+
+function refusedBy(what: string, { error, message }: Refusal): PawlError {
+  const isDenied = error.endsWith('AUTHORIZATION_FAILED');
+  return new PawlError(isDenied ? 'FORBIDDEN' : 'UNSUPPORTED', `Kafka refuses the throttle of ${what}: ${message}`, {
+    nextStep: `${isDenied ? 'Give the credentials the ACLs DescribeConfigs and AlterConfigs on it' : 'Remove the cause'}, or move without one by --throttle 0`,
+  });
+}

@@ -1,0 +1,47 @@
+import type { Job } from '../../activities/moves/job.ts';
+import type * as activities from '../../activities/moves/steps.ts';
+import { formatBytes, formatCount } from '../../kafka/rebalance/amounts.ts';
+import { durationMs } from '../../operations/duration.ts';
+import { bytesPerSecond } from '../../operations/throttle.ts';
+import type { Totals } from '../../operations/moves.ts';
+import type { Inspection, Op } from '../runtime/op.ts';
+import { stepsOf } from '../runtime/step-name.ts';
+
+const { moveBatch, restoreThrottles } = stepsOf<typeof activities>();
+
+interface Pace {
+  readonly throttle: string;
+  readonly batchSize: number;
+  readonly patience: string;
+}
+
+/** Moves replicas, batch by batch, until the goal is met. A workflow that does so again gives that a scope and a `run`. */
+export function moveReplicas(
+  op: Op,
+  task: Pick<Job, 'target' | 'goal' | 'expected' | 'run'>,
+  { throttle, batchSize, patience }: Pace,
+): Promise<{ moved: Totals; warnings: readonly string[] }> {
+  const job = { ...task, throttle: bytesPerSecond(throttle), batchSize, patienceMs: durationMs(patience) };
+  const moveAll = async () => {
+    for (;;) {
+      const results = op.results(moveBatch);
+      const { isDone, moved, planned, warnings = [] } = results.at(-1) ?? {};
+      if (isDone && moved) return { moved, warnings };
+      const result = await op.attempt(moveBatch, `move batch ${results.length + 1}`, { ...job, moved, planned });
+      if (result?.givesWay) op.giveWay();
+    }
+  };
+  const restoring = [restoreThrottles, 'put the throttles back'] as const;
+  return op.borrowing(
+    { take: [restoreThrottles, 'look for throttles left behind'], giveBack: restoring, args: task.target },
+    moveAll,
+  );
+}
+
+/** Undefined if no batch has been begun in this scope. */
+export function whatHasMoved(op: Inspection): string | undefined {
+  const { replicas = 0, bytes = 0 } = op.results(moveBatch).at(-1)?.moved ?? {};
+  return op.hasBegun(moveBatch)
+    ? `Finished moves stay (${formatCount(replicas, 'replica')} and ${formatBytes(bytes)} in the batches that have ended)`
+    : undefined;
+}
