@@ -7,7 +7,10 @@ import { controller } from './controller.ts';
 import { entities } from './entities.ts';
 import { kafka, racks } from './kafka.ts';
 import { list } from './list.ts';
+import { moves } from './moves.ts';
 import { olm } from './olm.ts';
+import { planning } from './planning.ts';
+import { quiet } from './quiet.ts';
 import { scale } from './scale.ts';
 import { stall } from './stall.ts';
 import { start } from './start.ts';
@@ -15,7 +18,23 @@ import { status } from './status.ts';
 import { recovery, waiting } from './worker.ts';
 
 /** Each takes `{ runs }`, which is undefined unless the caller chose it, and returns rows made by `compare`. */
-const BENCHMARKS = { olm, kafka, racks, entities, scale, list, controller, status, recovery, waiting, stall, start };
+const BENCHMARKS = {
+  olm,
+  kafka,
+  racks,
+  quiet,
+  moves,
+  planning,
+  entities,
+  scale,
+  list,
+  controller,
+  status,
+  recovery,
+  waiting,
+  stall,
+  start,
+};
 
 function readArguments() {
   try {

@@ -18,7 +18,7 @@ import { installation } from '../test/support/pawl.ts';
 import { NOW_MS, POLICY, simulate } from '../test/unit/clusters.ts';
 import { compare, interleave, secondsOf, within } from './measure.ts';
 
-const BROKERS = 300;
+export const BROKERS = 300;
 const ROLLED_BROKERS = 1000;
 const TEMPORAL_LIMITS = { events: 51_200, historyMb: 50, payloadKb: 2048 };
 
@@ -43,9 +43,8 @@ export async function scale({ runs = 15 }) {
   ];
 }
 
-/** From the bytes that two witnesses send to the verdict on a batch of ten. */
-function judging(count) {
-  const partitions = Array.from({ length: count }, (_, number) => {
+export function simulatedPartitions(count) {
+  return Array.from({ length: count }, (_, number) => {
     // One replica in each of three racks.
     const replicas = [0, 1, 2].map(
       (rack) => 3 + rack + 3 * ((number * (7 + 6 * rack) + (number >> (7 + rack))) % (BROKERS / 3)),
@@ -58,6 +57,11 @@ function judging(count) {
       isr: replicas,
     };
   });
+}
+
+/** From the bytes that two witnesses send to the verdict on a batch of ten. */
+export function judging(count) {
+  const partitions = simulatedPartitions(count);
   const bytes = encodeMetadata(partitions);
   return async () => {
     const { members, snapshot: answers } = simulate({ controllers: 3, brokers: BROKERS, partitions, witnesses: 0 });

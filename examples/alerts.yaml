@@ -9,7 +9,7 @@ groups:
           summary: No pawl replica leads, so declared clusters get no new pods or certificates, and their nodes cannot be drained.
       - alert: PawlOperationBlocked
         # A closed window, a pause and a wait for approval are not counted as blocked.
-        expr: sum by (kind, cluster, namespace, target) (rate(pawl_blocked_seconds_total{reason!~"Settling|PodRestarting|Locked"}[5m])) > 0.9
+        expr: sum by (kind, cluster, namespace, target) (rate(pawl_blocked_seconds_total{reason!~"Settling|PodRestarting|Locked|Moving"}[5m])) > 0.9
         for: 15m
         annotations:
           summary: '{{ $labels.kind }} of {{ $labels.target }} in {{ $labels.namespace }} is blocked. "pawl ops list" says by what.'

@@ -8,7 +8,7 @@ import { print, printJson } from './output.ts';
 export function addRescueCommands(program: Command, cli: Cli): void {
   const release = program
     .command('release')
-    .description("free a target's lock and end pawl's pause of Strimzi, without Temporal")
+    .description("free a target's lock, put its throttles back and end pawl's pause of Strimzi, without Temporal")
     .argument('<target>', 'a Kafka cluster as the operation named it, "olm", or the name of the Lease')
     .option('--force', 'also if a worker still renews the lock; its operation then queues again');
   withClusterFlags(release)

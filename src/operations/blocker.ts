@@ -58,6 +58,7 @@ type KafkaReason =
   | 'LogRecovery'
   | 'LowerOrdinalUnready'
   | 'MetadataUnreadable'
+  | 'MoveStalled'
   | 'Moving'
   | 'NoQuorumLeader'
   | 'NoSpace'

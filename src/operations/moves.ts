@@ -1,6 +1,7 @@
 // How replicas are moved, for every kind of operation that does.
 import * as z from 'zod';
 import { formatBytes, formatCount, formatSeconds } from '../kafka/rebalance/amounts.ts';
+import type { Totals } from '../kafka/rebalance/estimate.ts';
 import { flag, inGroup } from './command.ts';
 import { table } from './lines.ts';
 import { between } from './pace.ts';
@@ -45,7 +46,6 @@ export const movesEstimate = totals.extend({
 });
 
 export type MovesEstimate = z.output<typeof movesEstimate>;
-export type Totals = z.output<typeof totals>;
 
 export function describeTotals({ replicas, bytes, leaders, partitions }: Totals): string {
   return `${formatCount(replicas, 'replica')} (${formatBytes(bytes)}) and ${formatCount(leaders, 'leader')}, in ${formatCount(partitions, 'partition')}`;

@@ -1,5 +1,4 @@
 import type * as activities from '../activities/apply-kafka.ts';
-import type { Goal } from '../kafka/rebalance/moves.ts';
 import type { ApplyKafkaResult } from '../operations/apply-kafka.ts';
 import { durationMs } from '../operations/duration.ts';
 import { PawlError } from '../operations/failure.ts';
@@ -7,7 +6,7 @@ import { adviceOnFailing, adviceOnStopping, optionsChangedBy, replacedBy } from 
 import { partsOf, plan, revalidate } from './kafka/apply-plan.ts';
 import { moveReplicas } from './kafka/moves.ts';
 import { expectLatest, turnOf } from './kafka/precedence.ts';
-import { changeVoters, goalOf, keepsGettingReplicas, MAX_ROUNDS, sumOf } from './kafka/resizing.ts';
+import { changeVoters, goalOf, handOver } from './kafka/resizing.ts';
 import { roll } from './kafka/roll.ts';
 import { defineWorkflow } from './runtime/define-workflow.ts';
 import { stepsOf } from './runtime/step-name.ts';
@@ -16,30 +15,18 @@ const steps = stepsOf<typeof activities>();
 
 export const ApplyKafka = defineWorkflow(
   { plan, revalidate, adviceOnStopping, adviceOnFailing },
-  async (
-    op,
-    {
-      plan: {
-        name: cluster,
-        changes,
-        moreChanges,
-        liveOptions,
-        reloads,
-        bootstrap,
-        moves,
-        convertsQuorum,
-        roll: { clusterId },
-      },
-      quorum,
-      cautions,
-      level,
-      hasClaims,
-      exposes,
-      hasTopics,
-      hasUsers,
-      target,
-    },
-  ): Promise<ApplyKafkaResult> => {
+  async (op, planned): Promise<ApplyKafkaResult> => {
+    const { quorum, cautions, level, hasClaims, exposes, hasTopics, hasUsers, target } = planned;
+    const {
+      name: cluster,
+      changes,
+      moreChanges,
+      liveOptions,
+      reloads,
+      bootstrap,
+      moves,
+      convertsQuorum,
+    } = planned.plan;
     const { declared, roll: request, policy, timeMs } = partsOf(op);
     const entities = { documents: declared.documents, timeMs, target };
     const applyUsers = () => op.step(steps.applyUsers, 'write the users', entities);
@@ -92,10 +79,10 @@ export const ApplyKafka = defineWorkflow(
 
     const restartOutdated = async (scope: typeof op, except = skip) => {
       const pace = { request: { ...request, skip: except }, policy: { ...policy, skip: except } };
-      const planned = await scope.read(steps.planRoll, 'plan the roll', pace);
-      if (planned.refusal) throw new PawlError(planned.refusal.type, planned.refusal.message, planned.refusal);
-      const result = await roll(scope, planned, pace.request);
-      if (planned.plan.pods.length === 0) return result;
+      const rolling = await scope.read(steps.planRoll, 'plan the roll', pace);
+      if (rolling.refusal) throw new PawlError(rolling.refusal.type, rolling.refusal.message, rolling.refusal);
+      const result = await roll(scope, rolling, pace.request);
+      if (rolling.plan.pods.length === 0) return result;
       // Nodes that were down could not be asked about an option that outranks their files.
       await scope.step(steps.reconfigure, 'change options live', { cluster, expected: [] });
       await scope.step(steps.awaitNodes, 'check every node', { ...nodes, except });
@@ -111,23 +98,10 @@ export const ApplyKafka = defineWorkflow(
       await scope.step(steps.awaitNodes, 'wait for the nodes', nodes);
       rolls.push(await restartOutdated(scope));
     }
-    const runs: Awaited<ReturnType<typeof moveReplicas>>[] = [];
-    const move = async (scope: typeof op, goal: Goal | undefined) => {
-      const task = goal && { target: { podSets: cluster, sets: [], reach: {}, clusterId }, goal, run: runs.length + 1 };
-      if (task) runs.push(await moveReplicas(scope, task, op.request));
-    };
-    const brokersOf = (leaving: typeof kept) => leaving.flatMap(({ id, broker }) => (broker ? id : []));
-    await move(op, goalOf(moves, brokersOf(kept)));
-    if (moves?.balances) await op.step(steps.noteUneven, 'note the rebalance', { cluster, isUneven: false });
-    if (quorum) voters.push(...(await changeVoters(op, nodes, { isAfterRoll: true })));
-    // Kafka may give a new topic a replica on a broker that has just been emptied.
-    for (let [left, round] = [kept, 1]; left.length > 0; round++) {
-      if (round > MAX_ROUNDS) throw keepsGettingReplicas(left);
-      const scope = op.within(round === 1 ? 'remove nodes' : `remove nodes, round ${round}`);
-      if (round > 1) await move(scope, goalOf(undefined, brokersOf(kept)));
-      await scope.step(steps.issueCertificates, 'issue certificates', declared);
-      left = (await scope.step(steps.writeObjects, 'write the objects', declared)).kept ?? [];
-      if (left.length > 0) continue;
+    const handed = await handOver(op, planned, kept, nodes);
+    voters.push(...handed.voters);
+    if (kept.length > 0) {
+      const scope = op.within('after the hand-over');
       await scope.step(steps.awaitNodes, 'wait for the nodes', { ...nodes, except: request.skip });
       rolls.push(await restartOutdated(scope, request.skip));
     }
@@ -144,7 +118,7 @@ export const ApplyKafka = defineWorkflow(
       liveOptions: optionsChangedBy(op),
       reloaded: loaded?.reloaded,
       restarted: [...replacedBy(op), ...rolls.flatMap(({ restarted }) => restarted)],
-      moved: sumOf(runs),
+      moved: handed.moved,
       voters: voters.length > 0 ? voters : undefined,
       metadataVersion: raised.metadataVersion,
       bootstrap: retired.bootstrap ?? bootstrap,
@@ -154,7 +128,7 @@ export const ApplyKafka = defineWorkflow(
         volumes,
         verified,
         ...rolls,
-        ...runs,
+        handed,
         users,
         retired,
         raised,

@@ -164,6 +164,7 @@ test('[extended] two restricted replicas do every kind of operation with the rol
   expect(await operate('kafka', 'apply', '-f', file).ended).toExitWith(0);
   for (const command of ['delete-topic', 'delete-user'])
     expect((await operate('kafka', command, 'shop', 'filed').ended).stdout).toMatch(/Deleted from shop:\s+filed/);
+  expect((await operate('kafka', 'rebalance', 'shop').ended).stdout).toContain('Moved nothing');
   const deleted = await watchDeletions(namespace);
   expect(await operate('kafka', 'roll', 'shop', '--all', '--allow-quorum-loss', '--settle', '0').ended).toExitWith(0);
   expect(deleted().filter((pod) => pod.startsWith('shop'))).toEqual(['shop-main-0']);

@@ -150,10 +150,6 @@ test('[extended] what would do harm is refused before any write', async () => {
     [(copy) => (volume(copy).size = '500Mi'), 'the volume data-0-shop-main-0 would shrink from 1Gi to 500Mi'],
     [(copy) => (volume(copy).id = 1), 'would remove the volume data-0'],
     [
-      (copy) => (copy.main.spec.replicas = 5),
-      'the controllers would change from shop-main-0, shop-main-1, shop-main-2 to',
-    ],
-    [
       (_, own) => Object.assign(own, { version: '4.1.1', metadataVersion: undefined }),
       "Kafka 4.1.1 cannot read the cluster's metadata, which is at version 4.2-IV1",
     ],
@@ -211,11 +207,11 @@ test('[extended] a new broker restarts no old one, takes its own settings, and c
   });
   expect((await kafka.ask('shop-extra-3', describeLogDirsV4.api, null)).results).toHaveLength(2);
 
-  await kafka.createTopic('stuck', { on: [3, 0] });
+  await kafka.createTopic('stuck', { on: [3, 0, 1, 2] });
   delete documents.extra;
   const before = await inventory(namespace);
   expect((await pawl.run(apply())).stderr).toContain(
-    'node 3 would no longer be a broker, but still holds replicas of stuck',
+    'the topic stuck would have 4 replicas, and only 3 brokers could hold one',
   );
   expect(await inventory(namespace)).toEqual(before);
   expect(deleted()).toEqual([]);

@@ -161,7 +161,7 @@ test('each refusal names its cause, and nothing else in its file is written', as
       topicDocument('kept', { partitions: 2, config }),
       'UNSUPPORTED: the topic kept has 3 partitions, and Kafka cannot lower that to 2',
     ],
-    [topicDocument('kept', { replicas: 2, config }), 'has a replication factor of 1, and pawl cannot change that to 2'],
+    [topicDocument('kept', { replicas: 2, config }), 'has 2 replicas, and there is 1 broker'],
     [topicDocument('kept', { topicName: 'other' }), 'stands for the topic kept, and Kafka cannot rename that to other'],
     [topicDocument('kept', { config: { ...config, 'retention.mss': 1 } }), 'Unknown topic config name: retention.mss'],
     [

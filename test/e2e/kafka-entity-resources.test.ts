@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from '@jest/globals';
 import { DAY_MS, issueUser } from '../../src/kafka/declared/x509.ts';
-import { fileOf, namespaceWithStorage, secretText, shopIn } from '../support/declared.ts';
+import { documentsOf, fileOf, namespaceWithStorage, poolDocument, secretText, shopIn } from '../support/declared.ts';
 import {
   addressOf,
   entitiesOf,
@@ -17,6 +17,7 @@ import {
 } from '../support/entities.ts';
 import { applicationOf } from '../support/java.ts';
 import { call, watchDeletions } from '../support/kube.ts';
+import { replicaCounts, throttlesIn } from '../support/moves.ts';
 import { tempDir } from '../support/process.ts';
 import { installResourceCrds, KAFKAS, leadersOf, resourcesIn } from '../support/resources.ts';
 import { offerHistory } from '../support/temporal.ts';
@@ -280,4 +281,48 @@ test('turning authorization on cuts off no node, not pawl, and no user of a file
   const again = (await apply(secured, ownerDocument('ann'))).result.applyKafka;
   expect([again.changes, again.restarted]).toEqual([undefined, undefined]);
   await offerHistory(server, id, 'apply-kafka-authorization');
+});
+
+test("[extended] a resource's replicas change by an operation under the cluster's terms, and Strimzi's autoRebalance fills a new broker", async () => {
+  const namespace = await namespaceWithStorage();
+  later(namespace.remove);
+  await installResourceCrds(TOPICS, USERS);
+  const { pawl, lead } = await leadersOf(namespace);
+  await lead();
+  const [resources, shop, statusOf, documents] = [
+    resourcesIn(namespace),
+    shopIn(namespace, 1),
+    statusesIn(namespace),
+    documentsOf(1),
+  ];
+  documents.kafka.spec.cruiseControl = { autoRebalance: [{ mode: 'add-brokers' }] };
+  const declare = (replicas) => resources.apply([topicDocument('orders', { partitions: 4, replicas })]);
+  await Promise.all([resources.apply(documents), declare(1)]);
+  await statusOf(TOPICS, 'orders', 'Ready');
+  const first = await resources.ready();
+
+  documents.more = poolDocument('more', { replicas: 1, roles: ['broker'] });
+  await resources.apply(documents);
+  const second = await resources.ready(first.operation.id);
+  expect(await replicaCounts(shop)).toEqual({ 0: 2, 1: 2 });
+
+  documents.kafka.spec.operations = { requireApproval: true };
+  await resources.apply(documents);
+  await resources.ready(second.operation.id);
+  const waiting = () =>
+    until(
+      'an approval',
+      async () => /pawl ops approve (\S+)"/.exec((await statusOf(TOPICS, 'orders', 'Reconciling')).message)?.[1],
+    );
+  await declare(2);
+  const unwanted = await waiting();
+  await declare(1);
+  await pawl.until(unwanted, ({ state }) => state === 'CANCELLED');
+  await declare(2);
+  const id = await waiting();
+  expect(await replicaCounts(shop)).toEqual({ 0: 2, 1: 2 });
+  await pawl.run(['ops', 'approve', id]);
+
+  await statusOf(TOPICS, 'orders', 'Ready');
+  expect([await replicaCounts(shop), await throttlesIn(shop)]).toEqual([{ 0: 4, 1: 4 }, []]);
 });

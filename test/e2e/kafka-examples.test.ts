@@ -15,7 +15,6 @@ const files = root
   : [];
 
 const REFUSED = [
-  [/auto-rebalancing/, 'autoRebalance'],
   [/keycloak/, 'authorization.type must be simple'],
   [/(connect|bridge|mirror-maker-2)\.yaml$/, /Kafka(Connect|Bridge|MirrorMaker2) \S+ is no Kafka,/],
 ];

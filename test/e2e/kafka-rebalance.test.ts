@@ -121,7 +121,7 @@ test('[extended] an approval outlasts the growth of topics, and a roll, a pause 
   const factors = await Promise.all(topics.map(factorOf));
   const done = factors.filter((count) => count === 6).length;
   expect([factors.filter((count) => count === 1).length, done >= 3, done < 5]).toEqual([5 - done, true, true]);
-  expect(failure.nextStep).toContain(`Finished moves stay (${5 * done} replicas`);
+  expect(failure.nextStep).toContain(`replicas copied in whole batches: ${5 * done})`);
   expect(await load.stop()).toMatchObject(NO_HARM);
 });
 

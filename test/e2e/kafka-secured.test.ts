@@ -125,7 +125,7 @@ test('[extended] wrong credentials and a wrong port each get their own message',
   for (const password of Object.values(PASSWORDS)) expect(server.stderr).not.toContain(password);
 });
 
-test('[extended] credentials that hide a topic block the roll, controllers too, until they may describe it', async () => {
+test('[extended] credentials that hide a topic block the roll, controllers too, and a rebalance, until they may describe it', async () => {
   const [CLUSTER, TOPIC, DESCRIBE, DESCRIBE_CONFIGS] = [4, 2, 8, 10];
   const allow = (resourceType, resourceName) => {
     const acl = {
@@ -145,6 +145,18 @@ test('[extended] credentials that hide a topic block the roll, controllers too, 
 
   await command.says(/waiting: restart kafka-controller-2.*the brokers store orders but do not list it/);
   expect(kafka.deleted()).toEqual([]);
+  const rebalance = () =>
+    installation().run([
+      'kafka',
+      'rebalance',
+      'kafka',
+      '-n',
+      kafka.namespace.name,
+      '--replicas',
+      'orders=2',
+      ...plain('narrow'),
+    ]);
+  expect((await rebalance()).stderr).toContain('the brokers store orders but do not list it');
   await allow(TOPIC, '*');
 
   expect(await command.ended).toMatchObject({
@@ -152,6 +164,7 @@ test('[extended] credentials that hide a topic block the roll, controllers too, 
     stdout: expect.stringContaining('the credentials lack the ACL Alter on the cluster'),
   });
   expect(kafka.deleted()).toEqual(['kafka-controller-2', 'kafka-broker-0']);
+  expect((await rebalance()).stderr).toContain('the credentials lack the ACL Alter on the cluster');
 });
 
 test('[extended] a frozen controller is noticed without its credentials, and a voter with no known pod blocks', async () => {

@@ -5,6 +5,7 @@ import { createCa } from '../support/certificates.ts';
 import { fileOf } from '../support/declared.ts';
 import { entitiesOf, topicDocument, userDocument } from '../support/entities.ts';
 import { call } from '../support/kube.ts';
+import { partitionsOf, storeMegabytes, throttlesIn } from '../support/moves.ts';
 import { installation } from '../support/pawl.ts';
 import { startProxy } from '../support/proxy.ts';
 import { useKafka } from '../support/shared-kafka.ts';
@@ -279,4 +280,25 @@ test("topics are applied to Strimzi's cluster unless its topic operator has them
   expect(failure.message).toContain("Strimzi's topic operator manages the topics of shop");
   expect(await entitiesOf(kafka).topic('billing')).toBeDefined();
   await kafka.deleteTopic('billing');
+});
+
+test("[extended] replicas move on Strimzi's cluster, but not while one of its own rebalances is under way", async () => {
+  const { namespace } = kafka;
+  await storeMegabytes(kafka, 'moving', 1, { partitions: 1, replicas: 1 });
+  later(() => kafka.deleteTopic('moving'));
+  await call('POST', namespace.path('kafkarebalances'), {
+    apiVersion: 'kafka.strimzi.io/v1',
+    kind: 'KafkaRebalance',
+    metadata: { name: 'theirs', labels: { 'strimzi.io/cluster': 'shop' } },
+  });
+  await call('PATCH', `${namespace.path('kafkarebalances', 'theirs')}/status`, {
+    status: { conditions: [{ type: 'Rebalancing', status: 'True' }] },
+  });
+  const command = installation().start(['kafka', 'rebalance', 'shop', '-n', namespace.name, '--replicas', 'moving=2']);
+
+  await command.says(/the KafkaRebalance theirs is under way/);
+  await namespace.delete('kafkarebalances', 'theirs');
+
+  expect(await command.ended).toExitWith(0);
+  expect([(await partitionsOf(kafka, 'moving'))[0].isrNodes.length, await throttlesIn(kafka)]).toEqual([2, []]);
 });

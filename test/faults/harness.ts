@@ -28,7 +28,7 @@ const GROUPS = [
     'kafka renew',
     'kafka replace-ca',
   ],
-  [1, 'kafka apply of topics and users', 'kafka delete-topic', 'kafka delete-user'],
+  [1, 'kafka apply of topics and users', 'kafka delete-topic', 'kafka delete-user', 'kafka rebalance'],
 ];
 
 function shuffled(items, ...names) {

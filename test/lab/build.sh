@@ -88,6 +88,9 @@ build_metrics() {
   done
 }
 
+# Kafka's own tools, as a baseline for the benchmarks.
+build_tools() { quietly mvn --batch-mode dependency:copy -Dartifact=org.apache.kafka:kafka-tools:4.3.1 -DoutputDirectory="$PWD"; }
+
 # Programs that use Kafka's own Java clients, as an application would.
 build_clients() { quietly javac -nowarn -cp "$PAWL_LAB/kafka/4.3.1/opt/kafka/libs/*" -d . "$here"/clients/*.java; }
 
@@ -99,4 +102,5 @@ part webhook "$here"/webhook/main.go
 part shell
 part kafka "$here"/kafka/{*.*,archive/*}
 part metrics
+part tools
 part clients "$here"/clients/*.java

@@ -8,7 +8,7 @@ import { DAY_MS, issueLeaf } from '../../src/kafka/declared/x509.ts';
 import { kafkaIn } from './kafka.ts';
 import { call, createNamespace } from './kube.ts';
 import { tempDir } from './process.ts';
-import { sleep } from './wait.ts';
+import { later, sleep } from './wait.ts';
 
 export const IMAGE = 'registry.lab/kafka:4.3.1';
 const apiVersion = 'kafka.strimzi.io/v1';
@@ -132,6 +132,27 @@ export function shopIn(namespace, replicas = 3) {
       ),
     podOf: (id) => brokers[id] ?? `shop-${id === replicas ? 'more' : 'spare'}-${id}`,
   });
+}
+
+/** The cluster "shop" with so many brokers and one controller apart from them. `resize` changes the number of brokers. */
+export async function brokersApart(pawl, count, config = {}) {
+  const [namespace, documents] = [await namespaceWithStorage(), documentsOf(count)];
+  later(namespace.remove);
+  Object.assign(documents.kafka.spec.kafka.config, config);
+  documents.main.spec.roles = ['broker'];
+  // Pools get their ids in the order of their names, so the controller is node 0.
+  documents.controller = poolDocument('controller', { replicas: 1, roles: ['controller'] });
+  const resize = async (replicas) => {
+    documents.main.spec.replicas = replicas;
+    const { code, stderr } = await pawl.run(['kafka', 'apply', '-f', fileOf(documents), '-n', namespace.name]);
+    if (code !== 0) throw new Error(stderr);
+    const brokers = Array.from({ length: replicas }, (_, index) => `shop-main-${index + 1}`);
+    return Object.assign(
+      kafkaIn(namespace, { name: 'shop', service: 'shop-kafka-brokers', brokers, firstId: 1, size: replicas + 1 }),
+      { resize },
+    );
+  };
+  return resize(count);
 }
 
 export const KINDS = [

@@ -7,7 +7,12 @@ import { start, tempDir } from './process.ts';
 export function startJava(...args) {
   const [lab, libs] = [process.env.PAWL_LAB, `${process.env.PAWL_LAB}/kafka/4.3.1/opt/kafka/libs`];
   const tuning = ['-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1', '-Dsun.net.inetaddr.ttl=1'];
-  return start(`${lab}/kafka/root/opt/java/bin/java`, [...tuning, '-cp', `${lab}/clients:${libs}/*`, ...args]);
+  return start(`${lab}/kafka/root/opt/java/bin/java`, [
+    ...tuning,
+    '-cp',
+    `${lab}/clients:${lab}/tools/*:${libs}/*`,
+    ...args,
+  ]);
 }
 
 /**

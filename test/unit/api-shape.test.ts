@@ -19,7 +19,9 @@ const ofProto = ({ fields }) =>
     ]),
   );
 const ofZod = (schema) => {
-  const { shape } = schema.element ?? schema.def.innerType ?? schema;
+  const { shape } = schema;
+  const inner = schema.element ?? schema.def.innerType ?? schema.def.out;
+  if (inner) return ofZod(inner);
   return shape ? Object.fromEntries(Object.entries(shape).map(([name, field]) => [name, ofZod(field)])) : true;
 };
 const namesIn = ({ values }) => values.slice(1).map(({ name }) => name);

@@ -20,7 +20,7 @@ export function bestPlacement({ brokers, partitions }, { leaving, replicas }) {
     for (let unit = 0; unit < count; unit++) {
       link('source', `partition ${number}`, 0);
       for (const rack of new Set(staying.map((each) => each.rack)))
-        link(`partition ${number}`, `${number} in ${rack}`, RACKS * unit);
+        link(`partition ${number}`, `${number} in ${String(rack)}`, RACKS * unit);
     }
     for (const { id, rack } of staying) {
       const isCopy = !partition.replicas.includes(id);

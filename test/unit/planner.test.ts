@@ -124,7 +124,8 @@ describe.each([
         to: replicas,
         bytes: map.sizes.get(topic)[index],
       }));
-      if (!isTight) expect(brokenRules(start, goal, net)).toEqual([]);
+      // On full disks, a move may be left for which another has yet to make room.
+      expect(isTight ? [] : brokenRules(start, goal, net)).toEqual([]);
     });
   });
 });

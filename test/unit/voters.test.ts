@@ -42,7 +42,7 @@ test.each([
   ['unless that is skipped', next([0, 1, 2, 3, 4], [0, 1, 3, 4], [0, 1, 2], { skipped: [2] }), { action: 'remove' }],
   ["no voter of someone else's", next([0, 1, 2, 9], [0, 1, 2], [0, 1, 2], { retiring: [] }), undefined],
 ])('it changes %s', (_, change, expected) => {
-  expect(change).toEqual(expected && expect.objectContaining(expected));
+  expect({ change }).toMatchObject({ change: expected });
 });
 
 test(`from any voters to any others, with lost disks and nodes down, a majority follows after every change, with seed ${SEED}`, () => {
@@ -52,7 +52,7 @@ test(`from any voters to any others, with lost disks and nodes down, a majority 
     const some = (share) => [0, 1, 2, 3, 4, 5, 6].filter(() => random() < share);
     const [voters, wanted, down, lost] = [disksOf(some(0.6)), some(0.6), some(0.08), some(0.1)];
     const ids = [...new Set([...voters.keys(), ...wanted])].filter((id) => !down.includes(id));
-    const disks = new Map(ids.map((id) => [id, `${lost.includes(id) ? 'new' : 'disk'}-${id}`]));
+    const disks = new Map(ids.map((id) => [id, `${lost.includes(id) ? 'new' : 'disk'}-${String(id)}`]));
     const following = () => [...voters.keys()].filter((id) => voters.get(id) === disks.get(id));
     if (wanted.length === 0 || 2 * following().length <= voters.size) continue;
     const terms = { wanted, retiring: [...voters.keys()].filter((id) => !wanted.includes(id)), running: new Set(ids) };

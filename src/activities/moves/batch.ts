@@ -2,7 +2,7 @@
 // the record in the cluster comes before them, so whoever finds that record can finish the batch.
 import { KafkaError } from '../../clients/kafka/error.ts';
 import { nextBatchOf } from '../../kafka/rebalance/batch.ts';
-import { NOTHING, secondsFor, totalsOf } from '../../kafka/rebalance/estimate.ts';
+import { NOTHING, secondsFor, type Totals, totalsOf } from '../../kafka/rebalance/estimate.ts';
 import { isSameOrder, keyOf, type Move } from '../../kafka/rebalance/moves.ts';
 import { planMoves } from '../../kafka/rebalance/plan.ts';
 import { type Outlook, progressOf } from '../../kafka/rebalance/progress.ts';
@@ -10,7 +10,7 @@ import { isSpent } from '../../kafka/rebalance/record.ts';
 import { blockerOfMoves, rackObjection, warningsOn } from '../../kafka/rebalance/readiness.ts';
 import type { Blocker } from '../../operations/blocker.ts';
 import { PawlError } from '../../operations/failure.ts';
-import { describeTotals, type Totals } from '../../operations/moves.ts';
+import { describeTotals } from '../../operations/moves.ts';
 import type { Outcome } from '../../operations/protocol.ts';
 import type { Cluster } from '../../services/kafka/cluster.ts';
 import { currentBroker, type Site } from '../../services/kafka/entities/site.ts';
@@ -36,6 +36,7 @@ export function moveBatch(step: Step, job: Job): Promise<BatchResult> {
   // An earlier attempt may have throttled something, and only the record can tell.
   step.mayStopBlind = false;
   return withCluster(step, job.target, async (cluster) => {
+    step.onOrphaned = () => restoreThrottles(step, job.target);
     const found = await readRecord(site);
     const isOwn = found?.operation === step.operation.id && found.run === job.run;
     const moved = isOwn && found.moved.partitions > (job.moved?.partitions ?? 0) ? found.moved : (job.moved ?? NOTHING);

@@ -1,7 +1,7 @@
 // What a batch of moves is given, and what it tells the workflow.
 import type { BatchLimits } from '../../kafka/rebalance/batch.ts';
+import type { Totals } from '../../kafka/rebalance/estimate.ts';
 import type { Goal } from '../../kafka/rebalance/moves.ts';
-import type { Totals } from '../../operations/moves.ts';
 import type { Outcome } from '../../operations/protocol.ts';
 import type { Site } from '../../services/kafka/entities/site.ts';
 

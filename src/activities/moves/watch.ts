@@ -72,7 +72,10 @@ export async function awaitCopies(
       const elapsedSeconds = (step.isRetry ? nowMs : nowMs - startedMs) / 1000;
       [message, reportedAtMs] = [progressOf(outlook, moved.bytes, moved.bytes + copied, elapsedSeconds), nowMs];
     }
-    return { blocker: { reason: 'Moving', message }, againInMs: nowMs - startedMs < 2000 ? 100 : 300 };
+    return {
+      blocker: { reason: measuredAtMs - gainedAtMs >= STALLED_AFTER_MS ? 'MoveStalled' : 'Moving', message },
+      againInMs: nowMs - startedMs < 2000 ? 100 : 300,
+    };
   });
 }
 

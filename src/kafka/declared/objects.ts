@@ -16,7 +16,7 @@ import { formatProperties, optionsFor } from './options.ts';
 import { withoutPodOptions } from './pod-options.ts';
 import { claimName, podOf } from './pod.ts';
 import { ownProperties, withKeystoreFiles } from './properties.ts';
-import { formatFiles } from './quorum.ts';
+import { formatFiles } from './quorum-options.ts';
 import type { Declaration } from './schema.ts';
 import { type Stamps, stampsOf } from './secrets.ts';
 import { TUNING } from './tuning.ts';

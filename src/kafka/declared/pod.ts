@@ -12,7 +12,7 @@ import { optionsFor } from './options.ts';
 import { podOptionsPart } from './pod-options.ts';
 import type { PodPart } from './pod-part.ts';
 import { ownProperties } from './properties.ts';
-import { FORMAT_OPTIONS } from './quorum.ts';
+import { FORMAT_OPTIONS } from './quorum-options.ts';
 import type { KafkaDocument, PoolDocument } from './schema.ts';
 import type { Stamps } from './secrets.ts';
 import { protocolsMarkOf } from './protocols.ts';

@@ -6,7 +6,7 @@ import { rackOptions } from './machine.ts';
 import { reporterOptions } from './metrics.ts';
 import { CONTROL_PLANE, hostOf, listenerName, listenerStem, PATHS, PORTS } from './names.ts';
 import type { Options } from './options.ts';
-import { controlPlaneOf, quorumOptions } from './quorum.ts';
+import { controlPlaneOf, quorumOptions } from './quorum-options.ts';
 import { authenticationOptions, authorizationOptions, usesSasl } from './security.ts';
 
 const REPLICATION = `REPLICATION-${PORTS.replication}`;

@@ -1,15 +1,9 @@
-// Whether a declared cluster's quorum is dynamic, and what its nodes need to find it or to found it.
+// Whether a declared cluster's quorum is dynamic, and what its ledger must say of it.
 import { randomBytes } from 'node:crypto';
-import type { Layout } from './layout.ts';
 import { type Ledger, type Node, nodesOf, volumesOf } from './ledger.ts';
-import { hostOf, PORTS } from './names.ts';
-import type { Options } from './options.ts';
 import { type Objection, START_OVER, wantedLevel } from './refusals.ts';
 import type { Declaration } from './schema.ts';
 import { levelOf, metadataVersionAt } from './versions.ts';
-
-/** The key, in a node's ConfigMap, of what its storage is formatted with. */
-export const FORMAT_OPTIONS = 'format.options';
 
 const [DYNAMIC_FROM, CONVERTIBLE_FROM] = [levelOf('3.9-IV0') ?? 0, levelOf('4.1-IV0') ?? 0];
 
@@ -123,29 +117,4 @@ export function conversionObjection({ quorum, pools, metadataLevel }: Ledger): O
     message: `Kafka makes a quorum dynamic only from the metadata version 4.1 on, and the cluster ${metadataLevel === undefined ? 'has not run yet' : `has ${metadataVersionAt(metadataLevel)}`}`,
     nextStep: 'First apply Kafka 4.1 or later without --convert-quorum',
   };
-}
-
-export function controlPlaneOf({ declaration, namespace }: Layout, node: string): string {
-  return `${hostOf(declaration.name, namespace, node)}:${PORTS.controlPlane}`;
-}
-
-export function quorumOptions(layout: Layout): Options {
-  const { quorum, nodes } = layout;
-  if (quorum)
-    return {
-      'controller.quorum.bootstrap.servers': quorum.bootstrap.map((name) => controlPlaneOf(layout, name)).join(),
-    };
-  const voters = nodes
-    .filter(({ controller }) => controller)
-    .map(({ id, name }) => `${id}@${controlPlaneOf(layout, name)}`);
-  return { 'controller.quorum.voters': voters.join() };
-}
-
-/** Once the quorum stands, a controller with an empty disk must not pass for the voter that it was. */
-export function formatFiles(layout: Layout, node: Node): Record<string, string> {
-  if (!layout.quorum) return {};
-  const { initial = [] } = layout.quorum;
-  const voters = initial.map(({ id, name, directoryId }) => `${id}@${controlPlaneOf(layout, name)}:${directoryId}`);
-  const isFounder = node.controller && initial.some(({ id }) => id === node.id);
-  return { [FORMAT_OPTIONS]: isFounder ? `--initial-controllers=${voters.join()}` : '--no-initial-controllers' };
 }

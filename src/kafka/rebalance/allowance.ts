@@ -1,5 +1,5 @@
 // What an approval of moves is bound to. Their sizes change with every record, so it cannot be the plan itself.
-import type { Totals } from '../../operations/moves.ts';
+import type { Totals } from './estimate.ts';
 
 const [GROWTH, MORE_REPLICAS, MORE_BYTES] = [1.25, 10, 100_000_000];
 

@@ -1,6 +1,15 @@
 // What a plan amounts to, for people to read.
-import type { MovesEstimate, Totals } from '../../operations/moves.ts';
 import { addedBy, type Move, type ReplicaMap } from './moves.ts';
+
+export interface Totals {
+  /** Those that are copied to another broker. */
+  readonly replicas: number;
+  readonly bytes: number;
+  /** The partitions whose leader changes. */
+  readonly leaders: number;
+  /** Those that change in any way. */
+  readonly partitions: number;
+}
 
 export const NOTHING: Totals = { replicas: 0, bytes: 0, leaders: 0, partitions: 0 };
 
@@ -26,11 +35,7 @@ export function secondsFor(moves: readonly Move[], throttle: number): number | u
   return throttle > 0 ? Math.ceil(Math.max(0, ...sent.values(), ...received.values()) / throttle) : undefined;
 }
 
-export function estimateOf(
-  { brokers, partitions, sizes }: ReplicaMap,
-  moves: readonly Move[],
-  throttle: number,
-): MovesEstimate {
+export function estimateOf({ brokers, partitions, sizes }: ReplicaMap, moves: readonly Move[], throttle: number) {
   const loads = new Map<number, Record<'before' | 'after', { replicas: number; leaders: number; bytes: number }>>();
   const loadOf = (id: number) => {
     const none = { replicas: 0, leaders: 0, bytes: 0 };

@@ -1,13 +1,17 @@
 import type { Job } from '../../activities/moves/job.ts';
 import type * as activities from '../../activities/moves/steps.ts';
-import { formatBytes, formatCount } from '../../kafka/rebalance/amounts.ts';
+import type { Totals } from '../../kafka/rebalance/estimate.ts';
 import { durationMs } from '../../operations/duration.ts';
 import { bytesPerSecond } from '../../operations/throttle.ts';
-import type { Totals } from '../../operations/moves.ts';
 import type { Inspection, Op } from '../runtime/op.ts';
 import { stepsOf } from '../runtime/step-name.ts';
 
 const { moveBatch, restoreThrottles } = stepsOf<typeof activities>();
+
+export interface Moved {
+  readonly moved: Totals;
+  readonly warnings: readonly string[];
+}
 
 interface Pace {
   readonly throttle: string;
@@ -20,7 +24,7 @@ export function moveReplicas(
   op: Op,
   task: Pick<Job, 'target' | 'goal' | 'expected' | 'run'>,
   { throttle, batchSize, patience }: Pace,
-): Promise<{ moved: Totals; warnings: readonly string[] }> {
+): Promise<Moved> {
   const job = { ...task, throttle: bytesPerSecond(throttle), batchSize, patienceMs: durationMs(patience) };
   const moveAll = async () => {
     for (;;) {
@@ -40,8 +44,6 @@ export function moveReplicas(
 
 /** Undefined if no batch has been begun in this scope. */
 export function whatHasMoved(op: Inspection): string | undefined {
-  const { replicas = 0, bytes = 0 } = op.results(moveBatch).at(-1)?.moved ?? {};
-  return op.hasBegun(moveBatch)
-    ? `Finished moves stay (${formatCount(replicas, 'replica')} and ${formatBytes(bytes)} in the batches that have ended)`
-    : undefined;
+  const { replicas = 0 } = op.results(moveBatch).at(-1)?.moved ?? {};
+  return op.hasBegun(moveBatch) ? `Finished moves stay (replicas copied in whole batches: ${replicas})` : undefined;
 }
