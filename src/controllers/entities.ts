@@ -24,7 +24,7 @@ import { type Report, stalledBy, writeStatuses } from './entity-status.ts';
 import type { Grace } from './grace.ts';
 import type { Verdict } from './kafka-rules.ts';
 import type { Operations } from './operations.ts';
-import { CHANGING_REPLICAS, changeReplicas } from './replica-changes.ts';
+import { ReplicaChanges } from './replica-changes.ts';
 import type { Spared } from './spared.ts';
 import { deleteMarked, keepFinalizers } from './topic-deletions.ts';
 import { UserDeletions } from './user-deletions.ts';
@@ -45,7 +45,7 @@ interface Scene {
 
 export class EntityReconciler {
   readonly #caches: Caches;
-  readonly #operations: Operations;
+  readonly #replicas: ReplicaChanges;
   readonly #guard: Guard;
   readonly #spared: Spared;
   readonly #grace: Grace;
@@ -54,7 +54,7 @@ export class EntityReconciler {
   constructor(caches: Caches, operations: Operations, spared: Spared, grace: Grace, signal: AbortSignal) {
     const check = async () => signal.throwIfAborted();
     this.#caches = caches;
-    this.#operations = operations;
+    this.#replicas = new ReplicaChanges(operations);
     this.#spared = spared;
     this.#grace = grace;
     this.#deletions = new UserDeletions(spared, grace);
@@ -98,7 +98,13 @@ export class EntityReconciler {
       const bound = [...ledger.users.values()].flatMap(({ resource, binding }) => (binding ? [resource] : []));
       const cached = [...topics, ...users, ...caches.topics.having(key), ...caches.users.having(key)];
       this.#spared.keepOnly(key, new Set([...bound, ...cached.map(({ metadata }) => metadata.uid)]));
-      if (!isUsed && ledger.users.size === 0) return AGAIN_IN_MS.unused;
+      if (!isUsed && ledger.users.size === 0) {
+        // The resource that an operation was started for may have been the last one.
+        const counts = { namespace: place.namespace, cluster: name, differing: [], declared: new Map() };
+        if (ledger.topics.size === 0 || !caches.topics.isFilled) return AGAIN_IN_MS.unused;
+        await this.#replicas.reconcile(key, counts);
+        return this.#replicas.isAtRest(key) ? AGAIN_IN_MS.unused : AGAIN_IN_MS.trouble;
+      }
       return Cluster.observe(place, site.target, async (cluster) => {
         const scene = { key, site, cluster, ledger, upkeep };
         const ofUsers = await attempt(users, () => this.#users(scene, users));
@@ -128,27 +134,19 @@ export class EntityReconciler {
       warnings: status.topicName === topicName && (status.topicId ?? id) !== id ? [vanished(topicName)] : [],
     });
     const follow = async (problems: ReadonlyMap<string, Problem>) => {
-      const differing = [...problems].flatMap(([topic, { replicas: count }]) => (count ? { topic, count } : []));
-      const wasChanging = resources.some(({ status }) =>
-        status.conditions.some(({ reason }) => reason === CHANGING_REPLICAS),
-      );
-      if (differing.length === 0 && !wasChanging) return undefined;
-      const {
-        site: { namespace, target },
-        upkeep,
-      } = scene;
+      const { key, site, upkeep } = scene;
+      const differing = [...problems.values()].flatMap(({ replicas }) => replicas ?? []);
       const declared = new Map(claims.claims.map(({ name, document }) => [name, document.spec.replicas]));
-      return changeReplicas(this.#operations, {
-        namespace,
-        cluster: target.podSets ?? '',
-        upkeep,
-        differing,
-        declared,
-      });
+      const counts = { namespace: site.namespace, cluster: site.target.podSets ?? '', upkeep, differing, declared };
+      const following = this.#replicas.reconcile(key, counts);
+      // The other topics do not depend on Temporal, and the next pass asks it again.
+      return differing.length > 0 ? following : following.catch(() => undefined);
     };
     const againInMs = await this.#converge(scene, new Topics(), resources, claims, fieldsOf, follow);
     if (deleted.isWaiting) return AGAIN_IN_MS.grace;
-    return deleted.reports.length > 0 ? AGAIN_IN_MS.trouble : againInMs;
+    return deleted.reports.length > 0 || !this.#replicas.isAtRest(scene.key)
+      ? Math.min(AGAIN_IN_MS.trouble, againInMs)
+      : againInMs;
   }
 
   async #users(scene: Scene, resources: readonly EntityResource[]): Promise<number> {

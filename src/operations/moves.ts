@@ -32,6 +32,7 @@ const PAIR = 'must be a topic and its number of replicas, such as orders=3';
 export const replicaCount = z.object({
   topic: z.string(PAIR).regex(/^[\w.-]{1,249}$/, PAIR),
   count: between(1, 32_767, PAIR),
+  present: between(1, 32_767, 'must be a number of replicas').optional(),
 });
 
 const load = z.object({ replicas: z.int(), leaders: z.int(), bytes: z.number() });

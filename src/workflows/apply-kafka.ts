@@ -63,6 +63,9 @@ export const ApplyKafka = defineWorkflow(
     const skip = [...request.skip, ...kept.map(({ name }) => name)];
     const nodes = { cluster, except: skip, patienceMs, allowDataLoss };
     await op.step(steps.awaitNodes, 'wait for new nodes', { ...nodes, except: [...skip, ...replaceUnresponsive] });
+    const endFounding = (isAfterRoll: boolean) =>
+      op.step(steps.endFounding, 'note that the quorum stands', { declared, isAfterRoll });
+    const isFounding = quorum === 'new' && !(await endFounding(false)).isFounded;
     const voters = quorum === 'dynamic' ? await changeVoters(op, nodes, { isAfterRoll: false }) : [];
     const retained = hasClaims ? await op.step(steps.retainVolumes, 'retain the volumes', { cluster }) : undefined;
     if (request.canary) {
@@ -89,7 +92,7 @@ export const ApplyKafka = defineWorkflow(
       return result;
     };
     const rolls = [await restartOutdated(op)];
-    if (quorum === 'new') await op.step(steps.endFounding, 'note that the quorum stands', declared);
+    if (isFounding) await endFounding(true);
     const users = hasUsers || isExempting ? await applyUsers() : undefined;
     if (isExempting) {
       const scope = op.within('enforce the ACLs');
@@ -104,6 +107,8 @@ export const ApplyKafka = defineWorkflow(
       const scope = op.within('after the hand-over');
       await scope.step(steps.awaitNodes, 'wait for the nodes', { ...nodes, except: request.skip });
       rolls.push(await restartOutdated(scope, request.skip));
+      if (quorum)
+        voters.push(...(await changeVoters(scope, { ...nodes, except: request.skip }, { isAfterRoll: true })));
     }
     const verified = await op.read(steps.verifyNodes, 'verify every node', { cluster, except: request.skip });
     await op.step(steps.retireNodes, 'remove what is left of former nodes', { cluster });

@@ -5,7 +5,7 @@ import { throttlesIn, replicaCounts, setOptions, storeMegabytes, votersOf } from
 import { installation } from '../support/pawl.ts';
 import { useShop } from '../support/shop.ts';
 import { offerHistory } from '../support/temporal.ts';
-import { until } from '../support/wait.ts';
+import { sleep, until } from '../support/wait.ts';
 
 const controllers = (replicas) => poolDocument('more', { replicas, roles: ['controller'] });
 
@@ -105,7 +105,16 @@ describe('a static quorum', () => {
     );
     expect([await votersOf(shop), new Set(Object.values(fixed)).size, shop.deleted()]).toEqual([fixed, 1, []]);
 
-    expect(await pawl.run(grown('--convert-quorum'))).toExitWith(0);
+    expect(await pawl.run(grown('--convert-quorum', '--skip', 'shop-main-2'))).toExitWith(0);
+    // A pod from before the conversion starts again on the new files.
+    await shop.namespace.patch('pods', 'shop-main-2', { metadata: { annotations: { refresh: 'its files' } } });
+    await sleep(3000);
+    shop.kill('shop-main-2');
+    await until('its container to be back', async () => {
+      const [{ ready, restartCount }] = (await shop.namespace.get('pods', 'shop-main-2')).status.containerStatuses;
+      return ready && restartCount === 1;
+    });
+    expect(await pawl.run(grown())).toExitWith(0);
 
     expect([new Set(Object.values(await votersOf(shop))).size, shop.deleted().sort()]).toEqual([5, shop.brokers]);
     expect(await load.stop()).toMatchObject(NO_HARM);

@@ -1,5 +1,6 @@
 // A cluster of StatefulSets, with the brokers 100 to 105 in three racks.
 import { expect, test } from '@jest/globals';
+import { entitiesOf } from '../support/entities.ts';
 import { createRacks } from '../support/layouts.ts';
 import { NO_HARM, startLoad } from '../support/load.ts';
 import {
@@ -88,7 +89,7 @@ test('[extended] an approval outlasts the growth of topics, and a roll, a pause 
   const replicas = await storeTopics(5, ...topics);
   const pawl = installation();
   await pawl.serve();
-  const load = startLoad(kafka);
+  const load = startLoad(kafka, { single: topics });
   const { id } = await pawl.json(
     rebalance(...replicas(6), '--throttle', '2M', '--batch-size', '1', '--require-approval', '--detach'),
   );
@@ -207,7 +208,7 @@ test("[extended] someone else's move is waited for, and a move that they redirec
   await expectAtRest(['103 follower.replication.throttled.rate=1000', `theirs ${LIST}=*`]);
 });
 
-test('[extended] a copy that cannot keep up with the writes is taken back, and the failure names the throttle', async () => {
+test('[extended] a topic of one replica takes writes while it is copied, and a copy that cannot keep up is taken back, and the failure names the throttle', async () => {
   const replicas = await storeTopics(10, 'busy');
   const command = installation().start(rebalance(...replicas(), '--throttle', '10k', '--patience', '20s'));
 
@@ -215,7 +216,7 @@ test('[extended] a copy that cannot keep up with the writes is taken back, and t
 
   expect((await command.ended).stderr).toMatch(/the copies of busy get no nearer .* --throttle well above/);
   await expectAtRest();
-  expect(await factorOf('busy')).toBe(1);
+  expect([await factorOf('busy'), (await entitiesOf(kafka).topic('busy')).options]).toEqual([1, {}]);
 });
 
 test('[extended] a broker that hangs is waited for, unless it is the one to empty', async () => {
@@ -226,7 +227,7 @@ test('[extended] a broker that hangs is waited for, unless it is the one to empt
   await until('its fencing', async () => (await partitionsOf(kafka)).every(({ isrNodes }) => !isrNodes.includes(105)));
 
   const { blocker } = await pawl.cancelAt('broker 105', rebalance('--remove-brokers', '104'));
-  expect(blocker.reason).toBe('NodeSilent');
+  expect(blocker.reason).toBe('NodeDown');
   expect(await pawl.run(rebalance('--remove-brokers', '105'))).toExitWith(0);
 
   expect(await replicaCounts(kafka)).not.toHaveProperty('105');

@@ -1,6 +1,5 @@
-import { execFileSync } from 'node:child_process';
 import { expect, test } from '@jest/globals';
-import { fileOf, poolDocument, volumePath } from '../support/declared.ts';
+import { fileOf, inventory, poolDocument } from '../support/declared.ts';
 import { topicDocument } from '../support/entities.ts';
 import { NO_HARM, startLoad } from '../support/load.ts';
 import { partitionsOf, replicaCounts, runningMoves, storeMegabytes, throttlesIn, votersOf } from '../support/moves.ts';
@@ -68,10 +67,12 @@ test('[extended] a cluster moves to another storage class by way of a new pool, 
   const server = await pawl.serve();
   const fresh = ['shop-new-3', 'shop-new-4', 'shop-new-5'];
   shop.brokers.push(...fresh);
-  const load = startLoad(shop);
+  const load = startLoad(shop, { single: ['single'] });
   shop.documents.main = poolDocument('new', { storage: { type: 'persistent-claim', size: '2Gi' } });
 
-  const { id, result } = await pawl.json(shop.apply());
+  const { id, result, failure } = await pawl.json(shop.apply('--patience', '90s'));
+
+  expect(failure).toBeUndefined();
 
   shop.brokers.splice(0, 3);
   expect(result.applyKafka.voters.toSorted()).toEqual(
@@ -131,30 +132,26 @@ test('[extended] a shrink that is cancelled keeps its brokers, and the earlier d
 test('[extended] a shrink is refused before its first write if the rest has too few brokers or too little room', async () => {
   const pawl = installation();
   shop.documents.more = brokers(1);
+  shop.documents.spare = poolDocument('spare', {
+    replicas: 1,
+    roles: ['broker'],
+    storage: { type: 'persistent-claim', size: '40Mi' },
+  });
   await pawl.run(shop.apply());
-  await storeMegabytes(shop, 'large', 20, { on: [3, 0, 1] });
-  await shop.createTopic('wide', { replicas: 4 });
-  const shrunk = (edit = () => {}) => shop.applyChanged((_, all) => (delete all.more, edit(all)));
-  expect((await pawl.run(shrunk())).stderr).toContain(
-    'the topic wide would have 4 replicas, and only 3 brokers could hold one',
+  await storeMegabytes(shop, 'large', 40, { on: [3, 0, 1, 2] });
+  await shop.createTopic('wide', { replicas: 5 });
+  const before = await inventory(shop.namespace);
+  delete shop.documents.more;
+
+  expect((await pawl.run(shop.apply())).stderr).toContain(
+    'the topic wide would have 5 replicas, and only 4 brokers could hold one',
   );
   await shop.deleteTopic('wide');
-
-  // The lab's volumes share one disk, so broker 2 is restarted on a small file system of its own.
-  const { metadata } = await shop.namespace.get('persistentvolumeclaims', 'data-0-shop-main-2');
-  const path = volumePath({ metadata });
-  execFileSync('sh', [
-    '-ec',
-    `cp -a ${path} ${path}.copy; mount -t tmpfs -o size=48m tmpfs ${path}; cp -a ${path}.copy/. ${path}; head -c 25M /dev/zero > ${path}/ballast`,
-  ]);
-  await pawl.run([...shop.roll, '--pod', 'shop-main-2', '--settle', '0']);
-  const { stderr } = await pawl.run(shrunk());
-  execFileSync('umount', ['--lazy', path]);
-
-  expect(stderr).toMatch(
-    /no broker that may take partition 0 of large has room for it. It has 20(\.\d)? MB, and broker 2/,
+  expect((await pawl.run(shop.apply())).stderr).toMatch(
+    /no broker that may take partition 0 of large has room for it. It has 40 MB, and broker 4 would have most left, with 3[\d.]+ MB/,
   );
-  expect([await replicaCounts(shop), await podsIn()]).toEqual([{ 0: 1, 1: 1, 3: 1 }, [...shop.brokers, 'shop-more-3']]);
+
+  expect([await replicaCounts(shop), await inventory(shop.namespace)]).toEqual([{ 0: 1, 1: 1, 2: 1, 3: 1 }, before]);
 });
 
 test("[extended] a topic's replicas change with its document, and are lowered only if they were declared", async () => {

@@ -1,4 +1,5 @@
 // Clusters that "kafka apply" makes. The lab has no storage driver, so these tests stand in for one with local volumes.
+import { execFileSync } from 'node:child_process';
 import { X509Certificate } from 'node:crypto';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -84,6 +85,10 @@ export async function namespaceWithStorage(reclaimPolicy = 'Retain') {
           claimRef?.namespace === namespace.name && claimRef.name === metadata.name && !claimRef.uid;
         if ((await call('GET', '/api/v1/persistentvolumes')).items.some(isReserved)) continue;
         mkdirSync(volumePath({ metadata }), { recursive: true });
+        // The volumes share the machine's disk, but for a tiny one, which a test wants to be full.
+        const [, megabytes] = /^(\d\d)Mi$/.exec(spec.resources.requests.storage) ?? [];
+        if (megabytes)
+          execFileSync('mount', ['-t', 'tmpfs', '-o', `size=${megabytes}m`, 'tmpfs', volumePath({ metadata })]);
         await call('POST', '/api/v1/persistentvolumes', {
           metadata: { name: `pv-${metadata.uid}` },
           spec: {

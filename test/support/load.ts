@@ -11,7 +11,7 @@ const SAMPLE_EVERY_MS = 200;
 export const NO_HARM = { lostWrites: 0, failedWrites: 0, errors: [], samplesUnderMinIsr: 0 };
 
 /** Writes 50 records a second with acks=all, and samples every broker's view of the ISR, until `stop`. */
-export function startLoad(kafka) {
+export function startLoad(kafka, { single = [] } = {}) {
   const producer = createProducer(kafka, TOPIC);
   const run = randomUUID();
   const acknowledged = new Set();
@@ -36,7 +36,7 @@ export function startLoad(kafka) {
   const samplers = connectionsTo(kafka, 2000);
   const partitionsAt = (pod) =>
     samplers.ask(pod, metadataV12.api, null, false, false).then(
-      ({ topics }) => topics.flatMap((topic) => topic.partitions),
+      ({ topics }) => topics.flatMap(({ name, partitions }) => partitions.map((each) => ({ ...each, topic: name }))),
       () => [],
     );
 
@@ -47,7 +47,9 @@ export function startLoad(kafka) {
     const partitions = await partitionsAt(pod);
     asking.delete(pod);
     if (partitions.length > 0) measured.samples++;
-    if (partitions.some(({ isrNodes }) => isrNodes.length < MIN_ISR)) measured.samplesUnderMinIsr++;
+    // A test may have topics of one replica beside the load's.
+    if (partitions.some(({ topic, isrNodes }) => isrNodes.length < MIN_ISR && !single.includes(topic)))
+      measured.samplesUnderMinIsr++;
   }
 
   const track = (work) => pending.add(work) && work.finally(() => pending.delete(work));

@@ -264,7 +264,9 @@ test.each([
 
   const [{ problem }] = await new Topics().judge((await model.cluster.brokers())[0], [claim], entries);
 
-  expect(problem && (problem.replicas ? { replicas: problem.replicas } : { type: problem.type })).toEqual(expected);
+  expect(problem && (problem.replicas ? { replicas: problem.replicas.count } : { type: problem.type })).toEqual(
+    expected,
+  );
 });
 
 test("a time from a wrong clock locks out no request, and a dead resource's topic is free", () => {

@@ -2,12 +2,13 @@
 import { describe, expect, test } from '@jest/globals';
 import { allowanceFor } from '../../src/kafka/rebalance/allowance.ts';
 import { progressOf } from '../../src/kafka/rebalance/progress.ts';
-import { blockerIn, mistakeIn, roomIn } from '../../src/kafka/rebalance/readiness.ts';
+import { blockerIn, mistakeIn, raisedObjection, roomIn } from '../../src/kafka/rebalance/readiness.ts';
 import { stillRunning } from '../../src/kafka/rebalance/record.ts';
 import {
-  imposedRate,
+  imposedValue,
   listsFor,
-  restoredRate,
+  minIsrsFor,
+  restoredValue,
   withEntries,
   withoutEntries,
 } from '../../src/kafka/rebalance/throttles.ts';
@@ -44,9 +45,25 @@ describe("a topic's list of throttled replicas", () => {
 
 test("a broker's rate is put back, unless someone has changed it meanwhile", () => {
   const saved = { value: '50', before: '10' };
-  expect(['10', undefined, '99'].map((value) => imposedRate(value, saved))).toEqual(['50', '50', '99']);
-  expect(['50', '10', '99'].map((value) => restoredRate(value, saved))).toEqual(['10', '10', '99']);
-  expect(restoredRate('50', { value: '50' })).toBeUndefined();
+  expect(['10', undefined, '99'].map((value) => imposedValue(value, saved))).toEqual(['50', '50', '99']);
+  expect(['50', '10', '99'].map((value) => restoredValue(value, saved))).toEqual(['10', '10', '99']);
+  expect(restoredValue('50', { value: '50' })).toBeUndefined();
+});
+
+test('a partition with fewer replicas than min.insync.replicas asks for no more while it is copied', () => {
+  const needed = (from, to, option) => minIsrsFor([{ topic: 'a', from, to }], () => option);
+  expect(needed([0], [1], { inherited: '2' })).toEqual([{ topic: 'a', value: '1' }]);
+  expect(needed([0, 1], [0, 1, 2], { own: '3', inherited: '1' })).toEqual([{ topic: 'a', value: '2', before: '3' }]);
+  expect([needed([0, 1], [0, 2], { inherited: '2' }), needed([0, 1], [0], { own: '3' })]).toEqual([[], []]);
+});
+
+test('replicas that someone has added since a count was decided are not dropped', () => {
+  const objectionTo = (wanted) =>
+    raisedObjection(mapOf([0, 1, 2], { a: [[0, 1, 2]] }), { replicas: [{ topic: 'a', ...wanted }] });
+  expect(objectionTo({ count: 2, present: 1 }).message).toContain('someone has given the topic a 3 replicas');
+  expect([{ count: 2, present: 3 }, { count: 3, present: 1 }, { count: 1 }].map(objectionTo)).toEqual(
+    Array(3).fill(undefined),
+  );
 });
 
 test("a move that someone has given another target is no longer the batch's", () => {

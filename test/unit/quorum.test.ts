@@ -3,7 +3,7 @@ import { describe, expect, test } from '@jest/globals';
 import { parseDeclaration } from '../../src/kafka/declared/declaration.ts';
 import { writesFor } from '../../src/kafka/declared/difference.ts';
 import { stateOf } from '../../src/kafka/declared/in-force.ts';
-import { leavingIn, strandingObjection, withNodesKept } from '../../src/kafka/declared/leaving.ts';
+import { leaderlessObjection, leavingIn, strandingObjection, withNodesKept } from '../../src/kafka/declared/leaving.ts';
 import { nextLedger, nodesOf } from '../../src/kafka/declared/ledger.ts';
 import { draftsOf } from '../../src/kafka/declared/objects.ts';
 import { conversionObjection, converted, nextQuorum, quorumObjection } from '../../src/kafka/declared/quorum.ts';
@@ -87,6 +87,14 @@ describe('a dynamic quorum', () => {
     expect(apply(shrunk, more(2)).ledger).toMatchObject({ pools: [{}, { ids: [3, 4] }], quorum: { retiring: [] } });
   });
 
+  test('that is stopped lets no voter go', () => {
+    const before = running(more(2));
+    expect(leaderlessObjection(before.ledger, apply(before).ledger, []).message).toContain(
+      'node 3, 4 cannot be removed',
+    );
+    expect(leaderlessObjection(before.ledger, apply(before, more(3)).ledger, [])).toBeUndefined();
+  });
+
   test('takes no controller on ephemeral storage', () => {
     expect(apply(running(), more(2, { storage: EPHEMERAL })).objection.message).toContain(
       'the pool more keeps the metadata log',
@@ -138,6 +146,11 @@ describe('a node that is to go', () => {
       before.revisions.toSorted(),
     );
     expect(writesFor(kept, before.present).filter(({ draft }) => draft.kind === 'ConfigMap')).toEqual([]);
+  });
+
+  test('does not become a controller before it is empty', () => {
+    const { leaving, drafts } = keptIn(more(1));
+    expect(strandingObjection(leaving, drafts, before.present).message).toContain('the voters would change');
   });
 
   test.each([

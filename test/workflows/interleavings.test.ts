@@ -25,9 +25,9 @@ const EXPECTED_WRITES = {
   'an apply that turns authorization on':
     'ensurePodSetCrd issueCertificates writeObjects awaitNodes reconfigure restartBroker kafka-0 reconfigure awaitNodes applyUsers endExemption writeObjects awaitNodes restartBroker kafka-0 reconfigure awaitNodes retireNodes retirePorts raiseMetadataVersion applyTopics',
   'an apply that replaces its nodes':
-    'ensurePodSetCrd convertQuorum noteUneven issueCertificates writeObjects awaitNodes changeVoter reconfigure moveBatch moveBatch noteUneven changeVoter changeVoter changeVoter issueCertificates writeObjects awaitNodes retireNodes retirePorts raiseMetadataVersion',
+    'ensurePodSetCrd convertQuorum noteUneven issueCertificates writeObjects awaitNodes changeVoter reconfigure moveBatch moveBatch noteUneven changeVoter changeVoter changeVoter issueCertificates writeObjects awaitNodes changeVoter retireNodes retirePorts raiseMetadataVersion',
   'an apply of a new cluster':
-    'ensurePodSetCrd issueCertificates writeObjects awaitNodes reconfigure endFounding changeVoter retireNodes retirePorts raiseMetadataVersion',
+    'ensurePodSetCrd issueCertificates writeObjects awaitNodes endFounding reconfigure endFounding changeVoter retireNodes retirePorts raiseMetadataVersion',
   'a rebalance': 'moveBatch moveBatch moveBatch',
   'a renewal': 'writeCertificates reloadCertificates awaitNodes restartBroker kafka-0 restartBroker kafka-1',
   'a replacement of the CA': `${'enterPhase writeCertificates awaitNodes restartBroker kafka-0 '.repeat(3)}endReplacement`,

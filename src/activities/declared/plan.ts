@@ -1,7 +1,13 @@
 import { refOf } from '../../clients/kube/status.ts';
 import { listenerStatuses } from '../../kafka/declared/addresses.ts';
 import { type Change, surplusOf, type Write, writesFor } from '../../kafka/declared/difference.ts';
-import { leavingIn, neededAmong, removalObjection, strandingObjection } from '../../kafka/declared/leaving.ts';
+import {
+  leaderlessObjection,
+  leavingIn,
+  neededAmong,
+  removalObjection,
+  strandingObjection,
+} from '../../kafka/declared/leaving.ts';
 import { surplusListenerObjects } from '../../kafka/declared/listener-objects.ts';
 import { podSetMembers } from '../../kafka/declared/members.ts';
 import { namesOf } from '../../kafka/declared/names.ts';
@@ -73,6 +79,7 @@ export async function planCluster(step: Step, asked: Asked, manifest: Manifest):
   const level = live.level ?? ledger.metadataLevel;
   const [{ snapshot }, leaving] = [live.situation, leavingIn(ledger, present)];
   refuse('UNSAFE', removalObjection(ledger, snapshot, leaving) ?? downgradeObjection(declaration, level));
+  refuse('UNSAFE', leaderlessObjection(found.recorded, ledger, snapshot));
   const needed = neededAmong(leaving, snapshot);
   refuse('UNSAFE', strandingObjection(needed, drafts, present));
 

@@ -1,5 +1,5 @@
 // The steps that found, convert and change a dynamic quorum.
-import { ifAnswered } from '../../clients/kafka/error.ts';
+import { ifAnswered, KafkaError } from '../../clients/kafka/error.ts';
 import { writesFor } from '../../kafka/declared/difference.ts';
 import { leavingIn, withNodesKept } from '../../kafka/declared/leaving.ts';
 import { idsWith, type Ledger } from '../../kafka/declared/ledger.ts';
@@ -25,13 +25,17 @@ import { carryOut } from './write.ts';
 /** The voters tell the leader their disks and addresses a moment after an election. */
 const CONVERSION_PATIENCE_MS = 20_000;
 
-/** From here on, a controller with an empty disk starts as an observer. */
-export async function endFounding(step: Step, declared: Declared): Promise<Outcome> {
+/** From here on, a controller with an empty disk starts as an observer. A quorum may need the roll before it has a leader. */
+export async function endFounding(
+  step: Step,
+  { declared, isAfterRoll }: { declared: Declared; isAfterRoll: boolean },
+): Promise<Outcome & { isFounded?: true }> {
   const { layout, ledger, present, contents } = await survey(step, declared);
   const cluster = layout.declaration.name;
   const snapshot = await withCluster(step, podSetsTarget(cluster), async (kafka) =>
     kafka.quickSnapshot(await kafka.members()),
   );
+  if (!quorumIn(snapshot) && isAfterRoll) throw new KafkaError('silent', 'no leader of the controller quorum answers');
   if (!ledger.quorum || !quorumIn(snapshot)) return {};
   const quorum = { ...ledger.quorum, initial: undefined };
   await writeLedger(step, cluster, { ...ledger, quorum });
@@ -41,7 +45,7 @@ export async function endFounding(step: Step, declared: Declared): Promise<Outco
     present,
   );
   for (const write of writes) if (write.draft.kind === 'ConfigMap') await carryOut(step, write);
-  return {};
+  return { isFounded: true };
 }
 
 export function convertQuorum(step: Step, { cluster: name, turn }: { cluster: string; turn: Turn }): Promise<Outcome> {
@@ -123,7 +127,9 @@ export function changeVoter(
       );
       const declared = idsWith(ledger, 'controller');
       const skipped = declared.filter((id) => except.includes(podOf(id)));
-      const isDue = (id: number) => running.has(id) || (isAfterRoll && !skipped.includes(id));
+      // No voter goes while a declared controller has no vote, be that one skipped or not.
+      const mayLeaveOut = !quorum.voters.some(({ id }) => ledger.quorum?.retiring.some((each) => each.id === id));
+      const isDue = (id: number) => running.has(id) || (isAfterRoll && !(mayLeaveOut && skipped.includes(id)));
       const isIn = ({ id }: { id: number }) => id === (begun?.id ?? id);
       const next = nextVoterChange(quorum, {
         wanted:

@@ -114,9 +114,7 @@ async function plan(
   return {
     ofUsers: users.verdicts,
     ofTopics: topics.verdicts,
-    replicas: topics.verdicts.flatMap(({ name: topic, work }) =>
-      work?.replicas ? { topic, count: work.replicas } : [],
-    ),
+    replicas: topics.verdicts.flatMap(({ work }) => work?.replicas ?? []),
     // What exists comes first, as a long plan shows only its start.
     changes: [
       ...changesOf('user', users.verdicts, ofUsers.ledger.users),

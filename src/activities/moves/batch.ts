@@ -3,11 +3,12 @@
 import { KafkaError } from '../../clients/kafka/error.ts';
 import { nextBatchOf } from '../../kafka/rebalance/batch.ts';
 import { NOTHING, secondsFor, type Totals, totalsOf } from '../../kafka/rebalance/estimate.ts';
-import { isSameOrder, keyOf, type Move } from '../../kafka/rebalance/moves.ts';
+import { addedBy, isSameOrder, keyOf, type Move } from '../../kafka/rebalance/moves.ts';
 import { planMoves } from '../../kafka/rebalance/plan.ts';
 import { type Outlook, progressOf } from '../../kafka/rebalance/progress.ts';
 import { isSpent } from '../../kafka/rebalance/record.ts';
-import { blockerOfMoves, rackObjection, warningsOn } from '../../kafka/rebalance/readiness.ts';
+import { blockerOfMoves, rackObjection, raisedObjection, warningsOn } from '../../kafka/rebalance/readiness.ts';
+import { withLeftovers } from '../../kafka/rebalance/throttles.ts';
 import type { Blocker } from '../../operations/blocker.ts';
 import { PawlError } from '../../operations/failure.ts';
 import { describeTotals } from '../../operations/moves.ts';
@@ -62,15 +63,14 @@ export function moveBatch(step: Step, job: Job): Promise<BatchResult> {
       };
 
     const { batch, moves } = next;
-    const { lists, rates } = await throttlesFor(cluster, batch, job.throttle);
-    const left = earlier?.rates ?? [];
-    const saved = { lists, rates: [...left, ...rates.filter(({ id }) => !left.some((each) => each.id === id))] };
+    const wanted = await throttlesFor(cluster, batch, job.throttle);
+    const rates = withLeftovers(wanted.rates, earlier?.rates ?? []);
     await step.confirm();
     step.mayStopBlind = false;
-    const record = await writeRecord(site, { ...own, ...saved, batch: [...batch], lease: earlier?.lease });
+    const record = await writeRecord(site, { ...own, ...wanted, rates, batch: [...batch], lease: earlier?.lease });
     const total = totalsOf(moves, moved);
     const outlook = { bytes: total.bytes, seconds: secondsFor(moves, job.throttle) };
-    const start = () => begin(step, cluster, { ...record, rates });
+    const start = () => begin(step, cluster, { ...record, rates: rates.slice(0, wanted.rates.length) });
     return { ...(await seeThrough(step, cluster, job, record, outlook, start)), planned: job.planned ?? total };
   });
 }
@@ -83,7 +83,7 @@ export async function restoreThrottles(step: Step, target: Site['target']): Prom
   const record = await withCluster(step, target, (cluster) => windUp(site, cluster, found));
   if (isSpent(record)) await deleteRecord(site, record);
   const [warning] = leftoverWarnings(record);
-  return { outcome: warning ?? (found.lists.length + found.rates.length > 0 ? 'they are as they were' : undefined) };
+  return { outcome: warning ?? (!isSpent(found) ? 'they are as they were' : undefined) };
 }
 
 async function look(step: Step, cluster: Cluster, job: Job, moved: Totals): Promise<Look<Next>> {
@@ -96,8 +96,9 @@ async function look(step: Step, cluster: Cluster, job: Job, moved: Totals): Prom
     throw error;
   });
   if (seen instanceof KafkaError) return waitAt({ reason: 'NodeSilent', message: seen.message });
-  const blocker = await blockerOf(step, target, seen, goal, expected);
+  const blocker = await blockerOf(step, target, seen, goal, goal.balances ? (seen.declared ?? expected) : []);
   if (blocker) return waitAt(blocker);
+  refuse('UNSAFE', raisedObjection(seen, goal));
   if (goal.balances) refuse('UNSUPPORTED', rackObjection(seen, goal.leaving));
 
   // Sizes never stop changing, and others may move things too, so a run must not follow them for ever.
@@ -123,7 +124,9 @@ async function begin(step: Step, cluster: Cluster, record: Recorded): Promise<bo
   const { batch } = record;
   // A worker that was frozen at the record's write must throttle nothing once another attempt has taken over.
   await step.checkStop(0);
-  if ((await impose(cluster, record)).length > 0) return false;
+  const copiers = new Set(batch.flatMap((move) => (addedBy(move).length > 0 ? [move.leader, ...addedBy(move)] : [])));
+  const unthrottled = (await impose(cluster, record)).find(({ id }) => copiers.has(id));
+  if (unthrottled) throw new KafkaError('rejected', `broker ${unthrottled.id} does not take its throttle`);
   const { replicas } = (await currentBroker(cluster)).client;
   await step.confirm();
   // Kafka lets a new target override a running one, so this is the last thing that is asked.

@@ -10,6 +10,7 @@ import {
   blockerIn,
   hiddenTopicsIn,
   mistakeIn,
+  raisedObjection,
   type Surveyed,
   warningsOn,
 } from '../../kafka/rebalance/readiness.ts';
@@ -85,7 +86,7 @@ export async function forecastMoves(
   const isRackless = unknown.length > 0 && seen.brokers.some(({ rack }) => rack);
   const map = { ...seen, brokers: isRackless ? brokers.map((each) => ({ ...each, rack: undefined })) : brokers };
   const plan = await inSlices(planMoves(map, goal));
-  if (isFinal) refuse('UNSAFE', plan.obstacle);
+  if (isFinal) refuse('UNSAFE', raisedObjection(seen, goal) ?? plan.obstacle);
   const ids = formatList(
     unknown.map(({ id }) => id),
     10,

@@ -9,7 +9,9 @@ import { type MovesRecord, type Started, stillRunning } from '../../kafka/rebala
 import { PawlError } from '../../operations/failure.ts';
 import type { Cluster } from '../../services/kafka/cluster.ts';
 import { currentBroker } from '../../services/kafka/entities/site.ts';
+import { isSameVersion, type Recorded, readRecord } from '../../services/kafka/rebalance/record.ts';
 import { impose } from '../../services/kafka/rebalance/throttles.ts';
+import { siteOf } from '../entities/target.ts';
 import type { Look, Step } from '../step.ts';
 
 const MEASURE_EVERY_MS = 3000;
@@ -30,7 +32,7 @@ interface Watched {
 export async function awaitCopies(
   step: Step,
   cluster: Cluster,
-  record: MovesRecord,
+  record: Recorded,
   { outlook, patienceMs }: { outlook: Outlook; patienceMs: number },
 ): Promise<Watched> {
   const { batch, moved } = record;
@@ -48,7 +50,8 @@ export async function awaitCopies(
     if (nowMs - measuredAtMs >= MEASURE_EVERY_MS) {
       const { behind, silent, ...measured } = await measure(cluster, batch, running);
       // Strimzi's topic operator and Kafka's own tool both clear throttles that are not theirs.
-      await impose(cluster, record);
+      // An attempt that was frozen must not bring back those of a batch that another has ended.
+      if (isSameVersion(await readRecord(siteOf(step, record.target)), record)) await impose(cluster, record);
       if (silent.length === 0 && behind < leastBehind) [leastBehind, gainedAtMs] = [behind, nowMs];
       if (running.length < fewest) [fewest, leastBehind, gainedAtMs] = [running.length, Infinity, nowMs];
       [measuredAtMs, copied] = [nowMs, measured.copied];

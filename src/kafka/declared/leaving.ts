@@ -4,7 +4,7 @@ import type { KubeObject } from '../../clients/kube/meta.ts';
 import { hostedBy, topicsOf } from '../assignments.ts';
 import { formatList } from '../format-list.ts';
 import { answersIn, quorumIn, type Snapshot } from '../snapshot.ts';
-import type { Ledger } from './ledger.ts';
+import { idsWith, type Ledger } from './ledger.ts';
 import { LABELS, LEAVING, LOADED } from './names.ts';
 import { type Draft, withHash, withStamps } from './objects.ts';
 import { ofKind } from './of-kind.ts';
@@ -18,6 +18,8 @@ export interface Leaving {
   readonly broker: boolean;
   readonly controller: boolean;
 }
+
+const ONCE_IT_ANSWERS = 'Apply with the earlier replicas first, and remove nodes once the cluster answers';
 
 function manifestsIn(present: readonly KubeObject[]): PodManifest[] {
   return ofKind('PodSet', present).flatMap(({ spec }) => spec.pods);
@@ -53,17 +55,12 @@ export function removalObjection(
     nodes.map(({ id }) => id),
   ) as [number[], number[]];
   const views = answersIn(snapshot).flatMap(({ metadata }) => metadata ?? []);
-  const nextStep = 'Apply with the earlier replicas first, and remove nodes once the cluster answers';
   if (ids.length > 0 && (views.length === 0 || views.some(({ unreadableTopics }) => unreadableTopics.length > 0)))
     return {
       message: `no broker can tell whether node ${formatList(ids, 10)} still holds replicas, so it cannot be removed`,
-      nextStep,
+      nextStep: ONCE_IT_ANSWERS,
     };
-  if (voters.length > 0 && !quorumIn(snapshot))
-    return {
-      message: `the quorum has no leader, so node ${formatList(voters, 10)} cannot be removed from it`,
-      nextStep,
-    };
+  if (voters.length > 0 && !quorumIn(snapshot)) return withoutLeader(voters);
   const holding = ids.filter(
     (id) => hostedBy(snapshot, id).length > 0 && !running.some((node) => node.id === id && node.broker),
   );
@@ -71,6 +68,25 @@ export function removalObjection(
   return {
     message: `node ${formatList(holding, 10)} is no longer a broker, but still holds replicas of ${formatList(topicsOf(holding.flatMap((id) => hostedBy(snapshot, id))), 10)}`,
     nextStep: 'Its claims are kept. Apply with the node again to get it back, and then apply this again',
+  };
+}
+
+/** Only a quorum that has a leader can let voters go. `before` is the ledger in the cluster. */
+export function leaderlessObjection(
+  before: Ledger | undefined,
+  { quorum }: Ledger,
+  snapshot: Snapshot,
+): Objection | undefined {
+  const ids = before
+    ? idsWith(before, 'controller').filter((id) => quorum?.retiring.some((each) => each.id === id))
+    : [];
+  return ids.length > 0 && !quorumIn(snapshot) ? withoutLeader(ids) : undefined;
+}
+
+function withoutLeader(ids: readonly number[]): Objection {
+  return {
+    message: `the quorum has no leader, so node ${formatList(ids, 10)} cannot be removed from it`,
+    nextStep: ONCE_IT_ANSWERS,
   };
 }
 
@@ -85,7 +101,10 @@ export function strandingObjection(
     if (!needed.some((node) => node.name === name)) continue;
     const peer = staying.find(({ metadata }) => metadata.labels[LABELS.broker] === labels[LABELS.broker]);
     const differs = (key: string, other = peer) => other && annotations[key] !== other.metadata.annotations[key];
+    const own = staying.find(({ metadata }) => metadata.name === name)?.metadata.labels;
+    const gainsVote = own?.[LABELS.controller] === 'true' && labels[LABELS.controller] !== 'true';
     const what =
+      (gainsVote && 'the voters') ||
       (differs(AUTHORIZER, staying[0]) && 'authorization') ||
       (differs(LOADED.ca) && 'a CA') ||
       (LOADED.protocols in annotations && differs(LOADED.protocols) && 'the listeners');

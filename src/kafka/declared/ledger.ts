@@ -75,6 +75,8 @@ export const Ledger = z.object({
       bootstrap: z.array(z.string()),
       /** The voters that found the quorum, until it has had a leader. */
       initial: z.array(z.object({ id: z.int(), name: z.string(), directoryId: z.string() })).optional(),
+      /** It was static at first. */
+      isConverted: z.boolean().optional(),
       /** Former controllers that may still be voters. */
       retiring: Retiring,
     })

@@ -20,7 +20,6 @@ import { formatFiles } from './quorum-options.ts';
 import type { Declaration } from './schema.ts';
 import { type Stamps, stampsOf } from './secrets.ts';
 import { TUNING } from './tuning.ts';
-import { metadataVersionAt } from './versions.ts';
 
 export type ClaimDraft = Drafted<'PersistentVolumeClaim'> & {
   readonly spec: {
@@ -64,9 +63,7 @@ export function draftsOf(layout: Layout, ledger: Ledger, stampsFor: (node: Node)
             ...withKeystoreFiles(layout, withoutPodOptions(ownProperties(layout, node))),
             ...optionsFor({ ...TUNING, ...config }, node),
           }),
-          'cluster.id': ledger.clusterId,
-          'metadata.version': ledger.formatLevel === undefined ? '' : metadataVersionAt(ledger.formatLevel),
-          ...formatFiles(layout, node),
+          ...formatFiles(layout, node, ledger),
           ...files,
         },
       }),

@@ -1,11 +1,13 @@
 // What a node needs to find the quorum, or to found it.
 import type { Layout } from './layout.ts';
-import type { Node } from './ledger.ts';
+import type { Ledger, Node } from './ledger.ts';
 import { hostOf, PORTS } from './names.ts';
 import type { Options } from './options.ts';
+import { metadataVersionAt } from './versions.ts';
 
 /** The key, in a node's ConfigMap, of what its storage is formatted with. */
 export const FORMAT_OPTIONS = 'format.options';
+const JOINING = '--no-initial-controllers';
 
 export function controlPlaneOf({ declaration, namespace }: Layout, node: string): string {
   return `${hostOf(declaration.name, namespace, node)}:${PORTS.controlPlane}`;
@@ -24,10 +26,15 @@ export function quorumOptions(layout: Layout): Options {
 }
 
 /** Once the quorum stands, a controller with an empty disk must not pass for the voter that it was. */
-export function formatFiles(layout: Layout, node: Node): Record<string, string> {
-  if (!layout.quorum) return {};
-  const { initial = [] } = layout.quorum;
+export function formatFiles(layout: Layout, node: Node, { clusterId, formatLevel }: Ledger): Record<string, string> {
+  const { initial = [], isConverted } = layout.quorum ?? {};
+  const version = formatLevel === undefined ? '' : metadataVersionAt(formatLevel);
   const voters = initial.map(({ id, name, directoryId }) => `${id}@${controlPlaneOf(layout, name)}:${directoryId}`);
   const isFounder = node.controller && initial.some(({ id }) => id === node.id);
-  return { [FORMAT_OPTIONS]: isFounder ? `--initial-controllers=${voters.join()}` : '--no-initial-controllers' };
+  return {
+    'cluster.id': clusterId,
+    // A pod from before a conversion reads no other options, and its container would not start again without this one.
+    'metadata.version': isConverted ? `${version} ${JOINING}` : version,
+    ...(layout.quorum && { [FORMAT_OPTIONS]: isFounder ? `--initial-controllers=${voters.join()}` : JOINING }),
+  };
 }

@@ -32,7 +32,7 @@ export function converted(cluster: string, ledger: Ledger): Ledger {
   return {
     ...ledger,
     formatLevel: ledger.metadataLevel,
-    quorum: { bootstrap: controllersIn(cluster, ledger), retiring: [] },
+    quorum: { bootstrap: controllersIn(cluster, ledger), isConverted: true, retiring: [] },
   };
 }
 

@@ -1,6 +1,7 @@
 // Who may say what becomes of a topic or a user: one resource, or else the latest request.
 import { hashOf } from '../declared/hash.ts';
 import type { Objection } from '../declared/refusals.ts';
+import type { ReplicaCount } from '../rebalance/moves.ts';
 import type { Owned } from './ledger.ts';
 import { ADOPT, type EntityDocument, nameOf } from './schema.ts';
 
@@ -15,7 +16,7 @@ export interface Claim<Document extends EntityDocument = EntityDocument> {
 export interface Problem extends Objection {
   readonly type: 'CONFLICT' | 'FORBIDDEN' | 'INVALID_REQUEST' | 'NOT_FOUND' | 'SUPERSEDED' | 'UNSAFE' | 'UNSUPPORTED';
   /** Nothing is wrong but that the topic must first be moved to this number of replicas. */
-  readonly replicas?: number;
+  readonly replicas?: ReplicaCount;
 }
 
 /** What it takes to meet a claim. */

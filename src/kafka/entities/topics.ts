@@ -1,6 +1,7 @@
 // What a topic needs so that it is as declared, and why that may be refused.
 import type { Topic, TopicOption } from '../../clients/kafka/answers.ts';
 import { formatList } from '../format-list.ts';
+import type { ReplicaCount } from '../rebalance/moves.ts';
 import { type Claim, type Judged, nextOwner, type Problem } from './claims.ts';
 import type { TopicEntry } from './ledger.ts';
 import type { TopicDocument } from './schema.ts';
@@ -18,7 +19,7 @@ export interface TopicWork {
   readonly create?: TopicDocument['spec'];
   readonly partitions?: number;
   /** Moving replicas is the work of an operation, and comes before the rest. */
-  readonly replicas?: number;
+  readonly replicas?: ReplicaCount;
   readonly changes: readonly SettingChange[];
 }
 
@@ -110,6 +111,7 @@ export function judgeTopic(
     );
   const tooMany = moves && foreseenProblem(name, { replicas }, brokers, false);
   if (tooMany) return { name, problem: tooMany };
+  const wanted = moves ? { topic: name, count: replicas, present: most } : undefined;
   if (moves && !isPlan) {
     const { problem } = refuse(
       claim,
@@ -117,7 +119,7 @@ export function judgeTopic(
       `has ${factors} replicas just now, and not ${replicas}`,
       'Apply again',
     );
-    return { name, problem: { ...problem, replicas } };
+    return { name, problem: { ...problem, replicas: wanted } };
   }
   const grows = partitions !== undefined && partitions > count;
   return {
@@ -126,7 +128,7 @@ export function judgeTopic(
     action: 'update',
     work:
       grows || moves || changes.length > 0
-        ? { partitions: grows ? partitions : undefined, replicas: moves ? replicas : undefined, changes }
+        ? { partitions: grows ? partitions : undefined, replicas: wanted, changes }
         : undefined,
     details: [
       ...(moves ? [`replicas: ${factors} -> ${replicas}`] : []),

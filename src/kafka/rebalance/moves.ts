@@ -19,12 +19,19 @@ export interface ReplicaMap {
   readonly sizes: ReadonlyMap<string, readonly number[]>;
 }
 
+export interface ReplicaCount {
+  readonly topic: string;
+  readonly count: number;
+  /** The most that a partition had when this was decided. Any more are someone else's, and must not be dropped. */
+  readonly present?: number;
+}
+
 /** Workflow histories hold this. */
 export interface Goal {
   /** The brokers to empty. */
   readonly leaving: readonly number[];
   /** The topics that are to have another number of replicas. */
-  readonly replicas: readonly { readonly topic: string; readonly count: number }[];
+  readonly replicas: readonly ReplicaCount[];
   /** Without it, only the partitions change that must for the other two fields. */
   readonly balances: boolean;
 }

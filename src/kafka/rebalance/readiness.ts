@@ -18,6 +18,8 @@ export interface Surveyed extends ReplicaMap {
   readonly offline: readonly number[];
   /** Such as "kafka-1 is not ready". */
   readonly troubles: readonly string[];
+  /** The brokers in the ledger of a declared cluster. */
+  readonly declared?: readonly number[];
 }
 
 /** Kafka puts a new replica into the directory that has fewest, however full it is. */
@@ -109,6 +111,18 @@ export function mistakeIn(
       nextStep: 'Check its name in Kafka',
     };
   return balances ? rackObjection(seen, leaving) : undefined;
+}
+
+export function raisedObjection({ partitions }: ReplicaMap, { replicas }: Goal): Objection | undefined {
+  const limits = new Map(replicas.map(({ topic, count, present = Infinity }) => [topic, Math.max(count, present)]));
+  const raised =
+    limits.size > 0 && partitions.find((each) => each.replicas.length > (limits.get(each.topic) ?? Infinity));
+  return raised
+    ? {
+        message: `someone has given the topic ${raised.topic} ${raised.replicas.length} replicas meanwhile, and pawl does not take them away`,
+        nextStep: `Declare replicas: ${raised.replicas.length}`,
+      }
+    : undefined;
 }
 
 /** To keep such a broker apart from the racks, it would need a replica of every partition. */

@@ -1,5 +1,6 @@
 // Kafka throttles a replica only if its topic lists it and its broker has a rate, and never clears either.
 import * as z from 'zod';
+import type { TopicOption } from '../../clients/kafka/answers.ts';
 import { addedBy, type Move } from './moves.ts';
 
 export const SIDES = ['leader', 'follower'] as const;
@@ -23,6 +24,11 @@ export const SavedList = z.object({
   wasSet: z.boolean(),
 });
 
+/** A topic's min.insync.replicas as pawl sets it, and as it was. */
+export const SavedMinIsr = z.object({ topic: z.string(), value: z.string(), before: z.string().optional() });
+
+export type SavedMinIsr = z.output<typeof SavedMinIsr>;
+type SavedValue = Pick<SavedMinIsr, 'value' | 'before'>;
 export type SavedRate = z.output<typeof SavedRate>;
 export type SavedList = z.output<typeof SavedList>;
 
@@ -44,6 +50,24 @@ export function listsFor(
   );
 }
 
+/**
+ * Kafka asks no more in-sync replicas of a partition than it has replicas, and counts those that are being added. One
+ * that has fewer than the option says would refuse writes until its copy is done, so it keeps what it asks for now.
+ */
+export function minIsrsFor(
+  moves: readonly Move[],
+  optionOf: (topic: string) => TopicOption | undefined,
+): SavedMinIsr[] {
+  const copying = moves.filter((move) => addedBy(move).length > 0);
+  return [...Map.groupBy(copying, ({ topic }) => topic)].flatMap(([topic, own]) => {
+    const [{ own: before, inherited }, fewest] = [
+      optionOf(topic) ?? {},
+      Math.min(...own.map(({ from }) => from.length)),
+    ];
+    return Number(before ?? inherited) > fewest ? { topic, value: String(fewest), before } : [];
+  });
+}
+
 export function withEntries(value: string | undefined, { added }: SavedList): string | undefined {
   const missing = missingFrom(value, added);
   return missing.length > 0 ? [...entriesOf(value), ...missing].join() : value;
@@ -56,13 +80,13 @@ export function withoutEntries(value: string | undefined, { added, wasSet }: Sav
   return kept.length > 0 || wasSet ? kept.join() : undefined;
 }
 
-/** A rate that someone has changed meanwhile is theirs, and stays. */
-export function restoredRate(value: string | undefined, saved: SavedRate): string | undefined {
+/** A value that someone has changed meanwhile is theirs, and stays. */
+export function restoredValue(value: string | undefined, saved: SavedValue): string | undefined {
   return value === saved.value ? saved.before : value;
 }
 
-/** For a broker whose rate is yet to be set, or has been removed by a tool that clears them all. */
-export function imposedRate(value: string | undefined, saved: SavedRate): string | undefined {
+/** For a value that is yet to be set, or has been removed by a tool that clears them all. */
+export function imposedValue(value: string | undefined, saved: SavedValue): string | undefined {
   return value === saved.before || value === undefined ? saved.value : value;
 }
 
@@ -73,4 +97,17 @@ function missingFrom(value: string | undefined, wanted: readonly string[]): stri
 
 function entriesOf(value = ''): string[] {
   return value.split(',').flatMap((entry) => entry.trim() || []);
+}
+
+/** A rate that an earlier batch has had to leave is pawl's own, so what was before that one counts. The wanted come first. */
+export function withLeftovers(wanted: readonly SavedRate[], left: readonly SavedRate[]): SavedRate[] {
+  const isSame = (a: SavedRate, b: SavedRate) => a.id === b.id && a.side === b.side;
+  return [
+    ...wanted.map((rate) => {
+      const earlier = left.find((each) => isSame(each, rate));
+      // It keeps the earlier rate for this batch, so that one value in the record tells what is pawl's.
+      return earlier && rate.before === earlier.value ? earlier : rate;
+    }),
+    ...left.filter((each) => !wanted.some((rate) => isSame(each, rate))),
+  ];
 }

@@ -40,7 +40,11 @@ export async function readRecord({ kube, namespace, target }: Site): Promise<Rec
   const record = lease && recordIn(lease);
   return !record || record.target.clusterId === target.clusterId
     ? record
-    : { ...record, batch: [], lists: [], rates: [] };
+    : { ...record, batch: [], lists: [], minIsrs: [], rates: [] };
+}
+
+export function isSameVersion(a: Recorded | undefined, b: Recorded): boolean {
+  return a?.lease?.metadata.resourceVersion === b.lease?.metadata.resourceVersion;
 }
 
 /** It fails with status 409 if someone has written since the record was read. */

@@ -3,9 +3,10 @@ import { setImmediate as nextLoop } from 'node:timers/promises';
 import type { LogDirectory } from '../../../clients/kafka/answers.ts';
 import { ifAnswered, KafkaError } from '../../../clients/kafka/error.ts';
 import type { Link } from '../../../clients/kafka/session.ts';
-import { downReason } from '../../../kafka/members.ts';
+import { idsWith } from '../../../kafka/declared/ledger.ts';
 import { type Broker, keyOf, type Sliced } from '../../../kafka/rebalance/moves.ts';
 import { roomIn, type Surveyed } from '../../../kafka/rebalance/readiness.ts';
+import { troubleOf } from '../../../kafka/snapshot.ts';
 import type { Cluster } from '../cluster.ts';
 import { currentBroker, type Site } from '../entities/site.ts';
 import { readLedger } from '../inventory.ts';
@@ -25,8 +26,8 @@ export async function inSlices<T>(work: Sliced<T>): Promise<T> {
 /** A partition that is moving counts as having arrived. */
 export async function surveyReplicas(site: Site, cluster: Cluster): Promise<Surveyed> {
   const { podSets } = site.target;
-  const [members, links, ledger] = await Promise.all([
-    cluster.members(),
+  const snapshot = await cluster.quickSnapshot(await cluster.members());
+  const [links, ledger] = await Promise.all([
     cluster.brokers(),
     podSets === undefined ? undefined : readLedger(site, podSets),
   ]);
@@ -65,6 +66,12 @@ export async function surveyReplicas(site: Site, cluster: Cluster): Promise<Surv
     sizes,
     running,
     offline,
-    troubles: members.flatMap((member) => (downReason(member) ? [`${member.name} ${downReason(member)}`] : [])),
+    troubles: [
+      ...snapshot.flatMap((node) => troubleOf(node) ?? []),
+      ...links.flatMap(({ identity: { nodeId } }, at) =>
+        described[at] && registered.has(nodeId) ? [] : `broker ${nodeId} is fenced or slow`,
+      ),
+    ],
+    declared: ledger && idsWith(ledger, 'broker'),
   };
 }

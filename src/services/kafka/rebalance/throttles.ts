@@ -1,4 +1,4 @@
-// Reads, sets and restores the throttles of a batch.
+// Reads, sets and restores the options that a batch needs, which are mostly its throttles.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Refusal } from '../../../clients/kafka/answers.ts';
 import { ifAnswered, KafkaError } from '../../../clients/kafka/error.ts';
@@ -6,12 +6,14 @@ import type { Link } from '../../../clients/kafka/session.ts';
 import { addedBy, type Move } from '../../../kafka/rebalance/moves.ts';
 import type { MovesRecord } from '../../../kafka/rebalance/record.ts';
 import {
-  imposedRate,
+  imposedValue,
   listOption,
   listsFor,
+  minIsrsFor,
   rateOption,
-  restoredRate,
+  restoredValue,
   type SavedList,
+  type SavedMinIsr,
   type SavedRate,
   SIDES,
   withEntries,
@@ -21,15 +23,17 @@ import { PawlError } from '../../../operations/failure.ts';
 import type { Cluster } from '../cluster.ts';
 import { currentBroker } from '../entities/site.ts';
 
-type Saved = Pick<MovesRecord, 'lists' | 'rates'>;
+type Saved = Pick<MovesRecord, 'lists' | 'minIsrs' | 'rates'>;
 type Rule<T> = (value: string | undefined, saved: T) => string | undefined;
 
+const MIN_ISR = 'min.insync.replicas';
 const SHOWN_WITHIN_MS = 10_000;
 
 /** What the throttles of these moves would change. It writes nothing. */
 export async function throttlesFor(cluster: Cluster, moves: readonly Move[], rate: number): Promise<Saved> {
-  const copying = rate > 0 ? moves.filter((move) => addedBy(move).length > 0) : [];
-  const ids = new Set(copying.flatMap(({ from, to }) => [...from, ...to]));
+  const copying = moves.filter((move) => addedBy(move).length > 0);
+  const throttled = rate > 0 ? copying : [];
+  const ids = new Set(throttled.flatMap(({ from, to }) => [...from, ...to]));
   const links = (await cluster.brokers()).filter(({ identity }) => ids.has(identity.nodeId));
   const rates = links.map(async (link) => {
     const own = await readRates(link);
@@ -40,27 +44,28 @@ export async function throttlesFor(cluster: Cluster, moves: readonly Move[], rat
       before: own.get(rateOption(side)),
     }));
   });
-  const [saved, lists] = await Promise.all([
+  const [saved, options] = await Promise.all([
     Promise.all(rates),
-    currentBroker(cluster).then((link) => readLists(link, copying)),
+    currentBroker(cluster).then((link) => readOptions(link, copying)),
   ]);
   return {
     rates: saved.flat(),
-    lists: listsFor(copying, (topic, side) => lists.get(topic)?.get(listOption(side))?.own),
+    lists: listsFor(throttled, (topic, side) => options.get(topic)?.get(listOption(side))?.own),
+    minIsrs: minIsrsFor(copying, (topic) => options.get(topic)?.get(MIN_ISR)),
   };
 }
 
 /** Returns once Kafka shows them, with the brokers that do not answer. */
-export async function impose(cluster: Cluster, { lists, rates }: Saved): Promise<SavedRate[]> {
-  const unreached = await setRates(cluster, rates, imposedRate);
-  if (lists.length > 0) await setLists(await currentBroker(cluster), lists, withEntries);
+export async function impose(cluster: Cluster, saved: Saved): Promise<SavedRate[]> {
+  const unreached = await setRates(cluster, saved.rates, imposedValue);
+  await setOnTopics(cluster, saved, withEntries, imposedValue);
   return unreached;
 }
 
 /** Returns the rates that are left, as a broker takes a change of its own only while it answers. */
-export async function restore(cluster: Cluster, { lists, rates }: Saved): Promise<SavedRate[]> {
-  if (lists.length > 0) await setLists(await currentBroker(cluster), lists, withoutEntries);
-  return setRates(cluster, rates, restoredRate);
+export async function restore(cluster: Cluster, saved: Saved): Promise<SavedRate[]> {
+  await setOnTopics(cluster, saved, withoutEntries, restoredValue);
+  return setRates(cluster, saved.rates, restoredValue);
 }
 
 async function setRates(cluster: Cluster, rates: readonly SavedRate[], rule: Rule<SavedRate>): Promise<SavedRate[]> {
@@ -81,15 +86,25 @@ async function setRates(cluster: Cluster, rates: readonly SavedRate[], rule: Rul
   return (await Promise.all(left)).flat();
 }
 
-function setLists(link: Link, lists: readonly SavedList[], rule: Rule<SavedList>): Promise<true> {
+async function setOnTopics(
+  cluster: Cluster,
+  { lists, minIsrs }: Saved,
+  ofList: Rule<SavedList>,
+  ofMinIsr: Rule<SavedMinIsr>,
+): Promise<void> {
+  if (lists.length + minIsrs.length === 0) return;
+  const link = await currentBroker(cluster);
   const read = async () =>
-    [...(await readLists(link, lists))].flatMap(([name, values]) => {
-      const changes = lists
-        .filter(({ topic }) => topic === name)
-        .flatMap((saved) => changeOf(listOption(saved.side), values.get(listOption(saved.side))?.own, saved, rule));
+    [...(await readOptions(link, [...lists, ...minIsrs]))].flatMap(([name, values]) => {
+      const change = <T extends { topic: string }>(option: string, saved: T, rule: Rule<T>) =>
+        saved.topic === name ? changeOf(option, values.get(option)?.own, saved, rule) : [];
+      const changes = [
+        ...lists.flatMap((saved) => change(listOption(saved.side), saved, ofList)),
+        ...minIsrs.flatMap((saved) => change(MIN_ISR, saved, ofMinIsr)),
+      ];
       return changes.length > 0 ? [{ name, changes }] : [];
     });
-  return untilShown(read, async (topics) => {
+  await untilShown(read, async (topics) => {
     for (const [topic, refusal] of await link.client.topics.alter(topics, false))
       throw refusedBy(`the topic ${topic}`, refusal);
   });
@@ -120,9 +135,11 @@ function readRates({ client, identity }: Link): Promise<Map<string, string>> {
 }
 
 /** It leaves out the topics that have been deleted. */
-async function readLists({ client }: Link, of: readonly { topic: string }[]) {
+async function readOptions({ client }: Link, of: readonly { topic: string }[]) {
   const names = [...(await client.topics.describe([...new Set(of.map(({ topic }) => topic))])).keys()];
-  const answers = await client.topics.options(names.map((name) => ({ name, options: SIDES.map(listOption) })));
+  const answers = await client.topics.options(
+    names.map((name) => ({ name, options: [...SIDES.map(listOption), MIN_ISR] })),
+  );
   return new Map(
     [...answers].map(([topic, answer]) => {
       if ('error' in answer) throw refusedBy(`the topic ${topic}`, answer);
