@@ -54,7 +54,10 @@ export class ReplicaChanges {
       await this.#operations.steer(operation.id, 'cancel', { reason: 'a KafkaTopic declares something else now' });
 
     const mayBeUnlisted = Date.now() - (this.#startedAtMs.get(key) ?? 0) < INDEXED_WITHIN_MS;
-    if (differing.length === 0) return void (open.length === 0 && !mayBeUnlisted && this.#atRest.add(key));
+    if (differing.length === 0) {
+      if (open.length === 0 && !mayBeUnlisted) this.#atRest.add(key);
+      return undefined;
+    }
     const last = open[0] ?? own[0];
     const standing = last && verdictOn(last);
     if (standing ?? mayBeUnlisted) return standing ?? reconciling('an operation is starting');

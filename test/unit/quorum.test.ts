@@ -3,7 +3,13 @@ import { describe, expect, test } from '@jest/globals';
 import { parseDeclaration } from '../../src/kafka/declared/declaration.ts';
 import { writesFor } from '../../src/kafka/declared/difference.ts';
 import { stateOf } from '../../src/kafka/declared/in-force.ts';
-import { leaderlessObjection, leavingIn, strandingObjection, withNodesKept } from '../../src/kafka/declared/leaving.ts';
+import {
+  leaderlessObjection,
+  leavingIn,
+  neededAmong,
+  strandingObjection,
+  withNodesKept,
+} from '../../src/kafka/declared/leaving.ts';
 import { nextLedger, nodesOf } from '../../src/kafka/declared/ledger.ts';
 import { draftsOf } from '../../src/kafka/declared/objects.ts';
 import { conversionObjection, converted, nextQuorum, quorumObjection } from '../../src/kafka/declared/quorum.ts';
@@ -146,6 +152,20 @@ describe('a node that is to go', () => {
       before.revisions.toSorted(),
     );
     expect(writesFor(kept, before.present).filter(({ draft }) => draft.kind === 'ConfigMap')).toEqual([]);
+  });
+
+  test.each([
+    ['while it follows the quorum', 99_000, ['shop-more-3']],
+    ['but not once it is cut off', 50_000, []],
+  ])('stays for a replica that only it lists %s', (_, lastFetchMs, names) => {
+    const node = (pod, replicas, quorum) => ({
+      pod,
+      answer: { quorum, metadata: { partitions: [{ topic: 'orders', index: 0, replicas, isr: replicas }] } },
+    });
+    const voters = [{ id: 0, lastFetchMs: 100_000, lastCaughtUpMs: 100_000 }];
+    const quorum = { leader: 0, epoch: 1, voters, observers: [{ id: 3, lastFetchMs }] };
+    const snapshot = [node('shop-main-0', [0], quorum), node('shop-more-3', [3])];
+    expect(neededAmong(keptIn(() => {}).leaving, snapshot).map(({ name }) => name)).toEqual(names);
   });
 
   test('does not become a controller before it is empty', () => {

@@ -3,7 +3,7 @@ import type { PodManifest } from '../../clients/kube/apis/pawl-v1alpha1.ts';
 import type { KubeObject } from '../../clients/kube/meta.ts';
 import { hostedBy, topicsOf } from '../assignments.ts';
 import { formatList } from '../format-list.ts';
-import { answersIn, quorumIn, type Snapshot } from '../snapshot.ts';
+import { answersIn, isFollowing, quorumIn, type Snapshot } from '../snapshot.ts';
 import { idsWith, type Ledger } from './ledger.ts';
 import { LABELS, LEAVING, LOADED } from './names.ts';
 import { type Draft, withHash, withStamps } from './objects.ts';
@@ -19,6 +19,8 @@ export interface Leaving {
   readonly controller: boolean;
 }
 
+/** Kafka's default for `broker.session.timeout.ms`. */
+const CUT_OFF_AFTER_MS = 9000;
 const ONCE_IT_ANSWERS = 'Apply with the earlier replicas first, and remove nodes once the cluster answers';
 
 function manifestsIn(present: readonly KubeObject[]): PodManifest[] {
@@ -36,8 +38,17 @@ export function leavingIn({ retiring, quorum }: Ledger, present: readonly KubeOb
   });
 }
 
+/** One that knows only controllers that have gone would list for ever the replicas that it last heard of. */
+function withoutCutOff(snapshot: Snapshot, leaving: readonly Leaving[]): Snapshot {
+  const cutOff = new Set(
+    leaving.flatMap(({ id, name }) => (isFollowing(snapshot, id, CUT_OFF_AFTER_MS) === false ? name : [])),
+  );
+  return snapshot.filter(({ pod, answer }) => answer?.quorum || !cutOff.has(pod));
+}
+
 /** Those that must stay for now, with the roles in which they are still needed. */
-export function neededAmong(leaving: readonly Leaving[], snapshot: Snapshot): Leaving[] {
+export function neededAmong(leaving: readonly Leaving[], whole: Snapshot): Leaving[] {
+  const snapshot = withoutCutOff(whole, leaving);
   return leaving.flatMap((node) => {
     const broker = node.broker && hostedBy(snapshot, node.id).length > 0;
     const controller = node.controller && (quorumIn(snapshot)?.voters.some(({ id }) => id === node.id) ?? true);
@@ -48,9 +59,10 @@ export function neededAmong(leaving: readonly Leaving[], snapshot: Snapshot): Le
 /** "Cannot tell" is not safe. The nodes in `running` can be emptied, and so may hold replicas. */
 export function removalObjection(
   ledger: Ledger,
-  snapshot: Snapshot,
+  whole: Snapshot,
   running: readonly Leaving[] = [],
 ): Objection | undefined {
+  const snapshot = withoutCutOff(whole, running);
   const [ids, voters] = [ledger.retiring, running.filter(({ controller }) => controller)].map((nodes) =>
     nodes.map(({ id }) => id),
   ) as [number[], number[]];

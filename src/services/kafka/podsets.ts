@@ -4,7 +4,8 @@ import { PodSet } from '../../clients/kube/apis/pawl-v1alpha1.ts';
 import { hasStatus } from '../../clients/kube/rest.ts';
 import type { Content } from '../../kafka/declared/secrets.ts';
 import { podSetMembers } from '../../kafka/declared/members.ts';
-import { clusterSelector, LABELS, namesOf, PORTS } from '../../kafka/declared/names.ts';
+import { clusterSelector, LABELS, LEAVING, namesOf, PORTS } from '../../kafka/declared/names.ts';
+import type { Member } from '../../kafka/members.ts';
 import { PawlError } from '../../operations/failure.ts';
 import type { Namespaced } from '../namespace.ts';
 import { readSecret } from '../secret.ts';
@@ -37,7 +38,12 @@ export function podSetSource(place: Namespaced, cluster: string, renewed?: Conte
   return {
     async members() {
       const [sets, pods] = await Promise.all([readPodSets(place, cluster), readPods(place, cluster)]);
-      if (sets.length > 0) return podSetMembers(sets, pods);
+      const leaving = sets.flatMap(({ spec }) =>
+        spec.pods.flatMap(({ metadata }) => (metadata.annotations[LEAVING] ? metadata.name : [])),
+      );
+      // The first few speak for the cluster, and a node that is to go may know only controllers that have gone.
+      const rank = ({ name }: Member) => Number(leaving.includes(name));
+      if (sets.length > 0) return podSetMembers(sets, pods).toSorted((a, b) => rank(a) - rank(b));
       throw new PawlError('NOT_FOUND', `someone deleted the PodSets of ${cluster}`, {
         nextStep: 'Apply the cluster again',
       });

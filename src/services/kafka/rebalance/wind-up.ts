@@ -53,9 +53,8 @@ async function withdraw(cluster: Cluster, { batch }: Recorded): Promise<void> {
       isSameOrder(move.from.toSorted(byId), present.get(keyOf(move))?.replicas.toSorted(byId)),
     );
     if (cancelled.length < safe.length && performance.now() < endMs) continue;
-    return void (await replicas.reassign(
-      cancelled.map(({ topic, index, from }) => ({ topic, index, replicas: from })),
-    ));
+    await replicas.reassign(cancelled.map(({ topic, index, from }) => ({ topic, index, replicas: from })));
+    return;
   }
 }
 
