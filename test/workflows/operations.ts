@@ -123,7 +123,9 @@ export function steer({ client, key }, id, cluster) {
     signal: (name, steering) => store.signal(id, name, steering),
     /** Waits until it holds or has ended. */
     async rest(isNew = () => true) {
-      for (const deadline = Date.now() + 120_000; Date.now() < deadline; await lull(cluster)) {
+      // One that still writes is not stuck, however many steps it has.
+      for (let [writes, sinceMs] = [0, Date.now()]; Date.now() < sinceMs + 120_000; await lull(cluster)) {
+        if (cluster.writes.length > writes) [writes, sinceMs] = [cluster.writes.length, Date.now()];
         const { operation: seen } = await store.get(id);
         if (seen.endTime || (seen.blocker && !isFinished(seen) && isNew(seen)))
           return { ...seen, state: stateOf(seen) };

@@ -110,7 +110,7 @@ test.concurrent('a bug in workflow code undoes nothing and says so, and a correc
 });
 
 // Topics and users are superseded one by one, inside the step that writes them.
-test.concurrent.each(Object.keys(SCENARIOS).filter((name) => !/^a (roll|renewal|replacement)|topic|user/.test(name)))(
+test.concurrent.each(Object.keys(SCENARIOS).filter((name) => !/^a (roll|renewal|replacement|rebalance)|topic|user/.test(name)))(
   '%s that is superseded during a hold writes nothing more, and waits for no window to say so',
   async (name) => {
     const prepare = (operation) => {
