@@ -138,7 +138,6 @@ test('[extended] a shrink is refused before its first write if the rest has too 
     storage: { type: 'persistent-claim', size: '40Mi' },
   });
   await pawl.run(shop.apply());
-  await storeMegabytes(shop, 'large', 40, { on: [3, 0, 1, 2] });
   await shop.createTopic('wide', { replicas: 5 });
   const before = await inventory(shop.namespace);
   delete shop.documents.more;
@@ -147,6 +146,7 @@ test('[extended] a shrink is refused before its first write if the rest has too 
     'the topic wide would have 5 replicas, and only 4 brokers could hold one',
   );
   await shop.deleteTopic('wide');
+  await storeMegabytes(shop, 'large', 40, { on: [3, 0, 1, 2] });
   expect((await pawl.run(shop.apply())).stderr).toMatch(
     /no broker that may take partition 0 of large has room for it. It has 40 MB, and broker 4 would have most left, with 3[\d.]+ MB/,
   );
