@@ -67,7 +67,8 @@ export class ReplicaChanges {
 
   /** What a person has stopped does not go on without an approval. */
   async #start({ namespace, cluster, upkeep, differing }: Counts, needsApproval: boolean): Promise<string> {
-    const { window, freeze, timeZone, requireApproval, throttle, batchSize, patience } = upkeep?.operations ?? {};
+    const { window, freeze, timeZone, requireApproval, throttle, batchSize, patience, allowUnavailable } =
+      upkeep?.operations ?? {};
     const terms = {
       window,
       freeze,
@@ -75,6 +76,7 @@ export class ReplicaChanges {
       throttle,
       batchSize,
       patience,
+      allowUnavailable,
       requireApproval: needsApproval || requireApproval,
     };
     const id = operationIdOf(rebalanceKafka, cluster);

@@ -33,6 +33,7 @@ export const rebalanceKafkaRequest = z
     ),
     ...moveFields,
     patience: paceFields.patience,
+    allowUnavailable: paceFields.allowUnavailable,
   })
   .refine(...namesOneCluster);
 
@@ -77,6 +78,11 @@ export const rebalanceKafka = defineKind({
       ...inGroup(
         'Moving replicas:',
         flag('--patience <duration>', 'how long a batch may make no progress (default: 5m)'),
+        flag(
+          '--allow-unavailable <topics>',
+          'accept that these topics, which have fewer replicas than min.insync.replicas, refuse writes while they are copied',
+          'list',
+        ),
       ),
       ...CONNECTION_FLAGS,
     ],
@@ -94,7 +100,7 @@ export const rebalanceKafka = defineKind({
     return {
       fields: {
         ...fields,
-        ...pick(command, 'patience', ...Object.keys(moveFields)),
+        ...pick(command, 'patience', 'allowUnavailable', ...Object.keys(moveFields)),
         // A variable that was left empty must not turn the removal of a broker into a rebalance of everything.
         removeBrokers: removeBrokers && (removeBrokers.length > 0 ? removeBrokers : ['']).map(numberIn),
         replicas:

@@ -42,13 +42,15 @@ export const RebalanceKafka = defineWorkflow(
   },
 );
 
-function askedBy({ request: { removeBrokers, replicas, throttle } }: Inspection<RebalanceKafkaRequest>) {
+function askedBy({
+  request: { removeBrokers, replicas, throttle, allowUnavailable },
+}: Inspection<RebalanceKafkaRequest>) {
   const goal = {
     leaving: [...new Set(removeBrokers)],
     replicas,
     balances: removeBrokers.length + replicas.length === 0,
   };
-  return { goal, throttle: bytesPerSecond(throttle) };
+  return { goal, throttle: bytesPerSecond(throttle), allowUnavailable };
 }
 
 function adviceOf(op: Inspection): string | undefined {

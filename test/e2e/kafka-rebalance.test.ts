@@ -23,12 +23,14 @@ const kafka = useKafka({ create: createRacks });
 const rebalance = (...flags) => ['kafka', 'rebalance', 'kafka-broker', '-n', kafka.namespace.name, ...flags];
 const RATE = 'leader.replication.throttled.rate';
 const LIST = 'follower.replication.throttled.replicas';
+const MIN_ISR = 'min.insync.replicas';
 const SLOWLY = ['--throttle', '400k', '--batch-size', '1'];
 
 /** Topics of one partition each on broker 100 alone, which `--replicas` then has copied. */
 async function storeTopics(megabytes, ...topics) {
   for (const topic of topics) {
     await storeMegabytes(kafka, topic, megabytes, { on: [100] });
+    await setOptions(kafka, topic, { [MIN_ISR]: '1' });
     later(() => kafka.deleteTopic(topic));
   }
   return (count = 2) => ['--replicas', topics.map((topic) => `${topic}=${count}`).join()];
@@ -208,7 +210,7 @@ test("[extended] someone else's move is waited for, and a move that they redirec
   await expectAtRest(['103 follower.replication.throttled.rate=1000', `theirs ${LIST}=*`]);
 });
 
-test('[extended] a topic of one replica takes writes while it is copied, and a copy that cannot keep up is taken back, and the failure names the throttle', async () => {
+test('[extended] a copy that cannot keep up is taken back, and the failure names the throttle', async () => {
   const replicas = await storeTopics(10, 'busy');
   const command = installation().start(rebalance(...replicas(), '--throttle', '10k', '--patience', '20s'));
 
@@ -216,7 +218,21 @@ test('[extended] a topic of one replica takes writes while it is copied, and a c
 
   expect((await command.ended).stderr).toMatch(/the copies of busy get no nearer .* --throttle well above/);
   await expectAtRest();
-  expect([await factorOf('busy'), (await entitiesOf(kafka).topic('busy')).options]).toEqual([1, {}]);
+  expect([await factorOf('busy'), (await entitiesOf(kafka).topic('busy')).options]).toEqual([1, { [MIN_ISR]: '1' }]);
+});
+
+test('[extended] a topic that would refuse writes while it is copied is moved only with consent', async () => {
+  await storeMegabytes(kafka, 'alone', 1, { on: [100] });
+  later(() => kafka.deleteTopic('alone'));
+  const run = (...flags) => installation().run(rebalance(...flags));
+
+  expect((await run('--dry-run')).stdout).toContain('alone stays where it is');
+  const { code, stderr } = await run('--replicas', 'alone=3');
+  expect([code, await factorOf('alone')]).toEqual([1, 1]);
+  expect(stderr).toMatch(/alone has fewer replicas than its min.insync.replicas.*--allow-unavailable alone/);
+
+  expect(await run('--replicas', 'alone=3', '--allow-unavailable', 'alone')).toExitWith(0);
+  expect([await factorOf('alone'), (await entitiesOf(kafka).topic('alone')).options]).toEqual([3, {}]);
 });
 
 test('[extended] a broker that hangs is waited for, unless it is the one to empty', async () => {

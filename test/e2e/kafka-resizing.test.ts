@@ -2,7 +2,15 @@ import { expect, test } from '@jest/globals';
 import { fileOf, inventory, poolDocument } from '../support/declared.ts';
 import { topicDocument } from '../support/entities.ts';
 import { NO_HARM, startLoad } from '../support/load.ts';
-import { partitionsOf, replicaCounts, runningMoves, storeMegabytes, throttlesIn, votersOf } from '../support/moves.ts';
+import {
+  partitionsOf,
+  replicaCounts,
+  setOptions,
+  runningMoves,
+  storeMegabytes,
+  throttlesIn,
+  votersOf,
+} from '../support/moves.ts';
 import { installation } from '../support/pawl.ts';
 import { storeRecords } from '../support/records.ts';
 import { useShop } from '../support/shop.ts';
@@ -64,6 +72,7 @@ test('[extended] a cluster moves to another storage class by way of a new pool, 
   shop.podOf = (id) => `shop-${id < 3 ? 'main' : 'new'}-${id}`;
   await shop.started();
   const [pawl, records] = [installation(), await storeRecords(shop, 'single', { replicas: 1 })];
+  await setOptions(shop, 'single', { 'min.insync.replicas': '1' });
   const server = await pawl.serve();
   const fresh = ['shop-new-3', 'shop-new-4', 'shop-new-5'];
   shop.brokers.push(...fresh);
@@ -112,7 +121,7 @@ test('[extended] a shrink that is cancelled keeps its brokers, and the earlier d
   shop.documents.more = brokers(1);
   expect((await pawl.run(shop.apply())).stderr).toContain('new brokers get no replicas of the present topics');
   for (const topic of ['a', 'b', 'c']) await storeMegabytes(shop, topic, 5, { on: [3] });
-  const shrunk = (...flags) => shop.applyChanged((_, all) => delete all.more, ...flags);
+  const shrunk = (...flags) => shop.applyChanged((_, all) => delete all.more, '--allow-unavailable', 'a,b,c', ...flags);
 
   const listeners = shop.applyChanged((spec, all) => (delete all.more, spec.listeners.pop()));
   expect((await pawl.run(listeners)).stderr).toContain('the listeners would change while shop-more-3, which is to go');

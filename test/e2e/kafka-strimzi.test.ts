@@ -294,7 +294,17 @@ test("[extended] replicas move on Strimzi's cluster, but not while one of its ow
   await call('PATCH', `${namespace.path('kafkarebalances', 'theirs')}/status`, {
     status: { conditions: [{ type: 'Rebalancing', status: 'True' }] },
   });
-  const command = installation().start(['kafka', 'rebalance', 'shop', '-n', namespace.name, '--replicas', 'moving=2']);
+  const command = installation().start([
+    'kafka',
+    'rebalance',
+    'shop',
+    '-n',
+    namespace.name,
+    '--replicas',
+    'moving=2',
+    '--allow-unavailable',
+    'moving',
+  ]);
 
   await command.says(/the KafkaRebalance theirs is under way/);
   await namespace.delete('kafkarebalances', 'theirs');

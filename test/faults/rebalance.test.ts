@@ -18,7 +18,17 @@ sweep('kafka rebalance', {
     const leases = () => kafka.namespace.names('leases');
     return {
       pawl,
-      args: ['kafka', 'rebalance', 'kafka', '-n', kafka.namespace.name, '--replicas', 'moving=3'],
+      args: [
+        'kafka',
+        'rebalance',
+        'kafka',
+        '-n',
+        kafka.namespace.name,
+        '--replicas',
+        'moving=3',
+        '--allow-unavailable',
+        'moving',
+      ],
       leases,
       endState: async () => ({
         replicas: await replicas(),

@@ -1,19 +1,20 @@
 // The rules around the planner: throttles, what must be waited for, approvals, and requests.
 import { describe, expect, test } from '@jest/globals';
 import { allowanceFor } from '../../src/kafka/rebalance/allowance.ts';
+import { planAvailable } from '../../src/kafka/rebalance/availability.ts';
 import { progressOf } from '../../src/kafka/rebalance/progress.ts';
 import { blockerIn, mistakeIn, raisedObjection, roomIn } from '../../src/kafka/rebalance/readiness.ts';
 import { stillRunning } from '../../src/kafka/rebalance/record.ts';
 import {
   imposedValue,
   listsFor,
-  minIsrsFor,
   restoredValue,
   withEntries,
   withoutEntries,
 } from '../../src/kafka/rebalance/throttles.ts';
 import { rebalanceKafka } from '../../src/operations/rebalance-kafka.ts';
 import { bytesPerSecond } from '../../src/operations/throttle.ts';
+import { inSlices } from '../../src/services/kafka/rebalance/survey.ts';
 import { BALANCE, MB, mapOf } from './replica-maps.ts';
 
 describe("a topic's list of throttled replicas", () => {
@@ -50,11 +51,41 @@ test("a broker's rate is put back, unless someone has changed it meanwhile", () 
   expect(restoredValue('50', { value: '50' })).toBeUndefined();
 });
 
-test('a partition with fewer replicas than min.insync.replicas asks for no more while it is copied', () => {
-  const needed = (from, to, option) => minIsrsFor([{ topic: 'a', from, to }], () => option);
-  expect(needed([0], [1], { inherited: '2' })).toEqual([{ topic: 'a', value: '1' }]);
-  expect(needed([0, 1], [0, 1, 2], { own: '3', inherited: '1' })).toEqual([{ topic: 'a', value: '2', before: '3' }]);
-  expect([needed([0, 1], [0, 2], { inherited: '2' }), needed([0, 1], [0], { own: '3' })]).toEqual([[], []]);
+describe('a partition with fewer replicas than min.insync.replicas', () => {
+  const map = {
+    ...mapOf([0, 1, 2], {
+      one: [[0], [0], [0]],
+      two: [
+        [0, 1],
+        [0, 1],
+        [0, 1],
+      ],
+    }),
+    minIsr: new Map([
+      ['one', 2],
+      ['two', 2],
+    ]),
+  };
+  const planFor = async (goal, allowUnavailable = []) => {
+    const { moves, spared, objection } = await inSlices(
+      planAvailable(map, { ...BALANCE, ...goal }, { allowUnavailable }),
+    );
+    return { moved: [...new Set(moves.map(({ topic }) => topic))], spared, objection };
+  };
+
+  test('stays where it is in a rebalance, unless it may refuse writes', async () => {
+    expect(await planFor({})).toEqual({ moved: ['two'], spared: ['one'] });
+    expect(await planFor({}, ['one'])).toEqual({ moved: expect.arrayContaining(['one']), spared: [] });
+  });
+
+  test.each([
+    { leaving: [0], balances: false },
+    { leaving: [0], balances: true },
+    { replicas: [{ topic: 'one', count: 3 }], balances: false },
+  ])('is copied for %j only with consent', async (goal) => {
+    expect((await planFor(goal, ['other'])).objection.nextStep).toMatch(/--allow-unavailable other,one$/);
+    expect((await planFor(goal, ['one'])).objection).toBeUndefined();
+  });
 });
 
 test('replicas that someone has added since a count was decided are not dropped', () => {

@@ -110,24 +110,23 @@ test.concurrent('a bug in workflow code undoes nothing and says so, and a correc
 });
 
 // Topics and users are superseded one by one, inside the step that writes them.
-test.concurrent.each(Object.keys(SCENARIOS).filter((name) => !/^a (roll|renewal|replacement|rebalance)|topic|user/.test(name)))(
-  '%s that is superseded during a hold writes nothing more, and waits for no window to say so',
-  async (name) => {
-    const prepare = (operation) => {
-      operation.cluster.after = () =>
-        operation.cluster.writes.length === 1 && !operation.holds.length && operation.signal('pause');
-    };
-    const operation = await start(pawl, SCENARIOS[name], { prepare });
-    await operation.rest();
-    operation.holds.push('Paused');
-    Object.assign(operation.cluster, { isSuperseded: true, isWindowOpen: false });
+test.concurrent.each(
+  Object.keys(SCENARIOS).filter((name) => !/^a (roll|renewal|replacement|rebalance)|topic|user/.test(name)),
+)('%s that is superseded during a hold writes nothing more, and waits for no window to say so', async (name) => {
+  const prepare = (operation) => {
+    operation.cluster.after = () =>
+      operation.cluster.writes.length === 1 && !operation.holds.length && operation.signal('pause');
+  };
+  const operation = await start(pawl, SCENARIOS[name], { prepare });
+  await operation.rest();
+  operation.holds.push('Paused');
+  Object.assign(operation.cluster, { isSuperseded: true, isWindowOpen: false });
 
-    await operation.signal('resume');
+  await operation.signal('resume');
 
-    expect((await operation.rest(() => false)).failure).toMatchObject({ message: 'a later operation has taken over' });
-    expect([operation.cluster.writes.length, operation.cluster.lock]).toEqual([1, undefined]);
-  },
-);
+  expect((await operation.rest(() => false)).failure).toMatchObject({ message: 'a later operation has taken over' });
+  expect([operation.cluster.writes.length, operation.cluster.lock]).toEqual([1, undefined]);
+});
 
 test.concurrent('the timeout counts only the time in steps, over all runs, and names the blocker', async () => {
   const pods = Array.from({ length: 30 }, (_, index) => `kafka-${index}`);

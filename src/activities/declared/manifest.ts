@@ -27,14 +27,18 @@ export async function planApply(step: Step, asked: Asked): Promise<ApplyPlanned>
   };
 }
 
-async function planEntities(step: Step, { roll, timeMs, moving }: Asked, manifest: Manifest): Promise<ApplyPlanned> {
+async function planEntities(
+  step: Step,
+  { roll, policy, timeMs, moving }: Asked,
+  manifest: Manifest,
+): Promise<ApplyPlanned> {
   const { target, clusterWindows } = await findTarget(step, roll);
   const { changes, warnings, replicas = [] } = await planAlone(step, target, { manifest, timeMs });
   const goal = { leaving: [], replicas, balances: false };
   const look = async (cluster: Cluster) =>
     forecastMoves(
       await surveyReplicas(siteOf(step, target), cluster),
-      { goal, throttle: moving.throttle },
+      { goal, throttle: moving.throttle, allowUnavailable: policy.allowUnavailable },
       { isFinal: true },
     );
   const forecast = replicas.length > 0 ? await withCluster(step, target, look) : undefined;

@@ -29,7 +29,7 @@ type Resizing = Pick<ApplyKafkaPlan, 'moves' | 'voters' | 'convertsQuorum' | 'wa
 export async function forecastResizing(
   step: Step,
   found: Survey,
-  { moving }: Asked,
+  { moving, policy }: Asked,
   { needed, replicas, snapshot }: { needed: readonly Leaving[]; replicas: Goal['replicas']; snapshot: Snapshot },
 ): Promise<Resizing> {
   const { layout, ledger, recorded, secrets } = found;
@@ -82,7 +82,7 @@ export async function forecastResizing(
       }));
     const forecast = await forecastMoves(
       { ...seen, brokers: present },
-      { goal, throttle: moving.throttle },
+      { goal, throttle: moving.throttle, allowUnavailable: policy.allowUnavailable },
       { isFinal: true, coming },
     );
     return {

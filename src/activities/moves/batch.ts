@@ -1,10 +1,10 @@
 // One batch of moves, from the look to the last throttle that is put back. Throttles exist only within this step, and
 // the record in the cluster comes before them, so whoever finds that record can finish the batch.
 import { KafkaError } from '../../clients/kafka/error.ts';
+import { planAvailable } from '../../kafka/rebalance/availability.ts';
 import { nextBatchOf } from '../../kafka/rebalance/batch.ts';
 import { NOTHING, secondsFor, type Totals, totalsOf } from '../../kafka/rebalance/estimate.ts';
 import { addedBy, isSameOrder, keyOf, type Move } from '../../kafka/rebalance/moves.ts';
-import { planMoves } from '../../kafka/rebalance/plan.ts';
 import { type Outlook, progressOf } from '../../kafka/rebalance/progress.ts';
 import { isSpent } from '../../kafka/rebalance/record.ts';
 import { blockerOfMoves, rackObjection, raisedObjection, warningsOn } from '../../kafka/rebalance/readiness.ts';
@@ -87,7 +87,7 @@ export async function restoreThrottles(step: Step, target: Site['target']): Prom
 }
 
 async function look(step: Step, cluster: Cluster, job: Job, moved: Totals): Promise<Look<Next>> {
-  const { target, goal, expected, planned } = job;
+  const { target, goal, expected, planned, allowUnavailable } = job;
   // The operation that waits may be the very roll that mends a broker.
   const waitAt = async (blocker: Blocker): Promise<Look<Next>> =>
     (await step.isLockWanted()) ? { done: { givesWay: true } } : { blocker, againInMs: LOOK_AGAIN_MS };
@@ -96,7 +96,9 @@ async function look(step: Step, cluster: Cluster, job: Job, moved: Totals): Prom
     throw error;
   });
   if (seen instanceof KafkaError) return waitAt({ reason: 'NodeSilent', message: seen.message });
-  const blocker = await blockerOf(step, target, seen, goal, goal.balances ? (seen.declared ?? expected) : []);
+  // An empty broker may be the one that keeps the racks apart.
+  const countsOnAll = goal.balances || seen.brokers.some(({ rack }) => rack);
+  const blocker = await blockerOf(step, target, seen, goal, countsOnAll ? (seen.declared ?? expected) : []);
   if (blocker) return waitAt(blocker);
   refuse('UNSAFE', raisedObjection(seen, goal));
   if (goal.balances) refuse('UNSUPPORTED', rackObjection(seen, goal.leaving));
@@ -104,12 +106,12 @@ async function look(step: Step, cluster: Cluster, job: Job, moved: Totals): Prom
   // Sizes never stop changing, and others may move things too, so a run must not follow them for ever.
   const isPast = (times: number) => planned !== undefined && moved.partitions > times * (planned.partitions + 10);
   const plan = await inSlices(
-    planMoves(seen, { ...goal, balances: goal.balances && !isPast(4) }, { trades: !isPast(2) }),
+    planAvailable(seen, { ...goal, balances: goal.balances && !isPast(4) }, { allowUnavailable, trades: !isPast(2) }),
   );
   const { moves, obstacle } = plan;
   // The files of a replica that has moved away are deleted only after a minute.
   if (obstacle?.reason === 'NoSpace') return waitAt({ reason: 'NoSpace', message: obstacle.message });
-  refuse('UNSAFE', obstacle);
+  refuse('UNSAFE', obstacle ?? plan.objection);
   const batch = nextBatchOf(moves, seen.brokers, job);
   if (batch.length > 0) return { done: { moves, batch } };
   const stuck = moves.length > 0 ? blockerOfMoves(moves, seen) : undefined;
@@ -175,7 +177,7 @@ async function seeThrough(
     if (isStarted && !(error instanceof Stop || error instanceof PawlError)) throw error;
     failure = error as Error;
   }
-  const left = await windUp(site, cluster, { ...record, moved });
+  const left = await windUp(site, cluster, { ...record, moved }, { isBlind: failure instanceof KafkaError });
   if (failure && left.operation === record.operation && isSpent(left)) await deleteRecord(site, left);
   if (failure) throw failure;
   return { moved, outcome, givesWay: (await step.isLockWanted()) || undefined };

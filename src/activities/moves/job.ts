@@ -8,6 +8,7 @@ import type { Site } from '../../services/kafka/entities/site.ts';
 export interface Job extends BatchLimits, Partial<Standing> {
   readonly target: Site['target'];
   readonly goal: Goal;
+  readonly allowUnavailable: readonly string[];
   /** The brokers that the plan has counted on. */
   readonly expected?: readonly number[];
   /** Zero stands for no limit. */

@@ -2,9 +2,9 @@
 import { KafkaError } from '../../clients/kafka/error.ts';
 import { formatList } from '../../kafka/format-list.ts';
 import { allowanceFor } from '../../kafka/rebalance/allowance.ts';
+import { planAvailable } from '../../kafka/rebalance/availability.ts';
 import { estimateOf } from '../../kafka/rebalance/estimate.ts';
 import type { Broker, Goal } from '../../kafka/rebalance/moves.ts';
-import { planMoves } from '../../kafka/rebalance/plan.ts';
 import {
   absentFrom,
   blockerIn,
@@ -33,6 +33,7 @@ import type { Step } from '../step.ts';
 export interface Asked {
   readonly goal: Goal;
   readonly throttle: number;
+  readonly allowUnavailable: readonly string[];
   /** That of the plan before this one. */
   readonly allowance?: string;
 }
@@ -50,9 +51,9 @@ export async function planRebalance(
   const { target, clusterWindows } = await findTarget(step, naming);
   return withCluster(step, target, async (cluster) => {
     const seen = await surveyReplicas(siteOf(step, target), cluster);
+    await expectRights(cluster, seen, asked.throttle);
     const mistake = mistakeIn(seen, asked.goal);
     refuse(mistake?.isMissing ? 'NOT_FOUND' : 'UNSUPPORTED', mistake);
-    await expectRights(cluster, seen, asked.throttle);
     const reviewed = await review(step, target, seen, asked, { isFinal: true });
     const { estimate } = reviewed.plan;
     return {
@@ -77,7 +78,7 @@ export function reviewRebalance(
 /** With `isFinal`, a goal that cannot be met is refused. The brokers that are `coming` have not started yet. */
 export async function forecastMoves(
   seen: Surveyed,
-  { goal, throttle }: Asked,
+  { goal, throttle, allowUnavailable }: Asked,
   { isFinal, coming = [] }: { isFinal: boolean; coming?: readonly Broker[] },
 ) {
   // A broker that is down is waited for, and then has whatever room it has.
@@ -85,8 +86,8 @@ export async function forecastMoves(
   const brokers: Broker[] = [...seen.brokers, ...unknown];
   const isRackless = unknown.length > 0 && seen.brokers.some(({ rack }) => rack);
   const map = { ...seen, brokers: isRackless ? brokers.map((each) => ({ ...each, rack: undefined })) : brokers };
-  const plan = await inSlices(planMoves(map, goal));
-  if (isFinal) refuse('UNSAFE', raisedObjection(seen, goal) ?? plan.obstacle);
+  const plan = await inSlices(planAvailable(map, goal, { allowUnavailable }));
+  if (isFinal) refuse('UNSAFE', raisedObjection(seen, goal) ?? plan.obstacle ?? plan.objection);
   const ids = formatList(
     unknown.map(({ id }) => id),
     10,

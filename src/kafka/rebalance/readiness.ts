@@ -5,8 +5,8 @@ import { topicsOf } from '../assignments.ts';
 import type { Objection } from '../declared/refusals.ts';
 import { formatList } from '../format-list.ts';
 import { formatBytes } from './amounts.ts';
+import type { AvailablePlan } from './availability.ts';
 import { addedBy, type Broker, type Goal, type Move, type ReplicaMap } from './moves.ts';
-import type { Plan } from './plan.ts';
 
 /** No move fills a volume beyond the rest. */
 export const RESERVE = 0.1;
@@ -14,6 +14,7 @@ export const RESERVE = 0.1;
 /** Its brokers are those that answer and are not fenced. */
 export interface Surveyed extends ReplicaMap {
   readonly running: readonly Reassignment[];
+  readonly minIsr: ReadonlyMap<string, number>;
   /** The brokers that have an offline log directory. */
   readonly offline: readonly number[];
   /** Such as "kafka-1 is not ready". */
@@ -137,7 +138,7 @@ export function rackObjection({ brokers }: ReplicaMap, leaving: readonly number[
     : undefined;
 }
 
-export function warningsOn(seen: Surveyed, { leaving }: Goal, { moves, tooFull }: Plan): string[] {
+export function warningsOn(seen: Surveyed, { leaving }: Goal, { moves, tooFull, spared }: AvailablePlan): string[] {
   const staying = seen.brokers.filter(({ id }) => !leaving.includes(id));
   const lostRacks = new Set(seen.brokers.flatMap(({ rack }) => rack ?? [])).difference(
     new Set(staying.map(({ rack }) => rack)),
@@ -153,6 +154,11 @@ export function warningsOn(seen: Surveyed, { leaving }: Goal, { moves, tooFull }
         ? `broker ${id} gets less than its share, as it has ${formatBytes(Math.max(roomBytes, 0))} free above its reserve`
         : [],
     ),
+    ...(spared.length > 0
+      ? [
+          `${formatList(spared, 10)} stays where it is: with fewer replicas than its min.insync.replicas, it would refuse writes while it is copied, which --allow-unavailable accepts`,
+        ]
+      : []),
     ...(lostRacks.size > 0 ? [`no broker stays in the rack ${formatList([...lostRacks])}`] : []),
     ...(fewer.length > 0 ? [`with fewer replicas, ${formatList(topicsOf(fewer), 10)} keeps records less safely`] : []),
   ];

@@ -2,7 +2,7 @@
 import * as z from 'zod';
 import type { Reassignment } from '../../clients/kafka/answers.ts';
 import { isSameOrder, keyOf } from './moves.ts';
-import { SavedList, SavedMinIsr, SavedRate } from './throttles.ts';
+import { SavedList, SavedRate } from './throttles.ts';
 
 const ids = z.array(z.int()).readonly();
 
@@ -17,7 +17,6 @@ export const MovesRecord = z.object({
     z.object({ topic: z.string(), index: z.int(), bytes: z.number(), from: ids, to: ids, leader: z.int() }),
   ),
   lists: z.array(SavedList),
-  minIsrs: z.array(SavedMinIsr),
   /** Those of a broker that does not answer outlast their batch. */
   rates: z.array(SavedRate),
 });

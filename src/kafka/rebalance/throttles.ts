@@ -1,6 +1,5 @@
 // Kafka throttles a replica only if its topic lists it and its broker has a rate, and never clears either.
 import * as z from 'zod';
-import type { TopicOption } from '../../clients/kafka/answers.ts';
 import { addedBy, type Move } from './moves.ts';
 
 export const SIDES = ['leader', 'follower'] as const;
@@ -24,12 +23,8 @@ export const SavedList = z.object({
   wasSet: z.boolean(),
 });
 
-/** A topic's min.insync.replicas as pawl sets it, and as it was. */
-export const SavedMinIsr = z.object({ topic: z.string(), value: z.string(), before: z.string().optional() });
-
-export type SavedMinIsr = z.output<typeof SavedMinIsr>;
-type SavedValue = Pick<SavedMinIsr, 'value' | 'before'>;
 export type SavedRate = z.output<typeof SavedRate>;
+type SavedValue = Pick<SavedRate, 'value' | 'before'>;
 export type SavedList = z.output<typeof SavedList>;
 
 /** `valueOf` gives what a topic has now. One that throttles all its replicas already is left as it is. */
@@ -48,24 +43,6 @@ export function listsFor(
       return added.length > 0 ? [{ topic, side, added, wasSet: before !== undefined }] : [];
     }),
   );
-}
-
-/**
- * Kafka asks no more in-sync replicas of a partition than it has replicas, and counts those that are being added. One
- * that has fewer than the option says would refuse writes until its copy is done, so it keeps what it asks for now.
- */
-export function minIsrsFor(
-  moves: readonly Move[],
-  optionOf: (topic: string) => TopicOption | undefined,
-): SavedMinIsr[] {
-  const copying = moves.filter((move) => addedBy(move).length > 0);
-  return [...Map.groupBy(copying, ({ topic }) => topic)].flatMap(([topic, own]) => {
-    const [{ own: before, inherited }, fewest] = [
-      optionOf(topic) ?? {},
-      Math.min(...own.map(({ from }) => from.length)),
-    ];
-    return Number(before ?? inherited) > fewest ? { topic, value: String(fewest), before } : [];
-  });
 }
 
 export function withEntries(value: string | undefined, { added }: SavedList): string | undefined {

@@ -17,15 +17,22 @@ interface Pace {
   readonly throttle: string;
   readonly batchSize: number;
   readonly patience: string;
+  readonly allowUnavailable: readonly string[];
 }
 
 /** Moves replicas, batch by batch, until the goal is met. A workflow that does so again gives that a scope and a `run`. */
 export function moveReplicas(
   op: Op,
   task: Pick<Job, 'target' | 'goal' | 'expected' | 'run'>,
-  { throttle, batchSize, patience }: Pace,
+  { throttle, batchSize, patience, allowUnavailable }: Pace,
 ): Promise<Moved> {
-  const job = { ...task, throttle: bytesPerSecond(throttle), batchSize, patienceMs: durationMs(patience) };
+  const job = {
+    ...task,
+    throttle: bytesPerSecond(throttle),
+    batchSize,
+    allowUnavailable,
+    patienceMs: durationMs(patience),
+  };
   const moveAll = async () => {
     for (;;) {
       const results = op.results(moveBatch);

@@ -40,7 +40,7 @@ export async function readRecord({ kube, namespace, target }: Site): Promise<Rec
   const record = lease && recordIn(lease);
   return !record || record.target.clusterId === target.clusterId
     ? record
-    : { ...record, batch: [], lists: [], minIsrs: [], rates: [] };
+    : { ...record, batch: [], lists: [], rates: [] };
 }
 
 export function isSameVersion(a: Recorded | undefined, b: Recorded): boolean {

@@ -3,6 +3,7 @@ import { setImmediate as nextLoop } from 'node:timers/promises';
 import type { LogDirectory } from '../../../clients/kafka/answers.ts';
 import { ifAnswered, KafkaError } from '../../../clients/kafka/error.ts';
 import type { Link } from '../../../clients/kafka/session.ts';
+import { topicsOf } from '../../../kafka/assignments.ts';
 import { idsWith } from '../../../kafka/declared/ledger.ts';
 import { type Broker, keyOf, type Sliced } from '../../../kafka/rebalance/moves.ts';
 import { roomIn, type Surveyed } from '../../../kafka/rebalance/readiness.ts';
@@ -65,6 +66,7 @@ export async function surveyReplicas(site: Site, cluster: Cluster): Promise<Surv
         : partitions.map((each) => ({ ...each, replicas: targets.get(keyOf(each)) ?? each.replicas })),
     sizes,
     running,
+    minIsr: await client.minIsr(topicsOf(partitions)),
     offline,
     troubles: [
       ...snapshot.flatMap((node) => troubleOf(node) ?? []),

@@ -1,4 +1,4 @@
-// Reads, sets and restores the options that a batch needs, which are mostly its throttles.
+// Reads, sets and restores the throttles of a batch.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Refusal } from '../../../clients/kafka/answers.ts';
 import { ifAnswered, KafkaError } from '../../../clients/kafka/error.ts';
@@ -9,11 +9,9 @@ import {
   imposedValue,
   listOption,
   listsFor,
-  minIsrsFor,
   rateOption,
   restoredValue,
   type SavedList,
-  type SavedMinIsr,
   type SavedRate,
   SIDES,
   withEntries,
@@ -23,16 +21,14 @@ import { PawlError } from '../../../operations/failure.ts';
 import type { Cluster } from '../cluster.ts';
 import { currentBroker } from '../entities/site.ts';
 
-type Saved = Pick<MovesRecord, 'lists' | 'minIsrs' | 'rates'>;
+type Saved = Pick<MovesRecord, 'lists' | 'rates'>;
 type Rule<T> = (value: string | undefined, saved: T) => string | undefined;
 
-const MIN_ISR = 'min.insync.replicas';
 const SHOWN_WITHIN_MS = 10_000;
 
 /** What the throttles of these moves would change. It writes nothing. */
 export async function throttlesFor(cluster: Cluster, moves: readonly Move[], rate: number): Promise<Saved> {
-  const copying = moves.filter((move) => addedBy(move).length > 0);
-  const throttled = rate > 0 ? copying : [];
+  const throttled = rate > 0 ? moves.filter((move) => addedBy(move).length > 0) : [];
   const ids = new Set(throttled.flatMap(({ from, to }) => [...from, ...to]));
   const links = (await cluster.brokers()).filter(({ identity }) => ids.has(identity.nodeId));
   const rates = links.map(async (link) => {
@@ -46,68 +42,77 @@ export async function throttlesFor(cluster: Cluster, moves: readonly Move[], rat
   });
   const [saved, options] = await Promise.all([
     Promise.all(rates),
-    currentBroker(cluster).then((link) => readOptions(link, copying)),
+    currentBroker(cluster).then((link) => readOptions(link, throttled)),
   ]);
   return {
     rates: saved.flat(),
     lists: listsFor(throttled, (topic, side) => options.get(topic)?.get(listOption(side))?.own),
-    minIsrs: minIsrsFor(copying, (topic) => options.get(topic)?.get(MIN_ISR)),
   };
 }
 
 /** Returns once Kafka shows them, with the brokers that do not answer. */
 export async function impose(cluster: Cluster, saved: Saved): Promise<SavedRate[]> {
   const unreached = await setRates(cluster, saved.rates, imposedValue);
-  await setOnTopics(cluster, saved, withEntries, imposedValue);
+  await setLists(cluster, saved.lists, withEntries);
   return unreached;
 }
 
-/** Returns the rates that are left, as a broker takes a change of its own only while it answers. */
-export async function restore(cluster: Cluster, saved: Saved): Promise<SavedRate[]> {
-  await setOnTopics(cluster, saved, withoutEntries, restoredValue);
-  return setRates(cluster, saved.rates, restoredValue);
+/**
+ * Returns the rates that are left, as a broker takes a change of its own only while it answers. With `isBlind` it also
+ * writes what looks restored, as a throttle that Kafka has taken may show only later.
+ */
+export async function restore(cluster: Cluster, saved: Saved, isBlind: boolean): Promise<SavedRate[]> {
+  await setLists(cluster, saved.lists, withoutEntries, isBlind);
+  return setRates(cluster, saved.rates, restoredValue, isBlind);
 }
 
-async function setRates(cluster: Cluster, rates: readonly SavedRate[], rule: Rule<SavedRate>): Promise<SavedRate[]> {
+async function setRates(
+  cluster: Cluster,
+  rates: readonly SavedRate[],
+  rule: Rule<SavedRate>,
+  isBlind = false,
+): Promise<SavedRate[]> {
   const links = rates.length > 0 ? await cluster.brokers() : [];
   const left = [...Map.groupBy(rates, ({ id }) => id)].map(async ([nodeId, own]) => {
     const link = links.find(({ identity }) => identity.nodeId === nodeId);
     if (!link) return own;
-    const read = async () => {
+    const read = async (all = false) => {
       const values = await readRates(link);
-      return own.flatMap((saved) => changeOf(rateOption(saved.side), values.get(rateOption(saved.side)), saved, rule));
+      return own.flatMap((saved) =>
+        changeOf(rateOption(saved.side), values.get(rateOption(saved.side)), saved, rule, all),
+      );
     };
     const write = async (changes: Change[]) => {
       const message = await link.client.admin.alter(changes, { nodeId });
       if (message) throw refusedBy(`broker ${nodeId}`, { error: '', message });
     };
-    return (await ifAnswered(untilShown(read, write))) ? [] : own;
+    return (await ifAnswered(untilShown(read, write, isBlind))) ? [] : own;
   });
   return (await Promise.all(left)).flat();
 }
 
-async function setOnTopics(
+async function setLists(
   cluster: Cluster,
-  { lists, minIsrs }: Saved,
-  ofList: Rule<SavedList>,
-  ofMinIsr: Rule<SavedMinIsr>,
+  lists: readonly SavedList[],
+  rule: Rule<SavedList>,
+  isBlind = false,
 ): Promise<void> {
-  if (lists.length + minIsrs.length === 0) return;
+  if (lists.length === 0) return;
   const link = await currentBroker(cluster);
-  const read = async () =>
-    [...(await readOptions(link, [...lists, ...minIsrs]))].flatMap(([name, values]) => {
-      const change = <T extends { topic: string }>(option: string, saved: T, rule: Rule<T>) =>
-        saved.topic === name ? changeOf(option, values.get(option)?.own, saved, rule) : [];
-      const changes = [
-        ...lists.flatMap((saved) => change(listOption(saved.side), saved, ofList)),
-        ...minIsrs.flatMap((saved) => change(MIN_ISR, saved, ofMinIsr)),
-      ];
+  const read = async (all = false) =>
+    [...(await readOptions(link, lists))].flatMap(([name, values]) => {
+      const changes = lists
+        .filter(({ topic }) => topic === name)
+        .flatMap((saved) =>
+          changeOf(listOption(saved.side), values.get(listOption(saved.side))?.own, saved, rule, all),
+        );
       return changes.length > 0 ? [{ name, changes }] : [];
     });
-  await untilShown(read, async (topics) => {
+  const write = async (topics: { name: string; changes: Change[] }[]) => {
     for (const [topic, refusal] of await link.client.topics.alter(topics, false))
       throw refusedBy(`the topic ${topic}`, refusal);
-  });
+  };
+  await untilShown(read, write, isBlind);
 }
 
 interface Change {
@@ -115,14 +120,18 @@ interface Change {
   readonly value?: string;
 }
 
-function changeOf<T>(name: string, present: string | undefined, saved: T, rule: Rule<T>): Change[] {
+function changeOf<T>(name: string, present: string | undefined, saved: T, rule: Rule<T>, all: boolean): Change[] {
   const value = rule(present, saved);
-  return value === present ? [] : [{ name, value }];
+  return value === present && !all ? [] : [{ name, value }];
 }
 
 /** A broker shows a change a moment after the controller has taken it. */
-async function untilShown<T>(read: () => Promise<T[]>, write: (changes: T[]) => Promise<void>): Promise<true> {
-  const changes = await read();
+async function untilShown<T>(
+  read: (all?: boolean) => Promise<T[]>,
+  write: (changes: T[]) => Promise<void>,
+  isBlind: boolean,
+): Promise<true> {
+  const changes = await read(isBlind);
   if (changes.length === 0) return true;
   await write(changes);
   for (const endMs = performance.now() + SHOWN_WITHIN_MS; performance.now() < endMs; await sleep(30))
@@ -137,9 +146,7 @@ function readRates({ client, identity }: Link): Promise<Map<string, string>> {
 /** It leaves out the topics that have been deleted. */
 async function readOptions({ client }: Link, of: readonly { topic: string }[]) {
   const names = [...(await client.topics.describe([...new Set(of.map(({ topic }) => topic))])).keys()];
-  const answers = await client.topics.options(
-    names.map((name) => ({ name, options: [...SIDES.map(listOption), MIN_ISR] })),
-  );
+  const answers = await client.topics.options(names.map((name) => ({ name, options: SIDES.map(listOption) })));
   return new Map(
     [...answers].map(([topic, answer]) => {
       if ('error' in answer) throw refusedBy(`the topic ${topic}`, answer);

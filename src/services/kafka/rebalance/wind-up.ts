@@ -11,14 +11,19 @@ import { restore } from './throttles.ts';
 const SHOWN_WITHIN_MS = 2000;
 
 /** Moves that still run are taken back, as they would otherwise go on unthrottled. Returns the record as it is then. */
-export async function windUp(site: Site, cluster: Cluster, record: Recorded): Promise<Recorded> {
+export async function windUp(
+  site: Site,
+  cluster: Cluster,
+  record: Recorded,
+  { isBlind = false } = {},
+): Promise<Recorded> {
   // An attempt that was frozen must not end the batch of one that came after it.
   const present = await readRecord(site);
   if (present && !isSameVersion(present, record)) return present;
   await withdraw(cluster, record);
-  const rates = await restore(cluster, record);
+  const rates = await restore(cluster, record, isBlind);
   const isSame = record.batch.length === 0 && rates.length === record.rates.length;
-  const left = { ...record, lease: present?.lease, batch: [], lists: [], minIsrs: [], rates };
+  const left = { ...record, lease: present?.lease, batch: [], lists: [], rates };
   return isSame || (!present && isSpent(left)) ? left : writeRecord(site, left);
 }
 
