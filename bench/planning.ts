@@ -1,9 +1,9 @@
 // The real planner on a simulated cluster, beside the safety judgement of the same partitions.
 import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { decodePartitions } from '../src/clients/kafka/partitions.ts';
+import { planAvailable } from '../src/kafka/rebalance/availability.ts';
 import { nextBatchOf } from '../src/kafka/rebalance/batch.ts';
 import { estimateOf } from '../src/kafka/rebalance/estimate.ts';
-import { planMoves } from '../src/kafka/rebalance/plan.ts';
 import { inSlices } from '../src/services/kafka/rebalance/survey.ts';
 import { encodeMetadata } from '../test/support/metadata.ts';
 import { sleep } from '../test/support/wait.ts';
@@ -51,14 +51,15 @@ function planningFor(count, goal) {
       own.map(({ index }) => sizeOf(number, index)),
     ]),
   );
+  const minIsr = new Map([...sizes.keys()].map((topic) => [topic, 2]));
   return async () => {
     const delays = monitorEventLoopDelay({ resolution: 5 });
     delays.enable();
     await sleep(20);
     let estimate;
     const seconds = await secondsOf(async () => {
-      const map = { brokers, sizes, partitions: decodePartitions(bytes).partitions };
-      const { moves } = await inSlices(planMoves(map, goal));
+      const map = { brokers, sizes, minIsr, partitions: decodePartitions(bytes).partitions };
+      const { moves } = await inSlices(planAvailable(map, goal, { allowUnavailable: [] }));
       estimate = estimateOf(map, moves, 50e6);
       nextBatchOf(moves, brokers, { throttle: 50e6, batchSize: 50 });
     });

@@ -61,7 +61,9 @@ export async function runHere(
   const last = await Promise.race([follow(api, operation, interrupt, { printer }), workerFailure]);
   if (isFinished(last)) return last;
 
-  note('Interrupted: finishing the present step and releasing the lock. Ctrl-C again exits at once, and is safe too.');
+  note(
+    `Interrupted: finishing the present step and releasing the lock. Ctrl-C again exits at once, and leaves that step and any throttles to "pawl ops resume ${id}".`,
+  );
   await embedded.suspend(id);
   const until = ({ state }: Operation) => state === Operation_State.PAUSED;
   const held = await Promise.race([follow(api, last, new AbortController().signal, { printer, until }), workerFailure]);

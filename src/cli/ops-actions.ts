@@ -86,7 +86,8 @@ export function steer(
       );
     } else if (verb === 'approve')
       print(`Approved the plan ${flags.plan ?? before.planDigest} of ${id}. If it has changed since, ${id} asks again`);
-    else if (flags.abandon) print(`${id} will end within seconds, without waiting for a deleted pod`);
+    else if (flags.abandon)
+      print(`${id} will end within seconds, without waiting for a deleted pod or for the copy of a replica`);
     else if (verb === 'pause' && stateOf(before) === 'PAUSED') print(`${id} stays paused`);
     else
       print(

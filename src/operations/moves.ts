@@ -36,7 +36,13 @@ export const replicaCount = z.object({
 });
 
 const load = z.object({ replicas: z.int(), leaders: z.int(), bytes: z.number() });
-export const totals = z.object({ replicas: z.int(), bytes: z.number(), leaders: z.int(), partitions: z.int() });
+export const totals = z.object({
+  replicas: z.int(),
+  bytes: z.number(),
+  leaders: z.int(),
+  partitions: z.int(),
+  dropped: z.int().optional(),
+});
 
 /** It changes with every record, so it is no part of what an approval is bound to. */
 export const movesEstimate = totals.extend({
@@ -48,8 +54,9 @@ export const movesEstimate = totals.extend({
 
 export type MovesEstimate = z.output<typeof movesEstimate>;
 
-export function describeTotals({ replicas, bytes, leaders, partitions }: Totals): string {
-  return `${formatCount(replicas, 'replica')} (${formatBytes(bytes)}) and ${formatCount(leaders, 'leader')}, in ${formatCount(partitions, 'partition')}`;
+export function describeTotals({ replicas, bytes, leaders, partitions, dropped }: Totals): string {
+  const less = dropped ? `, dropping ${formatCount(dropped, 'replica')}` : '';
+  return `${formatCount(replicas, 'replica')} (${formatBytes(bytes)}) and ${formatCount(leaders, 'leader')}, in ${formatCount(partitions, 'partition')}${less}`;
 }
 
 export function describeEstimate(estimate: MovesEstimate): string[] {

@@ -26,7 +26,7 @@ export const rebalanceKafkaRequest = z
   .object({
     ...commonFields({ timeout: '0' }),
     ...clusterFields,
-    removeBrokers: listOf(between(0, 2 ** 31 - 1, 'must be the ids of brokers'), 1000),
+    removeBrokers: listOf(between(0, 2 ** 31 - 1, 'must be the ids of brokers, such as 3,4'), 1000),
     replicas: listOf(replicaCount, 1000).refine(
       (given) => new Set(given.map(({ topic }) => topic)).size === given.length,
       'names a topic twice',
@@ -110,7 +110,13 @@ export const rebalanceKafka = defineKind({
             count: numberIn(/=([^=]*)$/.exec(pair)?.[1]),
           })),
       },
-      names: { ...names, removeBrokers: '--remove-brokers', replicas: '--replicas' },
+      names: {
+        ...names,
+        removeBrokers: '--remove-brokers',
+        replicas: '--replicas',
+        'replicas.count': '--replicas',
+        'replicas.topic': '--replicas',
+      },
     };
   },
 

@@ -226,7 +226,7 @@ test('[extended] a topic that would refuse writes while it is copied is moved on
   later(() => kafka.deleteTopic('alone'));
   const run = (...flags) => installation().run(rebalance(...flags));
 
-  expect((await run('--dry-run')).stdout).toContain('alone stays where it is');
+  expect((await run('--dry-run')).stderr).toContain('alone stays where it is');
   const { code, stderr } = await run('--replicas', 'alone=3');
   expect([code, await factorOf('alone')]).toEqual([1, 1]);
   expect(stderr).toMatch(/alone has fewer replicas than its min.insync.replicas.*--allow-unavailable alone/);

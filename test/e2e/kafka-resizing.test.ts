@@ -119,7 +119,10 @@ test('[extended] a shrink that is cancelled keeps its brokers, and the earlier d
   const pawl = installation();
   await pawl.serve();
   shop.documents.more = brokers(1);
-  expect((await pawl.run(shop.apply())).stderr).toContain('new brokers get no replicas of the present topics');
+  expect(await pawl.run(shop.apply())).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining('new brokers get no replicas of the present topics'),
+  });
   for (const topic of ['a', 'b', 'c']) await storeMegabytes(shop, topic, 5, { on: [3] });
   const shrunk = (...flags) => shop.applyChanged((_, all) => delete all.more, '--allow-unavailable', 'a,b,c', ...flags);
 
@@ -177,13 +180,16 @@ test("[extended] a topic's replicas change with its document, and are lowered on
     ]);
   const factors = async () => (await partitionsOf(shop, 'events')).map(({ isrNodes }) => isrNodes.length);
 
-  expect((await declare(1)).stderr).toContain('has 2 replicas, which pawl has not given it');
+  expect((await declare(1)).stderr).toContain('has 2 replicas, which no document has declared');
   expect((await declare(4)).stderr).toContain('has 4 replicas, and there are 3 brokers');
   expect((await declare(3, { 'min.insync.replicas': 3 })).stdout).toMatch(/replicas: 2 -> 3[^]*Moved 3 replicas/);
   expect(await factors()).toEqual([3, 3, 3]);
 
   shop.documents.topic = topicDocument('events', { partitions: 3, replicas: 2, config: { 'min.insync.replicas': 2 } });
-  expect((await pawl.run(shop.apply())).stderr).toContain('with fewer replicas, events keeps records less safely');
+  expect(await pawl.run(shop.apply())).toMatchObject({
+    stdout: expect.stringContaining('dropping 3 replicas'),
+    stderr: expect.stringContaining('the records of events are less safe'),
+  });
 
   expect([await factors(), await records.readBack()]).toEqual([[2, 2, 2], records.count]);
   expect(await replicaCounts(shop)).toEqual({ 0: 2, 1: 2, 2: 2 });

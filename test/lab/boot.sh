@@ -65,7 +65,9 @@ kubernetes() {
   await kubectl get --raw /readyz
   service controllers kube-controller-manager --kubeconfig kubeconfig --leader-elect=false --secure-port 0 \
     --service-account-private-key-file accounts.key --root-ca-file certs/apiserver.crt
-  service scheduler kube-scheduler --kubeconfig kubeconfig --leader-elect=false --secure-port 0
+  # The scheduler can miss a volume that appears while it tries a pod, and by default looks again only after 5 minutes.
+  service scheduler kube-scheduler --kubeconfig kubeconfig --leader-elect=false --secure-port 0 \
+    --pod-max-in-unschedulable-pods-duration 5s
   service kubelet kubelet --kubeconfig kubeconfig --config kubelet.yaml --node-ip 10.244.0.1
   service proxy kube-proxy --kubeconfig kubeconfig --cluster-cidr 10.244.0.0/24 --oom-score-adj 0 \
     --conntrack-max-per-core 0 --conntrack-tcp-timeout-established 0 --conntrack-tcp-timeout-close-wait 0

@@ -64,7 +64,7 @@ export function awaitNodes(
           done: {
             replaced: [...replaced],
             outcome: hasWaited
-              ? `${replaced.size > 0 ? `replaced ${formatList([...replaced], 10)} together; ` : ''}${awaited.length} of ${members.length} nodes serve${awaited.length < members.length ? ' as declared; the others are left to the roll' : ''}`
+              ? `${replaced.size > 0 ? `replaced ${formatList([...replaced], 10)} together; ` : ''}${awaited.length} of ${members.length} nodes serve${awaited.length < members.length ? ' as declared; the others are outdated, skipped or to go' : ''}`
               : undefined,
           },
         };

@@ -26,7 +26,7 @@ const UNSUPPORTED_VERSION = 35;
 const ELECTION_NOT_NEEDED = 84;
 /** Kafka fails a request for over 10,000 as a whole, and its own balancing moves this many at a time. */
 const ELECTIONS_PER_REQUEST = 1000;
-const ANONYMOUS = 'a controller describes itself only from the metadata version 3.7 on';
+const ANONYMOUS = 'a controller describes itself only once it has read a metadata version of 3.7 or later';
 /** Introductions come before the evidence's clock starts. */
 const INTRODUCTION_TIMEOUT_MS = 2000;
 const OWN_SETTINGS = [

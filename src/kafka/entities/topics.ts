@@ -106,7 +106,7 @@ export function judgeTopic(
     return refuse(
       claim,
       'UNSAFE',
-      `has ${factors} replicas, which pawl has not given it, and the declared ${replicas} would keep records less safely`,
+      `has ${factors} replicas, which no document has declared, and the declared ${replicas} would keep records less safely`,
       `Declare replicas: ${most} and apply that. To give them up, then declare ${replicas}`,
     );
   const tooMany = moves && foreseenProblem(name, { replicas }, brokers, false);

@@ -9,19 +9,22 @@ export interface Totals {
   readonly leaders: number;
   /** Those that change in any way. */
   readonly partitions: number;
+  /** The replicas that go with no copy in their place. */
+  readonly dropped?: number;
 }
 
 export const NOTHING: Totals = { replicas: 0, bytes: 0, leaders: 0, partitions: 0 };
 
 export function totalsOf(moves: readonly Omit<Move, 'isRequired'>[], earlier = NOTHING): Totals {
-  let { replicas, bytes, leaders } = earlier;
+  let { replicas, bytes, leaders, dropped = 0 } = earlier;
   for (const move of moves) {
     const copies = addedBy(move).length;
     replicas += copies;
     bytes += copies * move.bytes;
     leaders += Number(move.to[0] !== move.leader);
+    dropped += Math.max(move.from.length - move.to.length, 0);
   }
-  return { replicas, bytes, leaders, partitions: earlier.partitions + moves.length };
+  return { replicas, bytes, leaders, partitions: earlier.partitions + moves.length, dropped: dropped || undefined };
 }
 
 /** The throttle holds for each broker, so the one that sends or receives most decides. Undefined without a throttle. */

@@ -160,6 +160,10 @@ export function warningsOn(seen: Surveyed, { leaving }: Goal, { moves, tooFull, 
         ]
       : []),
     ...(lostRacks.size > 0 ? [`no broker stays in the rack ${formatList([...lostRacks])}`] : []),
-    ...(fewer.length > 0 ? [`with fewer replicas, ${formatList(topicsOf(fewer), 10)} keeps records less safely`] : []),
+    ...(fewer.length > 0
+      ? [
+          `with fewer replicas, the records of ${formatList(topicsOf(fewer), 10)} are less safe${fewer.some(({ topic, to }) => to.length < (seen.minIsr.get(topic) ?? 0)) ? ', and Kafka acknowledges writes on fewer copies than min.insync.replicas' : ''}`,
+        ]
+      : []),
   ];
 }

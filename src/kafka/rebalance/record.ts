@@ -11,7 +11,13 @@ export const MovesRecord = z.object({
   /** Which of that operation's runs of moves this is, since an apply may have several. */
   run: z.int(),
   /** What that run has moved before the batch. */
-  moved: z.object({ replicas: z.number(), bytes: z.number(), leaders: z.number(), partitions: z.number() }),
+  moved: z.object({
+    replicas: z.number(),
+    bytes: z.number(),
+    leaders: z.number(),
+    partitions: z.number(),
+    dropped: z.number().optional(),
+  }),
   /** The moves that have been started, or are about to be. */
   batch: z.array(
     z.object({ topic: z.string(), index: z.int(), bytes: z.number(), from: ids, to: ids, leader: z.int() }),

@@ -58,12 +58,13 @@ export async function handOver(
     await scope.step(issueCertificates, 'issue certificates', declared);
     left = (await scope.step(writeObjects, 'write the objects', declared)).kept ?? [];
   }
-  const sum = (figure: keyof Totals) => runs.reduce((total, { moved }) => total + moved[figure], 0);
+  const sum = (figure: keyof Totals) => runs.reduce((total, { moved }) => total + (moved[figure] ?? 0), 0);
   const moved = {
     replicas: sum('replicas'),
     bytes: sum('bytes'),
     leaders: sum('leaders'),
     partitions: sum('partitions'),
+    dropped: sum('dropped') || undefined,
   };
   return { moved: runs.length > 0 ? moved : undefined, voters, warnings: runs.flatMap(({ warnings }) => warnings) };
 }
