@@ -44,7 +44,7 @@ sweep('kafka rebalance', {
   },
   writes: ['POST leases', 'POST moves leases', 'PUT moves leases', 'DELETE moves leases', 'DELETE leases'],
   pivot: 'POST moves leases',
-  renewalsAfter: ['POST moves leases', 'PUT moves leases'],
+  renewalsAfter: ['POST moves leases'],
   undisturbed: {
     endState: {
       replicas: [3],

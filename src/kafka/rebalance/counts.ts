@@ -55,13 +55,13 @@ function choose(source: Host, destination: Host, aimedGap: number): Placed | und
   if (!first) return undefined;
   // A topic's partitions tend to be of one size, and so would otherwise all come to the same broker.
   const topics = (destination.topics ??= countTopics(destination));
-  const countOf = ({ partition }: Placed) => topics.get(partition.topic) ?? 0;
+  const countOf = ({ topic }: Placed) => topics.get(topic) ?? 0;
   const alike = candidates.take(CHOICES).filter(({ bytes }) => Math.abs(bytes - first.bytes) <= first.bytes / 2);
   return countOf(first) === 0 ? first : firstBy([first, ...alike], (a, b) => countOf(a) < countOf(b));
 }
 
 function countTopics({ held }: Host): Map<string, number> {
   const counts = new Map<string, number>();
-  for (const { partition } of held) counts.set(partition.topic, (counts.get(partition.topic) ?? 0) + 1);
+  for (const { topic } of held) counts.set(topic, (counts.get(topic) ?? 0) + 1);
   return counts;
 }

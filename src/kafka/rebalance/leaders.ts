@@ -6,7 +6,8 @@ import { firstBy, type Host, type Placed, type Placement, SLICE } from './placem
 export function orderOf({ from, to }: Placed): readonly Host[] {
   if (from === to) return from;
   const added = to.filter((host) => !from.includes(host));
-  return [...from.flatMap((host) => (to.includes(host) ? host : (added.shift() ?? []))), ...added];
+  const replaced = from.map((host) => (to.includes(host) ? host : added.shift()));
+  return replaced.concat(added).filter((host) => host !== undefined);
 }
 
 /** Returns the preferred leader of each partition, by its rank. */
@@ -15,14 +16,23 @@ export function* evenLeaders({ hosts, partitions }: Placement, mayChange: (place
   const counts = new Map(hosts.map((host) => [host, 0]));
   const countOf = (host: Host) => counts.get(host) ?? 0;
   for (const host of leaders) counts.set(host, countOf(host) + 1);
-  const hand = ({ rank }: Placed, to: Host) => {
-    const from = leaders[rank] as Host;
+  const led = new Map<Host, Set<Placed>>();
+  const changeableOn = (host: Host) => {
+    const known = led.get(host) ?? new Set(host.held.filter((each) => leaders[each.rank] === host && mayChange(each)));
+    led.set(host, known);
+    return known;
+  };
+  const hand = (placed: Placed, to: Host) => {
+    const from = leaders[placed.rank] as Host;
+    led.get(from)?.delete(placed);
+    led.get(to)?.add(placed);
     counts.set(from, countOf(from) - 1).set(to, countOf(to) + 1);
-    leaders[rank] = to;
+    leaders[placed.rank] = to;
   };
 
   // Most go straight from a broker above the mean to one below it.
-  const mean = partitions.length / hosts.filter(({ held }) => held.length > 0).length;
+  const holders = hosts.filter(({ held }) => held.length > 0);
+  const mean = partitions.length / holders.length;
   for (const placed of partitions) {
     if (placed.rank % SLICE === 0) yield;
     const count = countOf(leaders[placed.rank] as Host);
@@ -35,8 +45,7 @@ export function* evenLeaders({ hosts, partitions }: Placement, mayChange: (place
   const relieve = (start: Host): Iterable<Host> => {
     const reached = new Map<Host, Placed | undefined>([[start, undefined]]);
     for (const host of reached.keys())
-      for (const placed of host.held) {
-        if (leaders[placed.rank] !== host || !mayChange(placed)) continue;
+      for (const placed of changeableOn(host)) {
         for (const next of placed.to) {
           if (reached.has(next)) continue;
           reached.set(next, placed);
@@ -57,7 +66,7 @@ export function* evenLeaders({ hosts, partitions }: Placement, mayChange: (place
       (a, b) => countOf(a) > countOf(b),
       (host) => !settled.has(host),
     );
-    if (!start) return leaders;
+    if (!start || holders.every((host) => countOf(host) > countOf(start) - 2)) return leaders;
     for (const host of relieve(start)) settled.add(host);
   }
 }

@@ -5,10 +5,14 @@ import type { ReplicaMap, Sliced } from './moves.ts';
 export interface Host {
   readonly id: number;
   readonly rack: number;
+  /** It has answered, and so has told its rack. */
+  readonly isKnown: boolean;
   readonly isLeaving: boolean;
   readonly isOpen: boolean;
   /** The smallest comes first. */
   readonly held: Placed[];
+  /** How many of those may ever change their rack. */
+  unpinned: number;
   bytes: number;
   roomBytes: number;
   /** A replica that should have come here did not fit. */
@@ -19,6 +23,7 @@ export interface Host {
 
 export interface Placed {
   readonly partition: Partition;
+  readonly topic: string;
   readonly bytes: number;
   /** Its place among all partitions, by size. */
   readonly rank: number;
@@ -26,6 +31,8 @@ export interface Placed {
   /** It is `from` itself until the partition is first changed. */
   to: readonly Host[];
   isRequired: boolean;
+  /** The number of racks that have a broker. */
+  readonly racks: number;
 }
 
 export interface Placement {
@@ -52,9 +59,11 @@ export function* placementOf(
     const host = {
       id,
       rack: racks.length > 1 && broker?.rack === undefined ? racks.length + id : racks.indexOf(broker?.rack),
+      isKnown: broker !== undefined,
       isLeaving,
       isOpen: broker !== undefined && !isLeaving && !broker.isCordoned,
       held: [],
+      unpinned: 0,
       bytes: 0,
       roomBytes: broker?.roomBytes ?? 0,
     };
@@ -63,14 +72,25 @@ export function* placementOf(
   };
   for (const { id } of brokers) hostOf(id);
 
+  const rackCount = new Set(hosts.values().map(({ rack }) => rack)).size;
   const placed: Placed[] = [];
   for (const { partition, bytes } of yield* bySize(partitions, sizes)) {
     const from = partition.replicas.map(hostOf);
-    const each = { partition, bytes, rank: placed.length, from, to: from, isRequired: false };
+    const each = {
+      partition,
+      topic: partition.topic,
+      bytes,
+      rank: placed.length,
+      from,
+      to: from,
+      isRequired: false,
+      racks: rackCount,
+    };
     for (const host of from) {
       host.held.push(each);
       host.bytes += bytes;
     }
+    countUnpinned(each, 1);
     if (placed.push(each) % SLICE === 0) yield;
   }
   const all = [...hosts.values()].sort((a, b) => a.id - b.id);
@@ -86,18 +106,24 @@ function* bySize(partitions: readonly Partition[], sizes: ReplicaMap['sizes']) {
     return (topics.get(topic) ?? []).map((partition) => ({ partition, bytes: ofTopic?.[partition.index] ?? 0 }));
   });
   yield;
-  return sized.sort((a, b) => a.bytes - b.bytes || a.partition.index - b.partition.index);
+  // Comparing within flat arrays is much quicker than following pointers.
+  const bytes = new Float64Array(sized.map((each) => each.bytes));
+  const indexes = new Int32Array(sized.map(({ partition }) => partition.index));
+  return sized
+    .map((_, at) => at)
+    .sort((a, b) => (bytes[a] ?? 0) - (bytes[b] ?? 0) || (indexes[a] ?? 0) - (indexes[b] ?? 0))
+    .map((at) => sized[at] as (typeof sized)[number]);
 }
 
 /** Without `source` it only adds a replica, and without `destination` it only drops one. */
 export function move(placed: Placed, source: Host | undefined, destination: Host | undefined): void {
   const kept = placed.to.filter((host) => host !== source);
-  placed.to = destination ? [...kept, destination] : kept;
+  if (destination) kept.push(destination);
+  countUnpinned(placed, -1);
+  placed.to = kept;
+  countUnpinned(placed, 1);
   const { rank } = placed;
-  source?.held.splice(
-    firstWhere(source, (each) => each.rank >= rank),
-    1,
-  );
+  source?.held.splice(source.held.indexOf(placed), 1);
   destination?.held.splice(
     firstWhere(destination, (each) => each.rank >= rank),
     0,
@@ -107,7 +133,14 @@ export function move(placed: Placed, source: Host | undefined, destination: Host
   if (destination) account(destination, placed, 1);
 }
 
-function account(host: Host, { bytes, partition: { topic } }: Placed, sign: number): void {
+/** A partition with one replica in each rack is pinned: none of them may change its rack. */
+function countUnpinned(placed: Placed, sign: number): void {
+  const { to, racks } = placed;
+  if (to.length === racks && to.every(({ rack, isKnown }) => isKnown && countInRack(placed, rack) === 1)) return;
+  for (const host of to) host.unpinned += sign;
+}
+
+function account(host: Host, { bytes, topic }: Placed, sign: number): void {
   host.bytes += sign * bytes;
   host.roomBytes -= sign * bytes;
   host.topics?.set(topic, (host.topics.get(topic) ?? 0) + sign);
@@ -145,6 +178,7 @@ export function rackPassages(replicasOn = (host: Host): readonly Placed[] => hos
   const known = new Map<Host, Map<number, boolean>>();
   return (source: Host, { rack }: Host): boolean => {
     if (source.rack === rack) return true;
+    if (source.unpinned === 0) return false;
     const ofSource = known.get(source) ?? new Map<number, boolean>();
     const isOpen = ofSource.get(rack) ?? replicasOn(source).some((placed) => keepsRacksApart(placed, source, rack));
     known.set(source, ofSource.set(rack, isOpen));

@@ -29,12 +29,14 @@ export function* planMoves(map: ReplicaMap, goal: Goal, { trades = true } = {}):
   const moves: Move[] = [];
   for (const placed of placement.partitions) {
     const { partition, bytes, rank, isRequired } = placed;
+    if (rank % SLICE === 0) yield;
+    if (!mayChange(placed) && placed.to === placed.from) continue;
     const { topic, index, replicas: from, leader, isr } = partition;
     const first = leaders[rank]?.id ?? -1;
-    if (rank % SLICE === 0) yield;
     const needsElection = goal.balances && leader !== first && isr.includes(first);
     if (placed.to === placed.from && first === from[0] && !needsElection) continue;
-    const to = [first, ...orderOf(placed).flatMap(({ id }) => (id === first ? [] : id))];
+    const to = [first];
+    for (const { id } of orderOf(placed)) if (id !== first) to.push(id);
     if (needsElection || !isSameOrder(from, to)) moves.push({ topic, index, bytes, from, to, leader, isRequired });
   }
   return { moves, tooFull: placement.open.flatMap(({ id, wasTooFull }) => (wasTooFull ? id : [])) };
