@@ -11,7 +11,9 @@ const isBookkeeping = (label) => /^\w+ ((request |moves )?leases|events|status)$
 /** Tells apart several effective writes of one label: the second is "POST services #2". */
 export function nameOf(label, earlier) {
   const count = earlier.filter((write) => write.label === label && write.effective).length;
-  return count === 0 || isBookkeeping(label) ? label : `${label} #${count + 1}`;
+  // Each update of the record of moves is another point of a batch.
+  const isRepeat = isBookkeeping(label) && label !== 'PUT moves leases';
+  return count === 0 || isRepeat ? label : `${label} #${count + 1}`;
 }
 
 const namesOf = (writes) => writes.map(({ label }, index) => nameOf(label, writes.slice(0, index)));

@@ -1,4 +1,4 @@
-// Writes to Kafka do not pass the proxy. The renewal after the record's first write comes once the throttles are set.
+// Writes to Kafka do not pass the proxy. The renewal after the batch is recorded comes once the throttles are set.
 import { partitionsOf, reassign, runningMoves, setOptions, storeMegabytes, throttlesIn } from '../support/moves.ts';
 import { useKafka } from '../support/shared-kafka.ts';
 import { until } from '../support/wait.ts';
@@ -42,9 +42,16 @@ sweep('kafka rebalance', {
       }),
     };
   },
-  writes: ['POST leases', 'POST moves leases', 'PUT moves leases', 'DELETE moves leases', 'DELETE leases'],
-  pivot: 'POST moves leases',
-  renewalsAfter: ['POST moves leases'],
+  writes: [
+    'POST leases',
+    'POST moves leases',
+    'PUT moves leases',
+    'PUT moves leases #2',
+    'DELETE moves leases',
+    'DELETE leases',
+  ],
+  pivot: 'PUT moves leases',
+  renewalsAfter: ['POST moves leases', 'PUT moves leases'],
   undisturbed: {
     endState: {
       replicas: [3],

@@ -65,9 +65,11 @@ export function moveBatch(step: Step, job: Job): Promise<BatchResult> {
     const { batch, moves } = next;
     const wanted = await throttlesFor(cluster, batch, job.throttle);
     const rates = withLeftovers(wanted.rates, earlier?.rates ?? []);
+    // Unlike a create, an update that arrives late is refused, and so cannot record a batch that has long been done.
+    const lease = earlier?.lease ?? (await writeRecord(site, { ...own, batch: [], lists: [], rates: [] })).lease;
     await step.confirm();
     step.mayStopBlind = false;
-    const record = await writeRecord(site, { ...own, ...wanted, rates, batch: [...batch], lease: earlier?.lease });
+    const record = await writeRecord(site, { ...own, ...wanted, rates, batch: [...batch], lease });
     const total = totalsOf(moves, moved);
     const outlook = { bytes: total.bytes, seconds: secondsFor(moves, job.throttle) };
     const start = () => begin(step, cluster, { ...record, rates: rates.slice(0, wanted.rates.length) });
