@@ -38,8 +38,8 @@ function trade(heavy: Host, light: Host, aimedGap: number, hasPassage: (from: Ho
   const [small] = isOneWay || !hasPassage(light, heavy) ? [] : candidatesFrom(light, heavy, 0);
   if (!small && !isOneWay) return false;
   const back = small?.bytes ?? 0;
-  const ideal = firstWhere(heavy, ({ bytes }) => bytes - back >= (gap - aimedGap) / 2);
-  const tooLarge = firstWhere(heavy, ({ bytes }) => bytes - back >= gap);
+  const ideal = firstWhere(heavy.held, ({ bytes }) => bytes - back >= (gap - aimedGap) / 2);
+  const tooLarge = firstWhere(heavy.held, ({ bytes }) => bytes - back >= gap);
   const isWorthIt = (bytes: number) =>
     Math.min(bytes - back, gap - bytes + back) >= Math.max(LEAST_YIELD * (bytes + back), LEAST_GAIN_BYTES);
   const large = candidatesFrom(heavy, light, Math.min(ideal, tooLarge - 1))

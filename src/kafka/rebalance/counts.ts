@@ -2,15 +2,15 @@
 import { AIM, toleratedGapOf } from './bytes.ts';
 import type { Sliced } from './moves.ts';
 import {
+  byLoad,
   candidatesFrom,
-  firstBy,
   firstWhere,
   type Host,
-  hasFewer,
   move,
   type Placed,
   type Placement,
   rackPassages,
+  reorder,
 } from './placement.ts';
 
 /** So many replicas of a fitting size are looked at for one of a topic that the destination has little of. */
@@ -19,28 +19,25 @@ const CHOICES = 16;
 export function* evenCounts({ open }: Placement): Sliced<boolean> {
   const aimedGap = AIM * toleratedGapOf(open);
   const [spent, hasPassage] = [new Set<Host>(), rackPassages()];
-  let hasMoved = false;
-  for (;;) {
-    const source = firstBy(
-      open,
-      (a, b) => hasFewer(b, a),
-      (host) => !spent.has(host),
-    );
-    if (!source) return hasMoved;
-    const tried = new Set<Host>();
-    const isEligible = (host: Host) =>
-      host.held.length < source.held.length - 1 && !tried.has(host) && hasPassage(source, host);
-    for (;;) {
-      const destination = firstBy(open, hasFewer, isEligible);
-      const placed = destination && choose(source, destination, aimedGap);
-      if (placed) move(placed, source, destination);
-      else if (!destination) spent.add(source);
-      hasMoved ||= placed !== undefined;
-      yield;
-      if (placed || !destination) break;
-      tried.add(destination);
+  const ascending = open.toSorted(byLoad);
+  const relieve = (source: Host): boolean => {
+    for (const destination of ascending) {
+      if (destination.held.length >= source.held.length - 1) break;
+      if (!hasPassage(source, destination)) continue;
+      const placed = choose(source, destination, aimedGap);
+      if (placed) {
+        reorder(ascending, [source, destination], () => move(placed, source, destination));
+        return true;
+      }
       destination.wasTooFull ||= (source.held.at(-1)?.bytes ?? 0) > destination.roomBytes;
     }
+    return false;
+  };
+  for (let hasMoved = false; ; yield) {
+    const source = ascending.findLast((host) => !spent.has(host));
+    if (!source) return hasMoved;
+    if (relieve(source)) hasMoved = true;
+    else spent.add(source);
   }
 }
 
@@ -48,7 +45,7 @@ export function* evenCounts({ open }: Placement): Sliced<boolean> {
 function choose(source: Host, destination: Host, aimedGap: number): Placed | undefined {
   const gap = source.bytes - destination.bytes;
   const ideal = (gap - aimedGap) / (source.held.length - destination.held.length);
-  const above = firstWhere(source, ({ bytes }) => bytes >= ideal);
+  const above = firstWhere(source.held, ({ bytes }) => bytes >= ideal);
   const overshoots = above > 0 && 2 * (source.held[above]?.bytes ?? Infinity) > gap;
   const candidates = candidatesFrom(source, destination, overshoots ? above - 1 : above);
   const first = candidates.next().value as Placed | undefined;
@@ -56,8 +53,14 @@ function choose(source: Host, destination: Host, aimedGap: number): Placed | und
   // A topic's partitions tend to be of one size, and so would otherwise all come to the same broker.
   const topics = (destination.topics ??= countTopics(destination));
   const countOf = ({ topic }: Placed) => topics.get(topic) ?? 0;
-  const alike = candidates.take(CHOICES).filter(({ bytes }) => Math.abs(bytes - first.bytes) <= first.bytes / 2);
-  return countOf(first) === 0 ? first : firstBy([first, ...alike], (a, b) => countOf(a) < countOf(b));
+  let [best, least] = [first, countOf(first)];
+  for (let left = CHOICES; left > 0 && least > 0; left--) {
+    const next = candidates.next().value as Placed | undefined;
+    if (!next) break;
+    if (Math.abs(next.bytes - first.bytes) <= first.bytes / 2 && countOf(next) < least)
+      [best, least] = [next, countOf(next)];
+  }
+  return best;
 }
 
 function countTopics({ held }: Host): Map<string, number> {

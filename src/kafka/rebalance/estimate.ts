@@ -38,41 +38,45 @@ export function secondsFor(moves: readonly Move[], throttle: number): number | u
   return throttle > 0 ? Math.ceil(Math.max(0, ...sent.values(), ...received.values()) / throttle) : undefined;
 }
 
+type Loads = Map<number, { replicas: number; leaders: number; bytes: number }>;
+
 export function estimateOf({ brokers, partitions, sizes }: ReplicaMap, moves: readonly Move[], throttle: number) {
-  const loads = new Map<number, Record<'before' | 'after', { replicas: number; leaders: number; bytes: number }>>();
-  const loadOf = (id: number) => {
-    const none = { replicas: 0, leaders: 0, bytes: 0 };
-    const load = loads.get(id) ?? { before: none, after: { ...none } };
-    loads.set(id, load);
-    return load;
-  };
-  const count = (
-    when: 'before' | 'after',
-    ids: readonly number[],
-    leader: number | undefined,
-    bytes: number,
-    sign = 1,
-  ) => {
-    for (const id of ids) {
-      const load = (loads.get(id) ?? loadOf(id))[when];
-      load.replicas += sign;
-      load.bytes += sign * bytes;
-      if (id === leader) load.leaders += sign;
-    }
-  };
-  for (const { id } of brokers) loadOf(id);
+  const before: Loads = new Map();
+  for (const { id } of brokers) loadOf(before, id);
   for (const { topic, index, replicas, leader } of partitions)
-    count('before', replicas, leader, sizes.get(topic)?.[index] ?? 0);
-  for (const load of loads.values()) load.after = { ...load.before };
+    count(before, replicas, leader, sizes.get(topic)?.[index] ?? 0, 1);
+  const after: Loads = new Map([...before].map(([id, load]) => [id, { ...load }]));
   for (const { from, to, leader, bytes } of moves) {
-    count('after', from, leader, bytes, -1);
-    count('after', to, to[0], bytes);
+    count(after, from, leader, bytes, -1);
+    count(after, to, to[0], bytes, 1);
   }
   return {
     ...totalsOf(moves),
     seconds: secondsFor(moves, throttle),
-    brokers: [...loads]
-      .sort(([a], [b]) => a - b)
-      .map(([id, load]) => ({ id, rack: brokers.find((each) => each.id === id)?.rack, ...load })),
+    brokers: [...after.keys()]
+      .sort((a, b) => a - b)
+      .map((id) => ({
+        id,
+        rack: brokers.find((each) => each.id === id)?.rack,
+        before: loadOf(before, id),
+        after: loadOf(after, id),
+      })),
   };
+}
+
+function count(loads: Loads, ids: readonly number[], leader: number | undefined, bytes: number, sign: number): void {
+  for (const id of ids) {
+    const load = loadOf(loads, id);
+    load.replicas += sign;
+    load.bytes += sign * bytes;
+    if (id === leader) load.leaders += sign;
+  }
+}
+
+function loadOf(loads: Loads, id: number) {
+  const known = loads.get(id);
+  if (known) return known;
+  const none = { replicas: 0, leaders: 0, bytes: 0 };
+  loads.set(id, none);
+  return none;
 }

@@ -6,6 +6,7 @@ import { firstBy, type Host, type Placed, type Placement, SLICE } from './placem
 export function orderOf({ from, to }: Placed): readonly Host[] {
   if (from === to) return from;
   const added = to.filter((host) => !from.includes(host));
+  if (to.length === from.length) return from.map((host) => (to.includes(host) ? host : (added.shift() as Host)));
   const replaced = from.map((host) => (to.includes(host) ? host : added.shift()));
   return replaced.concat(added).filter((host) => host !== undefined);
 }
@@ -16,16 +17,12 @@ export function* evenLeaders({ hosts, partitions }: Placement, mayChange: (place
   const counts = new Map(hosts.map((host) => [host, 0]));
   const countOf = (host: Host) => counts.get(host) ?? 0;
   for (const host of leaders) counts.set(host, countOf(host) + 1);
-  const led = new Map<Host, Set<Placed>>();
-  const changeableOn = (host: Host) => {
-    const known = led.get(host) ?? new Set(host.held.filter((each) => leaders[each.rank] === host && mayChange(each)));
-    led.set(host, known);
-    return known;
-  };
+  // A list keeps what its broker has handed on since, which is cheaper than taking it out.
+  const led = new Map(hosts.map((host): [Host, Placed[]] => [host, []]));
+  for (const placed of partitions) if (mayChange(placed)) led.get(leaders[placed.rank] as Host)?.push(placed);
   const hand = (placed: Placed, to: Host) => {
     const from = leaders[placed.rank] as Host;
-    led.get(from)?.delete(placed);
-    led.get(to)?.add(placed);
+    led.get(to)?.push(placed);
     counts.set(from, countOf(from) - 1).set(to, countOf(to) + 1);
     leaders[placed.rank] = to;
   };
@@ -45,7 +42,8 @@ export function* evenLeaders({ hosts, partitions }: Placement, mayChange: (place
   const relieve = (start: Host): Iterable<Host> => {
     const reached = new Map<Host, Placed | undefined>([[start, undefined]]);
     for (const host of reached.keys())
-      for (const placed of changeableOn(host)) {
+      for (const placed of led.get(host) ?? []) {
+        if (leaders[placed.rank] !== host) continue;
         for (const next of placed.to) {
           if (reached.has(next)) continue;
           reached.set(next, placed);

@@ -16,9 +16,9 @@ export interface Host {
   bytes: number;
   roomBytes: number;
   /** A replica that should have come here did not fit. */
-  wasTooFull?: boolean;
+  wasTooFull: boolean;
   /** How many replicas of each topic it holds. This is counted only once it is asked for. */
-  topics?: Map<string, number>;
+  topics: Map<string, number> | undefined;
 }
 
 export interface Placed {
@@ -66,6 +66,8 @@ export function* placementOf(
       unpinned: 0,
       bytes: 0,
       roomBytes: broker?.roomBytes ?? 0,
+      wasTooFull: false,
+      topics: undefined,
     };
     hosts.set(id, host);
     return host;
@@ -74,7 +76,10 @@ export function* placementOf(
 
   const rackCount = new Set(hosts.values().map(({ rack }) => rack)).size;
   const placed: Placed[] = [];
-  for (const { partition, bytes } of yield* bySize(partitions, sizes)) {
+  const { byName, sizeAt, order } = yield* bySize(partitions, sizes);
+  for (const at of order) {
+    const partition = byName[at] as Partition;
+    const bytes = sizeAt[at] ?? 0;
     const from = partition.replicas.map(hostOf);
     const each = {
       partition,
@@ -97,35 +102,37 @@ export function* placementOf(
   return { hosts: all, open: all.filter(({ isOpen }) => isOpen), partitions: placed };
 }
 
-/** Brokers list topics in no fixed order, so names decide among equals. */
+/** Brokers list topics in no fixed order, so names decide among equals. Flat arrays spare the garbage collector. */
 function* bySize(partitions: readonly Partition[], sizes: ReplicaMap['sizes']) {
   const topics = Map.groupBy(partitions, ({ topic }) => topic);
   yield;
-  const sized = [...topics.keys()].sort().flatMap((topic) => {
+  const byName: Partition[] = [];
+  const [sizeAt, indexAt] = [new Float64Array(partitions.length), new Int32Array(partitions.length)];
+  for (const topic of [...topics.keys()].sort()) {
     const ofTopic = sizes.get(topic);
-    return (topics.get(topic) ?? []).map((partition) => ({ partition, bytes: ofTopic?.[partition.index] ?? 0 }));
-  });
+    for (const partition of topics.get(topic) ?? []) {
+      sizeAt[byName.length] = ofTopic?.[partition.index] ?? 0;
+      indexAt[byName.length] = partition.index;
+      byName.push(partition);
+    }
+  }
   yield;
-  // Comparing within flat arrays is much quicker than following pointers.
-  const bytes = new Float64Array(sized.map((each) => each.bytes));
-  const indexes = new Int32Array(sized.map(({ partition }) => partition.index));
-  return sized
+  const order = byName
     .map((_, at) => at)
-    .sort((a, b) => (bytes[a] ?? 0) - (bytes[b] ?? 0) || (indexes[a] ?? 0) - (indexes[b] ?? 0))
-    .map((at) => sized[at] as (typeof sized)[number]);
+    .sort((a, b) => Math.sign((sizeAt[a] ?? 0) - (sizeAt[b] ?? 0)) || (indexAt[a] ?? 0) - (indexAt[b] ?? 0));
+  return { byName, sizeAt, order };
 }
 
 /** Without `source` it only adds a replica, and without `destination` it only drops one. */
 export function move(placed: Placed, source: Host | undefined, destination: Host | undefined): void {
-  const kept = placed.to.filter((host) => host !== source);
-  if (destination) kept.push(destination);
+  const kept = source ? placed.to.toSpliced(placed.to.indexOf(source), 1) : placed.to;
   countUnpinned(placed, -1);
-  placed.to = kept;
+  placed.to = destination ? kept.toSpliced(kept.length, 0, destination) : kept;
   countUnpinned(placed, 1);
   const { rank } = placed;
   source?.held.splice(source.held.indexOf(placed), 1);
   destination?.held.splice(
-    firstWhere(destination, (each) => each.rank >= rank),
+    firstWhere(destination.held, (each) => each.rank >= rank),
     0,
     placed,
   );
@@ -146,12 +153,13 @@ function account(host: Host, { bytes, topic }: Placed, sign: number): void {
   host.topics?.set(topic, (host.topics.get(topic) ?? 0) + sign);
 }
 
-/** `holds` must be false for the smaller replicas, and true for the rest. */
-export function firstWhere({ held }: Host, holds: (placed: Placed) => boolean): number {
-  let [low, high] = [0, held.length];
+/** `holds` must be false for the first items, and true for the rest. */
+export function firstWhere<T>(items: readonly T[], holds: (item: T) => boolean): number {
+  let low = 0;
+  let high = items.length;
   while (low < high) {
     const middle = (low + high) >> 1;
-    if (holds(held[middle] as Placed)) high = middle;
+    if (holds(items[middle] as T)) high = middle;
     else low = middle + 1;
   }
   return low;
@@ -188,7 +196,7 @@ export function rackPassages(replicasOn = (host: Host): readonly Placed[] => hos
 
 /** The replicas that could move, beginning with the one at `start` and going on to the smaller, and then the larger. */
 export function* candidatesFrom(source: Host, destination: Host, start: number): Generator<Placed> {
-  const fitting = firstWhere(source, ({ bytes }) => bytes > destination.roomBytes);
+  const fitting = firstWhere(source.held, ({ bytes }) => bytes > destination.roomBytes);
   const first = Math.min(start, fitting - 1);
   for (let step = 0; step < fitting; step++) {
     const placed = source.held[step <= first ? first - step : step] as Placed;
@@ -196,8 +204,20 @@ export function* candidatesFrom(source: Host, destination: Host, start: number):
   }
 }
 
-export function hasFewer(a: Host, b: Host): boolean {
-  return (a.held.length - b.held.length || a.bytes - b.bytes) < 0;
+export function byLoad(a: Host, b: Host): number {
+  return a.held.length - b.held.length || a.bytes - b.bytes || a.id - b.id;
+}
+
+/** Keeps a list in the order of `byLoad` through a change of some of its brokers. */
+export function reorder(ascending: Host[], changing: readonly Host[], change: () => void): void {
+  for (const host of changing) ascending.splice(ascending.indexOf(host), 1);
+  change();
+  for (const host of changing)
+    ascending.splice(
+      firstWhere(ascending, (each) => byLoad(each, host) > 0),
+      0,
+      host,
+    );
 }
 
 /** The first of those that no other comes before. */

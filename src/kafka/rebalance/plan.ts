@@ -35,8 +35,8 @@ export function* planMoves(map: ReplicaMap, goal: Goal, { trades = true } = {}):
     const first = leaders[rank]?.id ?? -1;
     const needsElection = goal.balances && leader !== first && isr.includes(first);
     if (placed.to === placed.from && first === from[0] && !needsElection) continue;
-    const to = [first];
-    for (const { id } of orderOf(placed)) if (id !== first) to.push(id);
+    const ids = orderOf(placed).map(({ id }) => id);
+    const to = ids[0] === first ? ids : [first].concat(ids.filter((id) => id !== first));
     if (needsElection || !isSameOrder(from, to)) moves.push({ topic, index, bytes, from, to, leader, isRequired });
   }
   return { moves, tooFull: placement.open.flatMap(({ id, wasTooFull }) => (wasTooFull ? id : [])) };

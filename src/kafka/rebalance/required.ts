@@ -2,7 +2,7 @@
 import type { Objection } from '../declared/refusals.ts';
 import { formatBytes } from './amounts.ts';
 import type { Goal, Sliced } from './moves.ts';
-import { countInRack, firstBy, type Host, hasFewer, move, type Placed, type Placement, SLICE } from './placement.ts';
+import { byLoad, countInRack, firstBy, type Host, move, type Placed, type Placement, SLICE } from './placement.ts';
 
 export interface Obstacle extends Objection {
   readonly reason: 'TooFewBrokers' | 'NoSpace';
@@ -13,7 +13,7 @@ export function* makeRequiredMoves({ open, partitions }: Placement, goal: Goal):
   const counts = new Map(goal.replicas.map(({ topic, count }) => [topic, count]));
   const racks = [...Map.groupBy(open, ({ rack }) => rack)];
   for (const placed of partitions.toReversed()) {
-    const count = counts.get(placed.partition.topic) ?? placed.from.length;
+    const count = counts.get(placed.topic) ?? placed.from.length;
     for (const host of placed.from) if (host.isLeaving) move(placed, host, undefined);
     while (placed.to.length > count) move(placed, mostCrowded(placed), undefined);
     while (placed.to.length < count) {
@@ -56,7 +56,7 @@ function spreadOverRacks(placed: Placed, racks: Racks): void {
 function mostCrowded(placed: Placed): Host | undefined {
   return firstBy(placed.to, (a, b) => {
     const crowding = countInRack(placed, a.rack) - countInRack(placed, b.rack);
-    return crowding === 0 ? hasFewer(b, a) : crowding > 0;
+    return crowding === 0 ? byLoad(a, b) > 0 : crowding > 0;
   });
 }
 
@@ -72,7 +72,11 @@ function inEmptiestRacks(placed: Placed, racks: Racks): Host[] {
 }
 
 function withRoom({ bytes }: Placed, hosts: readonly Host[]): Host | undefined {
-  const fitting = firstBy(hosts, hasFewer, ({ roomBytes }) => bytes <= roomBytes);
+  const fitting = firstBy(
+    hosts,
+    (a, b) => byLoad(a, b) < 0,
+    ({ roomBytes }) => bytes <= roomBytes,
+  );
   if (!fitting) for (const host of hosts) host.wasTooFull = true;
   return fitting;
 }
