@@ -1,6 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
-import { nextBatchOf } from '../../src/kafka/rebalance/batch.ts';
-import { estimateOf } from '../../src/kafka/rebalance/estimate.ts';
+import { leewayOf, nextBatchOf } from '../../src/kafka/rebalance/batch.ts';
+import { estimateOf, NOTHING, totalsOf } from '../../src/kafka/rebalance/estimate.ts';
 import { addedBy } from '../../src/kafka/rebalance/moves.ts';
 import { randomFrom, SEED } from '../support/seed.ts';
 import { bestPlacement } from './naive-placement.ts';
@@ -99,14 +99,16 @@ describe.each([
     });
   });
 
-  test('planned again after each bounded batch, it comes to an end and breaks no rule on the way', () => {
+  test('planned again after each bounded batch, it ends with few more copies and breaks no rule on the way', () => {
+    let [planned, copied] = [0, 0];
     forPlans((start, goal, first) => {
       const limits = { throttle: 50 * MB, batchSize: 3 };
-      let map = start;
-      for (let batches = 0; ; batches++) {
-        const batch = nextBatchOf(planOf(map, goal).moves, map.brokers, limits);
+      let [map, moved] = [start, NOTHING];
+      for (;;) {
+        const { trades, balances: mayBalance } = leewayOf(totalsOf(first), moved);
+        expect(mayBalance).toBe(true);
+        const batch = nextBatchOf(planOf(map, goal, { trades }).moves, map.brokers, limits);
         if (batch.length === 0) break;
-        expect(batches).toBeLessThanOrEqual(2 * first.length);
         for (const { id, roomBytes } of map.brokers) {
           const received = batch.filter((move) => addedBy(move).includes(id));
           const bytes = received.reduce((sum, each) => sum + each.bytes, 0);
@@ -115,8 +117,9 @@ describe.each([
             Math.min(Math.max(roomBytes, 0), received.length > 1 ? 3000 * MB : Infinity),
           );
         }
-        map = afterMoves(map, batch);
+        [map, moved] = [afterMoves(map, batch), totalsOf(batch, moved)];
       }
+      [planned, copied] = [planned + copiesIn(first), copied + moved.replicas];
       const net = map.partitions.map(({ topic, index, replicas }, at) => ({
         topic,
         index,
@@ -127,6 +130,7 @@ describe.each([
       // On full disks, a move may be left for which another has yet to make room.
       expect(isTight ? [] : brokenRules(start, goal, net)).toEqual([]);
     });
+    expect(copied).toBeLessThanOrEqual(1.1 * planned);
   });
 });
 
@@ -210,4 +214,13 @@ test('an estimate has each broker before and after, and the time that the busies
       { id: 1, before: { replicas: 0, leaders: 0, bytes: 0 }, after: half },
     ],
   });
+});
+
+test('a trade waits until the moves that it counts on are in a batch, however large it is', () => {
+  const { brokers } = mapOf([0, 1, 2], {});
+  const move = (index, to, more) => ({ topic: 'a', index, bytes: MB, from: [0], to: [to], leader: 0, ...more });
+  const moves = [move(0, 1), move(1, 1), move(2, 2, { bytes: 9 * MB, isTraded: true })];
+  const indexesIn = (batchSize) => nextBatchOf(moves, brokers, { throttle: 0, batchSize }).map(({ index }) => index);
+
+  expect([indexesIn(1), indexesIn(2)]).toEqual([[1], [1, 0, 2]]);
 });

@@ -2,7 +2,7 @@
 // the record in the cluster comes before them, so whoever finds that record can finish the batch.
 import { KafkaError } from '../../clients/kafka/error.ts';
 import { planAvailable } from '../../kafka/rebalance/availability.ts';
-import { nextBatchOf } from '../../kafka/rebalance/batch.ts';
+import { leewayOf, nextBatchOf } from '../../kafka/rebalance/batch.ts';
 import { NOTHING, secondsFor, type Totals, totalsOf } from '../../kafka/rebalance/estimate.ts';
 import { addedBy, isSameOrder, keyOf, type Move } from '../../kafka/rebalance/moves.ts';
 import { type Outlook, progressOf } from '../../kafka/rebalance/progress.ts';
@@ -105,10 +105,9 @@ async function look(step: Step, cluster: Cluster, job: Job, moved: Totals): Prom
   refuse('UNSAFE', raisedObjection(seen, goal));
   if (goal.balances) refuse('UNSUPPORTED', rackObjection(seen, goal.leaving));
 
-  // Sizes never stop changing, and others may move things too, so a run must not follow them for ever.
-  const isPast = (times: number) => planned !== undefined && moved.partitions > times * (planned.partitions + 10);
+  const { balances, trades } = leewayOf(planned, moved);
   const plan = await inSlices(
-    planAvailable(seen, { ...goal, balances: goal.balances && !isPast(4) }, { allowUnavailable, trades: !isPast(2) }),
+    planAvailable(seen, { ...goal, balances: goal.balances && balances }, { allowUnavailable, trades }),
   );
   const { moves, obstacle } = plan;
   // The files of a replica that has moved away are deleted only after a minute.
@@ -118,7 +117,7 @@ async function look(step: Step, cluster: Cluster, job: Job, moved: Totals): Prom
   if (batch.length > 0) return { done: { moves, batch } };
   const stuck = moves.length > 0 ? blockerOfMoves(moves, seen) : undefined;
   if (stuck && moves.some(({ isRequired }) => isRequired)) return waitAt(stuck);
-  const uneven = stuck?.message ?? (goal.balances && isPast(2) ? 'the cluster has kept changing meanwhile' : undefined);
+  const uneven = stuck?.message ?? (goal.balances && !trades ? 'the cluster has kept changing meanwhile' : undefined);
   const warnings = [...warningsOn(seen, goal, plan), ...(uneven ? [`the brokers may not be even, as ${uneven}`] : [])];
   return { done: { isDone: true, warnings } };
 }

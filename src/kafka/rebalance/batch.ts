@@ -1,4 +1,5 @@
 // Which of a plan's moves are started together.
+import type { Totals } from './estimate.ts';
 import { addedBy, type Broker, type Move } from './moves.ts';
 
 /** At its throttle, no broker sends or receives for longer than this, unless a single partition takes longer. */
@@ -40,8 +41,24 @@ export function nextBatchOf(moves: readonly Move[], brokers: readonly Broker[], 
       if (load) Object.assign(load, { count: load.count + 1, received: load.received + bytes });
     return true;
   };
-  const changesReplicas = (move: Move) => move.isRequired || addedBy(move).length > 0;
-  const copying = moves.filter(changesReplicas).reverse();
-  const ordered = copying.toSorted((a, b) => Number(b.isRequired) - Number(a.isRequired));
-  return (copying.length > 0 ? ordered : moves).values().filter(admit).take(MAX_PARTITIONS).toArray();
+  const admitted = (some: readonly Move[], limit: number) => some.values().filter(admit).take(limit).toArray();
+  const copying = moves.filter((move) => move.isRequired || addedBy(move).length > 0).reverse();
+  if (copying.length === 0) return admitted(moves, MAX_PARTITIONS);
+  const {
+    required = [],
+    evening = [],
+    trades = [],
+  } = Object.groupBy(copying, ({ isRequired, isTraded }) =>
+    isRequired ? 'required' : isTraded ? 'trades' : 'evening',
+  );
+  const batch = admitted([...required, ...evening], MAX_PARTITIONS);
+  // A trade that went ahead of the moves that it counts on could be undone by the next plan.
+  if (batch.length > 0 && batch.length < required.length + evening.length) return batch;
+  return [...batch, ...admitted(trades, MAX_PARTITIONS - batch.length)];
+}
+
+/** Sizes never stop changing, others may move things too, and plans can undo each other's trades, so a run sets a limit. */
+export function leewayOf(planned: Totals | undefined, moved: Totals): { trades: boolean; balances: boolean } {
+  const isWithin = (times: number) => !planned || moved.partitions <= times * (planned.partitions + 10);
+  return { trades: isWithin(2), balances: isWithin(4) };
 }

@@ -48,5 +48,6 @@ function trade(heavy: Host, light: Host, aimedGap: number, hasPassage: (from: Ho
   if (!large) return false;
   move(large, heavy, light);
   if (small) move(small, light, heavy);
+  for (const placed of [large, small]) if (placed) placed.isTraded = true;
   return true;
 }

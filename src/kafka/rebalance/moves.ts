@@ -46,6 +46,8 @@ export interface Move {
   readonly leader: number;
   /** The goal cannot be met without it. */
   readonly isRequired: boolean;
+  /** It evens out the bytes, on the assumption that the other moves are made. */
+  readonly isTraded?: boolean;
 }
 
 /** A long computation, which yields wherever other work may get in between. */

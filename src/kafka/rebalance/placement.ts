@@ -31,6 +31,7 @@ export interface Placed {
   /** It is `from` itself until the partition is first changed. */
   to: readonly Host[];
   isRequired: boolean;
+  isTraded: boolean;
   /** The number of racks that have a broker. */
   readonly racks: number;
 }
@@ -89,6 +90,7 @@ export function* placementOf(
       from,
       to: from,
       isRequired: false,
+      isTraded: false,
       racks: rackCount,
     };
     for (const host of from) {

@@ -28,7 +28,7 @@ export function* planMoves(map: ReplicaMap, goal: Goal, { trades = true } = {}):
   const leaders = yield* evenLeaders(placement, mayChange);
   const moves: Move[] = [];
   for (const placed of placement.partitions) {
-    const { partition, bytes, rank, isRequired } = placed;
+    const { partition, bytes, rank, isRequired, isTraded } = placed;
     if (rank % SLICE === 0) yield;
     if (!mayChange(placed) && placed.to === placed.from) continue;
     const { topic, index, replicas: from, leader, isr } = partition;
@@ -37,7 +37,8 @@ export function* planMoves(map: ReplicaMap, goal: Goal, { trades = true } = {}):
     if (placed.to === placed.from && first === from[0] && !needsElection) continue;
     const ids = orderOf(placed).map(({ id }) => id);
     const to = ids[0] === first ? ids : [first].concat(ids.filter((id) => id !== first));
-    if (needsElection || !isSameOrder(from, to)) moves.push({ topic, index, bytes, from, to, leader, isRequired });
+    if (needsElection || !isSameOrder(from, to))
+      moves.push({ topic, index, bytes, from, to, leader, isRequired, isTraded });
   }
   return { moves, tooFull: placement.open.flatMap(({ id, wasTooFull }) => (wasTooFull ? id : [])) };
 }
