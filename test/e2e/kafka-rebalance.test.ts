@@ -206,6 +206,8 @@ test("[extended] someone else's move is waited for, and a move that they redirec
   const { code, stderr } = await command.ended;
   expect([code, stderr]).toEqual([1, expect.stringContaining('someone has cancelled or redirected a move of ours')]);
   await until('their move to end', async () => (await runningMoves(kafka)).length === 0);
+  // That is the controller's word, and a broker's metadata follows a moment later.
+  await until('a broker to show its end', async () => (await factorOf('ours')) < 3);
   expect((await partitionsOf(kafka, 'ours'))[0].replicaNodes).toEqual([100, 103]);
   await expectAtRest(['103 follower.replication.throttled.rate=1000', `theirs ${LIST}=*`]);
 });
