@@ -15,6 +15,7 @@ const files = root
   : [];
 
 const REFUSED = [
+  [/auto-rebalancing/, /KafkaRebalance \S+ is no Kafka,/],
   [/keycloak/, 'authorization.type must be simple'],
   [/(connect|bridge|mirror-maker-2)\.yaml$/, /Kafka(Connect|Bridge|MirrorMaker2) \S+ is no Kafka,/],
 ];
