@@ -80,7 +80,7 @@ test('kubectl brings a cluster up, three quick edits end in the last although th
   });
   documents.main.spec.replicas = 2;
   await edit({ 'log.dirs': undefined });
-  expect(await resources.stalled('controllers')).toMatchObject({ reason: 'Unsafe' });
+  expect(await resources.stalled('only 2 brokers could hold one')).toMatchObject({ reason: 'Unsafe' });
 
   // The leader opens and closes the budget by itself.
   const budget = { 'poddisruptionbudgets/shop-kafka': undefined };

@@ -89,7 +89,7 @@ describe.each(cases)('%s', (_, scenario) => {
 
   test.concurrent('has its plan changed in a pause after each step, and goes on only with what is approved', async () => {
     // These work towards what they find, a renewal only in its restarts. The others keep their plan from the first write on.
-    const follows = ['RollKafka', 'ApplyKafka', 'RenewKafka'].includes(scenario.kind);
+    const follows = ['RollKafka', 'ApplyKafka', 'RenewKafka', 'RebalanceKafka'].includes(scenario.kind);
     const followsAt = (name) => follows && (scenario.kind !== 'RenewKafka' || name === 'restartBroker');
     let approved;
     const prepare = (operation) => {
