@@ -179,6 +179,8 @@ test('[extended] a cluster runs on if its resource is deleted while paused or as
 test('[extended] a deleteClaim that is taken back counts at once, and a claim that is gone is not made anew unasked', async () => {
   const [volume] = documents.main.spec.storage.volumes;
   volume.deleteClaim = true;
+  // The only controller can come back empty only in a static quorum.
+  documents.kafka.spec.kafka.metadataVersion = '3.8';
   await withRecords();
   const claim = await namespace.get('persistentvolumeclaims', 'data-0-shop-main-0');
   const policy = async () =>
@@ -199,4 +201,16 @@ test('[extended] a deleteClaim that is taken back counts at once, and a claim th
   documents.kafka.spec.operations.replaceUnresponsive = ['shop-main-0'];
   await resources.apply(documents);
   await resources.ready();
+});
+
+test('[extended] a dynamic quorum that has lost every claim is refused, and gets no empty one', async () => {
+  await withRecords();
+  await namespace.delete('persistentvolumeclaims', 'data-0-shop-main-0');
+  await namespace.delete('pods', 'shop-main-0');
+  documents.kafka.spec.operations.replaceUnresponsive = ['shop-main-0'];
+
+  await resources.apply(documents);
+
+  await resources.stalled('the claims of all controllers are gone');
+  expect(await namespace.names('persistentvolumeclaims')).toEqual([]);
 });

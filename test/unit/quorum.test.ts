@@ -12,7 +12,13 @@ import {
 } from '../../src/kafka/declared/leaving.ts';
 import { nextLedger, nodesOf } from '../../src/kafka/declared/ledger.ts';
 import { draftsOf } from '../../src/kafka/declared/objects.ts';
-import { conversionObjection, converted, nextQuorum, quorumObjection } from '../../src/kafka/declared/quorum.ts';
+import {
+  conversionObjection,
+  converted,
+  lostQuorumObjection,
+  nextQuorum,
+  quorumObjection,
+} from '../../src/kafka/declared/quorum.ts';
 import { stampsOf } from '../../src/kafka/declared/secrets.ts';
 import { levelOf } from '../../src/kafka/declared/versions.ts';
 import { documentsOf, poolDocument, textOf } from '../support/declared.ts';
@@ -38,6 +44,7 @@ function apply(before, edit = (_documents) => {}, claims = before?.claims ?? [],
     drafts,
     present: drafts.map(stored),
     objection: quorumObjection(declaration, earlier, ledger),
+    loss: lostQuorumObjection('shop', earlier, ledger, claims),
     claims: ofKind('PersistentVolumeClaim').map(({ metadata }) => metadata.name),
     formats: ofKind('ConfigMap').map(({ data }) => data['format.options']?.replace(/=.*/, '')),
     revisions: ofKind('PodSet').flatMap(({ spec }) =>
@@ -72,6 +79,21 @@ describe('a dynamic quorum', () => {
       founders(running(deleting), deleting),
       founders(running(), undefined, []),
     ]).toEqual([3, undefined, undefined]);
+  });
+
+  test('is refused once no controller has a claim, unless it is founded anew', () => {
+    const deleting = (all) => (all.main.spec.storage.volumes[0].deleteClaim = true);
+    const renaming = (all) => (all.main = poolDocument('new'));
+    const { claims } = running();
+    expect(apply(running(), undefined, []).loss.message).toContain('the claims of all controllers are gone');
+    expect(
+      [
+        apply(),
+        apply(running(), undefined, claims.slice(1)),
+        apply(running(deleting), deleting, []),
+        apply(apply(running(), renaming), renaming, claims),
+      ].filter(({ loss }) => loss),
+    ).toEqual([]);
   });
 
   test('restarts its nodes only once they would know under half of the controllers', () => {

@@ -20,7 +20,14 @@ import { ofKind } from '../../kafka/declared/of-kind.ts';
 import { unworkableObjection } from '../../kafka/declared/option-checks.ts';
 import { optionsOf } from '../../kafka/declared/options.ts';
 import { KAFKA_USER } from '../../kafka/declared/pod.ts';
-import { conversionObjection, converted, newUuid, nextQuorum, quorumObjection } from '../../kafka/declared/quorum.ts';
+import {
+  conversionObjection,
+  converted,
+  lostQuorumObjection,
+  newUuid,
+  nextQuorum,
+  quorumObjection,
+} from '../../kafka/declared/quorum.ts';
 import type { Layout } from '../../kafka/declared/layout.ts';
 import {
   claimObjection,
@@ -103,20 +110,18 @@ export async function survey(step: Step, { documents, image }: Declared, { conve
   const { config } = kafka.spec.kafka;
   const { resource: uid } = step.operation;
   const bound = claims.filter(isBound).map(({ metadata }) => metadata.name);
+  const claimNames = claims.map(({ metadata }) => metadata.name);
   const resized = nextLedger(declaration, before);
   const next = {
     ...resized,
-    quorum: nextQuorum(declaration, before, resized, {
-      isNew: !recorded,
-      claims: claims.map(({ metadata }) => metadata.name),
-      bound,
-    }),
+    quorum: nextQuorum(declaration, before, resized, { isNew: !recorded, claims: claimNames, bound }),
     durability: durabilityOf(config),
     superUsers: kafka.spec.kafka.authorization && declaredSuperUsers(declaration),
     exempt: await exemptionOf(step, declaration, parseManifest(documents).users, before, pods),
     resource: uid === undefined ? undefined : { uid, binding: await bindingOf(step, name, present) },
   };
   refuse('UNSAFE', structuralObjection(name, before, next, bound) ?? quorumObjection(declaration, before, next));
+  refuse('UNSAFE', lostQuorumObjection(name, before, next, claimNames));
   // An apply that was stopped may have written what no node runs with.
   for (const earlier of [before.durability ?? {}, ...pods.filter(isBroker).map(optionsOf)])
     refuse('UNSAFE', omissionObjection(earlier, config) ?? policyObjection(earlier, config));

@@ -64,8 +64,7 @@ export function nextQuorum(
       ? founding()
       : undefined;
 
-  const hasAny = (given: readonly string[]) =>
-    given.some((claim) => [...former, ...quorum.bootstrap].some((name) => claim.endsWith(`-${name}`)));
+  const hasAny = (given: readonly string[]) => hasClaimOf([...former, ...quorum.bootstrap], given);
   const wasDeleted = controllers.every((node) => {
     const volume = metadataVolumeOf(node);
     return volume?.type === 'persistent-claim' && volume.deleteClaim;
@@ -78,6 +77,25 @@ export function nextQuorum(
   const isEnough = 2 * names.filter((name) => quorum.bootstrap.includes(name)).length >= names.length;
   const retiring = quorum.retiring.map(({ id, pool }) => `${declaration.name}-${pool}-${id}`);
   return isEnough ? quorum : { ...quorum, bootstrap: [...new Set([...names, ...retiring])] };
+}
+
+function hasClaimOf(nodes: readonly string[], claims: readonly string[]): boolean {
+  return claims.some((claim) => nodes.some((name) => claim.endsWith(`-${name}`)));
+}
+
+/** Controllers on empty volumes wait for a leader to join, and there would never be one. */
+export function lostQuorumObjection(
+  cluster: string,
+  before: Ledger,
+  { quorum }: Ledger,
+  claims: readonly string[],
+): Objection | undefined {
+  const former = [...controllersIn(cluster, before), ...(before.quorum?.bootstrap ?? [])];
+  if (!quorum || quorum.initial || hasClaimOf(former, claims)) return undefined;
+  return {
+    message: "the claims of all controllers are gone, and with them the cluster's metadata",
+    nextStep: `Restore them. ${START_OVER}`,
+  };
 }
 
 export function quorumObjection(declaration: Declaration, before: Ledger, next: Ledger): Objection | undefined {
