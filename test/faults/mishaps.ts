@@ -131,9 +131,9 @@ export const MISHAPS = {
     let isQueued = false;
     let meanwhile;
     const delay = ({ isPivot, label }) => {
-      // An apply or a delete notes its request before it queues, and needs no lock for that.
+      // A rival notes its request and that it waits, and needs no lock for either.
       if (label === 'DELETE leases')
-        meanwhile ??= theirs.writes.filter((write) => write.effective && write.label !== 'PUT request leases');
+        meanwhile ??= theirs.writes.filter((write) => write.effective && !write.label.endsWith(' request leases'));
       return isPivot && !isQueued ? refusal(503) : undefined;
     };
     const { proxy, command } = await runTo(subject, pivot, { strike: delay, afterwards: delay });

@@ -43,11 +43,11 @@ async function relay(incoming, response, { intercept, upstream, writes, watches,
   const purpose = Object.entries(marks).find(([mark]) => body.includes(mark))?.[1] ?? '';
   const what =
     plural === 'pods' && name ? `pods/${name}${purpose}` : path.endsWith('/status') ? 'status' : (plural ?? path);
-  // The Leases that note the latest request and a batch of moves are not the lock.
+  // Noting a request, a wish for the lock or a batch of moves neither takes nor renews the lock.
   const isMoves = body.includes('pawl.dev/moves') || name?.startsWith('pawl-moves-');
   const subject = isMoves
     ? `moves ${what}`
-    : /pawl\.dev\/(latest-request|repeated-documents)/.test(body)
+    : /pawl\.dev\/(latest-request|repeated-documents|wanted-by)/.test(body)
       ? `request ${what}`
       : what;
   const label = `${url.includes('dryRun=All') ? 'REHEARSE' : method} ${subject}`;
