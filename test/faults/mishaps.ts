@@ -133,7 +133,9 @@ export const MISHAPS = {
     const delay = ({ isPivot, label }) => {
       // A rival notes its request and that it waits, and needs no lock for either.
       if (label === 'DELETE leases')
-        meanwhile ??= theirs.writes.filter((write) => write.effective && !write.label.endsWith(' request leases'));
+        meanwhile ??= theirs.writes.filter(
+          (write) => write.effective && !/^(PUT|PATCH) request leases$/.test(write.label),
+        );
       return isPivot && !isQueued ? refusal(503) : undefined;
     };
     const { proxy, command } = await runTo(subject, pivot, { strike: delay, afterwards: delay });

@@ -64,7 +64,7 @@ export function nextQuorum(
       ? founding()
       : undefined;
 
-  const hasAny = (given: readonly string[]) => hasClaimOf([...former, ...quorum.bootstrap], given);
+  const hasAny = (given: readonly string[]) => hasControllerClaim(declaration.name, before, given);
   const wasDeleted = controllers.every((node) => {
     const volume = metadataVolumeOf(node);
     return volume?.type === 'persistent-claim' && volume.deleteClaim;
@@ -79,7 +79,8 @@ export function nextQuorum(
   return isEnough ? quorum : { ...quorum, bootstrap: [...new Set([...names, ...retiring])] };
 }
 
-function hasClaimOf(nodes: readonly string[], claims: readonly string[]): boolean {
+function hasControllerClaim(cluster: string, ledger: Ledger, claims: readonly string[]): boolean {
+  const nodes = [...controllersIn(cluster, ledger), ...(ledger.quorum?.bootstrap ?? [])];
   return claims.some((claim) => nodes.some((name) => claim.endsWith(`-${name}`)));
 }
 
@@ -90,8 +91,7 @@ export function lostQuorumObjection(
   { quorum }: Ledger,
   claims: readonly string[],
 ): Objection | undefined {
-  const former = [...controllersIn(cluster, before), ...(before.quorum?.bootstrap ?? [])];
-  if (!quorum || quorum.initial || hasClaimOf(former, claims)) return undefined;
+  if (!quorum || quorum.initial || hasControllerClaim(cluster, before, claims)) return undefined;
   return {
     message: "the claims of all controllers are gone, and with them the cluster's metadata",
     nextStep: `Restore them. ${START_OVER}`,
